@@ -1,0 +1,1 @@
+"""Audits Kubernetes schedulers against the live cluster."""
