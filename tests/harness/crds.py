@@ -1,0 +1,39 @@
+"""Resource types of the audited systems: schemaless stand-ins, or their own from a folder."""
+
+import yaml
+
+from tests.harness.objects import resource
+
+
+def schemaless(group, version, kind, scope="Namespaced"):
+    plural = f"{kind.lower()}s"
+    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": anything}
+    spec = {
+        "group": group,
+        "scope": scope,
+        "names": {"kind": kind, "plural": plural},
+        "versions": [served | {"subresources": {"status": {}}}],
+    }
+    return resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+
+
+def in_folder(folder):
+    documents = (
+        doc for file in sorted(folder.glob("*.yaml")) for doc in yaml.safe_load_all(file.read_text())
+    )
+    return [{key: value for key, value in doc.items() if key != "status"} for doc in documents if doc]
+
+
+VOLCANO = (
+    schemaless("scheduling.volcano.sh", "v1beta1", "PodGroup"),
+    schemaless("scheduling.volcano.sh", "v1beta1", "Queue", "Cluster"),
+)
+KARPENTER = (schemaless("karpenter.sh", "v1", "NodeClaim", "Cluster"),)
+FLUID = (
+    schemaless("data.fluid.io", "v1alpha1", "Dataset"),
+    *(
+        schemaless("data.fluid.io", "v1alpha1", f"{engine}Runtime")
+        for engine in ("Alluxio", "Jindo", "JuiceFS", "GooseFS", "EFC", "Vineyard", "Thin", "Cache")
+    ),
+)
