@@ -32,7 +32,7 @@ class ControlPlane:
         self.serving = self.authority.issue()
         self.api = self.client(self.tokens["admin"])
         self._serial = itertools.count(1)
-        self._etcd_url = f"http://{LOOPBACK}:{free_port()}"
+        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._data_dir = data_dir or directory / "etcd"
         self._audit_file = directory / "audit.log"
         self._flags = [*(self._audit_flags() if audit_log else ()), *flags]
@@ -117,8 +117,8 @@ class ControlPlane:
         command = [
             programs.etcd(),
             f"--data-dir={self._data_dir}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
@@ -127,10 +127,10 @@ class ControlPlane:
             "--log-level=warn",
         ]
         self.etcd = self.spawn("etcd", command)
-        self.etcd.wait_for(lambda: fetch(f"{self._etcd_url}/health").status == 200, "health")
+        self.etcd.wait_for(lambda: fetch(f"{self.etcd_url}/health").status == 200, "health")
 
     def _etcdctl(self, *arguments):
-        command = [programs.etcd().with_name("etcdctl"), f"--endpoints={self._etcd_url}", *arguments]
+        command = [programs.etcd().with_name("etcdctl"), f"--endpoints={self.etcd_url}", *arguments]
         return subprocess.run(command, check=True, capture_output=True).stdout
 
     def _server_command(self):
@@ -143,7 +143,7 @@ class ControlPlane:
         )
         return [
             programs.kube_apiserver(self.version),
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self.port}",

@@ -1,0 +1,1 @@
+"""What schedrift costs on a large cluster, and whether it stays quiet on a busy one."""

@@ -1,0 +1,94 @@
+"""A busy but healthy cluster. Whatever is reported while this runs is a false alarm."""
+
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.harness import objects
+
+_PODS_A_NODE = 8
+_WORKERS = 4
+
+
+class Churn:
+    """Creates its nodes. While entered, it makes about `rate` writes a second; a scheduler must be running.
+
+    Pods are created, bound by the scheduler, started, finished or evicted, and created again under
+    the same name. Nodes are relabelled.
+    """
+
+    def __init__(self, api, *, nodes=20, rate=70, seed=0):
+        # Room to spare, so that no pod has to wait.
+        self.nodes = [api.create(objects.node(f"churn-{n:04}", cpu=64, memory="256Gi")) for n in range(nodes)]
+        self._api = api
+        self._pause = _WORKERS / rate
+        self._seed = seed
+        self._writes = [0] * _WORKERS
+        self._stop = threading.Event()
+
+    @property
+    def writes(self):
+        """Ours alone: the scheduler's bindings and events come on top."""
+        return sum(self._writes)
+
+    def __enter__(self):
+        self._pool = ThreadPoolExecutor(_WORKERS)
+        self._workers = [self._pool.submit(self._work, worker) for worker in range(_WORKERS)]
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._pool.shutdown()
+        for worker in self._workers:
+            worker.result()
+
+    def _work(self, worker):
+        dice = random.Random(self._seed * _WORKERS + worker)
+        pods = range(worker, len(self.nodes) * _PODS_A_NODE, _WORKERS)
+        stories = [self._lives_of_pod(number, dice) for number in pods]
+        stories += [self._relabelling(node, dice) for node in self.nodes[worker::_WORKERS]]
+        due = time.monotonic()
+        while not self._stop.wait(due - time.monotonic()):
+            if next(dice.choice(stories)):
+                self._writes[worker] += 1
+                due += self._pause
+            else:
+                due += self._pause / 4
+
+    def _lives_of_pod(self, number, dice):
+        """Yields what each write returned, or None for a step in which it could only wait."""
+        api = self._api
+        while True:
+            pod = _pod(number, dice)
+            yield api.create(pod)
+            if dice.random() < 0.1:  # Deleted at once, perhaps in the middle of its binding.
+                yield api.delete(pod)
+                continue
+            while not api.node_of(pod):
+                yield None
+            yield api.set_status(pod, {"phase": "Running"})
+            if dice.random() < 0.6:
+                yield api.set_status(pod, {"phase": dice.choice(("Succeeded", "Failed"))})
+            else:
+                yield api.delete(pod, grace=30)
+            yield api.delete(pod)
+
+    def _relabelling(self, node, dice):
+        while True:
+            yield self._api.label(node, {"rollout": f"{dice.getrandbits(32):08x}"})
+
+
+def _pod(number, dice):
+    # Groups of two, so that anti-affinity can be met on any cluster of more than two nodes.
+    group = number // 2
+    labels = {"app": f"churn-{group}"}
+    apart = {"labelSelector": {"matchLabels": labels}, "topologyKey": objects.HOSTNAME}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    return objects.pod(
+        f"churn-{number}",
+        labels=labels,
+        cpu=f"{dice.randint(1, 10)}00m",
+        memory=f"{dice.randint(1, 8) * 128}Mi",
+        affinity=affinity if group % 5 == 0 else {},
+    )
