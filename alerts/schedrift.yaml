@@ -1,0 +1,277 @@
+# Only a finding of level `error`, where harm has been shown, is `critical`.
+#
+# Every rule aggregates by named labels. That keeps `cluster` where there is one, and lets any
+# number of replicas give one alert. `keep_firing_for` bridges a restart of schedrift, which then
+# has to confirm each finding anew.
+groups:
+  - name: schedrift.findings
+    rules:
+      # The series that name a node are capped. `or` falls back on a total, which is not.
+      - alert: SchedriftCacheDriftBlocksPods
+        expr: |
+          group by (cluster, scheduler, kind, node) (
+            schedrift_finding_since_timestamp_seconds{level="error", kind!~"pod_starved|outside_scope"}
+          )
+          or on (cluster, scheduler)
+          group by (cluster, scheduler) (schedrift_blocked_pods > 0)
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A scheduler's wrong cache keeps pods from running.
+          description: >-
+            The cache of {{ $labels.scheduler }} is wrong{{ with $labels.node }} about node {{ . }}{{ end }}{{ with $labels.kind }} ({{ . }}){{ end }},
+            and pods that fit are left waiting. Save the evidence, then restart {{ $labels.scheduler }}.
+          runbook_url: docs/runbooks.md#schedriftcachedriftblockspods
+
+      - alert: SchedriftSchedulingOutsideScope
+        expr: |
+          group by (cluster, scheduler, node) (
+            schedrift_finding_since_timestamp_seconds{level="error", kind="outside_scope"}
+          )
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A scheduler places pods on a node that was taken away from it.
+          description: >-
+            {{ $labels.scheduler }} bound a pod to {{ $labels.node }} after that node left its node selector.
+            Put the node's label back, or restart {{ $labels.scheduler }} and then move the pods.
+          runbook_url: docs/runbooks.md#schedriftschedulingoutsidescope
+
+      # The offset asks for the same pod, so a procession of brief delays does not add up to a page.
+      # Where drift is known to be the cause, that page is enough.
+      - alert: SchedriftPodsStarved
+        expr: |
+          count by (cluster, scheduler) (
+            group by (cluster, scheduler, object_namespace, object_name) (
+              schedrift_finding_since_timestamp_seconds{kind="pod_starved"}
+            )
+            and on (cluster, scheduler, object_namespace, object_name)
+            schedrift_finding_since_timestamp_seconds{kind="pod_starved"} offset 5m
+          )
+          unless on (cluster, scheduler)
+          ALERTS{alertname="SchedriftCacheDriftBlocksPods", alertstate="firing"}
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Pods wait although there is a node that they fit.
+          description: >-
+            {{ $labels.scheduler }} leaves {{ $value }} pod(s) waiting that fit a node.
+            Run `schedrift explain`. If {{ $labels.scheduler }} is down, wrong or silent, restart it.
+          runbook_url: docs/runbooks.md#schedriftpodsstarved
+
+      # A deselected node turns idle and busy as pods come and go, which must not restart `for`.
+      - alert: SchedriftCacheDrift
+        expr: |
+          group by (cluster, scheduler, kind, node) (
+            (
+              schedrift_finding_since_timestamp_seconds{level!="info", kind!~"node_deselected_.+"}
+              and on (cluster, scheduler, kind) schedrift_cache_drift
+            )
+            or label_replace(
+              group by (cluster, scheduler, node) (
+                schedrift_finding_since_timestamp_seconds{kind=~"node_deselected_.+"}
+              ),
+              "kind", "node_deselected", "", ""
+            )
+            or (
+              schedrift_cache_drift{kind!="gauge_stale"} > 0
+              unless on (cluster, scheduler, kind) schedrift_finding_since_timestamp_seconds
+            )
+          )
+          unless on (cluster, scheduler, kind, node)
+          ALERTS{alertname="SchedriftCacheDriftBlocksPods", alertstate="firing"}
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A scheduler's cache differs from the cluster.
+          description: >-
+            The cache of {{ $labels.scheduler }} is wrong{{ with $labels.node }} about node {{ . }}{{ end }} ({{ $labels.kind }}).
+            {{ if match "^node_deselected" $labels.kind }}Put the node's label back, or move that scheduler's pods off it and restart the scheduler.
+            {{- else }}Save the evidence, then restart {{ $labels.scheduler }}.{{ end }}
+          runbook_url: docs/runbooks.md#schedriftcachedrift
+
+      - alert: SchedriftPlacementBroken
+        expr: |
+          group by (cluster, scheduler, kind, node) (
+            (
+              schedrift_finding_since_timestamp_seconds{level!="info"}
+              and on (cluster, scheduler, kind) schedrift_placement_violations
+            )
+            or on (cluster, scheduler, kind) schedrift_placement_violations{kind!~".+_affinity"} > 0
+          )
+          unless on (cluster, scheduler, node)
+          ALERTS{alertname="SchedriftSchedulingOutsideScope", alertstate="firing"}
+        for: 30m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pods are bound where they should not be.
+          description: >-
+            Pods of {{ $labels.scheduler }} are misplaced{{ with $labels.node }} on node {{ . }}{{ end }} ({{ $labels.kind }}).
+            Mend the node, or delete the pods so that they are placed again.
+          runbook_url: docs/runbooks.md#schedriftplacementbroken
+
+      - alert: SchedriftAffinityUnmet
+        expr: |
+          max by (cluster, scheduler, kind) (schedrift_placement_violations{kind=~".+_affinity"}) > 0
+        for: 1h
+        keep_firing_for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: Running pods no longer meet their required affinity.
+          description: >-
+            {{ $value }} pod(s) of {{ $labels.scheduler }} no longer meet their {{ $labels.kind }}.
+            If the rule matters, delete them so that they are placed again.
+          runbook_url: docs/runbooks.md#schedriftaffinityunmet
+
+      - alert: SchedriftUpstreamGaugeStuck
+        expr: |
+          group by (cluster, scheduler) (schedrift_cache_drift{kind="gauge_stale"} > 0)
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: A scheduler's own count of unschedulable pods is stuck.
+          description: >-
+            {{ $labels.scheduler }} reports more unschedulable pods than there are.
+            Alert on schedrift_unschedulable_pods instead.
+          runbook_url: docs/runbooks.md#schedriftupstreamgaugestuck
+
+      # Fluid's labels take longer to confirm than anything else, hence the longer bridge.
+      - alert: SchedriftDatasetDrift
+        expr: |
+          max by (cluster, kind) (schedrift_dataset_drift) > 0
+        for: 15m
+        keep_firing_for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Fluid's node labels differ from where its workers run.
+          description: >-
+            {{ $value }} finding(s) of {{ $labels.kind }}, so pods may be steered to the wrong nodes.
+            `schedrift audit` prints the command that mends each label.
+          runbook_url: docs/runbooks.md#schedriftdatasetdrift
+
+      # `for` is twice the window, so a single burst has aged out before it fires.
+      - alert: SchedriftOrderOnlyChurn
+        expr: |
+          group by (cluster, resource) (increase(schedrift_order_only_updates_total[30m]) > 0)
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: A controller keeps rewriting objects only to reorder them.
+          description: >-
+            {{ $labels.resource }} are rewritten again and again with nothing changed but the order of an affinity.
+            Upgrade the controller that writes them.
+          runbook_url: docs/runbooks.md#schedriftorderonlychurn
+
+  # These judge the oldest pod's wait, not the number of pods: a scale-up has many that each wait briefly.
+  - name: schedrift.waiting
+    rules:
+      - alert: SchedriftPodsUnschedulable
+        expr: |
+          time() - min by (cluster, scheduler, reason) (
+            schedrift_unschedulable_oldest_timestamp_seconds{reason!~"gang|queue|starved"}
+          ) > 15 * 60
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod has been unschedulable for a long time.
+          description: >-
+            A pod of {{ $labels.scheduler }} has waited {{ $value | humanizeDuration }} ({{ $labels.reason }}).
+            `schedrift explain` says what each node lacks.
+          runbook_url: docs/runbooks.md#schedriftpodsunschedulable
+
+      - alert: SchedriftPodsQueuedLong
+        expr: |
+          time() - min by (cluster, scheduler, reason) (
+            schedrift_unschedulable_oldest_timestamp_seconds{reason=~"gang|queue"}
+          ) > 6 * 3600
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: A batch job has waited for hours for its queue or its gang.
+          description: >-
+            A pod of {{ $labels.scheduler }} has waited {{ $value | humanizeDuration }} for its {{ $labels.reason }}.
+            Check that its PodGroup can ever be admitted.
+          runbook_url: docs/runbooks.md#schedriftpodsqueuedlong
+
+  # One healthy replica is enough to keep these quiet.
+  - name: schedrift.health
+    rules:
+      - alert: SchedriftCacheNotAudited
+        expr: |
+          group by (cluster, source) (schedrift_source_info{via="none"})
+          unless on (cluster, source) schedrift_source_info{via!="none"}
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: A scheduler was found, but its cache is not audited.
+          description: >-
+            schedrift has no way to read the cache of {{ $labels.source }}, so drift there goes unseen.
+            Enable its relay, or set its source to off.
+          runbook_url: docs/runbooks.md#schedriftcachenotaudited
+
+      - alert: SchedriftSourceDown
+        expr: |
+          max by (cluster, source) (schedrift_source_up) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: schedrift cannot read one of its sources.
+          description: >-
+            Reading {{ $labels.source }} fails, so its findings are frozen at their last state.
+            schedrift's page and log give the error.
+          runbook_url: docs/runbooks.md#schedriftsourcedown
+
+      # Written with `unless`, this also covers an exporter that has never finished an audit.
+      - alert: SchedriftAuditStale
+        expr: |
+          group by (cluster) (schedrift_build_info)
+          unless on (cluster) time() - schedrift_audit_last_success_timestamp_seconds < 5 * 60
+          unless on (cluster) max by (cluster) (schedrift_source_up{source="cluster"}) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: schedrift runs but finishes no audit.
+          description: >-
+            No audit has finished for 15 minutes or more, so every finding is out of date.
+            Look for errors in schedrift's log, and for CPU throttling.
+          runbook_url: docs/runbooks.md#schedriftauditstale
+
+      # `absent` alone would miss one cluster of a fleet. The build's series is used in place of `up`
+      # because it is the same whatever the job is called.
+      - alert: SchedriftAbsent
+        expr: |
+          group by (cluster) (
+            last_over_time(schedrift_build_info[1d]) or absent_over_time(schedrift_build_info[1d])
+          )
+          unless on (cluster) schedrift_build_info
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: schedrift is not being scraped.
+          description: >-
+            No metrics arrive from schedrift, so none of its other alerts can fire.
+            Check its pod and its scrape target.
+          runbook_url: docs/runbooks.md#schedriftabsent
