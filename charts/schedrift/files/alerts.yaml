@@ -1,0 +1,1 @@
+../../../alerts/schedrift.yaml

@@ -1,0 +1,79 @@
+{{/*
+What the relays share. Each template takes a dict of root, system, namespace, values and rules.
+A relay lives in its scheduler's namespace, so no right of a relay can be had from the exporter's.
+*/}}
+
+{{- define "schedrift.relay.name" -}}
+{{ include "schedrift.fullname" .root }}-{{ .system }}-relay
+{{- end -}}
+
+{{- define "schedrift.relay.selector" -}}
+{{ include "schedrift.selector" (list .root (printf "%s-relay" .system)) }}
+{{- end -}}
+
+{{- define "schedrift.relay.metadata" -}}
+name: {{ include "schedrift.relay.name" . }}
+namespace: {{ .namespace }}
+labels: {{- include "schedrift.labels" (list .root (printf "%s-relay" .system)) | nindent 2 }}
+{{- end -}}
+
+{{- define "schedrift.relay.access" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "schedrift.relay.metadata" . | nindent 2 }}
+{{- if and .rules .root.Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "schedrift.relay.metadata" . | nindent 2 }}
+rules: {{- .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "schedrift.relay.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "schedrift.relay.name" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "schedrift.relay.name" . }}, namespace: {{ .namespace }}}
+{{- end }}
+{{- if .root.Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "schedrift.relay.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "schedrift.relay.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 19685}]
+      from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ .root.Release.Namespace | quote }}}
+          podSelector:
+            matchLabels: {{- include "schedrift.selector" (list .root "exporter") | nindent 14 }}
+{{- end }}
+{{- end -}}
+
+{{- define "schedrift.relay.pod" -}}
+serviceAccountName: {{ include "schedrift.relay.name" . }}
+automountServiceAccountToken: {{ not (empty .rules) }}
+enableServiceLinks: false
+{{- with include "schedrift.optional" (merge (pick .values "nodeSelector" "tolerations") (pick .root.Values "imagePullSecrets" "priorityClassName")) }}
+{{ . }}
+{{- end }}
+{{- end -}}
+
+{{/* The exporter knows a relay by this container name. Ends with `args`, for the caller to go on. */}}
+{{- define "schedrift.relay.container" -}}
+name: schedrift-relay
+image: {{ include "schedrift.image" .root | quote }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+ports: [{name: http, containerPort: 19685}]
+{{ include "schedrift.probes" "HTTP" }}
+resources: {{- toYaml .values.resources | nindent 2 }}
+args:
+  - relay
+  - --web.token-file=/etc/schedrift/relay/token
+  - --log.level={{ .root.Values.log.level }}
+  - --log.format={{ .root.Values.log.format }}
+{{- end -}}

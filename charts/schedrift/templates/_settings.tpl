@@ -1,0 +1,62 @@
+{{/* The exporter's arguments, with the volumes and mounts that they refer to. */}}
+{{- define "schedrift.settings" -}}
+{{- $args := list "serve" }}
+{{- $flags := dict "interval" .Values.interval "grace" .Values.grace "dump-interval" .Values.dumpInterval }}
+{{- $_ := set $flags "max-finding-series" (int .Values.maxFindingSeries) }}
+{{- $_ = merge $flags (dict "log.level" .Values.log.level "log.format" .Values.log.format) }}
+{{- range $flag, $values := dict "kube-scheduler" .Values.kubeScheduler "volcano" .Values.volcano "karpenter" .Values.karpenter }}
+  {{- if ne $values.source "auto" }}{{ $_ = set $flags $flag $values.source }}{{ end }}
+{{- end }}
+{{- range $key, $values := pick .Values "kubeScheduler" "volcano" }}
+  {{- if and $values.relay.enabled (eq $values.source "off") }}
+    {{- fail (printf "%s.relay is enabled, but nothing would read it: %s.source is off" $key $key) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Each of these is mounted read-only under /etc/schedrift. */}}
+{{- $files := dict }}
+{{- if .Values.schedulers }}
+  {{- $_ = set $files "config" (dict "configMap" (dict "name" (include "schedrift.fullname" .))) }}
+  {{- $_ = set $flags "config" "/etc/schedrift/config/config.yaml" }}
+{{- end }}
+{{- if or .Values.volcano.relay.enabled .Values.kubeScheduler.relay.enabled }}
+  {{- $_ = set $files "relay" (dict "secret" (dict "secretName" (include "schedrift.relaySecret" .))) }}
+  {{- $_ = set $flags "relay.token-file" "/etc/schedrift/relay/token" }}
+{{- end }}
+{{- with .Values.web.tokenSecret }}
+  {{- $_ = set $files "web" (dict "secret" (dict "secretName" .)) }}
+  {{- $_ = set $flags "web.token-file" "/etc/schedrift/web/token" }}
+{{- end }}
+{{- with .Values.web.tlsSecret }}
+  {{- $_ = set $files "tls" (dict "secret" (dict "secretName" .)) }}
+  {{- $_ = set $flags "web.tls-cert-file" "/etc/schedrift/tls/tls.crt" }}
+  {{- $_ = set $flags "web.tls-key-file" "/etc/schedrift/tls/tls.key" }}
+{{- end }}
+
+{{- $volumes := .Values.extraVolumes }}
+{{- $mounts := .Values.extraVolumeMounts }}
+{{- range $name, $source := $files }}
+  {{- $volumes = append $volumes (merge (dict "name" $name) $source) }}
+  {{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/etc/schedrift/" $name) "readOnly" true) }}
+{{- end }}
+{{- if .Values.captures.enabled }}
+  {{- $source := .Values.captures.volume | default (dict "emptyDir" (dict "sizeLimit" "1Gi")) }}
+  {{- $volumes = append $volumes (merge (dict "name" "captures") $source) }}
+  {{- $mounts = append $mounts (dict "name" "captures" "mountPath" "/captures") }}
+  {{- $_ = merge $flags (dict "capture-dir" "/captures" "capture-keep" (int .Values.captures.keep)) }}
+{{- end }}
+
+{{- range $flag, $value := $flags }}
+  {{- if $value }}{{ $args = append $args (printf "--%s=%v" $flag $value) }}{{ end }}
+{{- end }}
+{{- range .Values.volcano.nodeSelector }}
+  {{- $args = append $args (print "--volcano.node-selector=" .) }}
+{{- end }}
+{{- $trusted := append .Values.trustedNamespaces .Values.volcano.namespace }}
+{{- if .Values.kubeScheduler.relay.enabled }}{{ $trusted = append $trusted "kube-system" }}{{ end }}
+{{- range uniq $trusted }}
+  {{- $args = append $args (print "--trusted-namespace=" .) }}
+{{- end }}
+
+{{- toYaml (dict "args" (concat $args .Values.extraArgs) "volumes" $volumes "mounts" $mounts) }}
+{{- end -}}

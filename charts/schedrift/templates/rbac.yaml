@@ -1,0 +1,76 @@
+{{- if .Values.serviceAccount.create }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "schedrift.serviceAccount" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "schedrift.labels" (list . "exporter") | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- if .Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "schedrift.fullname" . }}
+  labels: {{- include "schedrift.labels" (list . "exporter") | nindent 4 }}
+rules:
+  # `get` confirms a finding with a direct read.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch]
+  # What else decides whether a pod fits.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses]
+    verbs: [list, watch]
+  # Without these, a system that is not installed would answer 403 and not 404.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [data.fluid.io]
+    resources:
+      - datasets
+      - alluxioruntimes
+      - cacheruntimes
+      - efcruntimes
+      - goosefsruntimes
+      - jindoruntimes
+      - juicefsruntimes
+      - thinruntimes
+      - vineyardruntimes
+    verbs: [list, watch]
+  # Which replica of a scheduler leads.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  {{- if ne .Values.kubeScheduler.source "off" }}
+  # kube-scheduler's own metrics, directly or as EKS serves them.
+  - nonResourceURLs: [/metrics, /metrics/resources]
+    verbs: [get]
+  - apiGroups: [metrics.eks.amazonaws.com]
+    resources: [ksh/metrics, ksh/resourcemetrics]
+    verbs: [get]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "schedrift.fullname" . }}
+  labels: {{- include "schedrift.labels" (list . "exporter") | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "schedrift.fullname" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "schedrift.serviceAccount" . }}
+    namespace: {{ .Release.Namespace }}
+{{- end }}

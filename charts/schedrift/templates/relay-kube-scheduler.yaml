@@ -1,0 +1,58 @@
+{{- define "schedrift.relay.kubeSchedulerRules" -}}
+- {apiGroups: [""], resources: [pods], verbs: [get, list]}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end -}}
+
+{{- with .Values.kubeScheduler.relay }}
+{{- if .enabled }}
+{{- $fromFile := eq .logs "file" }}
+{{- $rules := ternary "" (include "schedrift.relay.kubeSchedulerRules" $) $fromFile }}
+{{- $relay := dict "root" $ "system" "kube-scheduler" "namespace" "kube-system" "values" . "rules" $rules }}
+{{ include "schedrift.relay.access" $relay }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {{- include "schedrift.relay.metadata" $relay | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "schedrift.relay.selector" $relay | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "schedrift.relay.selector" $relay | nindent 8 }}
+        schedrift/relay: kube-scheduler
+    spec:
+      {{- include "schedrift.relay.pod" $relay | nindent 6 }}
+      # kube-scheduler's image has no shell to exec, so the signal has to come from its node.
+      hostPID: true
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - {{ include "schedrift.relay.container" $relay | indent 10 | trim }}
+            - --kube-scheduler=process:kube-scheduler
+            {{- if $fromFile }}
+            - --kube-scheduler.log=/var/log/pods/kube-system_kube-scheduler-*/kube-scheduler/*.log
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL], add: [KILL]}
+          volumeMounts:
+            - {name: relay-token, mountPath: /etc/schedrift/relay, readOnly: true}
+            {{- if $fromFile }}
+            - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: relay-token
+          secret: {secretName: {{ include "schedrift.relaySecret" $ }}}
+        {{- if $fromFile }}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: Directory}
+        {{- end }}
+{{- end }}
+{{- end }}

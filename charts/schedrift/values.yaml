@@ -1,0 +1,156 @@
+# No image is published. Build the Dockerfile, push it, and name it here.
+image:
+  repository: schedrift
+  tag: ""  # the chart's appVersion by default
+  digest: ""  # wins over the tag
+  pullPolicy: IfNotPresent
+# These must exist in every namespace that gets a pod, the relays' too.
+imagePullSecrets: []
+
+fullnameOverride: ""
+# Each replica audits by itself. The alerts and dashboards count a finding once.
+replicas: 1
+
+# Empty means schedrift's own default: 30s, 60s (longer where a system needs it) and 10m.
+interval: ""
+grace: ""
+dumpInterval: ""
+maxFindingSeries: 500
+log:
+  level: info
+  format: logfmt
+
+# Schedulers and relays are looked for only here, in the release's namespace and in volcano.namespace.
+# Whoever can create pods in one of them can pose as a scheduler.
+trustedNamespaces: [kube-system, karpenter, fluid-system]
+
+# A source is auto, "off" or a URL. Only a relay ever signals a scheduler.
+kubeScheduler:
+  source: auto
+  # A DaemonSet in kube-system that runs as root in the control-plane nodes' PID namespace.
+  relay:
+    enabled: false
+    # Where it reads the dump: `file` mounts /var/log/pods, `api` is granted pods/log in kube-system.
+    logs: file
+    nodeSelector:
+      node-role.kubernetes.io/control-plane: ""
+    tolerations:
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+    resources:
+      requests: {cpu: 10m, memory: 128Mi}
+      limits: {memory: 512Mi}
+
+volcano:
+  source: auto
+  namespace: volcano-system
+  # Such as ["train:true"]. Needed only if it cannot be read from Volcano's own arguments.
+  nodeSelector: []
+  relay:
+    enabled: false
+    # `exec` is a Deployment beside Volcano that is granted pods/exec in that namespace.
+    # `sidecar` makes only the token: you add the container, with deploy/volcano-sidecar.yaml.
+    mode: exec
+    # json or log. Empty means JSON only where that cannot endanger the scheduler.
+    dump: ""
+    nodeSelector: {}
+    tolerations: []
+    resources:
+      requests: {cpu: 10m, memory: 128Mi}
+      limits: {memory: 512Mi}
+
+karpenter:
+  source: auto
+
+# Several instances of one system: the `schedulers` list of --config.
+schedulers: []
+
+relayToken:
+  # A Secret with the key `token`, in the release's namespace and in each relay's. Without one the chart
+  # makes a token and keeps it across upgrades, which `helm template` (and so Argo CD) cannot do.
+  existingSecret: ""
+
+# The page and /api/v1/audit name pods and nodes.
+web:
+  tlsSecret: ""  # of type kubernetes.io/tls
+  tokenSecret: ""  # with the key `token`, which every route but the probes then asks for
+
+# Saves both sides when drift is confirmed, under /captures.
+captures:
+  enabled: false
+  keep: 10
+  volume: {}  # such as {persistentVolumeClaim: {claimName: captures}}; a 1Gi emptyDir by default
+
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+service:
+  port: 19684
+  annotations: {}
+
+serviceMonitor:
+  enabled: false
+  namespace: ""
+  additionalLabels: {}
+  interval: ""
+  scrapeTimeout: ""
+  honorLabels: false
+  relabelings: []
+  metricRelabelings: []
+  sampleLimit: 0
+  tlsConfig: {}  # how Prometheus verifies web.tlsSecret
+
+prometheusRule:
+  enabled: false
+  namespace: ""
+  additionalLabels: {}
+  # Where your copy of docs/runbooks.md can be read. Each alert adds its own anchor.
+  runbookUrl: ""
+  alertLabels: {}  # added to every alert, for routing
+  disabled: []  # names of alerts to leave out
+  keepFiringFor: true  # needs Prometheus 2.42
+  rules: []  # your own, in a group of their own
+
+dashboards:
+  enabled: false
+  namespace: ""
+  label: grafana_dashboard
+  labelValue: "1"
+  annotations: {}
+
+# Lets only the exporter reach the relays, and only `from` reach the exporter.
+networkPolicy:
+  enabled: false
+  from: []  # peers, such as Prometheus's namespace; empty means the release's namespace
+  egress: []  # rules for the exporter; empty leaves its egress open
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 512Mi}
+
+# These two also apply to Volcano's relay.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  fsGroup: 65534
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

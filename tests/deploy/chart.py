@@ -1,0 +1,83 @@
+"""Helm, and the ways in which the chart can be set up."""
+
+import json
+import os
+import subprocess
+
+import yaml
+
+from tests.deploy.shipped import ROOT
+from tests.harness import programs
+
+CHART = ROOT / "charts/schedrift"
+RELEASE = NAMESPACE = "schedrift"
+
+MODES = {
+    "default": {},
+    "volcano-exec": {"volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True, "dump": "log"}}},
+    "volcano-sidecar": {"volcano": {"relay": {"enabled": True, "mode": "sidecar"}}},
+    "kube-scheduler-file": {"kubeScheduler": {"relay": {"enabled": True}}},
+    "kube-scheduler-api": {"kubeScheduler": {"relay": {"enabled": True, "logs": "api"}}},
+    "everything": {
+        "image": {"repository": "registry.example/schedrift", "digest": "sha256:" + "0" * 64},
+        "imagePullSecrets": [{"name": "pull"}],
+        "replicas": 2,
+        "volcano": {"relay": {"enabled": True}},
+        "kubeScheduler": {"relay": {"enabled": True}},
+        "karpenter": {"source": "off"},
+        "schedulers": [{"system": "volcano", "name": "gpu", "source": "auto", "namespace": "gpu"}],
+        "web": {"tlsSecret": "tls", "tokenSecret": "web"},
+        "captures": {"enabled": True, "volume": {"persistentVolumeClaim": {"claimName": "captures"}}},
+        "serviceMonitor": {
+            "enabled": True,
+            "additionalLabels": {"release": "stack"},
+            "interval": "30s",
+            "sampleLimit": 1000000,
+            "relabelings": [{"targetLabel": "cluster", "replacement": "eu"}],
+            "tlsConfig": {"serverName": "schedrift"},
+        },
+        "prometheusRule": {"enabled": True, "rules": [{"record": "mine", "expr": "vector(1)"}]},
+        "dashboards": {"enabled": True, "annotations": {"grafana_folder": "Scheduling"}},
+        "networkPolicy": {"enabled": True, "egress": [{"ports": [{"port": 443}]}]},
+        "podLabels": {"team": "sre"},
+        "priorityClassName": "system-cluster-critical",
+        "tolerations": [{"operator": "Exists"}],
+        "extraEnv": [{"name": "TZ", "value": "UTC"}],
+        "extraVolumes": [{"name": "scratch", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+    },
+}
+
+
+class HelmError(Exception):
+    pass
+
+
+def helm(*arguments, values=None, kubeconfig=os.devnull):
+    result = subprocess.run(
+        [programs.helm(), *arguments, f"--namespace={NAMESPACE}", "--values=-"],
+        input=json.dumps(values or {}),
+        env=os.environ | {"KUBECONFIG": str(kubeconfig)},
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        raise HelmError(result.stdout + result.stderr)
+    return result
+
+
+def install(plane, values):
+    """Installs or upgrades. Nothing waits for the pods, since no kubelet runs them."""
+    return helm("upgrade", "--install", RELEASE, CHART, values=values, kubeconfig=plane.kubeconfig)
+
+
+def render(values, release=RELEASE):
+    return documents(helm("template", release, CHART, values=values).stdout)
+
+
+def documents(text):
+    return [document for document in yaml.safe_load_all(text) if document]
+
+
+def of_kind(objects, *kinds):
+    return [each for each in objects if each["kind"] in kinds]

@@ -1,0 +1,153 @@
+"""What the chart renders. No server is involved."""
+
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from tests.deploy.chart import CHART, MODES, HelmError, documents, helm, of_kind, render
+from tests.deploy.shipped import ALERTS, DASHBOARDS, GROUPS, ROOT
+from tests.harness import programs
+
+
+def rights(objects, kind):
+    return {
+        (role["metadata"].get("namespace"), verb, resource)
+        for role in of_kind(objects, kind)
+        for rule in role["rules"]
+        for verb in rule["verbs"]
+        for resource in rule.get("resources") or rule["nonResourceURLs"]
+    }
+
+
+def test_it_lints():
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=MODES["everything"]).stdout
+
+
+def test_versions_agree():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+    assert f"image: schedrift:{version}\n" in (ROOT / "deploy/volcano-sidecar.yaml").read_text()
+
+
+def test_the_plain_manifest_is_current():
+    environment = os.environ | {"HELM": str(programs.helm()), "KUBECONFIG": os.devnull}
+    fresh = subprocess.run(ROOT / "deploy/render.sh", env=environment, capture_output=True, check=True).stdout
+    committed = (ROOT / "deploy/schedrift.yaml").read_text()
+    assert documents(committed) == documents(fresh), "run: deploy/render.sh > deploy/schedrift.yaml"
+
+
+def test_by_default_it_is_one_hardened_deployment():
+    objects = render({})
+    kinds = sorted(each["kind"] for each in objects)
+    assert kinds == ["ClusterRole", "ClusterRoleBinding", "Deployment", "Service", "ServiceAccount"]
+    (container,) = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
+    assert container["securityContext"]["readOnlyRootFilesystem"] is True
+    assert container["resources"] == {
+        "requests": {"cpu": "100m", "memory": "256Mi"},
+        "limits": {"memory": "512Mi"},
+    }
+
+
+def test_the_exporter_only_ever_reads_and_never_secrets_or_logs():
+    granted = rights(render(MODES["everything"]), "ClusterRole")
+    assert {verb for _, verb, _ in granted} == {"get", "list", "watch"}
+    forbidden = {"*", "secrets", "configmaps", "pods/exec", "pods/log", "pods/proxy", "nodes/proxy"}
+    assert not forbidden & {resource for _, _, resource in granted}
+
+
+@pytest.mark.parametrize(
+    ("mode", "namespace", "expected"),
+    [
+        ("volcano-sidecar", None, []),
+        ("kube-scheduler-file", None, []),
+        ("kube-scheduler-api", "kube-system", ["get pods", "list pods", "get pods/log"]),
+        (
+            "volcano-exec",
+            "volcano-system",
+            ["get pods", "list pods", "get pods/log", "get pods/exec", "create pods/exec", "get leases"],
+        ),
+    ],
+)
+def test_a_relay_gets_only_what_its_mode_needs(mode, namespace, expected):
+    objects = render(MODES[mode])
+    assert rights(objects, "Role") == {(namespace, *right.split()) for right in expected}
+    for binding in of_kind(objects, "RoleBinding"):
+        assert [each["namespace"] for each in binding["subjects"]] == [namespace]
+
+
+def test_the_service_and_the_monitor_select_only_the_exporter():
+    objects = render(MODES["everything"])
+    (service,), (monitor,) = of_kind(objects, "Service"), of_kind(objects, "ServiceMonitor")
+    assert [
+        workload["metadata"]["name"]
+        for workload in of_kind(objects, "Deployment", "DaemonSet")
+        if service["spec"]["selector"].items() <= workload["spec"]["template"]["metadata"]["labels"].items()
+    ] == ["schedrift"]
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["metadata"]["labels"]["release"] == "stack"
+    assert monitor["spec"]["endpoints"] == [
+        {
+            "port": "http",
+            "scheme": "https",
+            "interval": "30s",
+            "authorization": {"credentials": {"name": "web", "key": "token"}},
+            "relabelings": [{"targetLabel": "cluster", "replacement": "eu"}],
+            "tlsConfig": {"serverName": "schedrift"},
+        }
+    ]
+
+
+def test_rules_and_dashboards_pass_through_unchanged():
+    objects = render({"prometheusRule": {"enabled": True}, "dashboards": {"enabled": True}})
+    assert of_kind(objects, "PrometheusRule")[0]["spec"]["groups"] == GROUPS
+    maps = of_kind(objects, "ConfigMap")
+    assert {each["metadata"]["labels"]["grafana_dashboard"] for each in maps} == {"1"}
+    files = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
+    assert files == {f"schedrift-{name}": dashboard for name, dashboard in DASHBOARDS.items()}
+
+
+def test_rules_can_be_adapted():
+    options = {
+        "enabled": True,
+        "runbookUrl": "https://wiki.example/schedrift",
+        "alertLabels": {"team": "sre", "severity": "ignored"},
+        "keepFiringFor": False,
+        "disabled": ["SchedriftPodsUnschedulable", "SchedriftPodsQueuedLong"],
+    }
+    (resource,) = of_kind(render({"prometheusRule": options}), "PrometheusRule")
+    groups = resource["spec"]["groups"]
+    rules = {rule["alert"]: rule for group in groups for rule in group["rules"]}
+    assert [group["name"] for group in groups] == ["schedrift.findings", "schedrift.health"]
+    assert ALERTS.keys() - rules.keys() == set(options["disabled"])
+    starved = rules["SchedriftPodsStarved"]
+    assert starved["labels"] == {"severity": "critical", "team": "sre"}
+    assert starved["annotations"]["runbook_url"] == "https://wiki.example/schedrift#schedriftpodsstarved"
+    assert "keep_firing_for" not in starved
+
+
+def test_names_stay_distinct_and_valid_under_the_longest_release_name():
+    objects = render(MODES["everything"], release="r" * 53)
+    names = [(each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]) for each in objects]
+    assert len(set(names)) == len(names)
+    assert max(len(name) for _, _, name in names) <= 63
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"servicemonitor": {"enabled": True}}, "servicemonitor"),
+        ({"interval": "30"}, "interval"),
+        ({"volcano": {"source": "exec"}}, "source"),
+        ({"volcano": {"nodeSelector": ["train=true"]}}, "nodeSelector"),
+        ({"volcano": {"source": "off", "relay": {"enabled": True}}}, "volcano.source"),
+        ({"kubeScheduler": {"source": "off", "relay": {"enabled": True}}}, "kubeScheduler.source"),
+        ({"prometheusRule": {"enabled": True, "disabled": ["Typo"]}}, "no alert is called Typo"),
+    ],
+)
+def test_mistakes_are_refused(values, complaint):
+    with pytest.raises(HelmError, match=complaint):
+        render(values)

@@ -1,0 +1,53 @@
+"""A real API server takes the chart in each mode, and the plain manifests."""
+
+import subprocess
+
+import pytest
+
+from tests.deploy.chart import MODES, NAMESPACE, install
+from tests.deploy.shipped import ROOT
+from tests.harness import crds, objects, programs
+
+RESTRICTED = {"pod-security.kubernetes.io/warn": "restricted"}
+OPERATOR = [
+    crds.schemaless("monitoring.coreos.com", "v1", kind) for kind in ("ServiceMonitor", "PrometheusRule")
+]
+
+
+@pytest.fixture
+def kubectl(plane):
+    def run(*arguments):
+        command = [programs.kubectl(), f"--kubeconfig={plane.kubeconfig}", "--warnings-as-errors"]
+        result = subprocess.run(
+            [*command, f"--cache-dir={plane.directory}", *arguments], cwd=ROOT, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+
+    return run
+
+
+def test_each_mode_is_accepted_and_the_relay_token_survives_upgrades(plane, api):
+    api.create_all(*(objects.namespace(name, RESTRICTED) for name in (NAMESPACE, "volcano-system")))
+    tokens = set()
+    for mode, values in MODES.items():
+        if mode == "everything":  # The others must do without the operator.
+            api.install(*OPERATOR)
+        assert "warn" not in install(plane, values).stderr.lower(), mode
+        secrets = api.list("Secret", fieldSelector="metadata.name=schedrift-relay-token")
+        tokens |= {secret["data"]["token"] for secret in secrets}
+    assert [each["metadata"]["namespace"] for each in secrets] == ["kube-system", NAMESPACE, "volcano-system"]
+    assert len(tokens) == 1
+
+
+def test_the_plain_manifest_and_the_sidecar_patch_apply(api, kubectl):
+    kubectl("apply", "--filename=deploy/schedrift.yaml")
+    kubectl("create", "deployment", "volcano-scheduler", "--image=vc-scheduler")
+    kubectl("patch", "deployment", "volcano-scheduler", "--patch-file=deploy/volcano-sidecar.yaml")
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"]["spec"]
+        for each in api.list("Deployment", "apps/v1")
+    }
+    assert {name: {each["name"] for each in pod["containers"]} for name, pod in pods.items()} == {
+        "schedrift": {"schedrift"},
+        "volcano-scheduler": {"vc-scheduler", "schedrift-relay"},
+    }
