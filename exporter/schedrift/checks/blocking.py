@@ -1,0 +1,86 @@
+"""Joins the two halves: which drift keeps which starved pod off the nodes that it fits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from schedrift.checks.pending.rehearsal import Starved
+from schedrift.checks.roster import Roster
+from schedrift.fit.board import Board
+from schedrift.fit.fleet import NodeSet
+from schedrift.model.finding import Finding, Kind, Level
+from schedrift.model.node import CORDON
+from schedrift.model.pod import Pod
+
+# For one pod. Were every node to drift, naming them all would cost nodes times pods.
+_NODES_BLAMED = 20
+
+
+def with_blocks(
+    drift: Sequence[Finding], starved: Iterable[Starved], board: Board, roster: Roster
+) -> list[Finding]:
+    by_node: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    unqueued: dict[str, list[Finding]] = defaultdict(list)
+    drifted: dict[str, NodeSet] = defaultdict(int)
+    for finding in drift:
+        if finding.kind is Kind.QUEUE_MISSING:
+            unqueued[finding.object].append(finding)
+        for name in {finding.node, *(name for name, _ in finding.misbooked)}:
+            by_node[finding.scheduler, name].append(finding)
+            drifted[finding.scheduler] |= board.fleet.named([name])
+
+    blocked: dict[str, set[str]] = defaultdict(set)
+    for pod, fits, _ in starved:
+        culprits = list(unqueued.get(pod.key, ()))
+        for scheduler in roster.serving(pod.spec.scheduler):
+            if fits & ~drifted[scheduler.name]:
+                continue
+            on_nodes: list[Finding] = []
+            for node in islice(board.fleet.members(fits), _NODES_BLAMED):
+                if not (
+                    here := _keeping_off(pod, node.name, by_node.get((scheduler.name, node.name), []), board)
+                ):
+                    break  # The scheduler sees a node that fits, so drift is not what stops it.
+                on_nodes += here
+            else:
+                culprits += on_nodes
+        for finding in culprits:
+            blocked[finding.id].add(pod.key)
+
+    return [
+        replace(finding, level=Level.ERROR, blocks=tuple(sorted(pods)))
+        if (pods := blocked.get(finding.id))
+        else finding
+        for finding in drift
+    ]
+
+
+def _keeping_off(pod: Pod, node: str, drift: list[Finding], board: Board) -> list[Finding]:
+    withheld = {finding.id: room for finding in drift for name, room in finding.misbooked if name == node}
+    net: Counter[str] = Counter()
+    for room in withheld.values():
+        net.update(room)
+    free = board.cluster.free[node]
+    short = [name for name, needed in pod.spec.requests.items() if needed > free.get(name, 0) - net[name]]
+
+    def keeps_off(finding: Finding) -> bool:
+        cached = finding.stale_node
+        if finding.kind is Kind.NODE_LABELS and cached:
+            labels = {**board.cluster.nodes[node].labels, **finding.cached}
+            return not pod.spec.selects(
+                node, {key: value for key, value in labels.items() if value is not None}
+            )
+        if finding.kind is Kind.NODE_TAINTS and cached:
+            return bool(
+                pod.spec.untolerated([*(cached.taints or ()), *([CORDON] if cached.cordoned else [])])
+            )
+        if finding.kind is Kind.NOMINATION_GHOST:
+            # No dump gives the nominee's size, so we take the scheduler's word that room is what it lacks.
+            return pod.status.refusal is not None and "Insufficient" in pod.status.refusal.message
+        return finding.kind is Kind.NODE_MISSING or any(
+            withheld.get(finding.id, {}).get(name, 0) > 0 for name in short
+        )
+
+    return [finding for finding in drift if keeps_off(finding)]

@@ -1,0 +1,149 @@
+"""Which nodes are cached, and whether their own fields are current."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from schedrift.checks.cache.comparison import Comparison, negated, shown
+from schedrift.model.finding import Finding, Kind
+from schedrift.model.node import CORDON, Node
+from schedrift.model.report import Aspect, CachedNode
+from schedrift.model.resources import minus, number
+from schedrift.model.words import count, kubectl, some
+
+
+class StaleField(NamedTuple):
+    kind: Kind
+    cached: Any
+    live: Any
+    words: str
+    withheld: Mapping[str, int] | None = None
+
+
+def compare(sides: Comparison) -> Iterator[Finding]:
+    if Aspect.NODES not in sides.report.aspects:
+        return
+    cluster, scope = sides.cluster, sides.scheduler.scope
+    cached_nodes = {name: node for name, node in sides.report.nodes.items() if not node.placeholder}
+    for name, cached in cached_nodes.items():
+        if (live := cluster.nodes.get(name)) is None:
+            yield _ghost(cached, sides)
+        elif scope.selects(live.labels):
+            for field in _stale_fields(cached, live, sides):
+                yield _stale(field, cached, sides)
+        else:
+            yield _deselected(cached, live, sides)
+
+    skipped = sides.scheduler.habits.skipped_nodes(cluster)
+    for name in cluster.nodes.keys() - cached_nodes.keys() - skipped:
+        live = cluster.nodes[name]
+        if scope.selects(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
+            yield _missing(live, sides)
+
+
+def _ghost(cached: CachedNode, sides: Comparison) -> Finding:
+    room = _positive(minus(cached.allocatable or {}, cached.requested or {}))
+    return sides.about_node(
+        Kind.NODE_GHOST,
+        cached.name,
+        f"{cached.name} no longer exists but is still cached, so pods can be sent to it.",
+        cached=shown(cached.allocatable or {}),
+        misbooked=((cached.name, negated(room)),),
+    )
+
+
+def _missing(live: Node, sides: Comparison) -> Finding:
+    remedy = sides.restart
+    if sides.scheduler.habits.has_node_selector and not sides.scheduler.scope.node_labels:
+        remedy += " If it runs with --node-selector, give schedrift the same with --volcano.node-selector."
+    return sides.about_node(
+        Kind.NODE_MISSING,
+        live.name,
+        f"{live.name} exists but is not cached, so its room is not used.",
+        live=shown(live.allocatable),
+        remedy=remedy,
+        misbooked=((live.name, _positive(sides.cluster.free[live.name])),),
+    )
+
+
+def _stale(field: StaleField, cached: CachedNode, sides: Comparison) -> Finding:
+    return sides.about_node(
+        field.kind,
+        cached.name,
+        f"The cached copy of {cached.name} is stale: {field.words}.",
+        cached=field.cached,
+        live=field.live,
+        misbooked=((cached.name, field.withheld),) if field.withheld else (),
+        stale_node=cached,
+    )
+
+
+def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
+    scope, name = sides.scheduler.scope, live.name
+    own = [
+        pod.key
+        for pod in sides.cluster.residents.get(name, ())
+        if pod.spec.scheduler in scope.scheduler_names
+    ]
+    fields = {field.kind.removeprefix("node_"): field for field in _stale_fields(cached, live, sides)}
+    message = f"{name} no longer matches {scope.selector} but is still cached, so new pods can land on it."
+    remedy = f"{sides.restart} A cordon does not help, since the cached copy is frozen."
+    if own:
+        message += f" It runs {count(len(own), 'pod')} of {sides.scheduler.name}: {some(own)}."
+        key, value = scope.node_labels[0]
+        relabel = kubectl("label", "--overwrite", "node", name, f"{key}={value}")
+        remedy = (
+            f"Put the label back with {relabel}, or move those pods and then restart {sides.scheduler.name}."
+        )
+    if fields:
+        message += f" Stale: {'; '.join(field.words for field in fields.values())}."
+    return sides.about_node(
+        Kind.NODE_DESELECTED_BUSY if own else Kind.NODE_DESELECTED_IDLE,
+        name,
+        message,
+        cached={"selected": True} | {label: field.cached for label, field in fields.items()},
+        live={"selected": False} | {label: field.live for label, field in fields.items()},
+        remedy=remedy,
+        misbooked=((name, negated(_positive(sides.cluster.free[name]))),),
+    )
+
+
+def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator[StaleField]:
+    if cached.labels is not None and cached.labels != live.labels:
+        keys = sides.report.label_keys
+        # A report of only some labels cannot tell an empty one from an absent one.
+        labels = (
+            live.labels if keys is None else {key: live.labels[key] for key in keys if live.labels.get(key)}
+        )
+        if differing := sorted({key for key, _ in cached.labels.items() ^ labels.items()}):
+            was, now = ({key: side.get(key) for key in differing} for side in (cached.labels, labels))
+            words = [
+                f"label {key} is {_value(was[key])} cached, {_value(now[key])} live" for key in differing
+            ]
+            yield StaleField(Kind.NODE_LABELS, was, now, some(words))
+
+    if cached.taints is not None:
+        held = {str(taint) for taint in cached.taints} | ({str(CORDON)} if cached.cordoned else set())
+        shows_cordon = live.cordoned and cached.cordoned is not None
+        actual = {str(taint) for taint in live.taints} | ({str(CORDON)} if shows_cordon else set())
+        if held != actual:
+            words = [
+                f"taint {taint} is only {'cached' if taint in held else 'live'}" for taint in held ^ actual
+            ]
+            yield StaleField(Kind.NODE_TAINTS, sorted(held), sorted(actual), some(words))
+
+    if cached.allocatable is not None and (excess := sides.excess(cached.allocatable, live.allocatable)):
+        offered = {name: live.allocatable.get(name, 0) for name in excess}
+        believed = {name: offered[name] + excess[name] for name in excess}
+        words = [
+            f"allocatable {name} is {number(name, believed[name])} cached, {number(name, offered[name])} live"
+            for name in excess
+        ]
+        yield StaleField(Kind.NODE_ALLOCATABLE, shown(believed), shown(offered), some(words), negated(excess))
+
+
+def _value(label: str | None) -> str:
+    return "absent" if label is None else f'"{label}"'
+
+
+def _positive(amounts: Mapping[str, int]) -> dict[str, int]:
+    return {name: amount for name, amount in amounts.items() if amount > 0}

@@ -1,0 +1,150 @@
+"""Which pods are booked on each node, and whether the totals add up."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from schedrift.checks.cache.comparison import Comparison, negated, shown
+from schedrift.model.finding import Basis, Fact, Finding, Kind, Subject
+from schedrift.model.pod import Pod
+from schedrift.model.report import Aspect, CachedNode, CachedPod
+from schedrift.model.resources import describe_all, number, total
+
+
+def compare(sides: Comparison) -> Iterator[Finding]:
+    cluster, report = sides.cluster, sides.report
+    if Aspect.PODS not in report.aspects:
+        for name in report.nodes.keys() & cluster.nodes.keys():
+            yield from _totals(report.nodes[name], cluster.residents.get(name, []), sides)
+        return
+
+    booked: set[str] = set()
+    for node in report.nodes.values():
+        alive, ghosts = [], []
+        for cached in node.pods:
+            if (pod := sides.live(cached)) is None or not pod.uses_room:
+                ghosts.append(cached)
+                continue
+            alive.append(pod)
+            booked.add(pod.key)
+            if pod.node != node.name:
+                yield _wrong_node(pod, node.name, sides)
+        if ghosts:
+            yield from _ghosts(ghosts, alive, node, sides)
+        elif node.name in cluster.nodes and not node.placeholder:
+            yield from _totals(node, alive, sides)
+
+    for name in cluster.nodes:
+        if name in report.nodes or not report.hides_placeholders:
+            for pod in cluster.residents.get(name, ()):
+                if pod.key not in booked and sides.can_list(pod):
+                    yield _missing(pod, sides)
+
+
+def _ghosts(
+    ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
+) -> Iterator[Finding]:
+    # Where a dump gives no pod's request, the ghosts hold whatever the living do not account for.
+    unexplained = {name: amount for name, amount in _excess(node, alive, sides).items() if amount > 0}
+    for ghost in ghosts:
+        pod = sides.live(ghost)
+        assumed = pod is not None and not pod.status.finished
+        if pod and assumed and _may_bind_slowly(pod, sides):
+            continue
+        if ghost.requests is not None or len(ghosts) == 1:
+            held = _size(unexplained if ghost.requests is None else ghost.requests)
+            room, cached = describe_all(held) or "A pod slot", shown(held)
+            share: Mapping[str, float] = held
+        else:
+            held = _size(unexplained)
+            room = f"Room ({describe_all(held) or 'pod slots'} among {len(ghosts)} ghosts)"
+            cached = {f"{name}_among_{len(ghosts)}_ghosts": amount for name, amount in shown(held).items()}
+            share = {name: amount / len(ghosts) for name, amount in held.items()}
+        finding = sides.about_pod(
+            Kind.POD_GHOST,
+            ghost,
+            f"{room} booked on {node.name} for {ghost.key}, which {sides.fate(ghost)}.",
+            node=node.name,
+            cached=cached,
+            live=sides.whereabouts(ghost),
+            misbooked=((node.name, {**share, "pods": 1}),),
+        )
+        if assumed and ghost.binding:
+            finding = replace(finding, basis=replace(finding.basis, normal_for=1))
+        yield finding
+
+
+def _may_bind_slowly(pod: Pod, sides: Comparison) -> bool:
+    """A scheduler rightly holds a pod's room while its volumes or devices are made ready."""
+    claims = sides.cluster.claims or {}
+    keys = (f"{pod.namespace}/{name}" for name in pod.claims)
+    return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
+
+
+def _missing(pod: Pod, sides: Comparison) -> Finding:
+    size = _size(pod.spec.requests)
+    return sides.about_pod(
+        Kind.POD_MISSING,
+        pod,
+        f"{pod.key} is bound to {pod.node} but not booked, so its room "
+        f"({describe_all(size) or 'a pod slot'}) can be given away again.",
+        node=pod.node,
+        live=shown(size),
+        misbooked=((pod.node, negated(pod.spec.requests)),),
+    )
+
+
+def _wrong_node(pod: Pod, booked_on: str, sides: Comparison) -> Finding:
+    return sides.about_pod(
+        Kind.POD_WRONG_NODE,
+        pod,
+        f"{pod.key} is booked on {booked_on} but bound to {pod.node}.",
+        node=booked_on,
+        cached={"node": booked_on},
+        live={"node": pod.node},
+        misbooked=((booked_on, pod.spec.requests), (pod.node, negated(pod.spec.requests))),
+    )
+
+
+def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterator[Finding]:
+    if not (excess := _excess(node, pods, sides)):
+        return
+    if Aspect.PODS in sides.report.aspects:
+        # A total that does include the pods missing from the list is explained by their findings.
+        residents = sides.cluster.residents.get(node.name, [])
+        if not _excess(node, residents, sides):
+            return
+    requested = total(pod.spec.requests for pod in pods)
+    live = {name: requested.get(name, 0) for name in excess}
+    cached = {name: live[name] + excess[name] for name in excess}
+    words = (
+        f"{name} {number(name, cached[name])} booked, {number(name, live[name])} requested" for name in excess
+    )
+    yield sides.about_node(
+        Kind.NODE_REQUESTED,
+        node.name,
+        f"The total booked on {node.name} is not what its pods request: {'; '.join(words)}.",
+        cached=shown(cached),
+        live=shown(live),
+        misbooked=((node.name, excess),),
+        basis=Basis(quiet=(Fact(Subject.RESIDENTS, node.name),), marks=frozenset({str(excess)})),
+    )
+
+
+def _excess(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> dict[str, int]:
+    """What is booked beyond these pods. No report gives its version, so any version's accounting will do."""
+    if node.requested is None or Aspect.REQUESTED not in sides.report.aspects:
+        return {}
+    if excess := sides.excess(node.requested, total(pod.spec.requests for pod in pods)):
+        for rules in range(max((len(pod.spec.older_requests) for pod in pods), default=0)):
+            older = (
+                pod.spec.older_requests[rules] if pod.spec.older_requests else pod.spec.requests
+                for pod in pods
+            )
+            if not sides.excess(node.requested, total(older)):
+                return {}
+    return excess
+
+
+def _size(requests: Mapping[str, int]) -> dict[str, int]:
+    return {name: amount for name, amount in requests.items() if name != "pods"}

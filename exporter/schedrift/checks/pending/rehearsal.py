@@ -1,0 +1,137 @@
+"""Schedules the waiting pods on paper, so that no two of them are promised the same room."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import NamedTuple
+
+from schedrift.checks.pending.gangs import Gangs
+from schedrift.checks.pending.testimony import unmodelled_refusal
+from schedrift.checks.roster import Roster
+from schedrift.fit.board import Board
+from schedrift.fit.fleet import NodeSet
+from schedrift.fit.verdict import Verdict, judge
+from schedrift.model.pod import Pod
+from schedrift.model.waiting import Reason
+from schedrift.model.words import count
+
+_EXAMPLES = 8
+
+
+class Starved(NamedTuple):
+    pod: Pod
+    fits: NodeSet
+    examples: tuple[str, ...]
+
+
+class Wait(NamedTuple):
+    pod: Pod
+    reason: Reason
+    why: str
+    starved: Starved | None = None
+
+
+class Rehearsal:
+    def __init__(self, board: Board, roster: Roster) -> None:
+        self._board, self._roster = board, roster
+        self._gangs = Gangs(board.cluster)
+        self._verdicts: dict[object, tuple[Verdict, str]] = {}
+        self._judged_at = board.moves
+
+    def run(self) -> list[Wait]:
+        units: dict[object, list[Pod]] = defaultdict(list)
+        for pod in self._board.cluster.pending:
+            if not pod.spec.gates:
+                units[
+                    (pod.namespace, pod.spec.group) if self._in_gang(pod) and pod.spec.group else pod.key
+                ].append(pod)
+        return [wait for pods in units.values() for wait in self.try_together(pods)]
+
+    def try_together(self, pods: list[Pod]) -> list[Wait]:
+        """One pod, or the waiting pods of one group. They stay on the board if they could all start."""
+        excused = {pod.key: wait for pod in pods if (wait := self._excuse(pod))}
+        hopeful = [pod for pod in pods if pod.key not in excused]
+        waits: list[Wait] = []
+        placed: list[Pod] = []
+        for pod in hopeful:
+            if wait := self._excuse(pod) if placed else None:
+                waits.append(wait)
+                continue
+            fits = self._judge(pod)[0].fits
+            examples = tuple(node.name for node in islice(self._board.fleet.members(fits), _EXAMPLES))
+            waits.append(
+                Wait(
+                    pod,
+                    Reason.STARVED,
+                    f"fits {count(fits.bit_count(), 'node')}",
+                    Starved(pod, fits, examples),
+                )
+            )
+            placed.append(
+                self._board.place(
+                    pod, pod.status.nominated if pod.status.nominated in examples else examples[0]
+                )
+            )
+            self._gangs.charge(pod, 1)
+
+        if placed and self._in_gang(pods[0]) and (shortfall := self._gangs.shortfall(placed)):
+            for pod in placed:
+                self._board.lift(pod)
+                self._gangs.charge(pod, -1)
+            # A gang that only its queue's limit keeps short waits for the queue.
+            reason = Reason.QUEUE if any(wait.reason is Reason.QUEUE for wait in waits) else Reason.GANG
+            waits = [Wait(pod, reason, shortfall) for pod in hopeful]
+        else:
+            for pod in placed:
+                self._board.forget_nomination(pod)
+        return [*excused.values(), *waits]
+
+    def _in_gang(self, pod: Pod) -> bool:
+        return any(each.habits.schedules_gangs for each in self._roster.serving(pod.spec.scheduler))
+
+    def _excuse(self, pod: Pod) -> Wait | None:
+        """Why the pod may rightly wait, on the board as it stands."""
+        verdict, why = self._judge(pod)
+        if verdict.reason:
+            if self._is_preempting(pod):
+                return Wait(pod, Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
+            return Wait(pod, verdict.reason, why)
+        if self._in_gang(pod) and (hold := self._gangs.hold(pod)):
+            return Wait(pod, *hold)
+        if doubt := self._doubt(pod, verdict):
+            return Wait(pod, Reason.UNKNOWN, f"depends on {doubt}")
+        return None
+
+    def _doubt(self, pod: Pod, verdict: Verdict) -> str | None:
+        if not verdict.fits:
+            return ", ".join(verdict.doubts)
+        if not (schedulers := self._roster.serving(pod.spec.scheduler)):
+            return f"the rules of {pod.spec.scheduler}, which are not modelled"
+        if any(each.scope.shares_by_hash or each.scope.sharded for each in schedulers):
+            return "which nodes its scheduler's shard holds"
+        return unmodelled_refusal(pod)
+
+    def _is_preempting(self, pod: Pod) -> bool:
+        cluster, node = self._board.cluster, pod.status.nominated
+        return node in cluster.nodes and any(
+            other.status.terminating or other.spec.priority < pod.spec.priority
+            for other in cluster.residents.get(node, ())
+        )
+
+    def _judge(self, pod: Pod) -> tuple[Verdict, str]:
+        """Once for all replicas, for as long as nothing moves on the board."""
+        board = self._board
+        if self._judged_at != board.moves or len(self._verdicts) > 1000:
+            self._verdicts.clear()
+        key = pod.key if pod.status.nominated or pod.spec.ephemeral_volumes else pod.likeness
+        if key not in self._verdicts:
+            verdict = judge(pod, board, self._roster.offered(pod.spec.scheduler))
+            self._verdicts[key] = verdict, _nearest_miss(verdict, board)
+            self._judged_at = board.moves
+        return self._verdicts[key]
+
+
+def _nearest_miss(verdict: Verdict, board: Board) -> str:
+    if not verdict.closest:
+        return "its scheduler has no node"
+    node = board.fleet.first(verdict.nearest(verdict.closest))
+    return f"closest is {node.name}: {'; '.join(words.lack for _, words in verdict.against(node, board))}"

@@ -1,0 +1,106 @@
+"""Each bound pod against the node that hosts it."""
+
+from collections.abc import Iterator
+
+from schedrift.checks.placement.violation import delete, violation
+from schedrift.checks.roster import Roster
+from schedrift.fit.board import Board
+from schedrift.fit.fleet import NodeSet
+from schedrift.fit.rules.node_affinity import selected, unmet
+from schedrift.model.cluster import Cluster, Workload
+from schedrift.model.finding import Finding, Kind, Level
+from schedrift.model.node import Taint
+from schedrift.model.pod import Pod
+
+
+def check(board: Board, roster: Roster) -> Iterator[Finding]:
+    cluster = board.cluster
+    for workload in cluster.workloads:
+        spec = workload.sample.spec
+        for pod in _beyond(roster.offered(spec.scheduler), workload, board):
+            yield _outside_scope(pod, cluster, roster)
+        for pod in _beyond(selected(spec, board.fleet), workload, board):
+            yield _node_affinity(pod, cluster)
+    for name, pods in cluster.residents.items():
+        if name not in cluster.nodes:
+            yield from map(_node_gone, pods)
+        elif evicting := [taint for taint in cluster.nodes[name].taints if taint.effect == "NoExecute"]:
+            for pod in pods:
+                yield from _overstays(pod, evicting, cluster.now)
+
+
+def _beyond(allowed: NodeSet, workload: Workload, board: Board) -> list[Pod]:
+    if allowed == board.fleet.all:
+        return []
+    outside = {node.name for node in board.fleet.members(board.nodes_of(workload.pods) & ~allowed)}
+    return [pod for pod in workload.pods if pod.node in outside and not pod.status.terminating]
+
+
+def _node_affinity(pod: Pod, cluster: Cluster) -> Finding:
+    missed = unmet(pod.spec, cluster.nodes[pod.node])
+    return violation(
+        Kind.NODE_AFFINITY,
+        pod,
+        f"{pod.key} runs on {pod.node}, which does not match {missed}.",
+        level=Level.INFO,
+        live={"unmet": missed},
+        remedy=f"Restore the node's labels, or have the pod placed again: {delete(pod)}.",
+    )
+
+
+def _outside_scope(pod: Pod, cluster: Cluster, roster: Roster) -> Finding:
+    scopes = [scheduler.scope for scheduler in roster.serving(pod.spec.scheduler)]
+    selector = " or ".join(scope.selector for scope in scopes)
+    relabels = cluster.history.relabels.get(pod.node, {})
+    left_scope = max(relabels.get(key, 0) for scope in scopes for key, _ in scope.node_labels)
+    bound_later = cluster.history.binds.get(pod.key, 0) > left_scope
+    return violation(
+        Kind.OUTSIDE_SCOPE,
+        pod,
+        f"{pod.key} was bound to {pod.node} after that node stopped matching {selector}."
+        if bound_later
+        else f"{pod.key} runs on {pod.node}, which does not match {selector}.",
+        level=Level.ERROR if bound_later else Level.WARNING,
+        live={"unmet": selector},
+        remedy=f"Put the node's label back, or restart {pod.spec.scheduler} and then move the pod: "
+        f"{delete(pod)}.",
+    )
+
+
+def _node_gone(pod: Pod) -> Finding:
+    return violation(
+        Kind.NODE_GONE,
+        pod,
+        f"{pod.key} is bound to {pod.node}, which does not exist.",
+        remedy="Check kube-controller-manager's pod garbage collector, or remove the pod: "
+        f"{delete(pod, '--force')}.",
+    )
+
+
+def _overstays(pod: Pod, taints: list[Taint], now: int | None) -> Iterator[Finding]:
+    if pod.status.terminating:
+        return
+    overdue = []
+    for taint in taints:
+        allowances = [each.seconds for each in pod.spec.tolerations if each.tolerates(taint)]
+        if None in allowances:
+            continue
+        seconds = max(filter(None, allowances), default=0)
+        if seconds <= 0:
+            overdue.append((0, str(taint)))
+        elif taint.added is None or now is None:
+            # With no start time, the toleration can only be timed from when we first see the taint.
+            overdue.append((seconds, str(taint)))
+        elif now > max(taint.added, pod.bound or pod.created or 0) + seconds:
+            overdue.append((0, str(taint)))
+    if overdue:
+        normal_for, taint_name = min(overdue)
+        yield violation(
+            Kind.TAINT,
+            pod,
+            f"{pod.key} should have been evicted from {pod.node} by the taint {taint_name}.",
+            normal_for=normal_for,
+            live={"taint": taint_name},
+            remedy="Check kube-controller-manager's taint eviction, or evict the pod yourself: "
+            f"{delete(pod)}.",
+        )

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from schedrift.fit.board import Board
+from schedrift.fit.objection import Objection, Words
+from schedrift.model.node import Node
+from schedrift.model.pod import Pod
+from schedrift.model.resources import describe, number
+
+
+def judge(pod: Pod, board: Board) -> Iterator[Objection]:
+    for resource, needed in pod.spec.requests.items():
+        yield _against(resource, needed, board)
+
+
+def _against(resource: str, needed: int, board: Board) -> Objection:
+    def words(node: Node) -> Words:
+        free, offered = board.free[node.name][resource], node.allocatable.get(resource, 0)
+        lack = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"
+        if node.unusable and resource in node.unusable:
+            lack += f" ({node.unusable[resource]} of its capacity not allocatable)"
+        if needed > offered:
+            changes = [f"add a node with {describe(resource, needed)}"]
+        else:
+            changes = [f"free {describe(resource, needed - free)} on {node.name}"]
+        if free > 0:
+            changes.append(f"request at most {describe(resource, free)}")
+        return Words(lack, ", or ".join(changes))
+
+    column = board.column(resource)
+    return Objection(column.below(needed, board.fleet.all), words, column.largest)

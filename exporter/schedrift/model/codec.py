@@ -1,0 +1,28 @@
+"""Model values as JSON, for captures and relays."""
+
+from typing import Any, TypeVar, get_args
+
+import msgspec
+
+from schedrift.model.problem import Problem
+from schedrift.model.values import FrozenMap, share
+
+T = TypeVar("T")
+
+
+def encode(value: object) -> bytes:
+    return msgspec.json.encode(value, order="deterministic")
+
+
+def decode(data: bytes | str, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape, dec_hook=_frozen_map)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Problem(f"is damaged: {error}") from None
+
+
+def _frozen_map(shape: Any, entries: Any) -> Any:
+    (value_type,) = get_args(shape)
+    if not (isinstance(entries, dict) and all(type(value) is value_type for value in entries.values())):
+        raise TypeError(f"expected a map of {value_type.__name__}")
+    return share(FrozenMap(entries))

@@ -1,0 +1,33 @@
+from schedrift.model.resources import Resources
+from schedrift.model.values import Labels, Value
+
+
+class Taint(Value, frozen=True):
+    key: str
+    value: str
+    effect: str
+    added: int | None = None
+
+    @property
+    def repels(self) -> bool:
+        return self.effect != "PreferNoSchedule"
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+class Node(Value, frozen=True):
+    name: str
+    labels: Labels
+    allocatable: Resources
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+    ready: bool = True
+    deleting: bool = False
+    provider_id: str = ""
+    created: int | None = None
+    # Capacity of extended resources that is not allocatable: usually unhealthy devices.
+    unusable: Resources | None = None

@@ -1,0 +1,86 @@
+"""What a scheduler says of its own cache, whatever form it said it in."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import msgspec
+
+from schedrift.model.node import Taint
+from schedrift.model.resources import Resources
+from schedrift.model.values import Labels, Value
+
+
+class Aspect(StrEnum):
+    """What a report can show. The cache check compares exactly these."""
+
+    NODES = "nodes"
+    LABELS = "labels"
+    TAINTS = "taints"
+    ALLOCATABLE = "allocatable"
+    REQUESTED = "requested"
+    PODS = "pods"
+    QUEUE = "queue"
+    NOMINATIONS = "nominations"
+    COUNTS = "counts"
+    UNSCHEDULABLE_GAUGE = "unschedulable_gauge"
+    SYNCED = "synced"
+
+
+class Via(StrEnum):
+    NONE = "none"
+    METRICS = "metrics"
+    LOG = "log"
+    JSON = "json"
+
+
+class CachedPod(Value, frozen=True, array_like=True):
+    key: str
+    # Empty where the source names pods without their UID.
+    uid: str = ""
+    requests: Resources | None = None
+    binding: bool = False
+
+
+class CachedNode(Value, frozen=True):
+    """A field is None where the report cannot show it."""
+
+    name: str
+    # It only holds the pods of a node that the scheduler does not know.
+    placeholder: bool = False
+    labels: Labels | None = None
+    taints: tuple[Taint, ...] | None = None
+    cordoned: bool | None = None
+    allocatable: Resources | None = None
+    requested: Resources | None = None
+    pods: tuple[CachedPod, ...] = ()
+    nominated: tuple[CachedPod, ...] = ()
+
+
+class CacheReport(Value, frozen=True):
+    via: Via
+    aspects: frozenset[Aspect]
+    nodes: Mapping[str, CachedNode] = msgspec.field(default_factory=dict)
+    queue: tuple[CachedPod, ...] = ()
+    counts: Mapping[str, int] = msgspec.field(default_factory=dict)
+    unschedulable: int | None = None
+    unsynced_for: float | None = None
+    # The node labels that it shows, if not all.
+    label_keys: tuple[str, ...] | None = None
+    # Resources that some versions leave out.
+    unreliable_resources: tuple[str, ...] = ()
+    # Pods are known by name, and only those that request something are listed.
+    by_name: bool = False
+    hides_unready_nodes: bool = False
+    hides_placeholders: bool = False
+    # The groups whose waiting pods it lists, where it lists them by group.
+    groups: frozenset[str] | None = None
+    # How long its content can trail the cluster by design, in seconds.
+    lag: float = 0
+    # Tells one dump in a log from another.
+    stamp: str = ""
+    # Tells one run of the scheduler from another.
+    run: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.nodes or self.queue or any(self.counts.values()))

@@ -1,0 +1,88 @@
+"""Amounts of resources in the scheduler's own units: millicores for CPU, whole units for the rest."""
+
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil
+
+from schedrift.model.values import FrozenMap, share
+
+Resources = FrozenMap[int]
+
+_QUANTITY = re.compile(
+    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:[eE]([+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE])?)"
+)
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", start=1)}
+_DECIMAL = {letter.strip(): Fraction(1000) ** power for power, letter in enumerate("num kMGTPE", start=-3)}
+
+
+@lru_cache(maxsize=4096)
+def parse_quantity(text: str) -> Fraction:
+    if not (match := _QUANTITY.fullmatch(text.strip())):
+        raise ValueError(f"{text[:40]!r} is not a quantity")
+    number, exponent, suffix = match.groups("")
+    scale = Fraction(10) ** int(exponent) if exponent else _BINARY.get(suffix) or _DECIMAL[suffix]
+    return Fraction(number) * scale
+
+
+def is_scheduled(name: str) -> bool:
+    """Whether schedulers account for this resource. They derive attach limits from elsewhere."""
+    return (
+        name in ("cpu", "memory", "pods", "ephemeral-storage") or "/" in name or name.startswith("hugepages-")
+    )
+
+
+def in_scheduler_units(exact: Mapping[str, Fraction]) -> Resources:
+    return resources(
+        {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
+    )
+
+
+def resources(amounts: Mapping[str, int]) -> Resources:
+    """The one form in which amounts are compared: sorted, with zero the same as absent."""
+    return share(FrozenMap(sorted(item for item in amounts.items() if item[1] and is_scheduled(item[0]))))
+
+
+def total(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    summed: dict[str, int] = {}
+    for part in parts:
+        for name, amount in part.items():
+            summed[name] = summed.get(name, 0) + amount
+    return summed
+
+
+def minus(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
+    """The differences that are not zero."""
+    differences = ((name, left.get(name, 0) - right.get(name, 0)) for name in sorted({*left, *right}))
+    return {name: amount for name, amount in differences if amount}
+
+
+def in_base_units(name: str, amount: float) -> float:
+    """Cores rather than millicores, and an int where nothing is lost."""
+    value = amount / 1000 if name == "cpu" else amount
+    return int(value) if value == int(value) else value
+
+
+def from_base_units(name: str, amount: float) -> int:
+    return round(amount * 1000 if name == "cpu" else amount)
+
+
+def number(name: str, amount: int) -> str:
+    """`2.5` for CPU, `1.5Gi` for bytes."""
+    if name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
+        for suffix, size in reversed(_BINARY.items()):
+            if abs(amount) >= size:
+                return f"{round(amount / size, 3):g}{suffix}"
+    return str(in_base_units(name, amount))
+
+
+def describe(name: str, amount: int) -> str:
+    """`3 CPUs`, `1Gi memory`."""
+    figure = number(name, amount)
+    noun = {"cpu": "CPU", "pods": "pod slot"}.get(name)
+    return f"{figure} {noun}{'' if figure == '1' else 's'}" if noun else f"{figure} {name}"
+
+
+def describe_all(amounts: Mapping[str, int]) -> str:
+    return ", ".join(describe(name, amount) for name, amount in sorted(amounts.items()))

@@ -1,0 +1,26 @@
+"""Small pieces of the sentences that people read."""
+
+import shlex
+from collections.abc import Collection
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Collection[str], most: int = 3) -> str:
+    """`a, b, c and 7 more`."""
+    shown = ", ".join(sorted(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def kubectl(*arguments: str) -> str:
+    """A command to paste. Names come from the cluster, so they are quoted for the shell."""
+    return f"`kubectl {shlex.join(arguments)}`"
