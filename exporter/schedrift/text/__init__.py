@@ -1,0 +1,1 @@
+"""Turns bytes into lines, JSON values and metric samples without holding them all."""

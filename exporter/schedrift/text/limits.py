@@ -1,0 +1,10 @@
+"""Each is several times what the largest cluster that Kubernetes supports can produce."""
+
+MIB = 1 << 20
+
+INPUT_BYTES = 8192 * MIB
+LINE_CHARACTERS = 64 * MIB  # kube-scheduler's JSON log puts a whole dump on one line
+VALUE_CHARACTERS = 32 * MIB  # one object, or one node of a Volcano dump with its pods
+OBJECTS = 1_000_000
+GZIP_RATIO = 400
+YAML_DEPTH = 100

@@ -1,0 +1,110 @@
+"""Text that arrives in chunks, from a file or a socket."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from schedrift.model.problem import Problem
+from schedrift.text import limits
+
+CHUNK = 256 << 10
+_HEAD = 4096
+
+
+class Text:
+    """It can be read once. Line ends are all `\\n`."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._rest = _decoded(iter(chunks))
+        self._head = ""
+        self.ends_mid_line = False
+
+    @property
+    def head(self) -> str:
+        """The start, less white space: enough to tell formats apart."""
+        while len(self._head) < _HEAD and (chunk := next(self._rest, None)) is not None:
+            self._head = (self._head + chunk).lstrip()
+        return self._head[:_HEAD]
+
+    def chunks(self) -> Iterator[str]:
+        return chain([self._head], self._rest)
+
+    def lines(self) -> Iterator[str]:
+        begun: list[str] = []
+        length = 0
+        for chunk in self.chunks():
+            *ended, rest = chunk.split("\n")
+            if ended:
+                ended[0], begun, length = "".join([*begun, ended[0]]), [], 0
+                yield from ended
+            begun.append(rest)
+            if (length := length + len(rest)) > limits.LINE_CHARACTERS:
+                raise Problem(f"has a line above the limit of {limits.LINE_CHARACTERS // limits.MIB} MiB")
+        if length:
+            self.ends_mid_line = True
+            yield "".join(begun)
+
+
+def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
+    first = next(chunks, b"")
+    characters = codecs.getincrementaldecoder(json.detect_encoding(first))("replace")
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+    size = 0
+    for chunk in chain([first], chunks):
+        _check_size(size := size + len(chunk))
+        yield decoder.decode(chunk)
+    yield decoder.decode(b"", final=True)
+
+
+@contextmanager
+def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
+    """Any problem met while it is open is given the file's name."""
+    try:
+        with path.open("rb") as file:
+            _check_size(path.stat().st_size)
+            chunks = iter(lambda: file.read(CHUNK), b"")
+            text = Text(_inflated(file) if file.peek(2).startswith(b"\x1f\x8b") else chunks)
+            if not (text.head or (may_be_empty and file.tell())):
+                raise Problem("is empty")
+            yield text
+    except EOFError:
+        raise Problem(f"{path} is cut off: its gzip stream does not end") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Problem(f"{path} is damaged gzip: {error}") from None
+    except OSError as error:
+        raise Problem(f"cannot read {path}: {error.strerror}") from None
+    except Problem as problem:
+        raise Problem(f"{path} {problem}") from None
+
+
+def revision(path: Path) -> tuple[float, int, int]:
+    """When a file was last written, and what else would tell that it has changed."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise Problem(f"cannot read {path}: {error.strerror}") from None
+    return status.st_mtime, status.st_size, status.st_ino
+
+
+def _inflated(file: io.BufferedReader) -> Iterator[bytes]:
+    with gzip.open(file) as inflated:
+        while chunk := inflated.read(CHUNK):
+            if file.seekable() and inflated.tell() > max(16 * limits.MIB, limits.GZIP_RATIO * file.tell()):
+                raise Problem(f"inflates past the limit of {limits.GZIP_RATIO} times its size")
+            yield chunk
+
+
+def _check_size(size: int) -> None:
+    if size > limits.INPUT_BYTES:
+        raise Problem(f"is above the limit of {limits.INPUT_BYTES >> 30} GiB")
+
+
+def check_count(objects: int) -> None:
+    if objects > limits.OBJECTS:
+        raise Problem(f"holds more than the limit of {limits.OBJECTS:,} objects")

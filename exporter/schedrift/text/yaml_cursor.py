@@ -1,0 +1,113 @@
+"""Reads YAML one list item at a time. Scalars are typed only where Kubernetes itself would type them."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from schedrift.model.problem import Problem
+from schedrift.text import limits
+from schedrift.text.stream import Text
+
+_PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False, "True": True, "False": False}
+_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})")
+_EVENT_WEIGHT = 16
+
+
+class _Reader(io.TextIOBase):
+    def __init__(self, text: Text) -> None:
+        self._chunks = filter(None, text.chunks())
+        self.unparsed = 0
+
+    def read(self, size: int | None = -1) -> str:
+        chunk = next(self._chunks, "")
+        self.unparsed += len(chunk)
+        _check_size(self.unparsed)
+        return chunk
+
+
+class YamlCursor:
+    """It is walked as a `JsonCursor` is."""
+
+    def __init__(self, text: Text) -> None:
+        self._reader = _Reader(text)
+        self._events = yaml.parse(self._reader, yaml.CBaseLoader)
+        self._next: yaml.Event | None = None
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._size = 0
+
+    def peek(self) -> str:
+        match self._look():
+            case yaml.MappingStartEvent():
+                return "{"
+            case yaml.SequenceStartEvent():
+                return "["
+            case yaml.StreamEndEvent():
+                return ""
+        return '"'
+
+    def members(self) -> Iterator[str]:
+        for _ in self.elements():
+            yield str(self.value())
+
+    def elements(self) -> Iterator[None]:
+        self._take()
+        while not isinstance(self._look(), yaml.CollectionEndEvent):
+            yield
+        self._take()
+
+    def value(self) -> Any:
+        self._size = 0
+        return self._value(1)
+
+    def _value(self, depth: int) -> Any:
+        if depth > limits.YAML_DEPTH:
+            raise Problem(f"is nested past the limit of {limits.YAML_DEPTH} levels")
+        event, size_before = self._look(), self._size
+        value: Any
+        match event:
+            case yaml.MappingStartEvent():
+                value = {str(self._value(depth + 1)): self._value(depth + 1) for _ in self.elements()}
+                if isinstance(merged := value.pop("<<", None), dict):
+                    value = merged | value
+            case yaml.SequenceStartEvent():
+                value = [self._value(depth + 1) for _ in self.elements()]
+            case yaml.ScalarEvent(value=word):
+                self._take()
+                self._size += len(word)
+                value = (
+                    word if event.style else int(word) if _INTEGER.fullmatch(word) else _PLAIN.get(word, word)
+                )
+            case yaml.AliasEvent(anchor=str(anchor)) if anchor in self._anchors:
+                self._take()
+                # An alias weighs what it stands for, so that a few lines cannot expand without end.
+                value, size = self._anchors[anchor]
+                self._size += size
+            case _:
+                raise Problem("is not valid YAML: an alias has no anchor")
+        self._size += _EVENT_WEIGHT
+        _check_size(self._size)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - size_before
+        return value
+
+    def _take(self) -> None:
+        self._look()
+        self._next = None
+
+    def _look(self) -> yaml.Event:
+        framing = (yaml.StreamStartEvent, yaml.DocumentStartEvent, yaml.DocumentEndEvent)
+        try:
+            while self._next is None or isinstance(self._next, framing):
+                self._next = next(self._events)
+                self._reader.unparsed = 0
+        except yaml.YAMLError as error:
+            raise Problem(f"is not valid YAML: {' '.join(str(error).split())}") from None
+        return self._next
+
+
+def _check_size(characters: int) -> None:
+    if characters > limits.VALUE_CHARACTERS:
+        raise Problem(f"has a value above the limit of {limits.VALUE_CHARACTERS // limits.MIB} MiB")
