@@ -1,0 +1,184 @@
+"""Requests to the API server. Every failure becomes a `Problem` that names its cause."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from schedrift import __version__
+from schedrift.cluster.credentials import Credentials, Identity
+from schedrift.model.problem import Problem
+
+T = TypeVar("T")
+
+_SILENCE_SECONDS = 30
+_ATTEMPTS = 4
+
+
+class Refused(Problem):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Status(msgspec.Struct):
+    message: str
+
+
+def new_session(**options: Any) -> aiohttp.ClientSession:
+    timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=_SILENCE_SECONDS)
+    headers = {"User-Agent": f"schedrift/{__version__}"}
+    return aiohttp.ClientSession(
+        timeout=timeout, headers=headers, cookie_jar=aiohttp.DummyCookieJar(), **options
+    )
+
+
+@contextlib.contextmanager
+def reaching(whom: str) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Problem(f"{whom} does not answer") from None
+    except aiohttp.ClientPayloadError:
+        raise Problem(f"the answer of {whom} is cut off") from None
+    except aiohttp.ClientConnectorError as error:
+        raise Problem(f"cannot reach {whom}: {error.os_error}") from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise Problem(f"lost the connection to {whom}: {error}") from None
+
+
+async def refusal(response: aiohttp.ClientResponse) -> str:
+    """`403 Forbidden: ...`, with the server's own words."""
+    body = await response.content.read(2000)
+    try:
+        words = msgspec.json.decode(body, type=_Status).message
+    except ValueError:
+        words = body.decode(errors="replace").strip()[:300]
+    return f"{response.status} {response.reason}{': ' if words else ''}{words}"
+
+
+class Api:
+    def __init__(self, credentials: Credentials, identity: Identity, session: aiohttp.ClientSession) -> None:
+        self.in_cluster = credentials.in_cluster
+        self.namespace = identity.namespace
+        self.requests: Counter[tuple[str, str]] = Counter()
+        self.groups: frozenset[str] = frozenset()
+        self._credentials, self._identity, self._session = credentials, identity, session
+        self._renewal = asyncio.Lock()
+        self._clock_offset: float | None = None
+        self._name = f"the API server at {identity.server}"
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def connect(cls, credentials: Credentials) -> AsyncIterator["Api"]:
+        identity = await asyncio.to_thread(credentials.load)
+        async with new_session(trust_env=not credentials.in_cluster) as session:
+            yield cls(credentials, identity, session)
+
+    @property
+    def now(self) -> int | None:
+        """By the server's clock, which wrote the times that we compare with."""
+        return None if self._clock_offset is None else int(time.monotonic() + self._clock_offset)
+
+    async def authorization(self) -> str:
+        return (await self._current()).authorization
+
+    async def read(self, path: str, verb: str = "get", **query: Any) -> bytes:
+        async with self.open(path, verb, **query) as response:
+            return await response.read()
+
+    async def get(self, path: str, shape: type[T], verb: str = "get", **query: Any) -> T:
+        try:
+            return msgspec.json.decode(await self.read(path, verb, **query), type=shape)
+        except ValueError as error:
+            raise Problem(f"{self._name} gave an answer to {path} that cannot be read: {error}") from None
+
+    async def find(self, path: str) -> bytes | None:
+        try:
+            return await self.read(path)
+        except Refused as refused:
+            if refused.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, path: str, verb: str = "get", *, silence: float | None = _SILENCE_SECONDS, **query: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=silence)
+        stale: Identity | None = None
+        for attempt in range(1, _ATTEMPTS + 1):
+            identity = await self._current(stale)
+            with reaching(self._name):
+                request = self._session.get(
+                    identity.server + path,
+                    params=query,
+                    timeout=timeout,
+                    allow_redirects=False,
+                    **_options(identity),
+                )
+                async with request as response:
+                    self._note(verb, response)
+                    if response.status == HTTPStatus.OK:
+                        yield response
+                        return
+                    refused = Refused(
+                        response.status, f"the API server answered {path} with {await refusal(response)}"
+                    )
+                    pause = response.headers.get("Retry-After", "")
+            if refused.status == HTTPStatus.UNAUTHORIZED and stale is None:
+                stale = identity
+            elif refused.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < _ATTEMPTS:
+                await asyncio.sleep(min(int(pause), 10) if pause.isdecimal() else attempt)
+            else:
+                break
+        raise refused
+
+    @contextlib.asynccontextmanager
+    async def channels(
+        self, path: str, query: Sequence[tuple[str, str]]
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        identity = await self._current()
+        with reaching(self._name):
+            try:
+                socket = await self._session.ws_connect(
+                    URL(identity.server + path).with_query(list(query)),
+                    protocols=["v4.channel.k8s.io"],
+                    timeout=aiohttp.ClientWSTimeout(ws_receive=_SILENCE_SECONDS, ws_close=2),
+                    **_options(identity),
+                )
+            except aiohttp.WSServerHandshakeError as error:
+                self.requests["exec", str(error.status)] += 1
+                raise Refused(
+                    error.status, f"the API server refused {path} with status {error.status}"
+                ) from None
+            self.requests["exec", "101"] += 1
+            async with socket:
+                yield socket
+
+    def _note(self, verb: str, response: aiohttp.ClientResponse) -> None:
+        self.requests[verb, str(response.status)] += 1
+        with contextlib.suppress(KeyError, ValueError):
+            self._clock_offset = (
+                parsedate_to_datetime(response.headers["Date"]).timestamp() - time.monotonic()
+            )
+
+    async def _current(self, stale: Identity | None = None) -> Identity:
+        async with self._renewal:
+            if self._identity is stale or time.time() >= self._identity.renew_at:
+                self._identity = await asyncio.to_thread(self._credentials.load)
+            return self._identity
+
+
+def _options(identity: Identity) -> dict[str, Any]:
+    headers = {"Authorization": identity.authorization} if identity.authorization else {}
+    name = identity.server_name if identity.server.startswith("https") else None
+    return {"headers": headers, "ssl": identity.tls, "server_hostname": name, "proxy": identity.proxy}

@@ -1,0 +1,60 @@
+import sys
+from datetime import datetime
+
+import msgspec
+
+from schedrift.cluster.decode.requests import exact
+from schedrift.cluster.decode.wire import Condition, Decoded, Metadata, Quantities, Wire, condition, seconds
+from schedrift.model.node import Node, Taint
+from schedrift.model.resources import in_scheduler_units, minus, resources
+from schedrift.model.values import share, shared_labels
+
+
+class _Taint(Wire):
+    key: str
+    effect: str
+    value: str = ""
+    time_added: datetime | None = None
+
+
+class _Spec(Wire):
+    unschedulable: bool = False
+    taints: list[_Taint] | None = None
+    provider_id: str = msgspec.field(default="", name="providerID")
+
+
+class _Status(Wire):
+    allocatable: Quantities | None = None
+    capacity: Quantities | None = None
+    conditions: list[Condition] | None = None
+
+
+class _Node(Wire):
+    metadata: Metadata
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def node(raw: bytes) -> Decoded:
+    found = msgspec.json.decode(raw, type=_Node)
+    metadata, spec, status = found.metadata, found.spec, found.status
+    allocatable = in_scheduler_units(exact(status.allocatable))
+    reserved = minus(in_scheduler_units(exact(status.capacity)), allocatable)
+    taints = (
+        Taint(each.key, each.value, each.effect, seconds(each.time_added)) for each in spec.taints or ()
+    )
+    ready = condition(status.conditions, "Ready")
+    value = Node(
+        sys.intern(metadata.name),
+        shared_labels(metadata.labels or {}),
+        allocatable,
+        share(tuple(sorted(taints, key=str))),
+        cordoned=spec.unschedulable,
+        ready=ready is None or ready.status == "True",
+        deleting=metadata.deleting,
+        provider_id=spec.provider_id,
+        created=seconds(metadata.creation_timestamp),
+        unusable=resources({name: amount for name, amount in reserved.items() if "/" in name and amount > 0})
+        or None,
+    )
+    return Decoded(value.name, metadata.resource_version, value)

@@ -1,0 +1,153 @@
+"""A pod's demands in canonical form, worked out once for all its replicas."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+import msgspec
+
+from schedrift.cluster.decode import pod_wire as wire
+from schedrift.cluster.decode.requests import OLDER, TODAY, Request
+from schedrift.cluster.decode.wire import LabelSelector, Wire, condition
+from schedrift.model.pod import (
+    ANY_ADDRESS,
+    DEFAULT_SCHEDULER,
+    AffinityTerm,
+    HostPort,
+    PodSpec,
+    Spread,
+    Toleration,
+)
+from schedrift.model.selectors import Selector
+from schedrift.model.values import Value, share
+
+V = TypeVar("V", bound=Value)
+
+
+class _Demands(Wire):
+    """All that a `PodSpec` depends on, and nothing that tells replicas apart."""
+
+    namespace: str
+    spec: wire.Spec
+    statuses: list[wire.ContainerStatus]
+    infeasible: bool
+    annotations: wire.Annotations | None
+    per_node: bool
+
+
+_DEMANDS = msgspec.json.Decoder(_Demands)
+
+
+def pod_spec(pod: wire.Pod) -> PodSpec:
+    metadata, status = pod.metadata, pod.status
+    volumes = [
+        each for each in pod.spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_disk
+    ]
+    resize = condition(status.conditions, "PodResizePending")
+    demands = _Demands(
+        metadata.namespace,
+        msgspec.structs.replace(pod.spec, node_name="", volumes=volumes),
+        status.container_statuses + status.init_container_statuses,
+        (resize.reason if resize else status.resize) == "Infeasible",
+        metadata.annotations,
+        any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
+    )
+    return _pod_spec(msgspec.json.encode(demands))
+
+
+@lru_cache(maxsize=1024)
+def _pod_spec(encoded: bytes) -> PodSpec:
+    demands = _DEMANDS.decode(encoded)
+    spec, notes = demands.spec, demands.annotations or wire.Annotations()
+    affinity = spec.affinity or wire.Affinity()
+    node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
+    request = Request(spec, {status.name: status for status in demands.statuses}, demands.infeasible)
+    requests = request.under(TODAY)
+    value = PodSpec(
+        scheduler=share(spec.scheduler_name or DEFAULT_SCHEDULER),
+        requests=requests,
+        older_requests=() if request.is_plain else share(tuple(map(request.under, OLDER))),
+        resizing=request.is_resizing,
+        priority=spec.priority or 0,
+        node_selector=share(Selector.of(spec.node_selector or {})),
+        node_terms=share(node_affinity.value()) if node_affinity else None,
+        tolerations=_canonical(map(_toleration, spec.tolerations)),
+        host_ports=_canonical(_host_ports(spec)),
+        affinity=_terms(affinity.pod_affinity, demands.namespace),
+        anti_affinity=_terms(affinity.pod_anti_affinity, demands.namespace),
+        spread=_canonical(
+            _spread(each)
+            for each in spec.topology_spread_constraints
+            if each.when_unsatisfiable == "DoNotSchedule"
+        ),
+        claims=tuple(
+            sorted(
+                {
+                    each.persistent_volume_claim.claim_name
+                    for each in spec.volumes
+                    if each.persistent_volume_claim
+                }
+            )
+        ),
+        ephemeral_volumes=tuple(sorted(each.name for each in spec.volumes if each.ephemeral)),
+        gates=tuple(sorted(gate.name for gate in spec.scheduling_gates)),
+        unmodelled=tuple(_unmodelled(spec, requests)),
+        group=notes.group,
+        task=notes.task,
+        per_node=demands.per_node,
+    )
+    return share(value)
+
+
+def _canonical(values: Iterable[V]) -> tuple[V, ...]:
+    return share(tuple(sorted(set(values), key=repr)))
+
+
+def _toleration(each: wire.Toleration) -> Toleration:
+    return Toleration(each.key, each.operator or "Equal", each.value, each.effect, each.toleration_seconds)
+
+
+def _host_ports(spec: wire.Spec) -> Iterator[HostPort]:
+    for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)):
+        for port in container.ports:
+            if port.host_port > 0:
+                yield HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
+
+
+def _selector(selector: LabelSelector | None) -> Selector | None:
+    return selector.value() if selector else None
+
+
+def _terms(affinity: wire.PodAffinity | None, namespace: str) -> tuple[AffinityTerm, ...]:
+    return _canonical(
+        AffinityTerm(
+            term.topology_key,
+            _selector(term.label_selector),
+            tuple(sorted(set(term.namespaces or ([] if term.namespace_selector else [namespace])))),
+            _selector(term.namespace_selector),
+        )
+        for term in (affinity.required or () if affinity else ())
+    )
+
+
+def _spread(each: wire.Spread) -> Spread:
+    return Spread(
+        each.topology_key,
+        each.max_skew,
+        _selector(each.label_selector),
+        tuple(sorted(each.match_label_keys or ())),
+        each.min_domains or 1,
+        honors_affinity=each.node_affinity_policy == "Honor",
+        honors_taints=each.node_taints_policy == "Honor",
+    )
+
+
+def _unmodelled(spec: wire.Spec, requests: Iterable[str]) -> Iterator[str]:
+    if spec.resource_claims:
+        yield "device claims"
+    if any(volume.is_disk for volume in spec.volumes):
+        yield "the attach limits and conflicts of inline disks"
+    if any(name.startswith("volcano.sh/") for name in requests):
+        yield "Volcano's shared devices"
+    if any(toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations):
+        yield "tolerations that compare numbers"

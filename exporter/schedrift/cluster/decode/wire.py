@@ -1,0 +1,102 @@
+"""What all kinds have in common, as the API server spells it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from schedrift.model.selectors import NodeTerm, Requirement, Selector
+
+Quantities = dict[str, str | int | float]
+
+
+class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
+    """Each field may be absent, and msgspec copies an empty default for each instance."""
+
+
+class Owner(Wire):
+    kind: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Wire):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] | None = None
+    owner_references: list[Owner] = []
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
+    def deleting(self) -> bool:
+        return self.deletion_timestamp is not None
+
+    @property
+    def controller(self) -> Owner:
+        return next((owner for owner in self.owner_references if owner.controller), Owner())
+
+
+class Decoded(NamedTuple):
+    key: str
+    version: str
+    value: Any
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class Expression(Wire):
+    key: str
+    operator: str
+    values: list[str] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Expression] | None = None
+
+    def value(self) -> Selector:
+        return _selector(self.match_labels or {}, self.match_expressions or ())
+
+
+class NodeSelectorTerm(Wire):
+    match_expressions: list[Expression] | None = None
+    match_fields: list[Expression] | None = None
+
+
+class NodeSelector(Wire):
+    node_selector_terms: list[NodeSelectorTerm] | None = None
+
+    def value(self) -> tuple[NodeTerm, ...]:
+        terms = {
+            NodeTerm(_selector({}, term.match_expressions or ()), _selector({}, term.match_fields or ()))
+            for term in self.node_selector_terms or ()
+        }
+        return tuple(sorted(terms))
+
+
+def _selector(labels: dict[str, str], expressions: Iterable[Expression]) -> Selector:
+    return Selector.of(
+        labels, (Requirement(each.key, each.operator, tuple(each.values or ())) for each in expressions)
+    )
+
+
+def seconds(time: datetime | None) -> int | None:
+    return None if time is None else int(time.timestamp())
+
+
+def condition(conditions: Iterable[Condition] | None, name: str) -> Condition | None:
+    return next((each for each in conditions or () if each.type == name), None)

@@ -1,0 +1,68 @@
+"""When each fact last changed, and in which order binds and relabellings came."""
+
+import time
+from collections.abc import Iterator
+
+from schedrift.cluster.mirror import Change
+from schedrift.model.cluster import History
+from schedrift.model.finding import Fact, Subject
+from schedrift.model.node import Node
+from schedrift.model.pod import DEFAULT_SCHEDULER, Pod
+
+
+def compared(item: Node | Pod | None) -> object:
+    """The part of an object that a cache can have wrong."""
+    if isinstance(item, Pod):
+        return item.uid, item.node, item.spec.requests, item.status.finished
+    return item and (item.created, item.labels, item.taints, item.cordoned, item.allocatable, item.ready)
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._changed: dict[Fact, float] = {}
+        self._binds: dict[str, int] = {}
+        self._relabels: dict[str, dict[str, int]] = {}
+
+    def changed_since(self, fact: Fact, when: float) -> bool:
+        return self._changed.get(fact, float("-inf")) > when
+
+    def history(self) -> History:
+        return History(dict(self._binds), dict(self._relabels))
+
+    def forget_before(self, when: float) -> None:
+        self._changed = {fact: changed for fact, changed in self._changed.items() if changed >= when}
+
+    def note_node(self, change: Change) -> None:
+        name, old, new = change.key, change.old, change.new
+        if compared(old) != compared(new):
+            self._touch(Fact(Subject.NODE, name))
+        if old is None or new is None:
+            self._touch(Fact(Subject.COUNT, "nodes"))
+            self._relabels.pop(name, None)
+        elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
+            # A label that comes and goes under ever new keys must not grow this without end.
+            recent = dict(list(self._relabels.get(name, {}).items())[-100:])
+            self._relabels[name] = recent | dict.fromkeys(keys, change.version)
+
+    def note_pod(self, change: Change) -> None:
+        key, old, new = change.key, change.old, change.new
+        if compared(old) == compared(new):
+            return
+        self._touch(Fact(Subject.POD, key), *_whereabouts(old), *_whereabouts(new))
+        if not (old and new and old.uid == new.uid):
+            self._binds.pop(key, None)
+        elif new.node and not (old.node or change.inferred) and new.spec.scheduler != DEFAULT_SCHEDULER:
+            self._binds[key] = change.version
+
+    def note_node_claim(self, _: Change) -> None:
+        self._touch(Fact(Subject.COUNT, "launches"))
+
+    def _touch(self, *facts: Fact) -> None:
+        self._changed.update(dict.fromkeys(facts, time.monotonic()))
+
+
+def _whereabouts(pod: Pod | None) -> Iterator[Fact]:
+    if pod and pod.node:
+        yield Fact(Subject.RESIDENTS, pod.node)
+    if pod:
+        yield Fact(Subject.COUNT, "pods" if pod.node else "waiting_pods")

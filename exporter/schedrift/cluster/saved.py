@@ -1,0 +1,144 @@
+"""A cluster as `kubectl get` or a raw API list saved it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from schedrift.cluster.api import Api
+from schedrift.cluster.kinds import KINDS, NODES, PODS, ObjectKind, cluster_of
+from schedrift.cluster.view import Activity
+from schedrift.model.cluster import Cluster
+from schedrift.model.finding import Fact
+from schedrift.model.problem import Problem
+from schedrift.schedulers.mixups import resemblance
+from schedrift.text.json_cursor import JsonCursor
+from schedrift.text.stream import Text, check_count, open_text, revision
+from schedrift.text.yaml_cursor import YamlCursor
+
+_BY_NAME = {kind.name: kind for kind in KINDS}
+Objects = dict[ObjectKind, dict[str, Any]]
+
+
+class SavedCluster:
+    api: Api | None = None
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.activity = Activity()
+        self._paths = paths
+        self._revisions: Sequence[object] = ()
+        self._cluster = Cluster({}, {})
+
+    async def refresh(self) -> list[str]:
+        if (revisions := [*map(revision, self._paths)]) != self._revisions:
+            self._cluster = await asyncio.to_thread(read_cluster, self._paths)
+            self._revisions = revisions
+        return (
+            []
+            if self._cluster.pods
+            else ["The saved cluster holds no pods, so nothing about pods was checked."]
+        )
+
+    def snapshot(self) -> Cluster:
+        return self._cluster
+
+    def changed_since(self, fact: Fact, time: float) -> bool:
+        return False
+
+    async def verify(self, facts: Collection[Fact], cluster: Cluster) -> set[Fact]:
+        return set(facts)
+
+
+def read_cluster(paths: Sequence[Path]) -> Cluster:
+    objects: Objects = defaultdict(dict)
+    for path in paths:
+        with open_text(path) as text:
+            _read(text, objects)
+    nodes, pods = objects[NODES], objects[PODS]
+    if not nodes and (not pods or any(pod.node for pod in pods.values())):
+        raise Problem("the saved cluster holds no nodes: add the output of `kubectl get nodes -o json`")
+    times = [node.created for node in nodes.values()]
+    times += (taint.added for node in nodes.values() for taint in node.taints)
+    times += (pod.bound or pod.created for pod in pods.values())
+    return cluster_of(objects, now=max(filter(None, times), default=None))
+
+
+def _read(text: Text, objects: Objects) -> None:
+    head = text.head
+    foreign = Problem(
+        f"is not what `kubectl get -o json` or `-o yaml` saves{resemblance(head, but='a saved cluster')}"
+    )
+    if resemblance(head, but="a saved cluster"):
+        raise foreign
+    cursor = JsonCursor(text) if head.startswith(("{", "[")) else YamlCursor(text)
+    documents = 0
+    while opening := cursor.peek():
+        if opening == '"' and cursor.value() is None:
+            continue  # an empty YAML document
+        if opening not in "{[":
+            raise foreign
+        for item in _items(cursor, objects):
+            if not isinstance(item, dict) or not isinstance(item.get("kind"), str):
+                raise foreign
+            _add(item, objects)
+        documents += 1
+    if not documents:
+        raise foreign
+
+
+def _items(cursor: JsonCursor | YamlCursor, objects: Objects) -> Iterator[Any]:
+    """Those of one document: a list of either sort, an array, or a single object."""
+    if cursor.peek() == "[":
+        yield from (cursor.value() for _ in cursor.elements())
+        return
+    fields: dict[str, Any] = {}
+    unnamed = []
+    for field in cursor.members():
+        if field == "items" and cursor.peek() == "[":
+            fields[field] = None
+            for item in (cursor.value() for _ in cursor.elements()):
+                # A raw list gives the kind only once, and with sorted keys after the items.
+                if isinstance(item, dict) and "kind" not in item and "kind" not in fields:
+                    unnamed.append(msgspec.json.encode(item))
+                    check_count(len(unnamed))
+                else:
+                    yield _of_list(item, fields)
+        else:
+            fields[field] = cursor.value()
+    if "items" not in fields:
+        if fields.get("kind") == "Status":
+            raise Problem(f"holds an error of the API server: {fields.get('message')}")
+        yield fields
+        return
+    if not str(fields.get("kind")).endswith("List"):
+        raise Problem("is cut off: it ends before the `kind` of its list")
+    if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("continue"):
+        raise Problem("holds only one page of a longer list")
+    yield from (_of_list(msgspec.json.decode(item), fields) for item in unnamed)
+    if kind := _BY_NAME.get(fields["kind"].removesuffix("List")):
+        objects.setdefault(kind, {})
+
+
+def _of_list(item: Any, fields: dict[str, Any]) -> Any:
+    kind = str(fields.get("kind", "")).removesuffix("List")
+    return (
+        {"kind": kind, "apiVersion": fields.get("apiVersion")} | item
+        if kind and isinstance(item, dict)
+        else item
+    )
+
+
+def _add(item: dict[str, Any], objects: Objects) -> None:
+    kind = _BY_NAME.get(item["kind"])
+    if kind and str(item.get("apiVersion") or kind.api_version).rpartition("/")[0] == kind.group:
+        try:
+            raw = msgspec.json.encode(item)
+        except (UnicodeError, RecursionError) as error:
+            raise Problem(f"holds a {kind.name} that cannot be read: {error}") from None
+        key, _, value = kind.decode(raw)
+        if objects[kind].setdefault(key, value) != value:
+            raise Problem(f"holds a second {kind.name} {key} that differs from the first")
+        check_count(len(objects[kind]))
