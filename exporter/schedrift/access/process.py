@@ -1,0 +1,120 @@
+"""A scheduler in our own PID namespace."""
+
+import asyncio
+import contextlib
+import os
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from pathlib import Path
+from signal import Signals
+
+import psutil
+
+from schedrift.access import logs
+from schedrift.access.settings import InstanceSettings
+from schedrift.access.target import DEFAULT_DUMP_DIR
+from schedrift.cluster.api import Api
+from schedrift.model.launch import Command, kept_settings
+from schedrift.model.pod import Pod
+from schedrift.model.problem import Problem
+from schedrift.text.stream import CHUNK
+
+# The kernel keeps only so much of a program's name.
+NAME_LENGTH = 15
+
+
+class LocalProcess:
+    def __init__(self, settings: InstanceSettings, api: Api | None, pod: Pod | None) -> None:
+        self._settings, self._api, self._pod = settings, api, pod
+        self.name = f"process {settings.target}"
+        with self._guarded("inspect"):
+            self._process = process = _find(settings.target)
+            self._proc = Path("/proc", str(process.pid))
+            if process.status() == psutil.STATUS_ZOMBIE:
+                raise psutil.NoSuchProcess(process.pid)
+            if not process.name().startswith(tuple(each[:NAME_LENGTH] for each in settings.of.programs)):
+                raise Problem(
+                    f"{self.name} is {process.name()}, not {settings.of.programs[0]}, so it gets no signal"
+                )
+            environment = process.as_dict(["environ"], ad_value={})["environ"]
+            self.command = Command(settings=kept_settings(process.cmdline()[1:], environment))
+            # In clock ticks since boot, which no change of the wall clock can move.
+            started = int((self._proc / "stat").read_text().rpartition(")")[2].split()[19])
+        self.incarnation = f"{process.pid} {started}"
+        self.age = time.clock_gettime(time.CLOCK_BOOTTIME) - started / os.sysconf("SC_CLK_TCK")
+
+    async def send(self, signal: Signals) -> None:
+        with self._guarded("signal"):
+            caught = re.search(r"SigCgt:\s*(\w+)", (self._proc / "status").read_text())
+            if caught and not int(caught[1], 16) >> (signal - 1) & 1:
+                raise Problem(f"{self.name} has no handler for {signal.name}, which would end it")
+            self._process.send_signal(signal)
+
+    async def has_crashed(self) -> bool:
+        try:
+            return not self._process.is_running() or self._process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    async def dump_files(self) -> set[str]:
+        with self._guarded("list the dumps of"):
+            return {path.name for path in self._dump_dir.iterdir()}
+
+    async def is_writing(self, name: str) -> bool:
+        with self._guarded("list the open files of"):
+            return any(Path(file.path).name == name for file in self._process.open_files())
+
+    async def contents(self, name: str) -> AsyncGenerator[bytes, None]:
+        with self._guarded("read the dump of"), (self._dump_dir / name).open("rb") as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK):
+                yield chunk
+
+    async def remove(self, name: str) -> None:
+        with self._guarded("remove the dump of"):
+            (self._dump_dir / name).unlink(missing_ok=True)
+
+    def log(self) -> contextlib.AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        if self._settings.log:
+            return logs.follow_file(self._settings.log)
+        if self._api and self._pod:
+            return logs.follow_pod(self._api, self._pod)
+        with contextlib.suppress(OSError):
+            if (errors := self._proc / "fd/2").is_file():
+                return logs.follow_file(str(errors))
+        raise Problem(
+            f"found no pod whose log is that of {self.name}: name its file with --{self._settings.system}.log"
+        )
+
+    @property
+    def _dump_dir(self) -> Path:
+        """As we see it, though the process may have another root."""
+        own = Path(self.command.last("cache-dump-dir", DEFAULT_DUMP_DIR))
+        seen = self._proc / "root" / own.relative_to("/") if own.is_absolute() else self._proc / "cwd" / own
+        return Path(self._settings.dump_dir or seen)
+
+    @contextlib.contextmanager
+    def _guarded(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except psutil.NoSuchProcess:
+            raise Problem(f"{self.name} is not running") from None
+        except psutil.AccessDenied:
+            raise Problem(f"we may not {action} {self.name}: run as its user") from None
+        except OSError as error:
+            raise Problem(f"cannot {action} {self.name}: {error}") from None
+
+
+def _find(pid_or_name: str) -> psutil.Process:
+    if re.fullmatch(r"[0-9]{1,9}", pid_or_name):
+        return psutil.Process(int(pid_or_name))
+    named = [
+        process
+        for process in psutil.process_iter(["name", "status"])
+        if process.info["name"] == pid_or_name and process.info["status"] != psutil.STATUS_ZOMBIE
+    ]
+    if len(named) > 1:
+        raise Problem(f"{len(named)} processes are called {pid_or_name}: name one by its PID")
+    if not named:
+        raise Problem(f"no process is called {pid_or_name} in our PID namespace")
+    return named[0]

@@ -1,0 +1,34 @@
+"""One running scheduler, and the few things that a dump needs done beside it."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from signal import Signals
+from typing import Protocol
+
+from schedrift.model.launch import Command
+
+DEFAULT_DUMP_DIR = "/tmp"
+
+
+class Target(Protocol):
+    name: str
+    incarnation: str
+    command: Command
+    # Seconds since it started.
+    age: float
+
+    async def send(self, signal: Signals) -> None: ...
+
+    async def has_crashed(self) -> bool: ...
+
+    async def dump_files(self) -> set[str]:
+        """The names in the folder to which it writes dumps."""
+
+    async def is_writing(self, name: str) -> bool: ...
+
+    def contents(self, name: str) -> AsyncGenerator[bytes, None]: ...
+
+    async def remove(self, name: str) -> None: ...
+
+    def log(self) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """What it logs from now on, with an empty chunk whenever it has been quiet for a moment."""
