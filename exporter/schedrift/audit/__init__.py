@@ -1,0 +1,1 @@
+"""Runs the checks over time, and lets only what is confirmed become a finding."""

@@ -1,0 +1,48 @@
+"""Saves a capture whenever a new error is confirmed, and keeps only the latest few."""
+
+import logging
+import re
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+from schedrift.audit import capture
+from schedrift.audit.result import Audit
+from schedrift.model.finding import Level
+from schedrift.model.problem import Problem
+
+log = logging.getLogger(__name__)
+
+_NAME = re.compile(r"capture-(\d{6})-\d{8}T\d{6}Z")
+_REST_FACTOR = 10
+
+
+class Archive:
+    def __init__(self, folder: Path, keep: int) -> None:
+        self.results = Counter(saved=0, failed=0)
+        self._folder, self._keep = folder, keep
+        self._covered: set[str] = set()
+        self._rest_until = 0.0
+
+    def consider(self, audit: Audit, evidence: capture.Evidence) -> None:
+        errors = {finding.id for finding in audit.findings if finding.level is Level.ERROR}
+        self._covered &= errors
+        if errors <= self._covered or (began := time.monotonic()) < self._rest_until:
+            return
+        # The serial number orders them, whatever the clock does.
+        earlier = sorted(path for path in self._folder.glob("capture-*") if _NAME.fullmatch(path.name))
+        serial = int(earlier[-1].name.split("-")[1]) + 1 if earlier else 1
+        folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+        try:
+            capture.save(folder, audit, evidence)
+        except Problem as problem:
+            self.results["failed"] += 1
+            log.error("%s", problem)
+        else:
+            self.results["saved"] += 1
+            self._covered = errors
+            log.info("saved the evidence in %s", folder)
+            for old in [*earlier, folder][: -self._keep]:
+                shutil.rmtree(old, ignore_errors=True)
+        self._rest_until = began + (1 + _REST_FACTOR) * (time.monotonic() - began)

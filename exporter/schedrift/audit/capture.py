@@ -1,0 +1,196 @@
+"""Both sides of an audit in a folder, so that the evidence outlives the restart that cures the fault."""
+
+import dataclasses
+import gzip
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from schedrift import __version__
+from schedrift.audit.result import Audit, SourceStatus
+from schedrift.audit.survey import Survey
+from schedrift.checks.cache import check_cache
+from schedrift.model import codec
+from schedrift.model.cluster import Cluster
+from schedrift.model.node import Node
+from schedrift.model.pod import Pod
+from schedrift.model.problem import Problem
+from schedrift.model.report import CachedNode, CacheReport
+from schedrift.model.scheduler import Scheduler, Scope
+from schedrift.model.values import Value, share
+from schedrift.model.words import count, some
+from schedrift.schedulers import SYSTEMS
+from schedrift.text.stream import check_count, open_text
+
+T = TypeVar("T")
+
+FORMAT = 1
+MANIFEST = "capture.json"
+
+
+class Witness(NamedTuple):
+    system: str
+    scheduler: Scheduler
+    report: CacheReport | None
+
+
+class Evidence(NamedTuple):
+    cluster: Cluster
+    witnesses: Sequence[Witness]
+    trusted: tuple[str, ...]
+
+
+class _Version(Value, frozen=True):
+    format: int
+
+
+class _Instance(Value, frozen=True):
+    system: str
+    name: str
+    scope: Scope
+    # Its nodes are in a file of their own.
+    report: CacheReport | None = None
+
+
+class _Manifest(_Version, frozen=True):
+    written_by: str
+    observed_at: float | None
+    is_saved: bool
+    # Each finding's id, and since when it stood.
+    confirmed: dict[str, float | None]
+    unconfirmed: frozenset[str]
+    sources: tuple[SourceStatus, ...]
+    instances: tuple[_Instance, ...]
+    trusted: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def save(folder: Path, audit: Audit, evidence: Evidence) -> None:
+    """It is written under another name and then renamed, so it is there whole or not at all."""
+    require_vacant(folder)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder.parent))
+        try:
+            _write(draft, audit, evidence)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise Problem(f"cannot write the capture {folder}: {error.strerror}") from None
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise Problem(f"{folder} already exists and is not an empty folder")
+
+
+def _write(folder: Path, audit: Audit, evidence: Evidence) -> None:
+    cluster = evidence.cluster
+    _write_lines(folder / "nodes.jsonl.gz", _by_key(cluster.nodes))
+    _write_lines(folder / "pods.jsonl.gz", _by_key(cluster.pods))
+    _write_lines(folder / "others.json.gz", [dataclasses.replace(cluster, nodes={}, pods={})])
+    instances = []
+    for position, (system, scheduler, report) in enumerate(evidence.witnesses):
+        instances.append(
+            _Instance(system, scheduler.name, scheduler.scope, report and replace(report, nodes={}))
+        )
+        if report:
+            _write_lines(folder / f"cache-{position}.jsonl.gz", _by_key(report.nodes))
+    manifest = _Manifest(
+        FORMAT,
+        f"schedrift {__version__}",
+        audit.observed_at,
+        audit.is_saved,
+        {finding.id: None if audit.is_saved else finding.since for finding in audit.findings},
+        audit.unconfirmed,
+        tuple(
+            dataclasses.replace(each, last_success=None, read_seconds=None) if audit.is_saved else each
+            for each in audit.sources
+        ),
+        tuple(instances),
+        evidence.trusted,
+        audit.notes,
+    )
+    (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
+
+
+def _by_key(items: Mapping[str, T]) -> Iterator[T]:
+    return (items[key] for key in sorted(items))
+
+
+def _write_lines(path: Path, values: Iterable[object]) -> None:
+    with gzip.GzipFile(path, "wb", compresslevel=3, mtime=0) as file:
+        file.writelines(codec.encode(value) + b"\n" for value in values)
+
+
+def load(folder: Path) -> tuple[_Manifest, Evidence]:
+    if not (folder / MANIFEST).is_file():
+        raise Problem(f"{folder} is not a capture: it has no {MANIFEST}")
+    with open_text(folder / MANIFEST) as text:
+        content = "".join(text.lines())
+        if (version := codec.decode(content, _Version).format) != FORMAT:
+            raise Problem(f"has format {version}, and this schedrift reads format {FORMAT}: use a newer one")
+        manifest = codec.decode(content, _Manifest)
+        if unknown := {each.system for each in manifest.instances} - SYSTEMS.keys():
+            raise Problem(f"names the unknown system {some(unknown)}: use a newer schedrift")
+    nodes = {node.name: node for node in _read_lines(folder / "nodes.jsonl.gz", Node)}
+    pods = {pod.key: replace(pod, spec=share(pod.spec)) for pod in _read_lines(folder / "pods.jsonl.gz", Pod)}
+    others = next(_read_lines(folder / "others.json.gz", Cluster), Cluster({}, {}))
+    witnesses = []
+    for position, each in enumerate(manifest.instances):
+        cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
+        report = each.report and replace(each.report, nodes={node.name: node for node in cached})
+        witnesses.append(
+            Witness(each.system, Scheduler(each.name, each.scope, SYSTEMS[each.system].habits), report)
+        )
+    return manifest, Evidence(
+        dataclasses.replace(others, nodes=nodes, pods=pods), witnesses, manifest.trusted
+    )
+
+
+def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:
+    with open_text(path, may_be_empty=True) as text:
+        for number, line in enumerate(filter(None, text.lines())):
+            check_count(number)
+            yield codec.decode(line, shape)
+
+
+def replay(folder: Path) -> Audit:
+    """Runs the checks again. Only the passage of time is taken on trust."""
+    manifest, (cluster, witnesses, trusted) = load(folder)
+    survey = Survey(cluster, [each.scheduler for each in witnesses], trusted)
+    differences = [*survey.differences, *(survey.dataset_differences or ())]
+    differences += (
+        found
+        for _, scheduler, report in witnesses
+        if report
+        for found in check_cache(cluster, report, scheduler)
+    )
+    confirmed = {
+        each.id: replace(each, since=manifest.confirmed[each.id])
+        for each in differences
+        if each.id in manifest.confirmed
+    }
+    findings, waiting = survey.conclude(list(confirmed.values()))
+    notes = manifest.notes
+    if lost := manifest.confirmed.keys() - confirmed.keys():
+        notes += (
+            f"The saved sides no longer show {count(len(lost), 'finding')} that stood at the time: "
+            f"{some(lost)}.",
+        )
+    return Audit(
+        manifest.sources,
+        observed_at=manifest.observed_at,
+        is_saved=manifest.is_saved,
+        findings=findings,
+        unconfirmed=manifest.unconfirmed,
+        waiting=waiting,
+        nodes=tuple(sorted(cluster.nodes)),
+        pod_count=len(cluster.pods),
+        notes=notes,
+    )

@@ -1,0 +1,85 @@
+"""Runs audits one after another for as long as the exporter lives, and logs what changes."""
+
+import asyncio
+import bisect
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from schedrift.audit.result import Audit
+
+log = logging.getLogger(__name__)
+
+DURATION_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, float("inf"))
+_DEADLINE_SECONDS = 900
+_MOST_LINES = 20
+
+
+@dataclass
+class Record:
+    """Of all audits since we started."""
+
+    durations: Counter[float] = field(default_factory=Counter)  # by the bucket's upper bound
+    seconds: float = 0
+    failures: int = 0
+    captures: Counter[str] = field(default_factory=Counter)
+
+
+async def poll(
+    run: Callable[[], Awaitable[Audit]],
+    interval: float,
+    record: Record,
+    publish: Callable[[Audit], Awaitable[None]],
+) -> NoReturn:
+    """A slow audit delays the next, so that none overlap. The wall clock plays no part."""
+    last = Audit(())
+    while True:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS):
+                audit = await run()
+            record.failures += audit.sources[0].error is not None
+        except Exception:
+            # Our own fault. The last results stand, and their timestamp tells their age.
+            log.exception("the audit failed")
+            audit = last
+            record.failures += 1
+        seconds = time.monotonic() - began
+        record.durations[DURATION_BUCKETS[bisect.bisect_left(DURATION_BUCKETS, seconds)]] += 1
+        record.seconds += seconds
+        _log_changes(last, audit)
+        await publish(last := audit)
+        await asyncio.sleep(max(began + interval - time.monotonic(), interval / 10))
+
+
+def _log_changes(old: Audit, new: Audit) -> None:
+    errors = {source.name: source.error for source in old.sources}
+    for source in new.sources:
+        if source.error and source.error != errors.get(source.name):
+            log.warning("%s", source.error, extra={"source": source.name})
+        elif not source.error and errors.get(source.name):
+            log.info("the source is up again", extra={"source": source.name})
+    for note in sorted(_notes(new) - _notes(old)):
+        log.info("%s", note)
+    before, after = ({finding.id: finding for finding in audit.findings} for audit in (old, new))
+    for verb, level, findings in (
+        ("found", logging.WARNING, [finding for key, finding in after.items() if key not in before]),
+        ("cleared", logging.INFO, [finding for key, finding in before.items() if key not in after]),
+    ):
+        for finding in findings[:_MOST_LINES]:
+            log.log(
+                level,
+                "%s: %s",
+                verb,
+                finding.message,
+                extra={"source": finding.scheduler, "kind": finding.kind},
+            )
+        if len(findings) > _MOST_LINES:
+            log.log(level, "%s: %d more", verb, len(findings) - _MOST_LINES)
+
+
+def _notes(audit: Audit) -> set[str]:
+    return {*audit.notes, *(f"{source.name}: {note}" for source in audit.sources for note in source.notes)}

@@ -1,0 +1,187 @@
+"""One scheduler's cache over time: when to ask for a report, and what the reports add up to."""
+
+import time
+from collections.abc import Iterator, Set
+from functools import partial
+
+from schedrift.access.file import FileSource
+from schedrift.access.instance import Instance
+from schedrift.access.source import Reading
+from schedrift.audit.docket import Docket, Look
+from schedrift.audit.result import SourceStatus
+from schedrift.audit.survey import require_comparable
+from schedrift.audit.timing import Timing
+from schedrift.checks.cache import check_cache, checked_kinds
+from schedrift.cluster.view import View
+from schedrift.model.cluster import Cluster
+from schedrift.model.problem import Problem
+from schedrift.model.report import Aspect, CacheReport, Via
+from schedrift.model.words import duration
+
+# A scheduler that has had no pod for this long has been uninstalled.
+_FORGET_SECONDS = 900
+
+
+class Tracker:
+    def __init__(
+        self, instance: Instance, view: View, timing: Timing, *, keeps_report: bool, is_brief: bool
+    ) -> None:
+        """A brief run cannot wait for a file to be rewritten, and takes it as it is."""
+        self.instance = instance
+        self.is_instant = view.api is None or (is_brief and isinstance(instance.source, FileSource))
+        self.docket = Docket(partial(timing.grace_for, instance.settings.of.graces), view.changed_since)
+        self.report: CacheReport | None = None
+        self.is_present = instance.is_named
+        self._view, self._timing, self._keeps_report = view, timing, keeps_report
+        self._reading: Reading | None = None
+        self._has_source = instance.is_named
+        self._problem: Problem | None = None
+        self._via, self._shows_names = Via.NONE, False
+        self._reads = self._failures = 0
+        self._read_seconds: float | None = None
+        self._last_success: float | None = None
+        self._last_began: float | None = None
+        self._last_present = time.monotonic()
+        self._hurry = float("inf")
+        self._selected: Set[str] = set()
+        self._starving: Set[str] = set()
+
+    @property
+    def has_reported(self) -> bool:
+        return self._last_success is not None
+
+    @property
+    def is_awaited(self) -> bool:
+        """It has a source, and we know nothing yet of its cache."""
+        return self._has_source and not self.has_reported and (self.instance.is_named or not self._problem)
+
+    async def poll(self, cluster: Cluster) -> None:
+        contact = await self.instance.contact(cluster, min(self._wishes()))
+        now = time.monotonic()
+        self._last_present = now if contact.is_present else self._last_present
+        if self.has_reported and not contact.has_source and now - self._last_present < _FORGET_SECONDS:
+            self._fail(Problem(f"{self.instance.settings.system} or its relay is no longer there to be read"))
+            return
+        if self.has_reported and not contact.has_source:
+            self._forget()
+        self.is_present, self._has_source, self._reading = (
+            contact.is_present,
+            contact.has_source,
+            contact.reading,
+        )
+        if contact.problem:
+            self._fail(contact.problem)
+        elif not contact.has_source:
+            self._problem = None
+
+    def compare(self, cluster: Cluster, starving: Set[str]) -> None:
+        """Runs in a thread, against a snapshot that was taken after the report."""
+        reading, self._reading = self._reading, None
+        if reading:
+            try:
+                self._take(reading, cluster)
+            except Problem as problem:
+                self._fail(problem)
+        self.docket.drop_changed()
+        scope = self.instance.scheduler.scope
+        selected = {
+            name for name, node in cluster.nodes.items() if scope.node_labels and scope.selects(node.labels)
+        }
+        own = {key for key in starving if cluster.pods[key].spec.scheduler in scope.scheduler_names}
+        if any(name in cluster.nodes for name in self._selected - selected) or own - self._starving:
+            self._hurry = min(self._hurry, time.monotonic() + self._timing.delivery)
+        self._selected, self._starving = selected, own
+
+    def status(self) -> SourceStatus:
+        instance, notes = self.instance, self.instance.notes
+        is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
+        if not is_read:
+            why = f": {self._problem}" if self._problem else ""
+            notes.append(f"Its cache is not audited{why}. {instance.settings.of.deeper}")
+        elif self._via is Via.METRICS and instance.settings.of.log_dumps:
+            notes.append(
+                f"Its metrics give {'pods by name' if self._shows_names else 'counts'} only. "
+                f"{instance.settings.of.deeper}"
+            )
+        if (
+            self.is_instant
+            and self._view.api
+            and isinstance(instance.source, FileSource)
+            and self.has_reported
+        ):
+            notes.append(
+                f"Could not confirm its findings: the dump was saved {duration(instance.source.age)} ago, "
+                "and what has changed since then shows as drift."
+            )
+        return SourceStatus(
+            instance.scheduler.name,
+            instance.settings.system,
+            self._via,
+            str(self._problem) if self._problem and is_read else None,
+            self.docket.kinds,
+            self._last_success,
+            tuple(notes),
+            instance.is_named,
+            is_read,
+            self._reads,
+            self._failures,
+            self._read_seconds,
+        )
+
+    def _take(self, reading: Reading, cluster: Cluster) -> None:
+        report, scheduler = reading.report, self.instance.scheduler
+        self._last_began = reading.began
+        self._hurry = self._hurry if self._hurry > reading.began else float("inf")
+        if self._view.api is None:
+            require_comparable(cluster, report)
+        has_work = any(scheduler.scope.selects(node.labels) for node in cluster.nodes.values())
+        if report.is_empty and has_work and not scheduler.scope.shares_by_hash:
+            raise Problem(
+                f"the report of {scheduler.name} is empty: it is a standby, or has only just started"
+            )
+        since = reading.began - report.lag - self._timing.delivery
+        look = Look(
+            check_cache(cluster, report, scheduler),
+            checked_kinds(report, scheduler),
+            since,
+            reading.ended,
+            reading.incarnation,
+        )
+        (self.docket.accept if self.is_instant else self.docket.observe)(look)
+        self._problem, self._via, self._shows_names = None, report.via, Aspect.PODS in report.aspects
+        self._reads += 1
+        self._last_success, self._read_seconds = (
+            time.time() - (time.monotonic() - reading.ended),
+            reading.ended - reading.began,
+        )
+        self.report = report if self._keeps_report else None
+
+    def _wishes(self) -> Iterator[float]:
+        """Each reason for a costly report, as the time from which it is wanted."""
+        timing, docket, last = self._timing, self.docket, self._last_began
+        if last is None:
+            yield time.monotonic() - timing.interval
+            return
+        soon = last + 0.9 * timing.interval
+        yield last + timing.dump_interval
+        yield soon if self._problem else self._hurry
+        ripe = {id(suspect) for suspect in docket.ripe()}
+        for suspect in docket.suspects.values():
+            if suspect.sightings and id(suspect) not in ripe:
+                yield max(docket.due(suspect), last + 0.001)
+        for finding in docket.standing.values():
+            # The longer a fault has stood, the less likely it is to heal by itself.
+            moved = any(self._view.changed_since(fact, last) for fact in finding.basis.steady)
+            yield soon if moved else max(soon, last + (time.time() - (finding.since or 0)) / 4)
+
+    def _fail(self, problem: Problem) -> None:
+        self._problem, self._reading = problem, None
+        self._reads += 1
+        self._failures += 1
+
+    def _forget(self) -> None:
+        self.docket = Docket(
+            partial(self._timing.grace_for, self.instance.settings.of.graces), self._view.changed_since
+        )
+        self._last_success = self._last_began = self.report = None
+        self._via = Via.NONE
