@@ -1,0 +1,5 @@
+import sys
+
+from schedrift.cli import main
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+"""The command line."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import App, CycloptsError
+
+from schedrift import __version__
+from schedrift.cli.assembly import Stopped
+from schedrift.cli.audit import audit, capture
+from schedrift.cli.explain import explain
+from schedrift.cli.serve import demo, relay, serve
+from schedrift.model.problem import Problem
+from schedrift.outputs.terminal import printable
+
+COULD_NOT_AUDIT = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    is_plugin = Path(sys.argv[0]).name == "kubectl-schedrift"
+    try:
+        code = _app("kubectl schedrift" if is_plugin else "schedrift")(
+            arguments, exit_on_error=False, print_error=False
+        )
+        sys.stdout.flush()
+    except (Problem, CycloptsError) as problem:
+        print(f"schedrift: {printable(str(problem))}", file=sys.stderr)
+        return COULD_NOT_AUDIT
+    except KeyboardInterrupt:
+        return 130
+    except Stopped:
+        return 143
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return int(code or 0)
+
+
+def _app(name: str) -> App:
+    app = App(
+        name=name,
+        help="Holds a Kubernetes scheduler's cache against the live cluster. "
+        "Each flag can also be set as a variable: --web.listen-address as SCHEDRIFT_WEB_LISTEN_ADDRESS.",
+        version=f"schedrift {__version__}",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+
+    def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+        """Print a completion script for the shell."""
+        print(app.generate_completion(prog_name="schedrift", shell=shell))
+
+    commands: list[Callable[..., object]] = [demo, audit, explain, serve, relay, capture, completion]
+    for position, command in enumerate(commands):
+        app.command(command, sort_key=position)
+    return app

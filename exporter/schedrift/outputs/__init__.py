@@ -1,0 +1,1 @@
+"""A finished audit as metrics, JSON, terminal text and a web page."""

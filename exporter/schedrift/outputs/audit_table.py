@@ -1,0 +1,99 @@
+"""An audit for a tired reader: what was not checked, then what is wrong and what to do, the gravest first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from schedrift.audit.result import Audit
+from schedrift.model.finding import Finding, Level
+from schedrift.model.waiting import Waiting
+from schedrift.model.words import count, duration, some
+from schedrift.outputs.terminal import say, styled
+
+_STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.INFO: "cyan"}
+_MOST_OF_A_KIND = 10
+
+
+def print_audit(audit: Audit, console: Console) -> None:
+    gaps = [*audit.notes]
+    for source in audit.sources:
+        gaps += (f"{source.name}: {words}" for words in filter(None, (source.error, *source.notes)))
+    for gap in gaps:
+        say(console, styled("Note: ", "yellow"), gap)
+    if gaps:
+        console.print()
+    if audit.findings:
+        _print_findings(audit, console)
+    if audit.waiting:
+        _print_waiting(audit.waiting, console)
+    say(console, _summary(audit))
+
+
+def _print_findings(audit: Audit, console: Console) -> None:
+    groups: dict[tuple[Level, str, str], list[Finding]] = defaultdict(list)
+    for finding in audit.findings:
+        groups[finding.level, finding.scheduler, finding.kind].append(finding)
+    remedies: dict[str, int] = {}
+    table = _table("LEVEL", "SCHEDULER", "KIND", "WHAT IS WRONG", "DO")
+    for (level, scheduler, kind), findings in groups.items():
+        for finding in findings[:_MOST_OF_A_KIND]:
+            number = remedies.setdefault(finding.remedy, len(remedies) + 1)
+            table.add_row(
+                styled(level, _STYLES[level]), styled(scheduler), kind, _story(finding, audit), f"[{number}]"
+            )
+        if (rest := len(findings) - _MOST_OF_A_KIND) > 0:
+            table.add_row("", "", "", styled(f"and {rest:,} more: -o json lists them all", "dim"), "")
+    console.print(table)
+    console.print()
+    for remedy, number in remedies.items():
+        say(console, styled(f"[{number}] ", "bold"), remedy)
+    console.print()
+
+
+def _story(finding: Finding, audit: Audit) -> Text:
+    story = styled(finding.message)
+    if finding.blocks:
+        story.append_text(styled(f" It blocks {some(finding.blocks)}.", "bold"))
+    if finding.id in audit.unconfirmed:
+        story.append(" (unconfirmed)", "dim")
+    elif finding.since and audit.observed_at and not audit.is_saved:
+        story.append(f" (seen for {duration(audit.observed_at - finding.since)})", "dim")
+    return story
+
+
+def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
+    groups: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
+    for each in waiting:
+        groups[each.scheduler, each.reason].append(each)
+    table = _table("WAITING", "SCHEDULER", "REASON", "OLDEST")
+    for (scheduler, reason), pods in sorted(groups.items()):
+        first = min(pods, key=lambda each: (each.since or 0, each.pod))
+        table.add_row(
+            count(len(pods), "pod"), styled(scheduler), reason, styled(f"{first.pod}: {first.message}")
+        )
+    console.print(table)
+    console.print()
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for position, heading in enumerate(headings):
+        table.add_column(heading, overflow="fold", no_wrap=position != 3)
+    return table
+
+
+def _summary(audit: Audit) -> Text:
+    levels = Counter(finding.level for finding in audit.findings)
+    found = ", ".join(
+        count(levels[level], f"{level} finding" if level is Level.INFO else level)
+        for level in Level
+        if levels[level]
+    )
+    caches = [f"{source.name} ({source.via})" for source in audit.sources if source.via and source.checked]
+    scope = f"{count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')}"
+    scope += f" and the cache of {', '.join(caches)}" if caches else " and no cache"
+    style = _STYLES[audit.findings[0].level] if audit.findings else "green"
+    return Text.assemble(styled(f"{found or 'No findings'}. ", style), styled(f"Checked {scope}."))

@@ -1,0 +1,125 @@
+"""The gauges that count findings. A zero is a claim, so each is given only where it is known to be true."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from schedrift.audit.result import Audit
+from schedrift.model.finding import Check, Kind, Level
+from schedrift.model.resources import in_base_units
+from schedrift.model.waiting import Reason
+
+Series = Mapping[tuple[str, ...], float]
+
+OTHER = "other"
+
+
+def by_kind(audit: Audit, check: Check) -> Series:
+    found = (
+        (_label(audit, each.scheduler), each.kind) for each in audit.findings if each.kind.check is check
+    )
+    return _with_zeros(Counter(found), _clear(audit, check))
+
+
+def datasets(audit: Audit) -> Series:
+    return {(kind,): number for (_, kind), number in by_kind(audit, Check.DATASET).items()}
+
+
+def by_level(audit: Audit) -> Series:
+    checked = {kind.check for kinds in audit.checked.values() for kind in kinds}
+    doubted = {kind.check for _, kind in audit.in_doubt}
+    if Check.PENDING in doubted:
+        doubted.add(
+            Check.CACHE
+        )  # Drift becomes an error once the pod that it blocks is confirmed as starved.
+    found = Counter((finding.kind.check, finding.level) for finding in audit.findings)
+    return _with_zeros(found, ((check, level) for check in checked - doubted for level in Level))
+
+
+def unschedulable(audit: Audit) -> Series:
+    clear = _clear(audit, Check.PENDING)
+    zeros = (
+        (name, reason)
+        for name, kinds in audit.checked.items()
+        for reason in Reason
+        if Kind.POD_STARVED in kinds and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
+    )
+    return _with_zeros(Counter((_label(audit, each.scheduler), each.reason) for each in audit.waiting), zeros)
+
+
+def oldest(audit: Audit) -> Series:
+    times: dict[tuple[str, ...], float] = {}
+    for each in audit.waiting:
+        if each.since is not None:
+            key = (_label(audit, each.scheduler), each.reason)
+            times[key] = min(each.since, times.get(key, each.since))
+    return times
+
+
+def blocked(audit: Audit) -> Series:
+    pods = {(finding.scheduler, pod) for finding in audit.findings for pod in finding.blocks}
+    is_settled = not any(kind is Kind.POD_STARVED for _, kind in audit.in_doubt)
+    return _with_zeros(
+        Counter((name,) for name, _ in pods), ((name,) for name in _settled_caches(audit) if is_settled)
+    )
+
+
+def misbooked(audit: Audit) -> Series:
+    amounts: dict[tuple[str, ...], float] = defaultdict(float)
+    resources = {"cpu", "memory", *audit.resources}
+    for finding in audit.findings:
+        for _, room in finding.misbooked:
+            for resource in resources & room.keys():
+                direction = "withheld" if room[resource] > 0 else "overpromised"
+                amounts[finding.scheduler, resource, direction] += abs(room[resource])
+    in_units = {key: round(in_base_units(key[1], amount), 3) for key, amount in amounts.items()}
+    sized = (
+        name for name in _settled_caches(audit) if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST}
+    )
+    zeros = (
+        (name, resource, way)
+        for name in sized
+        for resource in resources
+        for way in ("withheld", "overpromised")
+    )
+    return _with_zeros(in_units, zeros)
+
+
+def ages(audit: Audit, most: int) -> Series:
+    times: dict[tuple[str, ...], float] = {}
+    for finding in audit.findings[:most]:
+        namespace, _, name = finding.object.rpartition("/")
+        key = (
+            finding.scheduler,
+            finding.kind,
+            finding.level,
+            finding.node,
+            finding.object_kind,
+            namespace,
+            name,
+        )
+        # Two pods of one name can both be ghosts.
+        times[key] = min(finding.since or 0, times.get(key, finding.since or 0))
+    return times
+
+
+def _label(audit: Audit, scheduler: str) -> str:
+    return scheduler if scheduler in audit.checked else OTHER
+
+
+def _clear(audit: Audit, check: Check) -> set[tuple[str, Kind]]:
+    checked = {(name, kind) for name, kinds in audit.checked.items() for kind in kinds if kind.check is check}
+    return checked - audit.in_doubt
+
+
+def _settled_caches(audit: Audit) -> Iterator[str]:
+    doubted = {name for name, kind in audit.in_doubt if kind.check is Check.CACHE}
+    return (
+        name
+        for name, kinds in audit.checked.items()
+        if name not in doubted and any(k.check is Check.CACHE for k in kinds)
+    )
+
+
+def _with_zeros(found: Mapping[Any, float], clear: Iterable[tuple[str, ...]]) -> Series:
+    return dict.fromkeys(clear, 0) | dict(found)

@@ -1,0 +1,109 @@
+"""The JSON of `audit`, `explain` and /api/v1/audit. Fields may be added, but never renamed or removed."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from schedrift.audit.result import Audit, SourceStatus
+from schedrift.checks.explain import Explanation
+from schedrift.model.finding import Finding
+
+SCHEMA = 1
+_MOST_FLAPPING = 100
+
+
+def dumps(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
+    """`most` bounds each list, and `omitted` says by how much."""
+    findings, waiting = audit.findings[:most], audit.waiting[:most]
+    flapping = sorted(audit.activity.flapping.items(), key=lambda item: (-item[1], item[0]))[:_MOST_FLAPPING]
+    return {
+        "schema": SCHEMA,
+        "observed_at": timestamp(audit.observed_at),
+        "counts": {"nodes": len(audit.nodes), "pods": audit.pod_count},
+        "notes": audit.notes,
+        "sources": [_source(source, audit) for source in audit.sources],
+        "findings": [_finding(finding, audit, most and most // 20) for finding in findings],
+        "unschedulable": [
+            {
+                "pod": each.pod,
+                "scheduler": each.scheduler,
+                "reason": each.reason,
+                "message": each.message,
+                "since": timestamp(each.since),
+            }
+            for each in waiting
+        ],
+        "flapping": [
+            {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
+        ],
+        "omitted": {
+            "findings": len(audit.findings) - len(findings),
+            "unschedulable": len(audit.waiting) - len(waiting),
+        },
+    }
+
+
+def _source(source: SourceStatus, audit: Audit) -> dict[str, Any]:
+    return {
+        "name": source.name,
+        "system": source.system,
+        "via": source.via,
+        "up": source.up,
+        "error": source.error,
+        "last_success": None if audit.is_saved else timestamp(source.last_success),
+        "checked": sorted(source.checked),
+        "notes": source.notes,
+    }
+
+
+def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[str, Any]:
+    blocks = finding.blocks[:most_blocks]
+    return {
+        "check": finding.kind.check,
+        "kind": finding.kind,
+        "scheduler": finding.scheduler,
+        "level": finding.level,
+        "id": finding.id,
+        "since": None if audit.is_saved else timestamp(finding.since),
+        "confirmed": finding.id not in audit.unconfirmed,
+        "object_kind": finding.object_kind,
+        "object": finding.object,
+        "node": finding.node or None,
+        "pod": finding.pod or None,
+        "uid": finding.uid or None,
+        "cached": finding.cached,
+        "live": finding.live,
+        "message": finding.message,
+        "remedy": finding.remedy,
+        "blocks": blocks,
+        "blocks_omitted": len(finding.blocks) - len(blocks),
+    }
+
+
+def explanation_document(explanation: Explanation) -> dict[str, Any]:
+    waiting = explanation.waiting
+    return {
+        "pod": explanation.pod.key,
+        "scheduler": explanation.pod.spec.scheduler,
+        "verdict": explanation.verdict,
+        "reason": waiting.reason if waiting else explanation.reason,
+        "message": waiting.message if waiting else None,
+        "gates": explanation.pod.spec.gates,
+        "fits": explanation.fits,
+        "unsure": explanation.unsure,
+        "unknown": explanation.doubts,
+        "smallest_change": explanation.smallest_change(),
+        "refused": {
+            node: [{"reason": reason, "message": message} for reason, message in grounds]
+            for node, grounds in explanation.refused()
+        },
+    }
+
+
+def timestamp(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

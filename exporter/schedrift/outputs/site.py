@@ -1,0 +1,60 @@
+"""The exporter's routes. Each answer is made once for an audit, off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from schedrift.audit.poller import Record
+from schedrift.audit.result import Audit
+from schedrift.model.problem import Problem
+from schedrift.outputs import document, page
+from schedrift.outputs.body import Body
+from schedrift.outputs.catalog import Scene
+from schedrift.outputs.exposition import Exposition
+from schedrift.outputs.server import Listener, not_ready
+
+_MOST_IN_JSON = 2000
+
+
+class Site:
+    def __init__(self, listener: Listener, metrics_path: str, record: Record, most_findings: int) -> None:
+        self._record, self._most_findings, self._metrics_path = record, most_findings, metrics_path
+        self._audit: Audit | None = None
+        self._exposition = Exposition.of(Scene(Audit(()), record, most_findings))
+        self._bodies: dict[object, asyncio.Task[Body]] = {}
+        self.app = listener.application(lambda: self._audit is not None)
+        routes = {"/": self._on_demand(self._page), "/api/v1/audit": self._on_demand(self._json)}
+        if (
+            not metrics_path.startswith("/")
+            or metrics_path in (*routes, "/healthz", "/readyz")
+            or "{" in metrics_path
+        ):
+            raise Problem(f"{metrics_path!r} cannot be the path of the metrics")
+        self.app.add_routes(
+            web.get(path, handler) for path, handler in {**routes, metrics_path: self._metrics}.items()
+        )
+
+    async def publish(self, audit: Audit) -> None:
+        exposition = await asyncio.to_thread(Exposition.of, Scene(audit, self._record, self._most_findings))
+        self._audit, self._exposition, self._bodies = audit, exposition, {}
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        return self._exposition.for_client(request.headers.get("Accept", "")).response(request)
+
+    def _on_demand(self, render: Callable[[Audit], Body]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            if self._audit is None:
+                return not_ready()
+            if render not in self._bodies:
+                self._bodies[render] = asyncio.create_task(asyncio.to_thread(render, self._audit))
+            return (await asyncio.shield(self._bodies[render])).response(request)
+
+        return handle
+
+    def _json(self, audit: Audit) -> Body:
+        return Body.of(document.dumps(document.audit_document(audit, _MOST_IN_JSON)), "application/json")
+
+    def _page(self, audit: Audit) -> Body:
+        return page.render(audit, self._metrics_path)

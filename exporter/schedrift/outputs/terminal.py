@@ -1,0 +1,34 @@
+"""What all terminal output shares. Text from the cluster is never read as markup or as an escape."""
+
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+_PIPE_WIDTH = 160
+
+
+def new_console(*, for_errors: bool = False) -> Console:
+    file = sys.stderr if for_errors else sys.stdout
+    return Console(
+        file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else _PIPE_WIDTH
+    )
+
+
+def printable(text: str) -> str:
+    return (
+        text
+        if text.isprintable()
+        else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    )
+
+
+def styled(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def say(console: Console, *parts: str | Text) -> None:
+    """The terminal wraps it, so that a command in it can be copied whole."""
+    console.print(
+        Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts)), soft_wrap=True
+    )
