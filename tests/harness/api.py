@@ -16,7 +16,7 @@ _API_VERSIONS = {
 }
 
 # A kept connection may have died with the server. An answer, even 429, is never retried.
-_RETRIES = urllib3.Retry(2, respect_retry_after_header=False)
+_RETRIES = urllib3.Retry(2, connect=0, respect_retry_after_header=False)
 
 
 class ApiError(Exception):

@@ -1,0 +1,1 @@
+"""Seeded random clusters, in which `schedrift explain` must find the nodes that kube-scheduler finds."""
