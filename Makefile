@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint docs pins
 
 demo: .venv/runtime
 	$(BIN)/schedrift demo $(ARGS)
@@ -14,6 +14,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev
+	$(BIN)/python -m tests.test_docs
 
 # Needs uv. The pins hold names and versions only, so they work with any package index.
 pins:

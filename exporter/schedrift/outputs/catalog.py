@@ -219,12 +219,3 @@ METRICS = (
         lambda _: {(__version__, platform.python_version()): 1},
     ),
 )
-
-
-def reference() -> str:
-    """The table of docs/metrics.md."""
-    rows = (
-        f"| `{each.name}` | {each.type} | {', '.join(f'`{label}`' for label in each.labels)} | {each.help} |"
-        for each in METRICS
-    )
-    return "\n".join(["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows]) + "\n"
