@@ -11,7 +11,7 @@ import msgspec
 
 from schedrift.access import logs
 from schedrift.access.process import NAME_LENGTH
-from schedrift.access.target import DEFAULT_DUMP_DIR
+from schedrift.access.target import DEFAULT_DUMP_DIR, NotSent
 from schedrift.cluster.api import Api, Refused
 from schedrift.cluster.decode.pod import pod as decode_pod
 from schedrift.cluster.kinds import PODS
@@ -52,7 +52,14 @@ class Container:
         self._pid = ""
 
     async def send(self, signal: Signals) -> None:
-        await self._run("kill", f"-{signal.name.removeprefix('SIG')}", await self._find_pid())
+        try:
+            pid = await self._find_pid()
+        except Problem as problem:
+            raise NotSent(problem) from None
+        try:
+            await self._run("kill", f"-{signal.name.removeprefix('SIG')}", pid)
+        except (_Failed, Refused) as problem:
+            raise NotSent(problem) from None
 
     async def has_crashed(self) -> bool:
         """A pod that someone deleted has not."""
@@ -110,7 +117,9 @@ class Container:
                             yield data
         except Refused as refused:
             hint = ": it needs get and create on pods/exec" if refused.status == HTTPStatus.FORBIDDEN else ""
-            raise Problem(f"exec into {self.name} was refused with status {refused.status}{hint}") from None
+            raise Refused(
+                refused.status, f"exec into {self.name} was refused with status {refused.status}{hint}"
+            ) from None
         try:
             outcome = msgspec.json.decode(status, type=_Outcome)
         except ValueError:

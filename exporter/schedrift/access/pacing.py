@@ -9,7 +9,7 @@ from signal import Signals
 from schedrift.access import dumps
 from schedrift.access.settings import InstanceSettings
 from schedrift.access.source import Reading, Wish
-from schedrift.access.target import Target
+from schedrift.access.target import NotSent, Target
 from schedrift.model.problem import Problem
 from schedrift.model.report import CacheReport
 
@@ -71,13 +71,13 @@ class Signaller:
 
     async def _report(self, target: Target, wish: Wish) -> CacheReport:
         async def send(signal: Signals) -> None:
-            sent = time.monotonic()
+            previous, self._signalled = self._signalled, time.monotonic()
             try:
                 await target.send(signal)
-            except Problem:
+            except NotSent:
+                self._signalled = previous
                 self._files.forgive()
                 raise
-            self._signalled = sent
 
         system, chosen = self._settings.of, self._settings.dump
         if system.writes_json and (chosen == "json" if chosen else wish.json_is_safe):

@@ -13,7 +13,7 @@ import psutil
 
 from schedrift.access import logs
 from schedrift.access.settings import InstanceSettings
-from schedrift.access.target import DEFAULT_DUMP_DIR
+from schedrift.access.target import DEFAULT_DUMP_DIR, NotSent
 from schedrift.cluster.api import Api
 from schedrift.model.launch import Command, kept_settings
 from schedrift.model.pod import Pod
@@ -45,10 +45,10 @@ class LocalProcess:
         self.age = time.clock_gettime(time.CLOCK_BOOTTIME) - started / os.sysconf("SC_CLK_TCK")
 
     async def send(self, signal: Signals) -> None:
-        with self._guarded("signal"):
+        with self._guarded("signal", NotSent):
             caught = re.search(r"SigCgt:\s*(\w+)", (self._proc / "status").read_text())
             if caught and not int(caught[1], 16) >> (signal - 1) & 1:
-                raise Problem(f"{self.name} has no handler for {signal.name}, which would end it")
+                raise NotSent(f"{self.name} has no handler for {signal.name}, which would end it")
             self._process.send_signal(signal)
 
     async def has_crashed(self) -> bool:
@@ -94,15 +94,15 @@ class LocalProcess:
         return Path(self._settings.dump_dir or seen)
 
     @contextlib.contextmanager
-    def _guarded(self, action: str) -> Iterator[None]:
+    def _guarded(self, action: str, failure: type[Problem] = Problem) -> Iterator[None]:
         try:
             yield
         except psutil.NoSuchProcess:
-            raise Problem(f"{self.name} is not running") from None
+            raise failure(f"{self.name} is not running") from None
         except psutil.AccessDenied:
-            raise Problem(f"we may not {action} {self.name}: run as its user") from None
+            raise failure(f"we may not {action} {self.name}: run as its user") from None
         except OSError as error:
-            raise Problem(f"cannot {action} {self.name}: {error}") from None
+            raise failure(f"cannot {action} {self.name}: {error}") from None
 
 
 def _find(pid_or_name: str) -> psutil.Process:

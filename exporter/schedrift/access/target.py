@@ -6,8 +6,13 @@ from signal import Signals
 from typing import Protocol
 
 from schedrift.model.launch import Command
+from schedrift.model.problem import Problem
 
 DEFAULT_DUMP_DIR = "/tmp"
+
+
+class NotSent(Problem):
+    """The signal surely did not go out. After any other failure it may have."""
 
 
 class Target(Protocol):
