@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from schedrift.model.cluster import Cluster, Workload
 from schedrift.model.pod import AffinityTerm, Pod
 from schedrift.model.selectors import Requirement, Selector
@@ -36,6 +38,13 @@ class Peers:
             return []
         candidates = min(map(self._having, _equalities(selector)), key=len, default=self._workloads)
         return [workload for workload in candidates if selector.matches(workload.sample.labels)]
+
+    def nominees(self) -> list[Workload]:
+        """The pods that were added on the node to which they are nominated."""
+        return [
+            Workload(sample, [pod for pod in pods if pod.node == pod.status.nominated])
+            for sample, pods in self._added.values()
+        ]
 
     def repelling(self, pod: Pod) -> Iterator[tuple[AffinityTerm, Workload]]:
         """The anti-affinity terms that may target this pod, each with the pods that carry it."""
@@ -81,6 +90,15 @@ class Peers:
                     self._repelling[needed.key, value].append((term, workload))
             else:
                 self._repelling[None].append((term, workload))
+
+
+def as_read_while_waiting(term: AffinityTerm) -> AffinityTerm:
+    """From 1.34, kube-scheduler also tries a waiting pod's namespaceSelector on an empty set of labels.
+
+    One that only excludes, with NotIn or DoesNotExist, then matches every namespace.
+    """
+    only_excludes = term.namespace_selector is not None and term.namespace_selector.matches({})
+    return replace(term, namespace_selector=Selector()) if only_excludes else term
 
 
 def _equalities(selector: Selector) -> Iterator[Requirement]:

@@ -79,7 +79,9 @@ def _left(offered: NodeSet, grounds: list[Ground]) -> NodeSet:
 
 def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Ground]:
     """A node must also hold the pod beside those that it is promised to, unless the pod outranks them."""
-    for node in board.fleet.members(candidates & board.fleet.named(board.nominees)):
+    promised = candidates & board.fleet.named(board.nominees)
+    rules = _heeding_nominees(pod, board) if promised else []
+    for node in board.fleet.members(promised):
         ahead = [
             nominee
             for nominee in board.nominees[node.name]
@@ -88,16 +90,15 @@ def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Groun
             and nominee.spec.scheduler == pod.spec.scheduler
         ]
         if ahead:
-            yield from _beside(ahead, node, pod, board)
+            yield from _beside(ahead, node, pod, board, rules)
 
 
-def _beside(nominees: list[Pod], node: Node, pod: Pod, board: Board) -> list[Ground]:
+def _beside(nominees: list[Pod], node: Node, pod: Pod, board: Board, rules: list[Reason]) -> list[Ground]:
     bit, names = board.fleet.named([node.name]), some([nominee.key for nominee in nominees])
     placed = [board.place(nominee, node.name) for nominee in nominees]
     grounds = []
-    for reason, rule in RULES.items():
-        # The scheduler does not count a nominee's volumes.
-        for remark in rule(pod, board) if reason is not Reason.VOLUME else ():
+    for reason in rules:
+        for remark in RULES[reason](pod, board):
             if isinstance(remark, Objection) and remark.nodes & bit:
                 lack, change = remark.words(node)
                 grounds.append(
@@ -106,3 +107,11 @@ def _beside(nominees: list[Pod], node: Node, pod: Pod, board: Board) -> list[Gro
     for each in placed:
         board.lift(each)
     return grounds
+
+
+def _heeding_nominees(pod: Pod, board: Board) -> list[Reason]:
+    """A nominee's volumes never count. Its anti-affinity does only if that rule already concerns the pod."""
+    is_repelled = any(remark.nodes for remark in RULES[Reason.POD_ANTI_AFFINITY](pod, board))
+    has_affinity = pod.spec.affinity or pod.spec.anti_affinity or is_repelled
+    skipped = {Reason.VOLUME} if has_affinity else {Reason.VOLUME, Reason.POD_ANTI_AFFINITY}
+    return [reason for reason in RULES if reason not in skipped]

@@ -5,10 +5,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from schedrift.checks.pending.gangs import Gangs
-from schedrift.checks.pending.testimony import unmodelled_refusal
+from schedrift.checks.pending.testimony import room_found_on, unmodelled_refusal
 from schedrift.checks.roster import Roster
 from schedrift.fit.board import Board
 from schedrift.fit.fleet import NodeSet
+from schedrift.fit.peers import as_read_while_waiting
 from schedrift.fit.verdict import Verdict, judge
 from schedrift.model.pod import Pod
 from schedrift.model.waiting import Reason
@@ -49,6 +50,7 @@ class Rehearsal:
     def try_together(self, pods: list[Pod]) -> list[Wait]:
         """One pod, or the waiting pods of one group. They stay on the board if they could all start."""
         excused = {pod.key: wait for pod in pods if (wait := self._excuse(pod))}
+        excused |= self._short_beyond_scope(pods)
         hopeful = [pod for pod in pods if pod.key not in excused]
         waits: list[Wait] = []
         placed: list[Pod] = []
@@ -85,6 +87,22 @@ class Rehearsal:
                 self._board.forget_nomination(pod)
         return [*excused.values(), *waits]
 
+    def _short_beyond_scope(self, pods: list[Pod]) -> dict[str, Wait]:
+        """Volcano goes on trying a node that left its selector. A gang too large for it waits as a gang."""
+        fleet = self._board.fleet
+        beyond = {
+            pod.spec: node
+            for pod in pods
+            if (node := room_found_on(pod))
+            and fleet.named([node]) & ~self._roster.offered(pod.spec.scheduler)
+        }
+        why = "only part of its group fits {}, which its scheduler still tries though it is out of scope"
+        return {
+            pod.key: Wait(pod, Reason.GANG, why.format(beyond[pod.spec]))
+            for pod in pods
+            if pod.spec in beyond and self._judge(pod)[0].reason
+        }
+
     def _in_gang(self, pod: Pod) -> bool:
         return any(each.habits.schedules_gangs for each in self._roster.serving(pod.spec.scheduler))
 
@@ -108,6 +126,8 @@ class Rehearsal:
             return f"the rules of {pod.spec.scheduler}, which are not modelled"
         if any(each.scope.shares_by_hash or each.scope.sharded for each in schedulers):
             return "which nodes its scheduler's shard holds"
+        if any(as_read_while_waiting(term) != term for term in pod.spec.affinity):
+            return "a namespaceSelector that only excludes, which scheduler versions read differently"
         return unmodelled_refusal(pod)
 
     def _is_preempting(self, pod: Pod) -> bool:

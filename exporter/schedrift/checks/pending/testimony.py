@@ -18,6 +18,14 @@ _MODELLED = re.compile(
 _NO_TALLY = re.compile(
     r"pod group is|can possibly be assigned|persistentvolume|no nodes available", re.IGNORECASE
 )
+_ROOM_FOUND = re.compile(r"can possibly be assigned to ([^\s,]+)")
+
+
+def room_found_on(pod: Pod) -> str | None:
+    """The node that Volcano would give the pod, if the rest of its gang had room too."""
+    refusal = pod.status.refusal
+    found = _ROOM_FOUND.search(refusal.message) if refusal and refusal.reason == "Schedulable" else None
+    return found[1] if found else None
 
 
 def was_tried_on_nodes(pod: Pod) -> bool:

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from schedrift.fit.board import Board
 from schedrift.fit.objection import Doubt, Objection, Words
+from schedrift.fit.peers import as_read_while_waiting
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 
@@ -9,7 +10,7 @@ UNREAD_NAMESPACES = "a namespaceSelector, since namespaces could not be read"
 
 
 def judge(pod: Pod, board: Board) -> Iterator[Objection | Doubt]:
-    if not (terms := pod.spec.affinity):
+    if not (terms := [*map(as_read_while_waiting, pod.spec.affinity)]):
         return
     fleet = board.fleet
     keys = sorted({term.topology_key for term in terms})

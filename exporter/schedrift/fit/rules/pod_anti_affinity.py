@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from schedrift.fit.board import Board
 from schedrift.fit.objection import Doubt, Objection, Words
+from schedrift.fit.peers import as_read_while_waiting
 from schedrift.fit.rules.pod_affinity import UNREAD_NAMESPACES
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
@@ -11,7 +12,7 @@ def judge(pod: Pod, board: Board) -> Iterator[Objection | Doubt]:
     # By topology key: the pods that this one avoids, and those that avoid it.
     rivals: dict[str, list[Pod]] = {}
     possible_rivals: dict[str, list[Pod]] = {}
-    for term in pod.spec.anti_affinity:
+    for term in map(as_read_while_waiting, pod.spec.anti_affinity):
         surely, maybe = board.peers.targeted(term)
         rivals.setdefault(term.topology_key, []).extend(surely)
         possible_rivals.setdefault(term.topology_key, []).extend(maybe)

@@ -9,19 +9,21 @@ from schedrift.model.resources import describe, number
 
 def judge(pod: Pod, board: Board) -> Iterator[Objection]:
     for resource, needed in pod.spec.requests.items():
-        yield _against(resource, needed, board)
+        yield _against(resource, needed, pod, board)
 
 
-def _against(resource: str, needed: int, board: Board) -> Objection:
+def _against(resource: str, needed: int, pod: Pod, board: Board) -> Objection:
     def words(node: Node) -> Words:
         free, offered = board.free[node.name][resource], node.allocatable.get(resource, 0)
         lack = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"
         if node.unusable and resource in node.unusable:
             lack += f" ({node.unusable[resource]} of its capacity not allocatable)"
-        if needed > offered:
-            changes = [f"add a node with {describe(resource, needed)}"]
-        else:
+        if needed <= offered:
             changes = [f"free {describe(resource, needed - free)} on {node.name}"]
+        elif pod.spec.per_node:  # It can use no other node.
+            changes = [f"give {node.name} another {describe(resource, needed - free)}"]
+        else:
+            changes = [f"add a node with {describe(resource, needed)}"]
         if free > 0:
             changes.append(f"request at most {describe(resource, free)}")
         return Words(lack, ", or ".join(changes))

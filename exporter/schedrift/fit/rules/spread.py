@@ -55,8 +55,8 @@ def _selector(spread: Spread, pod: Pod) -> Selector | None:
 def _matches_by_domain(
     selector: Selector | None, key: str, counted: NodeSet, namespace: str, board: Board
 ) -> Counter[str]:
-    # The scheduler counts no pod for an empty selector, although it matches them all.
-    workloads = [] if selector == Selector() else board.peers.matching(selector)
+    # For an empty selector, which matches every pod, the scheduler counts only nominees.
+    workloads = board.peers.nominees() if selector == Selector() else board.peers.matching(selector)
     by_node = Counter(
         peer.node
         for workload in workloads

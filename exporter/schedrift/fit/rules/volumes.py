@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from schedrift.fit.board import Board
-from schedrift.fit.fleet import NodeSet
+from schedrift.fit.fleet import Fleet, NodeSet, union
 from schedrift.fit.objection import Doubt, Objection, saying
 from schedrift.model.pod import Pod
 from schedrift.model.storage import ZONE_LABELS, Claim, Volume
@@ -40,8 +40,11 @@ def _judge_claim(name: str, pod: Pod, board: Board) -> Iterator[Objection | Doub
     elif (volume := cluster.volumes.get(claim.volume)) is None:
         yield refuse(f"is bound to {claim.volume}, which does not exist", f"recreate the claim {key}")
     else:
+        reaching = _by_affinity(volume, board.fleet)
+        if name in pod.spec.claims:  # The scheduler does not read the zone labels of an ephemeral volume.
+            reaching &= _by_zone_labels(volume, board.fleet)
         yield Objection(
-            everywhere & ~_reaching(volume, board),
+            everywhere & ~reaching,
             saying(f"cannot reach the volume {claim.volume}", f"add a node that can reach {claim.volume}"),
         )
         yield Doubt(_near_attach_limit(volume, pod, board), "attach limits")
@@ -57,8 +60,14 @@ def _may_bind_later(claim: Claim, board: Board) -> str | None:
     return "volume provisioning (WaitForFirstConsumer)" if waits else None
 
 
-def _reaching(volume: Volume, board: Board) -> NodeSet:
-    fleet = board.fleet
+def _by_affinity(volume: Volume, fleet: Fleet) -> NodeSet:
+    """The scheduler matches it against a node's labels alone, so `matchFields` always hold."""
+    if volume.node_terms is None:
+        return fleet.all
+    return union(fleet.matching(term.labels) for term in volume.node_terms if not term.is_empty)
+
+
+def _by_zone_labels(volume: Volume, fleet: Fleet) -> NodeSet:
     in_zone = fleet.all
     for key, zones in volume.zone_labels.items():
         allowed = 0
@@ -70,8 +79,7 @@ def _reaching(volume: Volume, board: Board) -> NodeSet:
     zoneless = fleet.all
     for key in ZONE_LABELS:
         zoneless &= fleet.lacking([key])
-    by_affinity = fleet.all if volume.node_terms is None else fleet.matching_any(volume.node_terms)
-    return (in_zone | zoneless) & by_affinity
+    return in_zone | zoneless
 
 
 def _near_attach_limit(volume: Volume, pod: Pod, board: Board) -> NodeSet:
