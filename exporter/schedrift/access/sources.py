@@ -116,6 +116,8 @@ class Sources:
                 routes.append(
                     Direct(self.session, base, replace(settings, insecure=not settings.ca_file), token)
                 )
+        if via and not routes:
+            raise Problem(f"its relay {via.key} needs --relay.token-file")
         if not (routes and address):
             return None
         return f"{leader.uid} {address}", FirstThatWorks(

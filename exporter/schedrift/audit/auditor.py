@@ -12,7 +12,7 @@ from schedrift.access.instance import Instance
 from schedrift.access.settings import InstanceSettings
 from schedrift.access.sources import Sources
 from schedrift.audit.capture import Evidence, Witness
-from schedrift.audit.docket import Docket, Look, Suspect, facts_of
+from schedrift.audit.docket import MOST_CASES, Docket, Look, Suspect, facts_of
 from schedrift.audit.result import CLUSTER, Audit, SourceStatus
 from schedrift.audit.survey import POD_KINDS, Survey
 from schedrift.audit.timing import CLUSTER_GRACES, Timing
@@ -129,7 +129,9 @@ class Auditor:
         findings, waiting = survey.conclude(confirmed)
         is_saved, now = self._view.api is None, time.time()
         unconfirmed = (each.docket.standing for each in self._trackers if each.is_instant and not is_saved)
-        notes += (note for tracker in self._trackers for note in tracker.instance.ignored)
+        notes += (note for tracker in self._trackers for note in tracker.instance.remit.ignored)
+        if unfollowed := sum(docket.turned_away.total() for docket in self._dockets):
+            notes.append(f"At most {MOST_CASES:,} differences a source are followed. {unfollowed:,} are not.")
         if not self._audited:
             notes.append(
                 "No scheduler's cache was audited: none was found or named. Waiting pods and placements were."
@@ -151,27 +153,30 @@ class Auditor:
         )
         if self._keeps_evidence:
             witnesses = [
-                Witness(each.instance.settings.system, each.instance.scheduler, each.report)
+                Witness(each.instance.settings.system, each.instance.remit.scheduler, each.report)
                 for each in self._trackers
             ]
             self.evidence = Evidence(cluster, witnesses, self._trusted)
         return audit
 
     def _checked(self, survey: Survey) -> dict[str, frozenset[Kind]]:
-        served = (name for each in self._audited for name in each.instance.scheduler.scope.scheduler_names)
+        served = (
+            name for each in self._audited for name in each.instance.remit.scheduler.scope.scheduler_names
+        )
         for name in (*sorted(served), *sorted(survey.scheduler_names())):
             # Anyone can make up a schedulerName, so only so many are remembered for good.
             if name in self._kinds_by_name or len(self._kinds_by_name) < MOST_SCHEDULER_NAMES:
                 self._kinds_by_name[name] = survey.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
         for tracker in self._audited:
-            checked[tracker.instance.scheduler.name] |= tracker.docket.kinds
+            checked[tracker.instance.remit.scheduler.name] |= tracker.docket.kinds
         checked[FLUID] |= self._datasets.kinds
         return {name: kinds for name, kinds in checked.items() if kinds}
 
     def _in_doubt(self) -> frozenset[tuple[str, Kind]]:
         open_cases = {(suspect.finding.scheduler, suspect.finding.kind) for suspect, _ in self.inherited}
-        awaited = (tracker.instance.scheduler.name for tracker in self._trackers if tracker.is_awaited)
+        open_cases |= {case for docket in self._dockets for case in docket.turned_away}
+        awaited = (tracker.instance.remit.scheduler.name for tracker in self._trackers if tracker.is_awaited)
         return frozenset(
             open_cases | {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}
         )
@@ -186,7 +191,7 @@ class Auditor:
 
     @property
     def _schedulers(self) -> list[Scheduler]:
-        return [tracker.instance.scheduler for tracker in self._trackers]
+        return [tracker.instance.remit.scheduler for tracker in self._trackers]
 
     @property
     def _dockets(self) -> list[Docket]:

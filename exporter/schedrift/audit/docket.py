@@ -1,6 +1,7 @@
 """Confirmation over time. The two sides are never read at one instant, so a difference is only a suspect."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import chain
@@ -10,6 +11,9 @@ from msgspec.structs import replace
 from schedrift.model.finding import Fact, Finding, Kind
 
 ChangedSince = Callable[[Fact, float], bool]
+
+# A cache that is wrong about every pod of the largest cluster must not take us past our memory limit.
+MOST_CASES = 25_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Docket:
     def __init__(self, grace: Callable[[Kind], float], changed_since: ChangedSince) -> None:
         self.standing: dict[str, Finding] = {}
         self.suspects: dict[str, Suspect] = {}
+        self.turned_away: Counter[tuple[str, Kind]] = Counter()
         # Once checked, a kind keeps its series.
         self.kinds: frozenset[Kind] = frozenset()
         self._grace, self._changed_since = grace, changed_since
@@ -54,7 +59,7 @@ class Docket:
 
     def observe(self, look: Look) -> None:
         is_successor, self._incarnation = look.incarnation != self._incarnation, look.incarnation
-        seen = {finding.id: finding for finding in look.differences}
+        seen = self._admitted(look.differences)
         self.standing = {
             key: replace(seen[key], since=old.since) if key in seen else old
             for key, old in self.standing.items()
@@ -108,6 +113,18 @@ class Docket:
         for suspect in [each for each in self.ripe() if agreed >= set(facts_of(each.finding))]:
             key = suspect.finding.id
             self.standing[key] = replace(self.suspects.pop(key).finding, since=suspect.wall_time)
+
+    def _admitted(self, differences: Iterable[Finding]) -> dict[str, Finding]:
+        admitted = {}
+        room = MOST_CASES - len(self.standing) - len(self.suspects)
+        self.turned_away = Counter()
+        for finding in differences:
+            key = finding.id
+            if key in self.standing or key in self.suspects or (room := room - 1) >= 0:
+                admitted[key] = finding
+            else:
+                self.turned_away[finding.scheduler, finding.kind] += 1
+        return admitted
 
     def _sighted(self, finding: Finding, known: Suspect | None, look: Look) -> Suspect | None:
         basis = finding.basis

@@ -45,7 +45,11 @@ class Survey:
         return {DEFAULT_SCHEDULER} | {pod.spec.scheduler for pod in pods}
 
     def kinds_for(self, name: str) -> frozenset[Kind]:
-        has_selector = any(each.habits.has_node_selector for each in self._roster.serving(name))
+        # A sharded scope with no selector may be one that we could not make out.
+        has_selector = any(
+            each.habits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
+            for each in self._roster.serving(name)
+        )
         return POD_KINDS if has_selector else POD_KINDS - {Kind.OUTSIDE_SCOPE}
 
     def conclude(self, confirmed: Sequence[Finding]) -> tuple[tuple[Finding, ...], tuple[Waiting, ...]]:

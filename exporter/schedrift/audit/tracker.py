@@ -18,9 +18,6 @@ from schedrift.model.problem import Problem
 from schedrift.model.report import Aspect, CacheReport, Via
 from schedrift.model.words import duration
 
-# A scheduler that has had no pod for this long has been uninstalled.
-_FORGET_SECONDS = 900
-
 
 class Tracker:
     def __init__(
@@ -41,7 +38,6 @@ class Tracker:
         self._read_seconds: float | None = None
         self._last_success: float | None = None
         self._last_began: float | None = None
-        self._last_present = time.monotonic()
         self._hurry = float("inf")
         self._selected: Set[str] = set()
         self._starving: Set[str] = set()
@@ -56,19 +52,12 @@ class Tracker:
         return self._has_source and not self.has_reported and (self.instance.is_named or not self._problem)
 
     async def poll(self, cluster: Cluster) -> None:
+        demotions = self.instance.demotions
         contact = await self.instance.contact(cluster, min(self._wishes()))
-        now = time.monotonic()
-        self._last_present = now if contact.is_present else self._last_present
-        if self.has_reported and not contact.has_source and now - self._last_present < _FORGET_SECONDS:
-            self._fail(Problem(f"{self.instance.settings.system} or its relay is no longer there to be read"))
-            return
-        if self.has_reported and not contact.has_source:
+        if self.instance.demotions > demotions:
             self._forget()
-        self.is_present, self._has_source, self._reading = (
-            contact.is_present,
-            contact.has_source,
-            contact.reading,
-        )
+        self.is_present, self._has_source = contact.is_present, contact.has_source
+        self._reading = contact.reading
         if contact.problem:
             self._fail(contact.problem)
         elif not contact.has_source:
@@ -83,7 +72,7 @@ class Tracker:
             except Problem as problem:
                 self._fail(problem)
         self.docket.drop_changed()
-        scope = self.instance.scheduler.scope
+        scope = self.instance.remit.scheduler.scope
         selected = {
             name for name, node in cluster.nodes.items() if scope.node_labels and scope.selects(node.labels)
         }
@@ -93,7 +82,7 @@ class Tracker:
         self._selected, self._starving = selected, own
 
     def status(self) -> SourceStatus:
-        instance, notes = self.instance, self.instance.notes
+        instance, notes = self.instance, self.instance.remit.notes
         is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
         if not is_read:
             why = f": {self._problem}" if self._problem else ""
@@ -114,7 +103,7 @@ class Tracker:
                 "and what has changed since then shows as drift."
             )
         return SourceStatus(
-            instance.scheduler.name,
+            instance.remit.scheduler.name,
             instance.settings.system,
             self._via,
             str(self._problem) if self._problem and is_read else None,
@@ -129,7 +118,7 @@ class Tracker:
         )
 
     def _take(self, reading: Reading, cluster: Cluster) -> None:
-        report, scheduler = reading.report, self.instance.scheduler
+        report, scheduler = reading.report, self.instance.remit.scheduler
         self._last_began = reading.began
         self._hurry = self._hurry if self._hurry > reading.began else float("inf")
         if self._view.api is None:

@@ -19,6 +19,7 @@ from schedrift.model.problem import Problem
 
 # Changes are kept for this long before the previous audit, which covers the age of any report.
 _MEMORY_SECONDS = 120
+_HOUR = 3600
 # A watch that broke is given this long to mend before the cluster is called down.
 _PATIENCE_SECONDS = 2
 
@@ -50,6 +51,7 @@ class LiveCluster:
         await asyncio.gather(*(mirror.stop() for mirror in self._mirrors.values()))
 
     async def refresh(self) -> list[str]:
+        self._journal.forget_before(max(self._last_snapshot - _MEMORY_SECONDS, time.monotonic() - _HOUR))
         await self._follow_what_is_served()
         for mirror in self._mirrors.values():
             await mirror.tried.wait()
@@ -58,7 +60,6 @@ class LiveCluster:
         await self._require_health()
         await self._crosscheck.patrol()
         await self._require_health()
-        self._journal.forget_before(self._last_snapshot - _MEMORY_SECONDS)
         return [
             f"What depends on {kind.plural} is unknown or unchecked: {mirror.problem}."
             for kind, mirror in self._mirrors.items()

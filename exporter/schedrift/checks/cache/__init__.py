@@ -1,5 +1,7 @@
 """The one cache check: it compares whatever aspects a report can show."""
 
+from collections.abc import Iterator
+
 from schedrift.checks.cache import gauges, nodes, pods, queue
 from schedrift.checks.cache.comparison import Comparison
 from schedrift.model.cluster import Cluster
@@ -33,7 +35,7 @@ def checked_kinds(report: CacheReport, scheduler: Scheduler) -> frozenset[Kind]:
     return frozenset(kinds)
 
 
-def check_cache(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> list[Finding]:
+def check_cache(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
     sides, kinds = Comparison(cluster, report, scheduler), checked_kinds(report, scheduler)
     parts = (nodes.compare, pods.compare, queue.compare, gauges.compare)
-    return [finding for compare in parts for finding in compare(sides) if finding.kind in kinds]
+    return (finding for compare in parts for finding in compare(sides) if finding.kind in kinds)

@@ -39,8 +39,8 @@ def pod(raw: bytes, *, with_launch: bool = False) -> Decoded:
         labels,
         pod_spec(found),
         share(state),
-        share(seconds(metadata.creation_timestamp)),
-        share(bound),
+        seconds(metadata.creation_timestamp),
+        bound,
         launch(raw) if with_launch or is_of_interest(labels) else None,
     )
     return Decoded(value.key, metadata.resource_version, value)
