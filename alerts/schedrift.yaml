@@ -42,12 +42,14 @@ groups:
           runbook_url: docs/runbooks.md#schedriftschedulingoutsidescope
 
       # The offset asks for the same pod, so a procession of brief delays does not add up to a page.
-      # Where drift is known to be the cause, that page is enough.
+      # Nor does one that was frozen by the loss of the API server. Where drift is known to be the
+      # cause, that page is enough.
       - alert: SchedriftPodsStarved
         expr: |
           count by (cluster, scheduler) (
             group by (cluster, scheduler, object_namespace, object_name) (
               schedrift_finding_since_timestamp_seconds{kind="pod_starved"}
+              unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
             )
             and on (cluster, scheduler, object_namespace, object_name)
             schedrift_finding_since_timestamp_seconds{kind="pod_starved"} offset 5m
@@ -178,12 +180,14 @@ groups:
           runbook_url: docs/runbooks.md#schedriftorderonlychurn
 
   # These judge the oldest pod's wait, not the number of pods: a scale-up has many that each wait briefly.
+  # A replica that has lost the API server cannot know that the pod still waits.
   - name: schedrift.waiting
     rules:
       - alert: SchedriftPodsUnschedulable
         expr: |
           time() - min by (cluster, scheduler, reason) (
             schedrift_unschedulable_oldest_timestamp_seconds{reason!~"gang|queue|starved"}
+            unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
           ) > 15 * 60
         for: 15m
         keep_firing_for: 5m
@@ -200,6 +204,7 @@ groups:
         expr: |
           time() - min by (cluster, scheduler, reason) (
             schedrift_unschedulable_oldest_timestamp_seconds{reason=~"gang|queue"}
+            unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
           ) > 6 * 3600
         for: 15m
         keep_firing_for: 5m

@@ -146,10 +146,6 @@ spec:
             - --log.format=logfmt
             - --log.level=info
             - --max-finding-series=500
-            - --trusted-namespace=kube-system
-            - --trusted-namespace=karpenter
-            - --trusted-namespace=fluid-system
-            - --trusted-namespace=volcano-system
           ports: [{name: http, containerPort: 19684}]
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: HTTP}

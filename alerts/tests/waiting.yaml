@@ -22,6 +22,19 @@ tests:
     promql_expr_test:
       - {eval_time: 2h, expr: "count_over_time(ALERTS[3h])", exp_samples: []}
 
+  - name: a brief wait that is frozen by the loss of the API server does not grow into an alert
+    interval: 1m
+    input_series:
+      - series: schedrift_source_up{cluster="eu", source="cluster"}
+        values: 1 1 0x60
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="pod_starved", level="error", object_name="a"}
+        values: "0x60"
+      - series: schedrift_unschedulable_oldest_timestamp_seconds{cluster="eu", scheduler="volcano", reason="resources"}
+        values: "0x60"
+    alert_rule_test:
+      - {eval_time: 1h, alertname: SchedriftPodsStarved}
+      - {eval_time: 1h, alertname: SchedriftPodsUnschedulable}
+
   - name: pods that stay starved page, whatever another cluster is paging for
     interval: 1m
     input_series:

@@ -20,9 +20,9 @@ log:
   level: info
   format: logfmt
 
-# Schedulers and relays are looked for only here, in the release's namespace and in volcano.namespace.
-# Whoever can create pods in one of them can pose as a scheduler.
-trustedNamespaces: [kube-system, karpenter, fluid-system]
+# Where schedulers are looked for, besides kube-system, volcano-system, karpenter, fluid-system,
+# volcano.namespace and the release's own. Whoever can create pods in one can pose as a scheduler.
+trustedNamespaces: []
 
 # A source is auto, "off" or a URL. Only a relay ever signals a scheduler.
 kubeScheduler:
@@ -74,7 +74,7 @@ web:
   tlsSecret: ""  # of type kubernetes.io/tls
   tokenSecret: ""  # with the key `token`, which every route but the probes then asks for
 
-# Saves both sides when drift is confirmed, under /captures.
+# Saves both sides under /captures when a new error is confirmed.
 captures:
   enabled: false
   keep: 10

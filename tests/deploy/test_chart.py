@@ -64,7 +64,7 @@ def test_the_exporter_only_ever_reads_and_never_secrets_or_logs():
     [
         ("volcano-sidecar", None, []),
         ("kube-scheduler-file", None, []),
-        ("kube-scheduler-api", "kube-system", ["get pods", "list pods", "get pods/log"]),
+        ("kube-scheduler-api", "kube-system", ["list pods", "get pods/log"]),
         (
             "volcano-exec",
             "volcano-system",

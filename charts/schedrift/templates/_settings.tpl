@@ -52,9 +52,7 @@
 {{- range .Values.volcano.nodeSelector }}
   {{- $args = append $args (print "--volcano.node-selector=" .) }}
 {{- end }}
-{{- $trusted := append .Values.trustedNamespaces .Values.volcano.namespace }}
-{{- if .Values.kubeScheduler.relay.enabled }}{{ $trusted = append $trusted "kube-system" }}{{ end }}
-{{- range uniq $trusted }}
+{{- range without (append .Values.trustedNamespaces .Values.volcano.namespace | uniq) "volcano-system" }}
   {{- $args = append $args (print "--trusted-namespace=" .) }}
 {{- end }}
 

@@ -1,5 +1,5 @@
 {{- define "schedrift.relay.kubeSchedulerRules" -}}
-- {apiGroups: [""], resources: [pods], verbs: [get, list]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end -}}
 
