@@ -1,0 +1,77 @@
+"""schedrift on the benchmark's cluster, started afresh for each measurement."""
+
+import contextlib
+import time
+from typing import NamedTuple
+
+from bench import meters
+from tests.harness.exporter import Exporter
+
+AUDITS = "schedrift_audit_duration_seconds_count"
+
+
+class Footprint(NamedTuple):
+    peak: int
+    start: float
+
+
+class Subject(Exporter):
+    """Schedulers that `flags` do not name are off."""
+
+    def __init__(self, plane, kubeconfig, size, flags):
+        flags = {
+            "volcano": "off",
+            "kube-scheduler": "off",
+            "karpenter": "off",
+            "kubeconfig": kubeconfig,
+        } | flags
+        self._size = size
+        self._started = time.monotonic()
+        log_file = plane.new_path("schedrift", ".log")
+        super().__init__(log_file, "serve", *(f"--{name}={value}" for name, value in flags.items()))
+        plane.cleanup.callback(self.kill)
+
+    def first_audit(self):
+        """Waits for it, and returns the seconds since the start."""
+        self.wait_until("/readyz", meters.PATIENCE)
+        return time.monotonic() - self._started
+
+    def await_audits(self, count):
+        target = self.value(AUDITS) + count
+        self.wait_for(lambda: self.value(AUDITS) >= target, f"{count} audits", meters.PATIENCE)
+
+    def check(self):
+        """A figure counts only if the audit behind it was whole and right."""
+        audit, size = self.audit(), self._size
+        seen = {
+            "errors": [source["error"] for source in audit["sources"] if not source["up"]],
+            "counts": audit["counts"],
+            "findings": audit["findings"][:3],
+            "waiting": self.scrape().nonzero("reason", "schedrift_unschedulable_pods"),
+        }
+        right = {
+            "errors": [],
+            "counts": {"nodes": size.nodes, "pods": size.pods},
+            "findings": [],
+            "waiting": {"resources": size.waiting} if size.waiting else {},
+        }
+        if seen != right:
+            raise RuntimeError(f"the audit has {seen}, not {right}\n{self.log[-2000:]}")
+
+
+@contextlib.contextmanager
+def serving(plane, kubeconfig, size, flags):
+    """Yields a Subject that is still starting. Its `memory` is final after the block."""
+    subject = Subject(plane, kubeconfig, size, flags)
+    with meters.PeakMemory(subject.process) as subject.memory:
+        yield subject
+    subject.kill()
+
+
+def footprint(plane, kubeconfig, size, flags):
+    """Over its start and a few audits."""
+    with serving(plane, kubeconfig, size, {"interval": "1s"} | flags) as subject:
+        start = subject.first_audit()
+        subject.check()
+        subject.await_audits(3)
+    return Footprint(subject.memory.bytes, start)
