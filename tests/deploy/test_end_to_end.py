@@ -1,0 +1,156 @@
+"""From `helm install` to a delivered alert, with nothing but real programs on the way."""
+
+import pytest
+
+from tests.deploy import chart, shipped
+from tests.deploy.monitoring import Alertmanager, Prometheus
+from tests.deploy.pods import Pods
+from tests.deploy.shipped import DASHBOARDS, promtool, write_yaml
+from tests.harness import crds, objects
+from tests.harness.network import LOOPBACK, fetch
+from tests.harness.schedulers import KubeScheduler, Volcano
+from tests.harness.waiting import eventually
+
+HASTY = {"interval": "500ms", "grace": "1s", "dumpInterval": "2s"}
+
+
+@pytest.fixture
+def plane(start_plane):
+    plane = start_plane(audit_log=True)
+    plane.api.create(objects.namespace(chart.NAMESPACE))
+    return plane
+
+
+@pytest.fixture
+def pods(plane, kubelet, schedrift):
+    return Pods(plane, kubelet, schedrift)
+
+
+def test_a_lost_deletion_pages_fills_the_dashboards_and_resolves(plane, api, proxy, kubelet, pods):
+    api.install(*crds.FLUID, *crds.VOLCANO, *crds.KARPENTER)
+    chart.install(plane, HASTY | chart.MODES["kube-scheduler-api"])
+    size = {"cpu": 3, "memory": "1Gi", "gpus": 1}
+    _, batch = api.create_all(objects.node("gpu-1", gpus=1), objects.pod("batch", node="gpu-1", **size))
+    scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    kubelet.elect(kubelet.host_kube_scheduler(scheduler), "kube-scheduler")
+    # Other tests' schedulers have the same name.
+    only_ours = {"process:kube-scheduler": f"process:{scheduler.pid}"}
+    pods.run("DaemonSet", "kube-system", "schedrift-kube-scheduler-relay", only_ours)
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+    alertmanager = Alertmanager(plane)
+    prometheus = Prometheus(plane, prometheus_config(plane, exporter, alertmanager))
+    eventually(lambda: prometheus.query('schedrift_cache_drift{kind="pod_ghost"}'), [0])
+    assert pages(alertmanager, "firing") == []
+
+    proxy.lose_events(about=lambda obj: obj["metadata"]["name"] == "batch")
+    api.delete(batch)
+    train = api.create(objects.pod("train", **size))
+    make_lesser_faults(api)
+
+    (page,) = eventually(lambda: pages(alertmanager, "firing"), timeout=60)
+    assert page["labels"] == {
+        "alertname": "SchedriftCacheDriftBlocksPods",
+        "severity": "critical",
+        "cluster": "eu",
+        "scheduler": "default-scheduler",
+        "kind": "pod_ghost",
+        "node": "gpu-1",
+    }
+    assert page["annotations"]["description"].endswith("then restart default-scheduler.")
+    assert promtool("check", "metrics", stdin=exporter.scrape().text) == ""
+    eventually(lambda: queries_without_data(prometheus), [], every=1)
+
+    proxy.heal()
+    (resolution,) = eventually(lambda: pages(alertmanager, "resolved"), timeout=60)
+    assert resolution["labels"] == page["labels"]
+    assert api.node_of(train) == "gpu-1"
+    assert {each["fingerprint"] for each in pages(alertmanager, "firing")} == {page["fingerprint"]}
+
+    requests = pods.requests()
+    assert ("watch", "/api/v1/pods", 200) in requests["schedrift"]
+    log = "/api/v1/namespaces/kube-system/pods/kube-scheduler-control-plane/log"
+    assert ("get", log, 200) in requests["schedrift-kube-scheduler-relay"]
+    assert refused(requests) == []
+
+
+def test_volcano_is_audited_through_its_relay_with_the_charts_rights(plane, api, kubelet, pods):
+    volcano = Volcano(plane, isolated=True)
+    arguments = [argument for argument in volcano.args if "leader-elect" not in argument]
+    kubelet.elect(kubelet.host_volcano(volcano, args=arguments), "volcano")
+    chart.install(plane, HASTY | {"volcano": {"relay": {"enabled": True, "dump": "log"}}})
+    pods.run("Deployment", "volcano-system", "schedrift-volcano-relay")
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+
+    eventually(lambda: exporter.value("schedrift_cache_drift", scheduler="volcano", kind="node_missing"), 0)
+    requests = pods.requests()
+    paths = {path.rpartition("/")[2] for _, path, _ in requests["schedrift-volcano-relay"]}
+    assert paths == {"pods", "volcano-scheduler-0", "exec", "log", "volcano"}
+    assert refused(requests) == []
+
+
+def test_the_exporter_takes_every_flag_and_file_that_the_chart_can_give_it(plane, api, pods):
+    secrets = {
+        "web": {"token": "open-sesame"},
+        "tls": {"tls.crt": plane.serving.cert.read_text(), "tls.key": plane.serving.key.read_text()},
+    }
+    for name, data in secrets.items():
+        api.create(objects.resource("v1", "Secret", name, namespace=chart.NAMESPACE, stringData=data))
+    api.create_all(objects.namespace("volcano-system"), objects.namespace("gpu"))
+    api.create(objects.pod("scheduler", namespace="gpu", labels={"app": "volcano-scheduler"}))
+    without_operator = {"serviceMonitor": {"enabled": False}, "prometheusRule": {"enabled": False}}
+    chart.install(plane, chart.MODES["everything"] | without_operator)
+    tls = plane.authority.client_context()
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift", token="open-sesame", tls=tls)
+
+    assert fetch(f"{exporter.url}/metrics", tls=tls).status == 401
+    assert fetch(f"{exporter.url}/healthz", tls=tls).status == 200
+    assert exporter.value("schedrift_source_up", source="cluster") == 1
+    assert exporter.value("schedrift_captures_total", result="failed") == 0
+    assert "gpu" in {source["name"] for source in exporter.audit()["sources"]}
+    assert refused(pods.requests()) == []
+
+
+def prometheus_config(plane, exporter, alertmanager):
+    """The shipped rules, with seconds in place of the minutes that a finding must last."""
+    (findings,) = (group for group in shipped.GROUPS if group["name"] == "schedrift.findings")
+    hurried = findings | {
+        "rules": [rule | {"for": "1s", "keep_firing_for": "1s"} for rule in findings["rules"]]
+    }
+    groups = [hurried if group is findings else group for group in shipped.GROUPS]
+    target = {"targets": [f"{LOOPBACK}:{exporter.port}"], "labels": {"cluster": "eu"}}
+    return {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(write_yaml(plane.new_path("rules", ".yaml"), {"groups": groups}))],
+        "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]},
+        "scrape_configs": [{"job_name": "schedrift", "static_configs": [target]}],
+    }
+
+
+def make_lesser_faults(api):
+    """None of these may page, and each gives some panel something to show."""
+    api.create_all(
+        objects.node("small", cpu=1, labels={"fluid.io/s-ml-gone": "true", "fluid.io/dataset-num": "1"}),
+        objects.pod("misplaced", node="small", nodeSelector={"disk": "ssd"}),
+        objects.pod("huge", cpu=64),
+    )
+
+
+def pages(alertmanager, status):
+    return [alert for alert in alertmanager.alerts(status) if alert["labels"]["severity"] == "critical"]
+
+
+def queries_without_data(prometheus):
+    """With "All" chosen, and with the faulty node alone."""
+    empty = []
+    for dashboard in DASHBOARDS.values():
+        for chosen in ({}, {"cluster": "eu", "scheduler": "default-scheduler", "node": "gpu-1"}):
+            queries = [shipped.interpolated(each, dashboard, **chosen) for each in shipped.queries(dashboard)]
+            empty += [query for query in queries if not prometheus.query(query)]
+        for selector, label in shipped.variable_queries(dashboard):
+            match = {"match[]": shipped.interpolated(selector, dashboard)}
+            empty += [] if prometheus.get(f"label/{label}/values", **match) else [selector]
+    return empty
+
+
+def refused(requests):
+    return [request for made in requests.values() for request in made if request[2] in (401, 403)]
