@@ -1,0 +1,93 @@
+"""Beside Volcano itself, which keeps a node that leaves its selector.
+
+Needs VOLCANO_BINARY and VOLCANO_CRDS.
+"""
+
+import pytest
+
+from tests.harness import programs
+from tests.harness.objects import node, pod, pod_group, volcano_pod
+from tests.harness.schedulers import Volcano
+from tests.live.observer import DRIFT, until
+from tests.live.scenes import signalling_volcano
+
+pytestmark = pytest.mark.usefixtures("binary", "own_plane")
+
+
+@pytest.fixture
+def binary():
+    """Skips before a control plane is started in vain."""
+    programs.external("VOLCANO_BINARY")
+
+
+@pytest.fixture
+def volcano(plane, api, kubelet):
+    """It selects the nodes `busy`, where it placed a pod, and `idle`, whose only pod is not its own."""
+    api.create_all(
+        *(node(name, labels={"train": "true"}) for name in ("busy", "idle")), pod("agent", node="idle")
+    )
+    volcano = Volcano(plane, flags=["--node-selector=train:true"], isolated=True)
+    kubelet.host_volcano(volcano)
+    place(api, "trainer", on="busy")
+    return volcano
+
+
+def place(api, job, on):
+    member = volcano_pod(f"{job}-0", job, nodeSelector={"kubernetes.io/hostname": on})
+    api.create_all(pod_group(job), member)
+    until(lambda: api.node_of(member), on)
+
+
+@pytest.mark.parametrize("dump", ["json", "log"])
+@pytest.mark.parametrize("source", ["process", "exec"])
+def test_deselected_nodes_are_found_and_clear(api, volcano, serve, source, dump):
+    flags = (
+        signalling_volcano(volcano, dump)
+        if source == "process"
+        else ("--volcano=exec", f"--volcano.dump={dump}")
+    )
+    exporter = serve(*flags).wait_until_clean("volcano")
+
+    for name in ("busy", "idle"):
+        api.label(node(name), {"train": None})
+    until(
+        exporter.findings,
+        [
+            ("warning", "node_deselected_busy", "busy"),
+            ("warning", "node_deselected_idle", "idle"),
+            ("warning", "outside_scope", "default/trainer-0"),
+        ],
+    )
+    for name in ("busy", "idle"):
+        api.label(node(name), {"train": "true"})
+    until(exporter.findings, [])
+
+    assert exporter.course(DRIFT, kind="node_deselected_busy") == [0, 1, 0]
+    assert exporter.course(DRIFT, kind="node_deselected_idle") == [0, 1, 0]
+    assert exporter.stop() == 0
+    until(lambda: list(volcano.dump_dir.iterdir()), [])
+
+
+def test_a_pod_bound_after_its_node_left_the_scope_is_an_error(api, volcano, serve):
+    exporter = serve("--volcano=exec", "--dump-interval=1h").wait_until_clean("volcano")
+    api.patch(node("idle"), {"metadata": {"labels": {"train": None}}, "spec": {"unschedulable": True}})
+    until(exporter.findings, [("warning", "node_deselected_idle", "idle")])
+
+    place(api, "late", on="idle")
+
+    until(
+        exporter.findings,
+        [("error", "node_deselected_busy", "idle"), ("error", "outside_scope", "default/late-0")],
+    )
+
+
+def test_a_gang_that_cannot_start_whole_is_not_starved(api, volcano, serve):
+    exporter = serve("--volcano=exec").wait_until_clean("volcano")
+
+    api.create_all(
+        pod_group("gang", min_member=3), *(volcano_pod(f"gang-{n}", "gang", cpu=3) for n in range(3))
+    )
+    until(exporter.waiting, {"gang": 3})
+    exporter.wait_for_reads(3, "volcano")
+
+    assert exporter.findings() == []

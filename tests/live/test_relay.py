@@ -1,0 +1,113 @@
+"""A relay alone holds the right to signal. Exporters only read from it."""
+
+import pytest
+
+from tests.harness.exporter import run
+from tests.harness.network import fetch
+from tests.harness.objects import container, grant, node, pod, rule
+from tests.harness.schedulers import KubeScheduler
+from tests.live.observer import DRIFT, until
+from tests.live.scenes import delete_unseen, host_relay, signalling_volcano
+from tests.live.stand_ins.volcano import FakeVolcano
+
+TOKEN = "4f9d2c7a1b8e4f60a3d5"
+REPORT = "/api/v1/report"
+READ_LEASES = rule("get", "leases", "coordination.k8s.io")
+
+
+@pytest.fixture
+def token_file(tmp_path):
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    return tmp_path / "token"
+
+
+@pytest.fixture
+def relay(launch, token_file):
+    return lambda *flags, **options: launch(
+        "relay", f"--web.token-file={token_file}", *flags, token=TOKEN, **options
+    )
+
+
+def test_only_the_token_gets_a_report_and_it_holds_no_secret(plane, api, batch, relay):
+    api.create(pod("keeper", node="n1", containers=[container(env=[{"name": "KEY", "value": "hunter2"}])]))
+    volcano = FakeVolcano(plane)
+    sidecar = relay(*signalling_volcano(volcano))
+
+    assert [fetch(sidecar.url + REPORT, token=token).status for token in (None, "guess")] == [401, 401]
+    assert volcano.signals == []
+
+    report = until(lambda: (reply := sidecar.get(REPORT)).status == 200 and reply.text)
+    assert "default/keeper" in report
+    assert "hunter2" not in report
+
+
+def test_a_relay_does_not_start_without_a_token(plane):
+    result = run("relay", "--web.listen-address=127.0.0.1:0", *signalling_volcano(FakeVolcano(plane)))
+
+    assert result.returncode == 2
+    assert "--web.token-file" in result.stderr
+
+
+def test_auto_finds_the_relay_that_alone_may_exec(
+    plane, api, kubelet, batch, relay, token_file, account_dir, serve_in_cluster
+):
+    volcano = FakeVolcano(plane, isolated=True)
+    kubelet.elect(kubelet.host_volcano(volcano), "volcano")
+    may_exec = rule("get list", "pods"), rule("get create", "pods/exec"), rule("get", "pods/log"), READ_LEASES
+    api.create_all(*grant("bob", *may_exec, namespace="volcano-system"))
+    api.create_all(*grant("alice", rule("get list watch", "nodes pods"), READ_LEASES))
+    holder = relay("--volcano=exec", f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}")
+    host_relay(kubelet, holder.port)
+    volcano.catch_up()
+    (account_dir / "token").write_text(plane.tokens["alice"])
+    exporter = serve_in_cluster(f"--relay.token-file={token_file}").wait_until_clean("volcano")
+
+    api.delete(batch)
+    until(exporter.drift, {"pod_ghost": 1})
+    holder.stop()
+    until(lambda: exporter.up("volcano"), 0)
+
+    assert exporter.course(DRIFT, kind="pod_ghost") == [0, 1]
+
+
+def test_a_sidecar_passes_on_the_scope_of_the_process_that_it_finds(
+    plane, api, batch, sandbox, relay, token_file, serve
+):
+    api.label(node("n1"), {"train": "true"})
+    FakeVolcano(plane, scope="train:true", within=sandbox)
+    sidecar = relay("--volcano=process:vc-scheduler", within=sandbox)
+    api.label(node("n1"), {"train": None})
+
+    exporter = serve(f"--volcano={sidecar.url}", f"--volcano.token-file={token_file}")
+
+    until(exporter.drift, {"node_deselected_idle": 1})
+
+
+def test_a_relay_reads_the_dump_of_kube_scheduler_from_pods_log(
+    plane, api, proxy, kubelet, batch, relay, token_file, serve
+):
+    scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    kubelet.host_kube_scheduler(scheduler)
+    api.create_all(*grant("bob", rule("get list", "pods"), rule("get", "pods/log"), namespace="kube-system"))
+    on_the_node = relay(
+        f"--kube-scheduler=process:{scheduler.pid}",
+        f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}",
+        env={"NODE_NAME": "control-plane"},
+    )
+    delete_unseen(api, proxy, batch)
+
+    exporter = serve(f"--kube-scheduler={on_the_node.url}", f"--kube-scheduler.token-file={token_file}")
+
+    until(exporter.drift, {"pod_ghost": 1})
+    assert exporter.vias() == {"default-scheduler": "log"}
+
+
+def test_two_exporters_cause_no_more_dumps_than_one(plane, batch, relay, token_file, serve):
+    volcano = FakeVolcano(plane)
+    sidecar = relay(*signalling_volcano(volcano))
+    flags = f"--volcano={sidecar.url}", f"--volcano.token-file={token_file}", "--dump-interval=1h"
+
+    serve(*flags).wait_until_clean("volcano")
+    serve(*flags).wait_until_clean("volcano").wait_for_audits(5)
+
+    assert volcano.signals == ["SIGUSR1"]
