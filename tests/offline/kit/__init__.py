@@ -1,0 +1,1 @@
+"""What the offline tests are written with."""
