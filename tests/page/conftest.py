@@ -39,20 +39,20 @@ class Stage:
         self._page, self._answer = page, {}
         page.route("**/*", lambda route: route.fulfill(**self._answer))
 
-    def open(self, audit, fragment="", metrics_path="/metrics"):
-        self._answer = _answer(audit, metrics_path)
+    def open(self, audit, fragment=""):
+        self._answer = _answer(audit)
         self._page.goto(PROXIED + fragment)
 
     def publish(self, audit):
-        self.answer(**_answer(audit, "/metrics"))
+        self.answer(**_answer(audit))
 
     def answer(self, **answer):
         self._answer = answer
         self._page.clock.fast_forward(3000)
 
 
-def _answer(audit, metrics_path):
-    body = render(audit, metrics_path)
+def _answer(audit):
+    body = render(audit, "/metrics")
     return {"body": body.plain, "headers": dict(body.headers)}
 
 

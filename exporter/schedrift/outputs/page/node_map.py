@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Finding, Level
+from schedrift.model.finding import Finding, Kind, Level
 from schedrift.model.waiting import Waiting
 from schedrift.outputs.page.listing import Listing
 
 _MOST_CELLS = 6000
 _MOST_RELATED = 25
+# A source that shows no more than these clears no single node.
+_ONLY_COUNTS = {Kind.CACHE_SIZE, Kind.CACHE_UNSYNCED, Kind.GAUGE_STALE}
 _NAME = re.compile(r"[\w./-]*\w")
 
 
@@ -36,7 +38,8 @@ def map_nodes(audit: Audit, listing: Listing[Finding], *, is_complete: bool) -> 
         if finding.node:
             by_node[finding.node].append(finding)
     listed = {id(finding) for group in listing.groups for finding in group.rows}
-    live, quiet = set(audit.nodes), "clean" if is_complete else "unchecked"
+    sees_nodes = any(source.via and source.checked - _ONLY_COUNTS for source in audit.sources)
+    live, quiet = set(audit.nodes), "clean" if is_complete and sees_nodes else "unchecked"
 
     def cell(name: str) -> Cell:
         findings = by_node.get(name, [])

@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
 def judge(audit: Audit) -> Verdict:
     gaps = list(_gaps(audit))
-    caches = [source.name for source in audit.sources if source.via and source.checked]
+    caches = [source.name for source in audit.sources if source.via and source.up and source.checked]
     is_complete = bool(audit.finished_at and caches) and all(gap.label == _NOTE for gap in gaps)
     levels = Counter(finding.level for finding in audit.findings)
     gravest = next((level for level in Level if levels[level]), None)
@@ -42,6 +42,8 @@ def judge(audit: Audit) -> Verdict:
         headline = _tally(levels) or "No findings"
         if not is_complete:
             headline += ", and not all was checked" if levels else ", but not all was checked"
+        elif gaps and not levels:
+            headline += " in what was checked"
         scope = f"Checked {count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')} and "
         scope += f"the cache of {some(caches, 5)}." if caches else "no scheduler's cache."
         if blocked := {pod for finding in audit.findings for pod in finding.blocks}:

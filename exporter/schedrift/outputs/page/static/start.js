@@ -3,5 +3,6 @@
 startMap();
 startFilter();
 startRefresh();
+document.body.classList.add("is-started");
 showAges();
 setInterval(showAges, 1000);

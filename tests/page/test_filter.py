@@ -1,0 +1,48 @@
+from playwright.sync_api import expect
+
+from tests.page.audits import audit, ghost, stale, waits
+
+DRIFTED = audit(
+    stale("n1"),
+    stale("n10"),
+    ghost("old", blocks=("ml/blocked",)),
+    waiting=(waits("ml/blocked"), waits("ml/huge", "closest is n1: needs 64 CPUs")),
+)
+
+
+def test_words_narrow_the_lists_and_live_in_the_fragment(stage, page):
+    stage.open(DRIFTED, "#q=WARNING+n10")
+    rows, box = page.locator(".row:visible"), page.get_by_role("searchbox")
+
+    expect(box).to_have_value("WARNING n10")
+    expect(rows).to_contain_text(["copy of n10"])
+    expect(rows).to_have_count(1)
+    expect(page.locator("#map button:not(.dim)")).to_have_text(["n10"])
+
+    box.fill("ml/huge & co")
+    expect(page.locator(".no-match:visible")).to_have_count(2)
+    assert page.url.endswith("/proxy/#q=ml%2Fhuge+%26+co")
+
+    page.evaluate("location.hash = 'q=resources'")
+    expect(page.locator("#matches")).to_have_text("0 findings, 2 pods, 2 nodes")
+
+    page.get_by_role("button", name="Clear").click()
+    expect(rows).to_have_count(5)
+    assert page.url.endswith("/proxy/")
+
+
+def test_a_node_filters_by_click_or_keyboard(stage, page):
+    stage.open(DRIFTED)
+    first_cells = page.locator(".row:visible > :first-child")
+
+    page.locator("#map [value=n1]").click()
+    expect(first_cells).to_have_text(["The cached copy of n1 is stale. seen for 10m", "ml/huge"])
+    assert page.url.endswith("#q=node:n1")
+
+    for key in ("End", "Enter"):
+        page.keyboard.press(key)
+    expect(first_cells).to_have_text(["old no longer exists. Blocks ml/blocked seen for 10m", "ml/blocked"])
+    expect(page.locator("[aria-pressed=true]")).to_have_text("old")
+
+    page.keyboard.press("Enter")
+    expect(first_cells).to_have_count(5)

@@ -1,0 +1,49 @@
+"""The page of a real process."""
+
+from playwright.sync_api import expect
+
+from tests.harness.objects import node, pod
+from tests.harness.waiting import eventually
+from tests.offline.kit.cli import file_flags
+from tests.offline.kit.dumps import volcano_json
+from tests.offline.kit.shapes import refused
+
+MARKUP = "<img src=x onerror=alert(1)></script>"
+
+
+def test_saved_files_from_drift_to_a_lost_exporter(schedrift, page, tmp_path):
+    cluster = [node("n1", labels={"rack": "r7"}), node("n2"), refused(pod("huge", cpu=64))]
+    dump = volcano_json(node("n1", labels={"rack": MARKUP}), node("n2"))
+    flags = file_flags(tmp_path, cluster=cluster, volcano=dump)
+    exporter = schedrift("serve", *flags, "--web.telemetry-path=/m", until="/readyz")
+
+    policy = page.goto(exporter.url).headers["content-security-policy"]
+
+    assert policy.startswith("default-src 'none'; style-src 'sha256-")
+    assert "unsafe" not in policy
+    expect(page.locator("h1")).to_have_text("1 warning")
+    expect(page.locator(".cached")).to_have_text("rack <img src=x onerror=alert(1)></script>")
+    expect(page.locator(".live")).to_have_text("rack r7")
+    expect(page.locator(".remedy")).to_have_text("Remedy Restart volcano: delete the leader's pod.")
+    expect(page.locator("#waiting .row")).to_contain_text("needs 64 CPUs, 4 free")
+    expect(page.locator("img")).to_have_count(0)
+    links = page.locator("nav a").evaluate_all("links => links.map(link => link.pathname)")
+    assert links == ["/m", "/api/v1/audit"]
+
+    exporter.kill()
+    page.clock.fast_forward(3000)
+
+    expect(page.get_by_role("alert")).to_contain_text("Cannot refresh: schedrift does not answer.")
+    expect(page.locator("h1")).to_have_text("1 warning")
+
+
+def test_the_demo_drifts_without_a_reload(schedrift, page):
+    page.goto(schedrift("demo", "--scene=1s", until="/readyz").url)
+    page.evaluate("window.isSameDocument = true")
+
+    def has_drifted():
+        page.clock.fast_forward(3000)
+        return page.title() == "2 errors, 3 warnings · schedrift"
+
+    eventually(has_drifted, timeout=60, what="the drifted scene")
+    assert page.evaluate("window.isSameDocument")
