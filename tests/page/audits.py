@@ -9,7 +9,7 @@ from schedrift.model.waiting import Reason, Waiting
 
 
 def volcano(**fields):
-    read = {"via": Via.JSON, "checked": frozenset({Kind.NODE_LABELS}), "last_success": time.time() - 150}
+    read = {"via": Via.JSON, "checked": frozenset({Kind.NODE_LABELS}), "last_success": time.time() - 7500}
     return SourceStatus("volcano", "volcano", **read | fields)
 
 
@@ -29,7 +29,7 @@ def stale(node, **fields):
         "live": {"rack": "r2"},
         "message": f"The cached copy of {node} is stale.",
         "remedy": "Restart volcano.",
-        "since": time.time() - 600,
+        "since": time.time() - 36600,
     }
     return Finding(object_kind="Node", object=node, node=node, **usual | fields)
 
@@ -40,7 +40,7 @@ def ghost(node, **fields):
 
 
 def waits(pod, message="needs 64 CPUs", reason=Reason.RESOURCES, scheduler="volcano"):
-    return Waiting(pod, scheduler, reason, message, int(time.time()) - 300)
+    return Waiting(pod, scheduler, reason, message, int(time.time()) - 18600)
 
 
 def names(number):

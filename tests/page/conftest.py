@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from schedrift.outputs.page import render
 from tests.harness import programs
@@ -14,6 +14,7 @@ PROXIED = "http://127.0.0.1:8001/api/v1/namespaces/monitoring/services/schedrift
 @pytest.fixture(scope="package")
 def browser():
     chromium = programs.system("chromium")
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

@@ -62,9 +62,9 @@ def test_a_finding_its_node_and_its_sources(stage, page):
     )
     expect(page.locator(".cached p")).to_have_text(["cpu 4", "memory 8Gi"])
     expect(page.locator(".live")).to_have_text("absent")
-    expect(page.locator("#findings time")).to_have_text("seen for 10m")
-    expect(page.locator("#waiting .row")).to_have_text("ml/a fits 1 node, blocked by drift on old for 5m")
-    expect(page.locator(".source summary").last).to_have_text("volcano read 2m ago up")
+    expect(page.locator("#findings time")).to_have_text("seen for 10h")
+    expect(page.locator("#waiting .row")).to_have_text("ml/a fits 1 node, blocked by drift on old for 5h")
+    expect(page.locator(".source summary").last).to_have_text("volcano read 2h ago up")
     expect(page.locator("#map button").last).to_have_attribute("title", "old (gone): error, node_ghost")
     assert page.locator("nav a").evaluate_all("links => links.map(link => link.pathname)") == [
         "/api/v1/namespaces/monitoring/services/schedrift:19684/proxy/metrics",

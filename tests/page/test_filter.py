@@ -2,16 +2,18 @@ from playwright.sync_api import expect
 
 from tests.page.audits import audit, ghost, stale, waits
 
-DRIFTED = audit(
-    stale("n1"),
-    stale("n10"),
-    ghost("old", blocks=("ml/blocked",)),
-    waiting=(waits("ml/blocked"), waits("ml/huge", "closest is n1: needs 64 CPUs")),
-)
+
+def drifted():
+    return audit(
+        stale("n1"),
+        stale("n10"),
+        ghost("old", blocks=("ml/blocked",)),
+        waiting=(waits("ml/blocked"), waits("ml/huge", "closest is n1: needs 64 CPUs")),
+    )
 
 
 def test_words_narrow_the_lists_and_live_in_the_fragment(stage, page):
-    stage.open(DRIFTED, "#q=WARNING+n10")
+    stage.open(drifted(), "#q=WARNING+n10")
     rows, box = page.locator(".row:visible"), page.get_by_role("searchbox")
 
     expect(box).to_have_value("WARNING n10")
@@ -32,16 +34,16 @@ def test_words_narrow_the_lists_and_live_in_the_fragment(stage, page):
 
 
 def test_a_node_filters_by_click_or_keyboard(stage, page):
-    stage.open(DRIFTED)
+    stage.open(drifted())
     first_cells = page.locator(".row:visible > :first-child")
 
     page.locator("#map [value=n1]").click()
-    expect(first_cells).to_have_text(["The cached copy of n1 is stale. seen for 10m", "ml/huge"])
+    expect(first_cells).to_have_text(["The cached copy of n1 is stale. seen for 10h", "ml/huge"])
     assert page.url.endswith("#q=node:n1")
 
     for key in ("End", "Enter"):
         page.keyboard.press(key)
-    expect(first_cells).to_have_text(["old no longer exists. Blocks ml/blocked seen for 10m", "ml/blocked"])
+    expect(first_cells).to_have_text(["old no longer exists. Blocks ml/blocked seen for 10h", "ml/blocked"])
     expect(page.locator("[aria-pressed=true]")).to_have_text("old")
 
     page.keyboard.press("Enter")

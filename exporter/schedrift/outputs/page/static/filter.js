@@ -43,6 +43,7 @@ function filterGroup(group, filter) {
   }
   const more = group.querySelector(".more");
   more.hidden = matches.length <= FIRST_ROWS;
+  more.ariaExpanded = String(isExpanded);
   setText(more, isExpanded ? "Show fewer" : `Show ${(matches.length - FIRST_ROWS).toLocaleString("en")} more`);
   group.hidden = matches.length === 0;
   return matches;
@@ -65,7 +66,8 @@ function applyFilter() {
   const pods = filterSection("waiting", filter);
   const nodes = filterMap(filter, [...findings, ...pods]);
   const tally = [counted(findings.length, "finding"), counted(pods.length, "pod"), counted(nodes, "node")];
-  setText(document.getElementById("matches"), filter.isEmpty ? "" : tally.join(", "));
+  const caveat = document.querySelector(".left-out:not([hidden])") ? " of those listed" : "";
+  setText(document.getElementById("matches"), filter.isEmpty ? "" : tally.join(", ") + caveat);
   document.getElementById("clear").hidden = filter.isEmpty;
 }
 
