@@ -9,6 +9,7 @@ import yaml
 
 from tests.harness.objects import node, pod
 from tests.offline.kit.cli import audit, run
+from tests.offline.kit.dumps import klog
 from tests.offline.kit.recordings import (
     KARPENTER,
     KUBE_JSON_LOG,
@@ -84,6 +85,7 @@ class TestCutOff:
         [
             (KUBE_LOG, "name: batch"),
             (KUBE_LOG, "Node name: node-b"),
+            (KUBE_LOG, "Node name: node-a"),
             (KUBE_LOG, "Allocatable"),
             (KUBE_RECORDS, "Node name: node-a"),
             (VOLCANO_LOG, "default/agent"),
@@ -97,6 +99,12 @@ class TestCutOff:
         lines.remove(next(line for line in lines if lost in line))
 
         assert "lines in the middle of its dump are lost" in recording.audit(dump="".join(lines)).complaint
+
+    def test_a_one_line_dump_that_a_log_shipper_shortened(self):
+        nodes = klog('"Dump of cached NodeInfo" nodes="Node name: node-a\\nDeleted: fal')
+        queue = KUBE_LOG.text[KUBE_LOG.text.rindex("I1225") :]
+
+        assert "is cut off" in KUBE_LOG.audit(dump=nodes + queue).complaint
 
     def test_a_cluster_in_json(self):
         text = read(KUBE_LOG.cluster)

@@ -57,6 +57,7 @@ WRAPPINGS = {
     "--timestamps": prefixed(f"{STAMP} "),
     "--prefix": prefixed("[pod/scheduler-0/scheduler] "),
     "--prefix --timestamps": prefixed(f"[pod/scheduler-0/scheduler] {STAMP} "),
+    "in color": lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.splitlines()),
     "journalctl": prefixed("Mar 01 10:00:00 master-1 kube-scheduler[812]: "),
     "the CRI's file": cri_file,
     "Docker's file": docker_file,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -81,10 +82,6 @@ class InstanceSettings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"
         return self.name or (*self.of.scope(self.over(command))[0].scheduler_names, self.system)[0]
 
 
-class _Config(msgspec.Struct, forbid_unknown_fields=True):
-    schedulers: list[dict[str, Any]]
-
-
 def instances(by_flags: Sequence[InstanceSettings], config: Path | None) -> list[InstanceSettings]:
     """A system that the file names is no longer looked for, unless its own flag asks for that."""
     listed = _read_config(config) if config else []
@@ -98,15 +95,26 @@ def instances(by_flags: Sequence[InstanceSettings], config: Path | None) -> list
 
 def _read_config(path: Path) -> list[InstanceSettings]:
     with open_text(path) as text:
-        try:
-            cursor = YamlCursor(text)
-            entries = msgspec.convert(cursor.value() if cursor.peek() else None, _Config).schedulers
-            return [_entry(entry, path.parent) for entry in entries]
-        except (msgspec.ValidationError, Problem) as error:
-            raise Problem(f"is not a valid configuration: {error}") from None
+        cursor = YamlCursor(text)
+        documents = (cursor.value() for _ in iter(cursor.peek, ""))
+        match list(islice((each for each in documents if each is not None), 2)):
+            case [{"schedulers": list(entries), **rest}] if not rest:
+                return [_entry(number, entry, path.parent) for number, entry in enumerate(entries, start=1)]
+        raise Problem(
+            "is not a valid configuration: it must be one document that holds only the list `schedulers`"
+        )
 
 
-def _entry(entry: dict[str, Any], folder: Path) -> InstanceSettings:
+def _entry(number: int, entry: object, folder: Path) -> InstanceSettings:
+    try:
+        return _settings(msgspec.convert(entry, dict[str, Any]), folder)
+    except (msgspec.ValidationError, Problem) as error:
+        raise Problem(f"is not a valid configuration: in scheduler {number}: {error}") from None
+
+
+def _settings(entry: dict[str, Any], folder: Path) -> InstanceSettings:
+    if odd := [name for name, value in entry.items() if isinstance(value, str) and "\0" in value]:
+        raise Problem(f"`{odd[0]}` holds a NUL character")
     lists = {
         name: [entry[name]]
         for name in ("node-selector", "scheduler-name")

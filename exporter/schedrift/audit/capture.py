@@ -108,15 +108,17 @@ def _write(folder: Path, audit: Audit, evidence: Evidence) -> None:
         audit.is_saved,
         {finding.id: None if audit.is_saved else finding.since for finding in audit.findings},
         audit.unconfirmed,
-        tuple(
-            dataclasses.replace(each, last_success=None, read_seconds=None) if audit.is_saved else each
-            for each in audit.sources
-        ),
+        tuple(map(_timeless, audit.sources)) if audit.is_saved else audit.sources,
         tuple(instances),
         evidence.trusted,
         audit.notes,
     )
     (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
+
+
+def _timeless(source: SourceStatus) -> SourceStatus:
+    """The same files give the same capture. That a source was read must still show."""
+    return dataclasses.replace(source, last_success=source.last_success and 0.0, read_seconds=None)
 
 
 def _by_key(items: Mapping[str, T]) -> Iterator[T]:
@@ -132,7 +134,7 @@ def load(folder: Path) -> tuple[_Manifest, Evidence]:
     if not (folder / MANIFEST).is_file():
         raise Problem(f"{folder} is not a capture: it has no {MANIFEST}")
     with open_text(folder / MANIFEST) as text:
-        content = "".join(text.lines())
+        content = text.whole()
         if (version := codec.decode(content, _Version).format) != FORMAT:
             raise Problem(f"has format {version}, and this schedrift reads format {FORMAT}: use a newer one")
         manifest = codec.decode(content, _Manifest)

@@ -86,7 +86,7 @@ class Explanation:
     def smallest_change(self) -> list[str]:
         if self.reason is Reason.NO_NODES:
             return [f"add a node that {self.pod.spec.scheduler} may use"]
-        return [words.change for _, lacks in self.closest()[:1] for words in lacks]
+        return [*dict.fromkeys(words.change for _, lacks in self.closest()[:1] for words in lacks)]
 
     def _names(self, nodes: int) -> list[str]:
         return [node.name for node in self._board.fleet.members(nodes)]

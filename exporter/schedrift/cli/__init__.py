@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -21,6 +22,8 @@ COULD_NOT_AUDIT = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     is_plugin = Path(sys.argv[0]).name == "kubectl-schedrift"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as JSON is, in any locale
     try:
         code = _app("kubectl schedrift" if is_plugin else "schedrift")(
             arguments, exit_on_error=False, print_error=False

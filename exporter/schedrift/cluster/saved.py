@@ -102,7 +102,7 @@ def _items(cursor: JsonCursor | YamlCursor, objects: Objects) -> Iterator[Any]:
             for item in (cursor.value() for _ in cursor.elements()):
                 # A raw list gives the kind only once, and with sorted keys after the items.
                 if isinstance(item, dict) and "kind" not in item and "kind" not in fields:
-                    unnamed.append(msgspec.json.encode(item))
+                    unnamed.append(_encoded(item))
                     check_count(len(unnamed))
                 else:
                     yield _of_list(item, fields)
@@ -135,10 +135,25 @@ def _add(item: dict[str, Any], objects: Objects) -> None:
     kind = _BY_NAME.get(item["kind"])
     if kind and str(item.get("apiVersion") or kind.api_version).rpartition("/")[0] == kind.group:
         try:
-            raw = msgspec.json.encode(item)
-        except (UnicodeError, RecursionError) as error:
-            raise Problem(f"holds a {kind.name} that cannot be read: {error}") from None
-        key, _, value = kind.decode(raw)
+            key, _, value = kind.decode(_encoded(item))
+        except Problem as problem:
+            raise Problem(f"{problem} ({kind.name} {_stated_key(item)})") from None
         if objects[kind].setdefault(key, value) != value:
             raise Problem(f"holds a second {kind.name} {key} that differs from the first")
         check_count(len(objects[kind]))
+
+
+def _encoded(item: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(item)
+    except (UnicodeError, RecursionError) as error:
+        raise Problem(f"holds an object that cannot be read: {error}") from None
+
+
+def _stated_key(item: dict[str, Any]) -> str:
+    match item.get("metadata"):
+        case {"namespace": str(namespace), "name": str(name)}:
+            return f"{namespace[:63]}/{name[:253]}"
+        case {"name": str(name)}:
+            return name[:253]
+    return "without a name"

@@ -63,6 +63,8 @@ class JsonCursor:
         """None if the value goes on past the window."""
         self.peek()
         more_may_come = self._fill(window)
+        if window > limits.VALUE_PARTS and sum(map(self._buffer.count, ",[{")) > limits.VALUE_PARTS:
+            raise Problem(f"has a value above the limit of {limits.VALUE_PARTS:,} parts")
         try:
             value, self._at = _DECODER.raw_decode(self._buffer, self._at)
         except RecursionError:

@@ -1,8 +1,9 @@
-"""Takes off what kubectl, container runtimes and journald put around a program's own lines."""
+"""Takes off what kubectl, colorizers, container runtimes and journald put around a program's own lines."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
+
+import msgspec
 
 from schedrift.model.problem import Problem
 from schedrift.text import limits
@@ -13,6 +14,11 @@ _WRAPPING = re.compile(
     r"(?:std(?:out|err) ([FP])(?: |$)|\S+ [\w.-]+\[\d+\]: ?)?"  # the CRI's file, journalctl -o short-iso
     r"|[A-Z][a-z]{2} [ \d]\d [\d:.]+ \S+ [\w.-]+\[\d+\]: ?)?"  # journalctl
 )
+_COLOR = re.compile(r"\x1b\[[\d;]*[mK]")
+
+
+class _DockerLine(msgspec.Struct):
+    log: str
 
 
 def unwrapped(lines: Iterable[str]) -> Iterator[str]:
@@ -33,9 +39,11 @@ def unwrapped(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _unwrap(line: str) -> tuple[str, bool]:
-    if line.startswith('{"log":"'):  # Docker's file
+    if "\x1b" in line:
+        line = _COLOR.sub("", line)
+    if line.startswith('{"log":"'):
         try:
-            own = str(json.loads(line)["log"])
+            own = msgspec.json.decode(line, type=_DockerLine).log
         except (ValueError, RecursionError):
             return "", False
         return own.rstrip("\r\n"), own.endswith("\n")

@@ -35,6 +35,14 @@ class Text:
     def chunks(self) -> Iterator[str]:
         return chain([self._head], self._rest)
 
+    def whole(self) -> str:
+        parts, length = [], 0
+        for chunk in self.chunks():
+            parts.append(chunk)
+            if (length := length + len(chunk)) > limits.LINE_CHARACTERS:
+                raise Problem(f"is above the limit of {limits.LINE_CHARACTERS // limits.MIB} MiB")
+        return "".join(parts)
+
     def lines(self) -> Iterator[str]:
         begun: list[str] = []
         length = 0

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -11,7 +11,11 @@ from schedrift.model.problem import Problem
 from schedrift.text import limits
 from schedrift.text.stream import Text
 
-_PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False, "True": True, "False": False}
+_PLAIN = {
+    spelling: value
+    for word, value in {"": None, "~": None, "null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})")
 _EVENT_WEIGHT = 16
 
@@ -19,13 +23,20 @@ _EVENT_WEIGHT = 16
 class _Reader(io.TextIOBase):
     def __init__(self, text: Text) -> None:
         self._chunks = filter(None, text.chunks())
-        self.unparsed = 0
+        self.unparsed = self.total = 0
 
     def read(self, size: int | None = -1) -> str:
         chunk = next(self._chunks, "")
         self.unparsed += len(chunk)
+        self.total += len(chunk)
         _check_size(self.unparsed)
         return chunk
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    size: int
+    height: int
 
 
 class YamlCursor:
@@ -35,8 +46,8 @@ class YamlCursor:
         self._reader = _Reader(text)
         self._events = yaml.parse(self._reader, yaml.CBaseLoader)
         self._next: yaml.Event | None = None
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._size = 0
+        self._anchors: dict[str, _Anchored] = {}
+        self._size = self._aliased = self._deepest = 0
 
     def peek(self) -> str:
         match self._look():
@@ -63,9 +74,8 @@ class YamlCursor:
         return self._value(1)
 
     def _value(self, depth: int) -> Any:
-        if depth > limits.YAML_DEPTH:
-            raise Problem(f"is nested past the limit of {limits.YAML_DEPTH} levels")
-        event, size_before = self._look(), self._size
+        event, size_before, deepest_before = self._look(), self._size, self._deepest
+        self._reach(depth)
         value: Any
         match event:
             case yaml.MappingStartEvent():
@@ -82,16 +92,29 @@ class YamlCursor:
                 )
             case yaml.AliasEvent(anchor=str(anchor)) if anchor in self._anchors:
                 self._take()
-                # An alias weighs what it stands for, so that a few lines cannot expand without end.
-                value, size = self._anchors[anchor]
-                self._size += size
+                value = self._expand(self._anchors[anchor], depth)
             case _:
                 raise Problem("is not valid YAML: an alias has no anchor")
         self._size += _EVENT_WEIGHT
         _check_size(self._size)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._size - size_before
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self._anchors[event.anchor] = _Anchored(value, self._size - size_before, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest_before)
         return value
+
+    def _expand(self, anchored: _Anchored, depth: int) -> Any:
+        """An alias weighs what it stands for, so that a few lines cannot expand without end."""
+        self._reach(depth + anchored.height)
+        self._size += anchored.size
+        self._aliased += anchored.size
+        if self._aliased > max(limits.VALUE_CHARACTERS, limits.ALIAS_RATIO * self._reader.total):
+            raise Problem(f"has aliases that expand past the limit of {limits.ALIAS_RATIO} times its size")
+        return anchored.value
+
+    def _reach(self, depth: int) -> None:
+        if depth > limits.YAML_DEPTH:
+            raise Problem(f"is nested past the limit of {limits.YAML_DEPTH} levels")
+        self._deepest = depth
 
     def _take(self) -> None:
         self._look()

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,8 +43,13 @@ class Comparison:
     def restart(self) -> str:
         return f"Restart {self.scheduler.name}: {self.scheduler.habits.restart}."
 
-    def about_node(self, kind: Kind, name: str, message: str, **fields: Any) -> Finding:
-        fields = {"remedy": self.restart, "basis": Basis(steady=(Fact(Subject.NODE, name),)), **fields}
+    def about_node(
+        self, kind: Kind, name: str, message: str, parts: Iterable[str] = (), **fields: Any
+    ) -> Finding:
+        """`parts` are those that differ. Other changes to the node must not put off the finding."""
+        selector = sorted({f"label {key}" for key, _ in self.scheduler.scope.node_labels})
+        steady = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
+        fields = {"remedy": self.restart, "basis": Basis(steady=steady), **fields}
         return Finding(
             kind=kind,
             scheduler=self.scheduler.name,

@@ -16,6 +16,7 @@ class StaleField(NamedTuple):
     cached: Any
     live: Any
     words: str
+    parts: list[str]
     withheld: Mapping[str, int] | None = None
 
 
@@ -70,6 +71,7 @@ def _stale(field: StaleField, cached: CachedNode, sides: Comparison) -> Finding:
         field.kind,
         cached.name,
         f"The cached copy of {cached.name} is stale: {field.words}.",
+        field.parts,
         cached=field.cached,
         live=field.live,
         misbooked=((cached.name, field.withheld),) if field.withheld else (),
@@ -119,7 +121,7 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
             words = [
                 f"label {key} is {_value(was[key])} cached, {_value(now[key])} live" for key in differing
             ]
-            yield StaleField(Kind.NODE_LABELS, was, now, some(words))
+            yield StaleField(Kind.NODE_LABELS, was, now, some(words), [f"label {key}" for key in differing])
 
     if cached.taints is not None:
         held = {str(taint) for taint in cached.taints} | ({str(CORDON)} if cached.cordoned else set())
@@ -129,7 +131,7 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
             words = [
                 f"taint {taint} is only {'cached' if taint in held else 'live'}" for taint in held ^ actual
             ]
-            yield StaleField(Kind.NODE_TAINTS, sorted(held), sorted(actual), some(words))
+            yield StaleField(Kind.NODE_TAINTS, sorted(held), sorted(actual), some(words), ["taints"])
 
     if cached.allocatable is not None and (excess := sides.excess(cached.allocatable, live.allocatable)):
         offered = {name: live.allocatable.get(name, 0) for name in excess}
@@ -138,7 +140,14 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
             f"allocatable {name} is {number(name, believed[name])} cached, {number(name, offered[name])} live"
             for name in excess
         ]
-        yield StaleField(Kind.NODE_ALLOCATABLE, shown(believed), shown(offered), some(words), negated(excess))
+        yield StaleField(
+            Kind.NODE_ALLOCATABLE,
+            shown(believed),
+            shown(offered),
+            some(words),
+            ["allocatable"],
+            negated(excess),
+        )
 
 
 def _value(label: str | None) -> str:

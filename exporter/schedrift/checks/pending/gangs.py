@@ -10,6 +10,7 @@ from schedrift.model.extensions import PodGroup
 from schedrift.model.pod import Pod
 from schedrift.model.resources import describe
 from schedrift.model.waiting import Reason
+from schedrift.model.words import count
 
 
 class Gangs:
@@ -50,7 +51,7 @@ class Gangs:
         tasks = Counter(pod.spec.task for pod in started)
         for task, needed in sorted(group.min_task_members.items()):
             if tasks[task] < needed:
-                return f"its group needs {needed} pods of task {task}, and only {tasks[task]} can be placed"
+                return f"its group needs {count(needed, 'pod')} of task {task}, and only {tasks[task]} can be placed"
         return None
 
     def charge(self, pod: Pod, sign: int) -> None:

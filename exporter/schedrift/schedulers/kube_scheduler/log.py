@@ -1,18 +1,23 @@
 """The SIGUSR2 dump: one record a node (to 1.23), one indented value, or JSON."""
 
-import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import TypeVar
+
+import msgspec
 
 from schedrift.model.problem import Problem
 from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, Via
 from schedrift.model.resources import Resources, resources
 from schedrift.text.stream import check_count
 
+T = TypeVar("T")
+
 _START, _QUEUE, _END = "Dump of cached NodeInfo", "Dump of scheduling queue", ">"
+_GAP = "lines in the middle of its dump are lost"
 _POD = re.compile(r"name: (\S+), namespace: (\S+), uid: ([^\s,]+), phase: \w*, nominated node:")
 _HEADING = re.compile(r"(Scheduled|Nominated) Pods\(number: (\d{1,9})\):")
 _AMOUNT = re.compile(r"(?<![\w./-])([\w./-]+):(-?\d{1,20})")
@@ -37,16 +42,22 @@ def dumps(lines: Iterable[str], ends_mid_line: Callable[[], bool] = lambda: Fals
             if dump.is_whole:
                 found = True
                 yield dump.report()
-            dump, fault = None, "lines in the middle of its dump are lost"
+            dump, fault = None, _GAP
         if _START in line:
             dump, fault = _Dump(line), "its dump ends before the end of the scheduling queue"
         elif dump:
             dump.read(line)
         elif line.startswith("Node name:") or _QUEUE in line:
             fault = "the start of its dump is lost, perhaps to log rotation"
-    if dump and dump.queue is not None and not dump.has_end_mark and dump.is_whole and not ends_mid_line():
-        yield dump.report()
-    elif fault and not found:
+    if dump and dump.queue is not None and not dump.has_end_mark:
+        if ends_mid_line():
+            fault = "its last line does not end"
+        elif dump.is_whole:
+            found = True
+            yield dump.report()
+        else:
+            fault = _GAP
+    if fault and not found:
         raise Problem(f"is cut off: {fault}")
 
 
@@ -54,14 +65,11 @@ def _plain(lines: Iterable[str]) -> Iterator[str]:
     """Spells the one-line layouts as the indented one."""
     for line in lines:
         if line.startswith("{") and ("Dump of " in line or "Node name: " in line):
-            record = _decoded(line)
-            if isinstance(record, dict):
-                title, _, body = str(record.get("msg")).partition("\n")
-                yield from _spelled(
-                    f"{record.get('ts')} {title}", str(record.get("nodes") or record.get("pods") or body)
-                )
-        elif "Dump of " in line and (quoted := _QUOTED.search(line)):
-            if isinstance(value := _decoded(quoted[1]), str):
+            if record := _decoded(line, _Record):
+                title, _, body = record.msg.partition("\n")
+                yield from _spelled(f"{record.ts} {title}", record.nodes or record.pods or body)
+        elif "Dump of " in line and line.endswith('"') and (quoted := _QUOTED.search(line)):
+            if (value := _decoded(quoted[1], str)) is not None:
                 yield from _spelled(line[: quoted.start()], value)
         else:
             yield line.strip()
@@ -73,11 +81,18 @@ def _spelled(title: str, body: str) -> Iterator[str]:
     yield _END
 
 
-def _decoded(text: str) -> object:
+def _decoded(text: str, shape: type[T]) -> T | None:
     try:
-        return json.loads(text)
+        return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError):
         return None
+
+
+class _Record(msgspec.Struct):
+    msg: str
+    ts: float | str = ""
+    nodes: str = ""
+    pods: str = ""
 
 
 @dataclass
@@ -87,6 +102,12 @@ class _Node:
     requested: Resources | None = None
     allocatable: Resources | None = None
     lists: dict[str, list[CachedPod]] = field(default_factory=dict)
+    announced: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        described = None not in (self.requested, self.allocatable) and "Scheduled" in self.lists
+        return described and all(len(pods) == self.announced[name] for name, pods in self.lists.items())
 
 
 class _Dump:
@@ -96,8 +117,9 @@ class _Dump:
         self._stamp = stamp
         self._nodes: list[_Node] = []
         self._listing: list[CachedPod] = []
-        self._announced: list[tuple[int, list[CachedPod]]] = []
         self._objects = 0
+        # Nodes on the title's own line are a one-line layout that could not be decoded.
+        self._has_gap = "Node name:" in stamp
 
     def ends_at(self, line: str) -> bool:
         if self.queue is None:
@@ -118,23 +140,25 @@ class _Dump:
             self._objects += 1
         elif self._nodes:
             self._describe(self._nodes[-1], line)
+        elif line.startswith("Requested Resources:"):
+            self._has_gap = True
 
     def _describe(self, node: _Node, line: str) -> None:
         if line == "Deleted: true":
             node.deleted = True
         elif line.startswith("Requested Resources:"):
+            self._has_gap |= node.requested is not None  # It is that of a node whose name is lost.
             node.requested = _amounts(line)
         elif line.startswith("Allocatable Resources:"):
             node.allocatable = _amounts(line)
         elif heading := _HEADING.match(line):
+            self._has_gap |= heading[1] in node.lists
             node.lists[heading[1]] = self._listing = []
-            self._announced.append((int(heading[2]), self._listing))
+            node.announced[heading[1]] = int(heading[2])
 
     @property
     def is_whole(self) -> bool:
-        described = all(None not in (node.requested, node.allocatable) for node in self._nodes)
-        listed = sum("Scheduled" in node.lists for node in self._nodes) == len(self._nodes)
-        return described and listed and all(number == len(pods) for number, pods in self._announced)
+        return not self._has_gap and all(node.is_whole for node in self._nodes)
 
     def report(self) -> CacheReport:
         nodes = {

@@ -20,11 +20,11 @@ _NODES, _JOBS, _HYPER_NODES = (
 _END = "volcano scheduler memory stat"
 _NODE = re.compile(
     r"Node \(([^)]+)\): allocatable<([^>]*)> idle <[^>]*>, used <([^>]*)>, releasing <[^>]*>"
-    r"(?:, oversubscribution <([^>]*)>)?.*?taints <(\[.*?\])>"
+    r"(?:, oversubscribution <([^>]*)>)?+(?>.*?taints <)(\[.*?\])>"
 )
 _JOB = re.compile(r"Job \(([^)]+)\): namespace ")
 _TASK = re.compile(
-    r"(\d{1,9}): Task \(([^:)]+):([^)]+)\): .*?status (\w+), pri -?\d+, ?resreq (.*?), preemptable"
+    r"(\d{1,9}): Task \(([^:)]+):([^)]+)\): (?>.*?status (\w+), pri -?\d+, ?resreq )(.*?), preemptable"
 )
 _AMOUNT = re.compile(r"(?:^|, )(\S+) (-?\d{1,30}\.\d+)")
 _TAINT = re.compile(r"\{([^\s{]*) (\S*) (NoSchedule|PreferNoSchedule|NoExecute) ")
