@@ -151,4 +151,6 @@ class Docket:
 
 
 def facts_of(finding: Finding) -> Iterator[Fact]:
-    return chain(finding.basis.steady, finding.basis.quiet, finding.basis.verified)
+    """What a direct read must agree on. It reads whole objects."""
+    basis = finding.basis
+    return (Fact(each.subject, each.name) for each in chain(basis.steady, basis.quiet, basis.verified))

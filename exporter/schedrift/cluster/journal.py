@@ -35,11 +35,11 @@ class Journal:
     def note_node(self, change: Change) -> None:
         name, old, new = change.key, change.old, change.new
         if compared(old) != compared(new):
-            self._touch(Fact(Subject.NODE, name))
+            self._touch(*(Fact(Subject.NODE, name, part) for part in ("", *_changed_parts(old, new))))
         if old is None or new is None:
             self._touch(Fact(Subject.COUNT, "nodes"))
             self._relabels.pop(name, None)
-        elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
+        elif keys := _relabelled(old, new):
             # A label that comes and goes under ever new keys must not grow this without end.
             recent = dict(list(self._relabels.get(name, {}).items())[-100:])
             self._relabels[name] = recent | dict.fromkeys(keys, change.version)
@@ -59,6 +59,21 @@ class Journal:
 
     def _touch(self, *facts: Fact) -> None:
         self._changed.update(dict.fromkeys(facts, time.monotonic()))
+
+
+def _changed_parts(old: Node | None, new: Node | None) -> Iterator[str]:
+    if old is None or new is None or (old.created, old.ready) != (new.created, new.ready):
+        yield "identity"
+        return
+    if (old.taints, old.cordoned) != (new.taints, new.cordoned):
+        yield "taints"
+    if old.allocatable != new.allocatable:
+        yield "allocatable"
+    yield from (f"label {key}" for key in _relabelled(old, new))
+
+
+def _relabelled(old: Node, new: Node) -> set[str]:
+    return {key for key, _ in old.labels.items() ^ new.labels.items()}
 
 
 def _whereabouts(pod: Pod | None) -> Iterator[Fact]:

@@ -97,6 +97,8 @@ class Fact(NamedTuple):
 
     subject: Subject
     name: str
+    # Of a node: `identity`, `taints`, `allocatable` or `label KEY`. Empty for the whole.
+    part: str = ""
 
 
 class Basis(Value, frozen=True):
