@@ -96,7 +96,7 @@ class Crosscheck:
         # With a version, the server answers from its index of pods by node, not by a scan of etcd.
         query = {
             "fieldSelector": f"spec.nodeName={fact.name}",
-            "resourceVersion": self._mirrors[PODS].version,
+            "resourceVersion": self._mirrors[PODS].watched_version,
         }
         async with self._turn:
             page = await self._api.get(PODS.path(), Page, "list", **query)

@@ -91,6 +91,8 @@ class Mirror:
         self.kind = kind
         self.items: dict[str, Any] | None = None
         self.version = ""
+        # The latest that the server's watch cache is known to have reached. That of a list can be ahead.
+        self.watched_version = "0"
         self.problem: Problem | None = None
         # Set once the first attempt has ended, either way.
         self.tried = asyncio.Event()
@@ -148,7 +150,7 @@ class Mirror:
     async def _list(self) -> None:
         old = self.items
         self.items, self.version = await list_all(self._api, self.kind, old or {})
-        self._needs_list = False
+        self._needs_list, self.watched_version = False, "0"
         if old is not None:
             changed = [key for key, value in self.items.items() if old.get(key) is not value]
             for key in (*changed, *(old.keys() - self.items.keys())):
@@ -182,6 +184,7 @@ class Mirror:
             self.version = notice.metadata.resource_version
         else:
             self._store(self.kind.decode(event.object), deleted=event.type == "DELETED")
+        self.watched_version = self.version
 
     def _store(self, decoded: Decoded, *, deleted: bool) -> None:
         assert self.items is not None
