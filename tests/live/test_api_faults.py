@@ -63,9 +63,12 @@ def test_a_quiet_watch_resumes_from_its_bookmark(plane, api, batch, serve):
     exporter = serve(kubeconfig=proxy.kubeconfig)
     proxy.node_queries.clear()
 
-    unrelated = int(api.label(batch, {"touched": "yes"})["metadata"]["resourceVersion"])
+    # With the event lost, only a bookmark can tell it this version.
+    proxy.lose_events()
+    touched = api.patch(node("n1"), {"metadata": {"annotations": {"touched": "yes"}}})
+    version = int(touched["metadata"]["resourceVersion"])
 
-    until(lambda: any(int(query.get("resourceVersion", 0)) >= unrelated for query in proxy.node_queries))
+    until(lambda: any(int(query.get("resourceVersion", 0)) >= version for query in proxy.node_queries))
     # It reads one item now and then, to check its count. A whole list it does not need.
     assert [query for query in proxy.node_queries if "watch" not in query and query["limit"] != "1"] == []
     assert exporter.total("schedrift_watch_errors_total") == 0

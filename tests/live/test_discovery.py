@@ -31,7 +31,7 @@ def test_absent_systems_raise_nothing_and_are_picked_up_once_installed(plane, ap
 
     until(lambda: exporter.vias().items() >= {"volcano": "none", "karpenter": "metrics"}.items())
     exporter.wait_until_clean("karpenter")
-    until(lambda: exporter.objects("podgroups"), 0)
+    until(lambda: exporter.value("schedrift_watch_events_total", resource="podgroups"), 0)
 
 
 def test_a_volcano_with_no_dump_source_is_checked_for_scope_and_never_signalled(plane, api, kubelet, serve):

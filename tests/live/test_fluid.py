@@ -70,9 +70,7 @@ def test_a_reordering_is_counted_and_a_real_change_is_not(api, runtime, serve):
     api.set_status(runtime, affinity(pool="b", disk="ssd"))  # changed
     api.set_status(runtime, affinity(disk="hdd", pool="b"))  # changed and reordered
     api.set_status(runtime, affinity(pool="b", disk="hdd"))  # reordered
-    # One watch carries all of these in order, so once this shows, the others have been seen.
-    api.create(resource("data.fluid.io/v1alpha1", "AlluxioRuntime", "last", namespace="ml"))
-    until(lambda: exporter.objects("alluxioruntimes"), 2)
+    until(lambda: exporter.value("schedrift_watch_events_total", resource="alluxioruntimes"), 4)
 
     assert exporter.value(REORDERINGS, resource="alluxioruntimes") == 2
     assert exporter.audit()["flapping"] == [

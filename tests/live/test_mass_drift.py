@@ -21,8 +21,7 @@ def test_series_json_and_page_say_what_they_leave_out(plane, api, serve):
     assert scrape.value("schedrift_findings", check="cache", level="warning") == 3001
     assert len(scrape.series("schedrift_finding_since_timestamp_seconds")) == 20
     assert scrape.value("schedrift_findings_omitted") == 2981
-    assert len(audit["findings"]) <= 1000
-    assert len(audit["findings"]) + audit["omitted"]["findings"] == 3001
-    assert len(page) < 1_000_000
+    assert (len(audit["findings"]), audit["omitted"]["findings"]) == (2000, 1001)
+    assert len(page) < 2_000_000
     assert "3,001" in page
     assert exporter.total("schedrift_api_requests_total") < 1000

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Send = Callable[[Signals], Awaitable[None]]
 
 _ANSWER_SECONDS = 15
-_DUMP_SECONDS = 300
+_DUMP_SECONDS = 120
 _SNAPSHOT = re.compile(r"snapshot-\d+\.json")
 
 

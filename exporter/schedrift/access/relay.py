@@ -26,7 +26,7 @@ HEADER = "Schedrift-Relay"
 AGE_HEADER = "Schedrift-Report-Age"
 DEFAULT_PORT = 19685
 _LARGEST_REPORT = 256 * MIB
-_LONGEST_DUMP = aiohttp.ClientTimeout(total=330, connect=5)
+_LONGEST_DUMP = aiohttp.ClientTimeout(total=150, connect=5)
 
 
 class Envelope(Value, frozen=True):

@@ -77,6 +77,9 @@ class Auditor:
             self._last, sources=(self._status, *statuses), activity=copy.deepcopy(self._view.activity)
         )
 
+    async def stop(self) -> None:
+        await asyncio.gather(*(tracker.stop() for tracker in self._trackers))
+
     async def look(self) -> tuple[Cluster, list[Scheduler]]:
         """The cluster and what serves it, with no report asked of any scheduler."""
         await self._view.refresh()

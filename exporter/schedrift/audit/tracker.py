@@ -1,11 +1,12 @@
 """One scheduler's cache over time: when to ask for a report, and what the reports add up to."""
 
+import asyncio
 import time
 from collections.abc import Iterator, Set
 from functools import partial
 
 from schedrift.access.file import FileSource
-from schedrift.access.instance import Instance
+from schedrift.access.instance import Contact, Instance
 from schedrift.access.source import Reading
 from schedrift.audit.docket import Docket, Look
 from schedrift.audit.result import SourceStatus
@@ -17,6 +18,11 @@ from schedrift.model.cluster import Cluster
 from schedrift.model.problem import Problem
 from schedrift.model.report import Aspect, CacheReport, Via
 from schedrift.model.words import duration
+
+# An audit waits this long for a report. One that comes later goes to a later audit.
+_WAIT_SECONDS = 10
+# At our start, a report that a relay made this lately for another exporter will do.
+_FIRST_REPORT_AGE = 120
 
 
 class Tracker:
@@ -30,6 +36,10 @@ class Tracker:
         self.report: CacheReport | None = None
         self.is_present = instance.is_named
         self._view, self._timing, self._keeps_report = view, timing, keeps_report
+        self._is_brief = is_brief
+        self._contact: asyncio.Task[Contact] | None = None
+        self._first_poll: float | None = None
+        self._demotions = 0
         self._reading: Reading | None = None
         self._has_source = instance.is_named
         self._problem: Problem | None = None
@@ -52,9 +62,17 @@ class Tracker:
         return self._has_source and not self.has_reported and (self.instance.is_named or not self._problem)
 
     async def poll(self, cluster: Cluster) -> None:
-        demotions = self.instance.demotions
-        contact = await self.instance.contact(cluster, min(self._wishes()))
-        if self.instance.demotions > demotions:
+        """A scheduler that hangs holds up one audit for a while, and no later one."""
+        self._first_poll = self._first_poll or time.monotonic()
+        if self._contact is None:
+            self._contact = asyncio.create_task(self.instance.contact(cluster, min(self._wishes())))
+            await asyncio.wait([self._contact], timeout=None if self._is_brief else _WAIT_SECONDS)
+        if not self._contact.done():
+            self._has_source = True
+            return
+        finished, self._contact = self._contact, None
+        contact = finished.result()
+        if self.instance.demotions > self._demotions:
             self._forget()
         self.is_present, self._has_source = contact.is_present, contact.has_source
         self._reading = contact.reading
@@ -62,6 +80,12 @@ class Tracker:
             self._fail(contact.problem)
         elif not contact.has_source:
             self._problem = None
+
+    async def stop(self) -> None:
+        """Waits, so that a dump under way is still removed."""
+        if self._contact:
+            self._contact.cancel()
+            await asyncio.wait([self._contact])
 
     def compare(self, cluster: Cluster, starving: Set[str]) -> None:
         """Runs in a thread, against a snapshot that was taken after the report."""
@@ -133,7 +157,8 @@ class Tracker:
             check_cache(cluster, report, scheduler),
             checked_kinds(report, scheduler),
             since,
-            reading.ended,
+            # We cannot know what changed before our own start, so the grace counts from then.
+            max(reading.ended, self._first_poll or 0),
             reading.incarnation,
         )
         (self.docket.accept if self.is_instant else self.docket.observe)(look)
@@ -149,7 +174,7 @@ class Tracker:
         """Each reason for a costly report, as the time from which it is wanted."""
         timing, docket, last = self._timing, self.docket, self._last_began
         if last is None:
-            yield time.monotonic() - timing.interval
+            yield time.monotonic() - (0 if self._is_brief else min(timing.dump_interval, _FIRST_REPORT_AGE))
             return
         soon = last + 0.9 * timing.interval
         yield last + timing.dump_interval
@@ -173,4 +198,4 @@ class Tracker:
             partial(self._timing.grace_for, self.instance.settings.of.graces), self._view.changed_since
         )
         self._last_success = self._last_began = self.report = None
-        self._via = Via.NONE
+        self._via, self._demotions = Via.NONE, self.instance.demotions

@@ -46,7 +46,9 @@ async def assembled(
         session = await stack.enter_async_context(new_session())
         shelf_life = 2 * timing.dump_interval if view.api and not options.get("is_brief") else None
         sources = Sources(view.api, session, trusted, schedulers.relay_token_file, shelf_life)
-        yield Auditor(view, instances, sources, timing, **options)
+        auditor = Auditor(view, instances, sources, timing, **options)
+        stack.push_async_callback(auditor.stop)
+        yield auditor
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

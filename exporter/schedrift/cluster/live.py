@@ -18,7 +18,7 @@ from schedrift.model.finding import Fact
 from schedrift.model.problem import Problem
 
 # Changes are kept for this long before the previous audit, which covers the age of any report.
-_MEMORY_SECONDS = 120
+_MEMORY_SECONDS = 180
 _HOUR = 3600
 # A watch that broke is given this long to mend before the cluster is called down.
 _PATIENCE_SECONDS = 2
