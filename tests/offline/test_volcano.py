@@ -92,8 +92,14 @@ class TestLayouts:
         assert result.findings == ([] if layout in HIDING_UNREADY_NODES else ["node_missing m"])
 
 
-def test_the_log_of_v1_8_0_has_no_end_mark_and_cannot_be_told_from_a_cut_one():
-    assert "cut off" in compare([N], [N], dump=partial(volcano_log, version=(1, 8, 0))).complaint
+def test_the_log_of_v1_8_0_has_no_end_mark_so_it_needs_a_task_and_shows_no_queue():
+    dump = partial(volcano_log, version=(1, 8, 0))
+
+    result = compare([N], [N, pod("ghost", node="n"), volcano_pod("gone", "g")], dump=dump)
+
+    assert result.findings == ["pod_ghost ghost on n"]
+    assert "queue_ghost" not in result.sources["volcano"]["checked"]
+    assert "cut off" in compare([N], [N], dump=dump).complaint
 
 
 class TestFieldsOnlyInJson:

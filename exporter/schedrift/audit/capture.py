@@ -21,7 +21,7 @@ from schedrift.model.pod import Pod
 from schedrift.model.problem import Problem
 from schedrift.model.report import CachedNode, CacheReport
 from schedrift.model.scheduler import Scheduler, Scope
-from schedrift.model.values import Value, share
+from schedrift.model.values import LAST_TIME, Value, share
 from schedrift.model.words import count, some
 from schedrift.schedulers import SYSTEMS
 from schedrift.text.stream import check_count, open_text
@@ -143,6 +143,10 @@ def load(folder: Path) -> tuple[_Manifest, Evidence]:
     nodes = {node.name: node for node in _read_lines(folder / "nodes.jsonl.gz", Node)}
     pods = {pod.key: replace(pod, spec=share(pod.spec)) for pod in _read_lines(folder / "pods.jsonl.gz", Pod)}
     others = next(_read_lines(folder / "others.json.gz", Cluster), Cluster({}, {}))
+    times = [manifest.observed_at, *manifest.confirmed.values(), *(pod.created for pod in pods.values())]
+    times += (source.last_success for source in manifest.sources)
+    if not all(0 <= time <= LAST_TIME for time in filter(None, times)):
+        raise Problem(f"{folder} is damaged: it holds a time that has no date")
     witnesses = []
     for position, each in enumerate(manifest.instances):
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)

@@ -74,8 +74,9 @@ def _read(text: Text, objects: Objects) -> None:
     if resemblance(head, but="a saved cluster"):
         raise foreign
     cursor = JsonCursor(text) if head.startswith(("{", "[")) else YamlCursor(text)
-    documents = 0
+    documents, items, has_content = 0, 0, False
     while opening := cursor.peek():
+        check_count(documents := documents + 1)
         if opening == '"' and cursor.value() is None:
             continue  # an empty YAML document
         if opening not in "{[":
@@ -84,8 +85,9 @@ def _read(text: Text, objects: Objects) -> None:
             if not isinstance(item, dict) or not isinstance(item.get("kind"), str):
                 raise foreign
             _add(item, objects)
-        documents += 1
-    if not documents:
+            check_count(items := items + 1)
+        has_content = True
+    if not has_content:
         raise foreign
 
 
@@ -140,7 +142,6 @@ def _add(item: dict[str, Any], objects: Objects) -> None:
             raise Problem(f"{problem} ({kind.name} {_stated_key(item)})") from None
         if objects[kind].setdefault(key, value) != value:
             raise Problem(f"holds a second {kind.name} {key} that differs from the first")
-        check_count(len(objects[kind]))
 
 
 def _encoded(item: dict[str, Any]) -> bytes:

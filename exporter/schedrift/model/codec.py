@@ -9,6 +9,9 @@ from schedrift.model.values import FrozenMap, share
 
 T = TypeVar("T")
 
+# Above any quantity, and small enough for sums of amounts to fit a float.
+_AMOUNT_BITS = 512
+
 
 def encode(value: object) -> bytes:
     return msgspec.json.encode(value, order="deterministic")
@@ -25,4 +28,6 @@ def _frozen_map(shape: Any, entries: Any) -> Any:
     (value_type,) = get_args(shape)
     if not (isinstance(entries, dict) and all(type(value) is value_type for value in entries.values())):
         raise TypeError(f"expected a map of {value_type.__name__}")
+    if value_type is int and any(value.bit_length() > _AMOUNT_BITS for value in entries.values()):
+        raise ValueError("an amount is too large")
     return share(FrozenMap(entries))

@@ -10,6 +10,9 @@ import msgspec
 V = TypeVar("V")
 H = TypeVar("H", bound=Hashable)
 
+# Times are seconds since 1970, up to the last that has a date: the end of the year 9999.
+LAST_TIME = 253_402_300_799
+
 
 class Value(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """Values form no cycles, so the garbage collector need not walk them.

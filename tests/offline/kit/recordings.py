@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tests.offline.kit.cli import run
 
 RECORDINGS = Path(__file__).parents[2] / "recordings"
+CAPTURE = RECORDINGS / "capture-1"
 TRAIN = "--volcano.node-selector=train:true"
 
 

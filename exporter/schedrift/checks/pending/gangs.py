@@ -51,7 +51,8 @@ class Gangs:
         tasks = Counter(pod.spec.task for pod in started)
         for task, needed in sorted(group.min_task_members.items()):
             if tasks[task] < needed:
-                return f"its group needs {count(needed, 'pod')} of task {task}, and only {tasks[task]} can be placed"
+                wanted = f"{count(needed, 'pod')} of task {task}"
+                return f"its group needs {wanted}, and only {tasks[task]} can be placed"
         return None
 
     def charge(self, pod: Pod, sign: int) -> None:

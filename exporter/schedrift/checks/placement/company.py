@@ -67,7 +67,8 @@ def _matches(terms: tuple[AffinityTerm, ...], board: Board, *, leaving_too: bool
 def _affinity(pod: Pod, matches: Matches, board: Board) -> Finding | None:
     terms, labels = pod.spec.affinity, board.cluster.nodes[pod.node].labels
     keys = sorted({term.topology_key for term in terms})
-    if missing := ", ".join(key for key in keys if key not in labels):
+    if absent := [key for key in keys if key not in labels]:
+        missing = ", ".join(absent)
         return violation(
             Kind.TOPOLOGY_KEY,
             pod,

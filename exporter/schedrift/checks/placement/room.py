@@ -17,12 +17,13 @@ def check(cluster: Cluster) -> Iterator[Finding]:
             continue
         allocatable = cluster.nodes[name].allocatable
         # A resize that the kubelet has deferred is counted by the scheduler, but uses nothing yet.
-        pods = [pod for pod in cluster.residents[name] if not (pod.spec.resizing or pod.status.terminating)]
+        residents = cluster.residents.get(name, ())
+        pods = [pod for pod in residents if not (pod.spec.resizing or pod.status.terminating)]
         requested = total(pod.spec.requests for pod in pods)
         over = [
             resource
             for resource, excess in minus(requested, allocatable).items()
-            if excess > 0 and not resource.startswith(_SHARED_DEVICES)
+            if excess > 0 and resource in requested and not resource.startswith(_SHARED_DEVICES)
         ]
         if not over:
             continue

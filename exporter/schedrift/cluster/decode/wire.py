@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from schedrift.model.selectors import NodeTerm, Requirement, Selector
+from schedrift.model.values import LAST_TIME
 
 Quantities = dict[str, str | int | float]
 
@@ -95,7 +96,7 @@ def _selector(labels: dict[str, str], expressions: Iterable[Expression]) -> Sele
 
 
 def seconds(time: datetime | None) -> int | None:
-    return None if time is None else int(time.timestamp())
+    return None if time is None else min(max(int(time.timestamp()), 0), LAST_TIME)
 
 
 def condition(conditions: Iterable[Condition] | None, name: str) -> Condition | None:

@@ -27,7 +27,8 @@ def judge(pod: Pod, board: Board) -> Iterator[Objection | Doubt]:
             allowed &= nodes
 
     def words(node: Node) -> Words:
-        if missing := ", ".join(key for key in keys if key not in node.labels):
+        if absent := [key for key in keys if key not in node.labels]:
+            missing = ", ".join(absent)
             return Words(f"has no label {missing} for pod affinity", f"give {node.name} the label {missing}")
         wanted = " and ".join(term.pods for term in terms)
         domain = ", ".join(f"{key}={node.labels[key]}" for key in keys)

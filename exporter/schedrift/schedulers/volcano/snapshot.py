@@ -82,11 +82,15 @@ def is_one(text: Text) -> bool:
 
 def parse(text: Text) -> CacheReport:
     try:
-        return _Snapshot(JsonCursor(text)).read()
+        report = _Snapshot(JsonCursor(text)).read()
+        # The standard decoder lets half a surrogate pair through, which no output could hold.
+        for part in (*report.nodes.values(), *report.queue, report.groups):
+            msgspec.json.encode(part)
     except (ValueError, OverflowError) as error:
         raise Problem(f"is not a Volcano dump that we know: {error}") from None
     except RecursionError:
         raise Problem("is nested past the limit of about 1,000 levels") from None
+    return report
 
 
 class _Snapshot:
