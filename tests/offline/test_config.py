@@ -93,13 +93,18 @@ def test_one_instance_that_cannot_be_read_fails_the_audit(configured):
 
 
 def test_a_file_as_people_write_it():
-    text = "---\n# ours\nschedulers:\n- &one {system: volcano, name: a, hash-ring: TRUE, node-selector: 'pool:gpu'}\n"
+    text = """\
+---
+# ours
+schedulers:
+- &first {system: volcano, name: a, hash-ring: TRUE, node-selector: 'pool:gpu'}
+- <<: *first
+  name: b
+- <<: [{name: c}, *first]
+---
+"""
 
-    assert {*audit([*CLUSTER, VOLCANO], config=f"{text}- <<: *one\n  name: b\n---\n").sources} == {
-        "cluster",
-        "a",
-        "b",
-    }
+    assert {*audit([*CLUSTER, VOLCANO], config=text).sources} == {"cluster", "a", "b", "c"}
 
 
 ONE = "schedulers:\n- system: volcano\n"

@@ -149,9 +149,10 @@ def test_a_damaged_capture(command, tmp_path, chance):
     assert_answers(command, capture=folder)
 
 
+KEYS = st.text(max_size=4).filter("<<".__ne__)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-(10**20), 10**20) | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=4), inner, max_size=4),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
     max_leaves=12,
 )
 

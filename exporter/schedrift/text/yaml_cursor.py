@@ -80,8 +80,8 @@ class YamlCursor:
         match event:
             case yaml.MappingStartEvent():
                 value = {str(self._value(depth + 1)): self._value(depth + 1) for _ in self.elements()}
-                if isinstance(merged := value.pop("<<", None), dict):
-                    value = merged | value
+                if "<<" in value:
+                    value = _merged(value.pop("<<")) | value
             case yaml.SequenceStartEvent():
                 value = [self._value(depth + 1) for _ in self.elements()]
             case yaml.ScalarEvent(value=word):
@@ -129,6 +129,14 @@ class YamlCursor:
         except yaml.YAMLError as error:
             raise Problem(f"is not valid YAML: {' '.join(str(error).split())}") from None
         return self._next
+
+
+def _merged(sources: Any) -> dict[str, Any]:
+    """What `<<` brings in. Of several maps, the first wins."""
+    maps = sources if isinstance(sources, list) else [sources]
+    if not all(isinstance(each, dict) for each in maps):
+        raise Problem("is not valid YAML: `<<` takes a map or a list of maps")
+    return {key: value for each in reversed(maps) for key, value in each.items()}
 
 
 def _check_size(characters: int) -> None:
