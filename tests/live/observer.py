@@ -68,14 +68,16 @@ class Observer(Guest, Exporter):
     def source(self, name):
         return next((source for source in self.audit()["sources"] if source["name"] == name), {})
 
-    # What it has said so far.
+    # What it has said up to now.
 
     def course(self, name, **labels):
         """The values that a series went through since it first appeared. None stands for a gap."""
+        self.scrape()
         values = (scrape.value(name, **labels) for scrape in self.history)
         return [value for value, _ in itertools.groupby(itertools.dropwhile(lambda v: v is None, values))]
 
     def kinds_ever_found(self):
+        self.scrape()
         name = "schedrift_finding_since_timestamp_seconds"
         return {sample.labels["kind"] for scrape in self.history for sample in scrape.series(name)}
 

@@ -25,7 +25,6 @@ def test_churn_gives_no_finding_and_every_drift_injected_into_it_is_found(plane,
             sorted((drift.kind, drift.name) for drift in planned),
         )
 
-    exporter.scrape()
     assert exporter.kinds_ever_found() == {
         "node_allocatable",
         "node_ghost",

@@ -77,7 +77,7 @@ def test_a_pod_bound_after_its_node_left_the_scope_is_an_error(api, volcano, ser
 
     until(
         exporter.findings,
-        [("error", "node_deselected_busy", "idle"), ("error", "outside_scope", "default/late-0")],
+        [("error", "outside_scope", "default/late-0"), ("warning", "node_deselected_busy", "idle")],
     )
 
 

@@ -18,6 +18,7 @@ from schedrift.audit.survey import POD_KINDS, Survey
 from schedrift.audit.timing import CLUSTER_GRACES, Timing
 from schedrift.audit.tracker import Tracker
 from schedrift.checks.datasets import FLUID
+from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
 from schedrift.model.cluster import Cluster
 from schedrift.model.finding import DATASET_KINDS, Check, Kind
@@ -103,6 +104,10 @@ class Auditor:
         agreed = await self._view.verify(facts, cluster) if facts else set()
         for docket in self._dockets:
             docket.confirm(agreed)
+        if len(facts) > READS_PER_AUDIT and (unread := sum(1 for each in self._dockets for _ in each.ripe())):
+            notes.append(
+                f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
+            )
         return await asyncio.to_thread(self._conclude, cluster, survey, notes)
 
     async def _poll(self, cluster: Cluster) -> None:
