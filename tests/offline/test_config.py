@@ -66,9 +66,10 @@ def test_a_replica_on_a_hash_ring_is_audited_only_for_what_it_holds(hash_ring, m
     assert ("node_missing" in result.sources["volcano"]["checked"]) is not hash_ring
 
 
-def test_a_volcano_with_no_dump_source_still_has_a_scope_and_is_not_called_clean(configured):
+@pytest.mark.parametrize("its_pods", [[VOLCANO], []], ids=["found", "not found"])
+def test_a_volcano_with_no_dump_source_still_has_a_scope_and_is_not_called_clean(configured, its_pods):
     result = configured(
-        [*CLUSTER, VOLCANO, pod("p", node="cpu", scheduler="volcano")], volcano(node_selector="pool:gpu")
+        [*CLUSTER, *its_pods, pod("p", node="cpu", scheduler="volcano")], volcano(node_selector="pool:gpu")
     )
 
     assert result.findings == ["outside_scope p on cpu"]

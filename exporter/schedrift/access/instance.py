@@ -38,6 +38,10 @@ class Instance:
         self.settings = settings
         self.remit = Remit(settings)
         self.is_named = settings.way not in ("auto", "off")
+        # The operator says that it exists, whether or not we can find its pods.
+        self.is_declared = bool(
+            self.is_named or settings.name or settings.node_selector or settings.scheduler_name
+        )
         self.source: Source | None = sources.named(settings) if self.is_named else None
         # Goes up when its source is given up for a lesser one, or for none.
         self.demotions = 0

@@ -34,7 +34,7 @@ class Tracker:
         self.is_instant = view.api is None or (is_brief and isinstance(instance.source, FileSource))
         self.docket = Docket(partial(timing.grace_for, instance.settings.of.graces), view.changed_since)
         self.report: CacheReport | None = None
-        self.is_present = instance.is_named
+        self.is_present = instance.is_declared
         self._view, self._timing, self._keeps_report = view, timing, keeps_report
         self._is_brief = is_brief
         self._contact: asyncio.Task[Contact] | None = None
@@ -74,7 +74,8 @@ class Tracker:
         contact = finished.result()
         if self.instance.demotions > self._demotions:
             self._forget()
-        self.is_present, self._has_source = contact.is_present, contact.has_source
+        self.is_present = contact.is_present or self.instance.is_declared
+        self._has_source = contact.has_source
         self._reading = contact.reading
         if contact.problem:
             self._fail(contact.problem)
