@@ -98,7 +98,8 @@ def test_our_restart_during_a_drift_never_shows_a_0(api, proxy, batch, scheduler
     until(exporter.drift, {"pod_ghost": 1})
     assert exporter.stop() == 0
 
-    successor = serve(*signalling_kube_scheduler(scheduler), "--grace=2s")
+    successor = serve(*signalling_kube_scheduler(scheduler), "--grace=4s")
+    until(lambda: successor.audit()["in_doubt"], [{"scheduler": NAME, "kind": "pod_ghost"}])
     until(successor.drift, {"pod_ghost": 1})
 
     assert successor.course(DRIFT, kind="pod_ghost") == [1]

@@ -78,8 +78,11 @@ class InstanceSettings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"
         added = [(name, value) for name, values in given.items() for value in values]
         return msgspec.structs.replace(command, settings=(*kept, *added))
 
-    def name_given(self, command: Command) -> str:
-        return self.name or (*self.of.scope(self.over(command))[0].scheduler_names, self.system)[0]
+    @property
+    def presumed_name(self) -> str:
+        """Before we have seen the scheduler's own flags."""
+        scope, _ = self.of.scope(self.over(Command()))
+        return self.name or (*scope.scheduler_names, self.system)[0]
 
 
 def instances(by_flags: Sequence[InstanceSettings], config: Path | None) -> list[InstanceSettings]:
@@ -87,7 +90,7 @@ def instances(by_flags: Sequence[InstanceSettings], config: Path | None) -> list
     listed = _read_config(config) if config else []
     named = {each.system for each in listed}
     chosen = [each for each in by_flags if each.system not in named or each.way != "auto"] + listed
-    names = Counter(["cluster", *(each.name_given(Command()) for each in chosen if each.way != "off")])
+    names = Counter(["cluster", *(each.presumed_name for each in chosen if each.way != "off")])
     if repeated := [name for name, uses in names.items() if uses > 1]:
         raise Problem(f"two sources are called {repeated[0]}: give each a `name` of its own")
     return chosen

@@ -28,10 +28,9 @@ def datasets(audit: Audit) -> Series:
 def by_level(audit: Audit) -> Series:
     checked = {kind.check for kinds in audit.checked.values() for kind in kinds}
     doubted = {kind.check for _, kind in audit.in_doubt}
+    # Drift becomes an error once the pod that it blocks is confirmed as starved.
     if Check.PENDING in doubted:
-        doubted.add(
-            Check.CACHE
-        )  # Drift becomes an error once the pod that it blocks is confirmed as starved.
+        doubted.add(Check.CACHE)
     found = Counter((finding.kind.check, finding.level) for finding in audit.findings)
     return _with_zeros(found, ((check, level) for check in checked - doubted for level in Level))
 

@@ -27,6 +27,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "counts": {"nodes": len(audit.nodes), "pods": audit.pod_count},
         "notes": audit.notes,
         "sources": [_source(source, audit) for source in audit.sources],
+        "in_doubt": [{"scheduler": name, "kind": kind} for name, kind in sorted(audit.in_doubt)],
         "findings": [_finding(finding, audit, most and most // 20) for finding in findings],
         "unschedulable": [
             {
