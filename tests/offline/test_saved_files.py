@@ -131,6 +131,7 @@ CLUSTERS = {
     "a YAML document an object": lambda objects: "# saved by hand\n---\n" + as_yaml(*objects),
     "a JSON object a line": lambda objects: "".join(f"{json.dumps(each)}\n" for each in objects),
     "jq .items": json.dumps,
+    "jq {items}": lambda objects: json.dumps({"items": objects}),
     "a file a kind": lambda objects: tuple(by_kind(objects)),
     "lists joined with cat": lambda objects: "".join(json.dumps(listed(each)) for each in by_kind(objects)),
     "raw lists": lambda objects: tuple(json.dumps(raw_list(each)) for each in by_kind(objects)),

@@ -115,12 +115,13 @@ def _items(cursor: JsonCursor | YamlCursor, objects: Objects) -> Iterator[Any]:
             raise Problem(f"holds an error of the API server: {fields.get('message')}")
         yield fields
         return
-    if not str(fields.get("kind")).endswith("List"):
+    # YAML that is cut between two lines is still valid. Its `kind` comes last.
+    if isinstance(cursor, YamlCursor) and not str(fields.get("kind")).endswith("List"):
         raise Problem("is cut off: it ends before the `kind` of its list")
     if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("continue"):
         raise Problem("holds only one page of a longer list")
     yield from (_of_list(msgspec.json.decode(item), fields) for item in unnamed)
-    if kind := _BY_NAME.get(fields["kind"].removesuffix("List")):
+    if kind := _BY_NAME.get(str(fields.get("kind")).removesuffix("List")):
         objects.setdefault(kind, {})
 
 
