@@ -139,7 +139,26 @@ def test_ghosts_whose_sizes_no_dump_gives_are_not_each_given_the_sum():
     assert [each["cached"] for each in result.json["findings"]] == [{"cpu_among_2_ghosts": 3}] * 2
 
 
+def test_a_ghost_is_not_given_the_room_of_a_pod_whose_volume_binds():
+    volumes = [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]
+
+    result = compare([N, pod("q", cpu=1, volumes=volumes)], [N, P, pod("q", cpu=1, node="n")])
+
+    assert result.finding("pod_ghost", "pod", "cached") == ("default/p", {"cpu": 2})
+
+
 class TestTotals:
+    @pytest.mark.parametrize(
+        ("booked", "findings"),
+        [(2576980378, []), (2576980380, []), (2578028954, ["node_requested n"])],
+        ids=["by node", "by container", "1Mi more"],
+    )
+    def test_fractions_of_a_byte_may_be_rounded_at_any_step(self, booked, findings):
+        containers = [container("a", {"memory": "1.1Gi"}), container("b", {"memory": "0.1Gi"})]
+        cluster = [N, *(pod(name, node="n", containers=containers) for name in "pq")]
+
+        assert compare(cluster, cluster, booked={"n": {"memory": booked}}).findings == findings
+
     @pytest.mark.parametrize(
         ("resident", "accepted"),
         [
@@ -236,7 +255,13 @@ class TestMetricsOfKubeScheduler:
         assert audit([M, P], kube_scheduler=kube_counts(nodes=2, pods=1)).findings_of("cache") == []
 
     @pytest.mark.parametrize(
-        "unlisted", [pod("q", cpu=None, node="n"), pod("q", cpu=None), finished(pod("q", node="n"))]
+        "unlisted",
+        [
+            pod("q", cpu=None, node="n"),
+            pod("q", cpu=None),
+            finished(pod("q", node="n")),
+            resizing(pod("q", cpu=None, node="n"), "2m"),
+        ],
     )
     def test_pods_that_the_list_of_requests_leaves_out_are_not_missing(self, unlisted):
         assert audit([N, P, unlisted], kube_scheduler=kube_resources(P)).findings_of("cache") == []

@@ -412,6 +412,25 @@ def test_an_ephemeral_volume_is_held_to_its_node_affinity_but_not_to_its_zone_la
     assert fit(*ZONES, scratch, disk, p) == {"a": in_a, "b": "fits"}
 
 
+@pytest.mark.parametrize(
+    ("storage", "in_a"),
+    [(UNBOUND, "resources"), (BOUND, "fits")],
+    ids=["being made", "made"],
+)
+def test_a_pod_holds_its_room_against_any_priority_while_its_volume_is_made(storage, in_a):
+    notes = storage["metadata"].get("annotations", {}) | {"volume.kubernetes.io/selected-node": "a"}
+    cluster = [meta(storage, annotations=notes), storage_class("WaitForFirstConsumer"), mounting("q", cpu=3)]
+
+    assert fit(*ZONES, *cluster, pod("p", cpu=3, priority=10)) == {"a": in_a, "b": "fits"}
+
+
+@pytest.mark.parametrize(("cpu", "verdict"), [(1, "fits"), (2, "unknown")])
+def test_a_nominee_under_another_scheduler_name_may_be_a_second_profiles(cpu, verdict):
+    nominee = nominated(pod("q", cpu=3, scheduler="second"), "n")
+
+    assert fit(node("n"), nominee, pod("p", cpu=cpu)) == {"n": verdict}
+
+
 def test_a_device_claim_is_unknown_wherever_no_other_rule_refuses():
     p = pod("p", cpu=2, resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
 

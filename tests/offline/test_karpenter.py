@@ -79,6 +79,7 @@ ABSENT = {
     ),
     "without a provider ID": ([node("n", labels=TYPED)], False),
     "without an instance type": ([node("n", labels=POOL, providerID="aws:///1")], False),
+    "offering nothing yet": ([node("n", cpu=None, memory=None, pods=None)], False),
     "only a claim": ([node_claim("n", "aws:///1")], False),
 }
 
@@ -168,3 +169,10 @@ class TestItsUnschedulableGauge:
 )
 def test_an_unsynced_state(seconds, provider_id, findings):
     assert compare([node_claim("c", provider_id)], unsynced_for=seconds).findings == findings
+
+
+def test_unread_node_claims_are_not_taken_for_no_launch():
+    message, live = compare(unsynced_for=600).finding("cache_unsynced", "message", "live")
+
+    assert "NodeClaims could not be read" in message
+    assert live is None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.objects import GPU, ZONE, namespace, node, pod
+from tests.harness.objects import GPU, ZONE, container, namespace, node, pod
 from tests.offline.kit.cli import audit
 from tests.offline.kit.recordings import TRAIN
 from tests.offline.kit.shapes import (
@@ -75,6 +75,12 @@ VIOLATIONS = {
         {GPU: {"requested": 8, "allocatable": 6}},
     ),
 }
+
+
+def wanting(resource):
+    return pod("p", node="n", containers=[container(requests={resource: 1})])
+
+
 NEAR_MISSES = {
     "a NoSchedule taint": [node("n", taints=[taint()]), pod("p", node="n")],
     "a cordon": [node("n", unschedulable=True), pod("p", node="n")],
@@ -114,6 +120,7 @@ NEAR_MISSES = {
     "another scheduler's pod outside the scope": [node("n"), pod("p", node="n")],
     "a finished pod on a node that is gone": [node("n"), finished(pod("p", node="gone"))],
     "a node that is exactly full": [node("n", cpu=4, pods=1), pod("p", cpu=4, node="n")],
+    "a resource that an extender counts, and no node lists": [node("n"), wanting("nvidia.com/gpumem")],
     "a deferred resize": [
         node("n", cpu=4),
         pod("q", cpu=2, node="n"),
@@ -159,3 +166,16 @@ def test_a_violation_carries_the_scheduler_name_of_its_pod():
     result = audit([node("n"), pod("p", node="gone", scheduler="yunikorn")])
 
     assert result.finding("node_gone", "scheduler", "pod") == ("yunikorn", "default/p")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "resource"),
+    [
+        ([node("n", allocatable={"rdma/hca": 0})], "rdma/hca"),
+        ([node("n"), node("m", allocatable={"rdma/hca": 1})], "rdma/hca"),
+        ([node("n")], GPU),
+    ],
+    ids=["listed as none", "listed by another node", "a GPU"],
+)
+def test_a_node_that_lost_all_its_devices_is_overcommitted(nodes, resource):
+    assert audit([*nodes, wanting(resource)]).findings == ["node_overcommitted n"]

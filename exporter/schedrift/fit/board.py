@@ -21,8 +21,10 @@ class Board:
         self.port_users: dict[HostPort, list[Pod]] = defaultdict(list)
         self.claim_users: dict[str, list[Pod]] = defaultdict(list)
         self.claims_on: dict[str, int] = defaultdict(int)
-        # Pods that preempted others, and whose room is kept for them.
+        # Waiting pods whose room is kept for them: they preempted others, or their volume is being made.
         self.nominees: dict[str, list[Pod]] = defaultdict(list)
+        # The latter. They are already booked, so not even a pod that outranks them gets their room.
+        self.provisioning: set[str] = set()
         self.moves = 0
         self._columns: dict[str, Column] = {}
         for workload in cluster.workloads:
@@ -31,7 +33,10 @@ class Board:
                 for pod in workload.pods:
                     self._hold(pod, 1)
         for pod in cluster.pending:
-            if pod.status.nominated in cluster.nodes:
+            if selected := self._selected_node(pod):
+                self.provisioning.add(pod.key)
+                self.nominees[selected].append(pod)
+            elif pod.status.nominated in cluster.nodes:
                 self.nominees[pod.status.nominated].append(pod)
 
     def column(self, resource: str) -> Column:
@@ -59,6 +64,13 @@ class Board:
         if nominees := self.nominees.get(pod.status.nominated):
             nominees[:] = [nominee for nominee in nominees if nominee.key != pod.key]
             self.moves += 1
+
+    def _selected_node(self, pod: Pod) -> str | None:
+        for name in pod.claims:
+            claim = (self.cluster.claims or {}).get(f"{pod.namespace}/{name}")
+            if claim and claim.selected_node in self.cluster.nodes:
+                return claim.selected_node
+        return None
 
     def _book(self, pod: Pod, sign: int) -> None:
         self.moves += 1

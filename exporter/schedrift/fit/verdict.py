@@ -55,7 +55,11 @@ def judge(pod: Pod, board: Board, offered: NodeSet, *, thorough: bool = False) -
         if not (thorough or _left(offered, grounds)):
             break
     if board.nominees:
-        grounds += _for_nominees(pod, board, _left(offered, grounds))
+        for heeded in _for_nominees(pod, board, _left(offered, grounds)):
+            if isinstance(heeded, Doubt):
+                doubts.append(heeded)
+            else:
+                grounds.append(heeded)
         grounds.sort(key=lambda ground: list(RULES).index(ground.reason))
 
     if left := _left(offered, grounds):
@@ -77,7 +81,7 @@ def _left(offered: NodeSet, grounds: list[Ground]) -> NodeSet:
     return offered
 
 
-def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Ground]:
+def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Ground | Doubt]:
     """A node must also hold the pod beside those that it is promised to, unless the pod outranks them."""
     promised = candidates & board.fleet.named(board.nominees)
     rules = _heeding_nominees(pod, board) if promised else []
@@ -86,11 +90,14 @@ def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Groun
             nominee
             for nominee in board.nominees[node.name]
             if nominee.key != pod.key
-            and nominee.spec.priority >= pod.spec.priority
-            and nominee.spec.scheduler == pod.spec.scheduler
+            and (nominee.spec.priority >= pod.spec.priority or nominee.key in board.provisioning)
         ]
-        if ahead:
-            yield from _beside(ahead, node, pod, board, rules)
+        own = [nominee for nominee in ahead if nominee.spec.scheduler == pod.spec.scheduler]
+        if own:
+            yield from _beside(own, node, pod, board, rules)
+        # Profiles of one kube-scheduler share their nominees, and we cannot tell which names are profiles.
+        if len(own) < len(ahead) and _beside(ahead, node, pod, board, rules):
+            yield Doubt(board.fleet.named([node.name]), "room kept for a pod of another scheduler or profile")
 
 
 def _beside(nominees: list[Pod], node: Node, pod: Pod, board: Board, rules: list[Reason]) -> list[Ground]:
@@ -102,7 +109,9 @@ def _beside(nominees: list[Pod], node: Node, pod: Pod, board: Board, rules: list
             if isinstance(remark, Objection) and remark.nodes & bit:
                 lack, change = remark.words(node)
                 grounds.append(
-                    Ground(reason, Objection(bit, saying(f"{lack}, with {names} nominated there", change)))
+                    Ground(
+                        reason, Objection(bit, saying(f"{lack}, with room kept there for {names}", change))
+                    )
                 )
     for each in placed:
         board.lift(each)

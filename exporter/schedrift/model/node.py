@@ -31,3 +31,5 @@ class Node(Value, frozen=True):
     created: int | None = None
     # Capacity of extended resources that is not allocatable: usually unhealthy devices.
     unusable: Resources | None = None
+    # Extended resources that it lists with none allocatable, as when their device plugin is down.
+    withdrawn: tuple[str, ...] = ()

@@ -10,6 +10,8 @@ class Claim(Value, frozen=True):
     storage_class: str = ""
     single_pod: bool = False
     owner_uid: str = ""
+    # The node that a scheduler chose for its pod, where the volume is now being made.
+    selected_node: str = ""
 
 
 class Volume(Value, frozen=True):

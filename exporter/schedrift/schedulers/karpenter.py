@@ -130,7 +130,9 @@ def _skipped_nodes(cluster: Cluster) -> set[str]:
     for node in cluster.nodes.values():
         by_provider_id[node.provider_id or node.name].append(node.name)
         described = node.labels.get(_INSTANCE_TYPE) or node.labels.get("karpenter.sh/initialized")
-        if node.labels.get(_NODE_POOL) and not (node.provider_id and described):
+        is_early = node.labels.get(_NODE_POOL) and not (node.provider_id and described)
+        # A node that offers nothing yet is held, but has no series.
+        if is_early or not node.allocatable:
             skipped.add(node.name)
     return skipped.union(*(names for names in by_provider_id.values() if len(names) > 1))
 

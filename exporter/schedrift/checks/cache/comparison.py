@@ -25,7 +25,9 @@ class Comparison:
         return pod if pod and cached.uid in ("", pod.uid) else None
 
     def can_list(self, pod: Pod) -> bool:
-        return not self.report.by_name or len(pod.spec.requests) > 1
+        """A list by name holds only pods that request something, by whichever rules it adds that up."""
+        spec = pod.spec
+        return not self.report.by_name or all(len(each) > 1 for each in (spec.requests, *spec.older_requests))
 
     def excess(self, cached: Mapping[str, int], live: Mapping[str, int]) -> dict[str, int]:
         """Cached minus live, where that is more than a matter of spelling or of floating point."""

@@ -62,17 +62,17 @@ def _unschedulable(sides: Comparison) -> Iterator[Finding]:
 
 
 def _unsynced(sides: Comparison) -> Iterator[Finding]:
-    seconds, claims = sides.report.unsynced_for, sides.cluster.node_claims or {}
-    if seconds is not None and all(claim.provider_id for claim in claims.values()):
+    seconds, claims = sides.report.unsynced_for, sides.cluster.node_claims
+    if seconds is not None and all(claim.provider_id for claim in (claims or {}).values()):
+        launches = "(its NodeClaims could not be read)" if claims is None else "though no launch is under way"
         yield _about_itself(
             Kind.CACHE_UNSYNCED,
             "synced",
             sides,
-            message="It calls its own state unsynced though no launch is under way, "
-            "so it provisions nothing.",
+            message=f"It calls its own state unsynced {launches}, so it provisions nothing.",
             remedy=f"Look in its log for an object that fails to load. {sides.restart}",
             cached={"synced": False},
-            live={"launching": 0},
+            live=None if claims is None else {"launching": 0},
             basis=Basis(steady=(Fact(Subject.COUNT, "launches"),), normal_for=0 < seconds < _LAUNCH_SECONDS),
         )
 

@@ -10,6 +10,9 @@ from schedrift.model.pod import Pod
 from schedrift.model.report import Aspect, CachedNode, CachedPod
 from schedrift.model.resources import describe_all, number, total
 
+# 1.1Gi is no whole number of bytes, and schedulers round it up by container, by pod or by node.
+_ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
+
 
 def compare(sides: Comparison) -> Iterator[Finding]:
     cluster, report = sides.cluster, sides.report
@@ -44,13 +47,14 @@ def compare(sides: Comparison) -> Iterator[Finding]:
 def _ghosts(
     ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
 ) -> Iterator[Finding]:
+    arriving = {ghost: pod for ghost in ghosts if (pod := sides.live(ghost)) and _may_bind_slowly(pod, sides)}
+    ghosts = [ghost for ghost in ghosts if ghost not in arriving]
     # Where a dump gives no pod's request, the ghosts hold whatever the living do not account for.
-    unexplained = {name: amount for name, amount in _excess(node, alive, sides).items() if amount > 0}
+    excess = _excess(node, [*alive, *arriving.values()], sides)
+    unexplained = {name: amount for name, amount in excess.items() if amount > 0}
     for ghost in ghosts:
         pod = sides.live(ghost)
         assumed = pod is not None and not pod.status.finished
-        if pod and assumed and _may_bind_slowly(pod, sides):
-            continue
         if ghost.requests is not None or len(ghosts) == 1:
             held = _size(unexplained if ghost.requests is None else ghost.requests)
             room, cached = describe_all(held) or "A pod slot", shown(held)
@@ -76,6 +80,8 @@ def _ghosts(
 
 def _may_bind_slowly(pod: Pod, sides: Comparison) -> bool:
     """A scheduler rightly holds a pod's room while its volumes or devices are made ready."""
+    if pod.status.finished:
+        return False
     claims = sides.cluster.claims or {}
     keys = (f"{pod.namespace}/{name}" for name in pod.claims)
     return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
@@ -135,15 +141,19 @@ def _excess(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> dict[st
     """What is booked beyond these pods. No report gives its version, so any version's accounting will do."""
     if node.requested is None or Aspect.REQUESTED not in sides.report.aspects:
         return {}
-    if excess := sides.excess(node.requested, total(pod.spec.requests for pod in pods)):
+    if excess := _beyond_rounding(sides.excess(node.requested, total(pod.spec.requests for pod in pods))):
         for rules in range(max((len(pod.spec.older_requests) for pod in pods), default=0)):
             older = (
                 pod.spec.older_requests[rules] if pod.spec.older_requests else pod.spec.requests
                 for pod in pods
             )
-            if not sides.excess(node.requested, total(older)):
+            if not _beyond_rounding(sides.excess(node.requested, total(older))):
                 return {}
     return excess
+
+
+def _beyond_rounding(excess: Mapping[str, int]) -> dict[str, int]:
+    return {name: amount for name, amount in excess.items() if abs(amount) > _ROUNDING.get(name, 0)}
 
 
 def _size(requests: Mapping[str, int]) -> dict[str, int]:

@@ -12,6 +12,9 @@ _SHARED_DEVICES = "volcano.sh/"
 
 
 def check(cluster: Cluster) -> Iterator[Finding]:
+    listed = {
+        resource for node in cluster.nodes.values() for resource in (*node.allocatable, *node.withdrawn)
+    }
     for name, free in cluster.free.items():
         if min(free.values(), default=0) >= 0:
             continue
@@ -23,7 +26,7 @@ def check(cluster: Cluster) -> Iterator[Finding]:
         over = [
             resource
             for resource, excess in minus(requested, allocatable).items()
-            if excess > 0 and resource in requested and not resource.startswith(_SHARED_DEVICES)
+            if excess > 0 and resource in requested and _comes_from_nodes(resource, listed)
         ]
         if not over:
             continue
@@ -51,3 +54,10 @@ def check(cluster: Cluster) -> Iterator[Finding]:
             f"or move {newest.key}.",
             basis=Basis(verified=(Fact(Subject.NODE, name), Fact(Subject.RESIDENTS, name))),
         )
+
+
+def _comes_from_nodes(resource: str, listed: set[str]) -> bool:
+    """An extended resource that no node lists, such as a share of GPU memory, is an extender's to count."""
+    if resource.startswith(_SHARED_DEVICES):
+        return False
+    return resource in listed or "/" not in resource or resource.endswith("/gpu")

@@ -56,5 +56,8 @@ def node(raw: bytes) -> Decoded:
         created=seconds(metadata.creation_timestamp),
         unusable=resources({name: amount for name, amount in reserved.items() if "/" in name and amount > 0})
         or None,
+        withdrawn=tuple(
+            sorted(name for name in status.allocatable or () if "/" in name and name not in allocatable)
+        ),
     )
     return Decoded(value.name, metadata.resource_version, value)

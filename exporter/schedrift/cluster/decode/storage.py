@@ -8,6 +8,7 @@ from schedrift.model.values import FrozenMap, share, shared_labels
 class _ClaimAnnotations(Wire):
     bind_completed: str | None = msgspec.field(default=None, name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = msgspec.field(default=None, name="volume.beta.kubernetes.io/storage-class")
+    selected_node: str | None = msgspec.field(default=None, name="volume.kubernetes.io/selected-node")
 
 
 class _ClaimMetadata(Metadata):
@@ -31,15 +32,17 @@ class ClaimObject(Wire):
 
     def value(self) -> Claim:
         spec, notes = self.spec, self.metadata.annotations or _ClaimAnnotations()
+        # The scheduler goes by this annotation, not by the phase.
+        bound = bool(spec.volume_name) and notes.bind_completed is not None
         return Claim(
             volume=spec.volume_name,
-            # The scheduler goes by this annotation, not by the phase.
-            bound=bool(spec.volume_name) and notes.bind_completed is not None,
+            bound=bound,
             lost=self.status.phase == "Lost",
             deleting=self.metadata.deleting,
             storage_class=share(notes.storage_class or spec.storage_class_name or ""),
             single_pod="ReadWriteOncePod" in spec.access_modes,
             owner_uid=self.metadata.controller.uid,
+            selected_node="" if bound else notes.selected_node or "",
         )
 
 
