@@ -220,3 +220,111 @@ class TestVolcano:
         result = audit([node("deselected"), OPEN, admitted(min_member=2), first, second], TRAIN)
 
         assert result.waiting == {"g-0": reason, "g-1": reason}
+
+
+def told(message, name, group="g", reason="Unschedulable", **keywords):
+    return refused(volcano_pod(name, group, **keywords), message, reason)
+
+
+def given(on, name, **keywords):
+    message = f"Pod default/{name} can possibly be assigned to {on}, once minAvailable is satisfied"
+    return told(message, name, reason="Schedulable", **keywords)
+
+
+def awaiting(on, name, **keywords):
+    message = f"Pod default/{name} can possibly be assigned to {on}, once resource is released"
+    return told(f"{message} and minAvailable is satisfied", name, **keywords)
+
+
+def of_task(task, obj):
+    return meta(obj, labels={"volcano.sh/task-spec": task})
+
+
+NO_CPU = "0/1 nodes are unavailable: 1 Insufficient cpu."
+PASSED_OVER = "pod group is not ready, 1 Pending, 1 minAvailable; Pending: 1 Unschedulable"
+SPARE = f"pod group is ready, 1 Bound, 1 minAvailable, 2 Pending. Origin reason is big: {NO_CPU}"
+SKIPPED = "Task q with role spec w has already predicated failed, skip"
+LOST = "pod group is not ready, 1 Pending, 1 Unknown, 2 minAvailable; Pending: 1 Unschedulable"
+RIVAL = queue("rival"), admitted("r", queue="rival")
+BUSY_RIVAL = *RIVAL, volcano_pod("r", "r", cpu=None, node="n")
+LEAVING = terminating(pod("leaving", cpu=3, node="n"))
+# The messages are those of Volcano 1.15.1 in each scene.
+TESTIMONY = {
+    "an overcommitted node refuses a pod that asks for no CPU": (
+        [admitted(), pod("hog", cpu=5, node="n"), told(NO_CPU, "p", cpu=None, memory="1Gi")],
+        {"p": "resources"},
+    ),
+    "room is kept for a pod that waits for others to leave": (
+        [admitted(), admitted("h"), LEAVING, awaiting("n", "p", cpu=4), told(NO_CPU, "q", "h", priority=9)],
+        {"p": "resources", "q": "resources"},
+    ),
+    "a preemptor holds to its node": (
+        [admitted(), node("free"), LEAVING, status(awaiting("n", "p", cpu=4), nominatedNodeName="n")],
+        {"p": "preempting"},
+    ),
+    "the awaited pod has left": ([admitted(), *BUSY_RIVAL, awaiting("n", "p", cpu=4)], {"p": "starved"}),
+    "the first member took the only node of the second": (
+        [
+            admitted(min_member=2),
+            node("z"),
+            told(NO_CPU, "p", cpu=3, nodeSelector={HOSTNAME: "z"}),
+            given("z", "q", cpu=3),
+        ],
+        {"p": "gang", "q": "gang"},
+    ),
+    "the same, as the preempt action words it": (
+        [
+            admitted(min_member=2),
+            node("z"),
+            told(NO_CPU, "p", cpu=3, nodeSelector={HOSTNAME: "z"}),
+            awaiting("z", "q", cpu=3),
+        ],
+        {"p": "gang", "q": "gang"},
+    ),
+    "a member that was given a node does not wait for its share": (
+        [admitted(min_member=2), *BUSY_RIVAL, given("n", "p"), told(PASSED_OVER, "q", cpu=9)],
+        {"p": "gang", "q": "resources"},
+    ),
+    "the share ends within the gang": (
+        [admitted(min_member=2), *BUSY_RIVAL, given("n", "p"), told(PASSED_OVER, "q")],
+        {"p": "queue", "q": "queue"},
+    ),
+    "a spare pod is passed over beside one that is too large": (
+        [admitted(), *BUSY_RIVAL, told(NO_CPU, "big", cpu=9), told(SPARE, "p")],
+        {"big": "resources", "p": "queue"},
+    ),
+    "gated pods claim a share": (
+        [admitted(), *RIVAL, volcano_pod("r", "r", schedulingGates=[{"name": "x"}]), told(PASSED_OVER, "p")],
+        {"p": "queue"},
+    ),
+    "a queue that does not exist claims none": (
+        [admitted(), admitted("r", queue="none"), volcano_pod("r", "r"), told(PASSED_OVER, "p")],
+        {"p": "starved", "r": "queue"},
+    ),
+    "a queue is charged for pods on a node that is gone": (
+        [admitted(), admitted("h"), volcano_pod("h", "h", cpu=4, node="gone"), told(PASSED_OVER, "p")],
+        {"p": "queue"},
+    ),
+    "a group that it never looked at": ([pod_group("g"), volcano_pod("p", "g")], {"p": "starved"}),
+    "a member's phase is Unknown": (
+        [admitted(min_member=2), volcano_pod("lost", "g", node="n"), told(LOST, "p")],
+        {"p": "gang"},
+    ),
+    "task minimums above the group's are ignored": (
+        [admitted(minTaskMember={"m": 1, "w": 1}), of_task("w", told(NO_CPU, "p"))],
+        {"p": "starved"},
+    ),
+    "a pod is skipped for its like": (
+        [admitted(minTaskMember={"w": 1}), of_task("w", told(NO_CPU, "p")), of_task("w", told(SKIPPED, "q"))],
+        {"p": "starved", "q": "starved"},
+    ),
+    "a pod is skipped for an unlike one": (
+        [admitted(), of_task("w", told(NO_CPU, "p", cpu=9)), of_task("w", told(SKIPPED, "q"))],
+        {"p": "resources", "q": "unknown"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "waiting"), TESTIMONY.values(), ids=TESTIMONY)
+def test_what_volcano_wrote_on_a_pod_tells_why_it_waits(objects, waiting):
+    assert in_volcano(OPEN, *objects).waiting == waiting

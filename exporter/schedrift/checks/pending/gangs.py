@@ -4,18 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from schedrift.checks.pending.testimony import was_tried_on_nodes
-from schedrift.model.cluster import Cluster
+from schedrift.checks.pending.testimony import (
+    given_node,
+    has_lost_members,
+    is_spare,
+    was_tried_on_nodes,
+)
+from schedrift.checks.roster import Roster
+from schedrift.fit.board import Board
 from schedrift.model.extensions import PodGroup
 from schedrift.model.pod import Pod
-from schedrift.model.resources import describe
+from schedrift.model.resources import describe, total
 from schedrift.model.waiting import Reason
 from schedrift.model.words import count
 
 
 class Gangs:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, board: Board, roster: Roster) -> None:
+        self._cluster = cluster = board.cluster
+        self._fleet, self._roster = board.fleet, roster
+        self._capacities: dict[str, dict[str, int]] = {}
         self._groups = cluster.pod_groups or {}
         self._queues = cluster.queues or {}
 
@@ -34,12 +42,18 @@ class Gangs:
             return Reason.QUEUE, f"its queue {group.queue} is not open"
         if len(members := self._members[_key(pod)]) < group.min_member:
             return Reason.GANG, f"only {len(members)} of the {group.min_member} pods of its group exist"
+        if has_lost_members(pod):
+            return Reason.GANG, "its group is short of the members whose phase is Unknown"
         if limit := self._limit(pod, group):
             return Reason.QUEUE, limit
         if group.unmodelled:
             return Reason.UNKNOWN, f"depends on {', '.join(group.unmodelled)}"
-        if pod.status.refusal and not was_tried_on_nodes(pod) and len(pod.spec.requests) == 1:
+        if not pod.status.refusal or given_node(pod):
+            return None
+        if not was_tried_on_nodes(pod) and len(pod.spec.requests) == 1:
             return Reason.UNKNOWN, "depends on the backfill action, since it requests nothing"
+        if (_key(pod), _task(pod)) in self._mixed_tasks:
+            return Reason.UNKNOWN, f"depends on unlike pods of task {_task(pod)}, which Volcano judges as one"
         return None
 
     def shortfall(self, placed: list[Pod]) -> str | None:
@@ -48,7 +62,9 @@ class Gangs:
         started = [pod for pod in self._members[_key(placed[0])] if pod.node] + placed
         if len(started) < group.min_member:
             return f"its group needs {group.min_member} pods at once, and only {len(started)} can be placed"
-        tasks = Counter(pod.spec.task for pod in started)
+        if group.min_member < sum(group.min_task_members.values()):
+            return None  # Volcano then ignores the minimum of each task.
+        tasks = Counter(map(_task, started))
         for task, needed in sorted(group.min_task_members.items()):
             if tasks[task] < needed:
                 wanted = f"{count(needed, 'pod')} of task {task}"
@@ -69,13 +85,32 @@ class Gangs:
                 needed = pod.spec.requests.get(resource, 0)
                 if needed and self._allocated[name][resource] + needed > most:
                     return f"queue {name} is limited to {describe(resource, most)}"
-        if not group.admitted:
+        # Volcano writes to the pods of a group that it turns down. Silence means that it never looked.
+        if not group.admitted and _key(pod) in self._answered:
             return f"queue {group.queue} has not admitted its group"
-        # Shares are worked out inside Volcano. All we can see is a pod passed over while queues compete.
-        passed_over = not any(was_tried_on_nodes(member) for member in self._members[_key(pod)])
-        if pod.status.refusal and passed_over and len(self._queues_in_use) > 1:
-            return f"queue {group.queue} competes with others for its share"
+        return self._share(pod, group.queue) if self._was_passed_over(pod) else None
+
+    def _was_passed_over(self, pod: Pod) -> bool:
+        if not pod.status.refusal or given_node(pod):
+            return False
+        return is_spare(pod) or _key(pod) not in self._tried
+
+    def _share(self, pod: Pod, queue: str) -> str | None:
+        """Shares are worked out inside Volcano. All we can see is what would make one too small."""
+        # A queue is charged for its pods on nodes that are gone or out of scope, too.
+        capacity = self._capacity(pod.spec.scheduler)
+        for resource, needed in pod.spec.requests.items():
+            if self._allocated[queue][resource] + needed > (most := capacity.get(resource, 0)):
+                return f"queue {queue} has used its share of {describe(resource, most)}"
+        if len(self._queues_in_use) > 1:
+            return f"queue {queue} competes with others for its share"
         return None
+
+    def _capacity(self, scheduler: str) -> dict[str, int]:
+        if scheduler not in self._capacities:
+            nodes = self._fleet.members(self._roster.offered(scheduler))
+            self._capacities[scheduler] = total(node.allocatable for node in nodes)
+        return self._capacities[scheduler]
 
     def _group(self, pod: Pod) -> PodGroup | None:
         return self._groups.get(_key(pod))
@@ -96,9 +131,33 @@ class Gangs:
         return members
 
     @cached_property
+    def _answered(self) -> set[str]:
+        return {_key(pod) for pod in self._cluster.pending if pod.status.refusal and not pod.spec.gates}
+
+    @cached_property
+    def _tried(self) -> set[str]:
+        return {_key(pod) for pod in self._cluster.pending if pod.spec.group and was_tried_on_nodes(pod)}
+
+    @cached_property
     def _queues_in_use(self) -> set[str]:
-        active = (key for key, pods in self._members.items() if any(not pod.status.finished for pod in pods))
-        return {self._groups[key].queue for key in active if key in self._groups}
+        """Gated pods claim a share too."""
+        pods = self._cluster.pods.values()
+        active = {
+            _key(pod)
+            for pod in pods
+            if pod.spec.group and not (pod.status.finished or pod.status.terminating)
+        }
+        return {self._groups[key].queue for key in active & self._groups.keys()} & self._queues.keys()
+
+    @cached_property
+    def _mixed_tasks(self) -> set[tuple[str, str]]:
+        """A node that refuses one pod of a task is not tried for the others."""
+        specs = {
+            (_key(pod), _task(pod), pod.spec)
+            for pod in self._cluster.pending
+            if _task(pod) and not pod.spec.gates
+        }
+        return {task for task, kinds in Counter(each[:2] for each in specs).items() if kinds > 1}
 
     @cached_property
     def _allocated(self) -> dict[str, Counter[str]]:
@@ -113,3 +172,7 @@ class Gangs:
 
 def _key(pod: Pod) -> str:
     return f"{pod.namespace}/{pod.spec.group}"
+
+
+def _task(pod: Pod) -> str:
+    return pod.spec.task or pod.labels.get("volcano.sh/task-spec", "")

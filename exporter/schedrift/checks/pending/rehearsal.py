@@ -1,11 +1,12 @@
 """Schedules the waiting pods on paper, so that no two of them are promised the same room."""
 
 from collections import defaultdict
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from schedrift.checks.pending.gangs import Gangs
-from schedrift.checks.pending.testimony import room_found_on, unmodelled_refusal
+from schedrift.checks.pending.testimony import given_node, room_awaited_on, room_found_on, unmodelled_refusal
 from schedrift.checks.roster import Roster
 from schedrift.fit.board import Board
 from schedrift.fit.fleet import NodeSet
@@ -34,7 +35,7 @@ class Wait(NamedTuple):
 class Rehearsal:
     def __init__(self, board: Board, roster: Roster) -> None:
         self._board, self._roster = board, roster
-        self._gangs = Gangs(board.cluster)
+        self._gangs = Gangs(board, roster)
         self._verdicts: dict[object, tuple[Verdict, str]] = {}
         self._judged_at = board.moves
 
@@ -45,13 +46,16 @@ class Rehearsal:
                 units[
                     (pod.namespace, pod.spec.group) if self._in_gang(pod) and pod.spec.group else pod.key
                 ].append(pod)
+        for pods in units.values():
+            self._keep_awaited_room(pods)
         return [wait for pods in units.values() for wait in self.try_together(pods)]
 
     def try_together(self, pods: list[Pod]) -> list[Wait]:
         """One pod, or the waiting pods of one group. They stay on the board if they could all start."""
         excused = {pod.key: wait for pod in pods if (wait := self._excuse(pod))}
         excused |= self._short_beyond_scope(pods)
-        hopeful = [pod for pod in pods if pod.key not in excused]
+        # Where Volcano put the first members decides whether the rest fit, so we follow its choice.
+        hopeful = sorted((pod for pod in pods if pod.key not in excused), key=lambda pod: not given_node(pod))
         waits: list[Wait] = []
         placed: list[Pod] = []
         for pod in hopeful:
@@ -68,10 +72,9 @@ class Rehearsal:
                     Starved(pod, fits, examples),
                 )
             )
+            chosen = given_node(pod) or pod.status.nominated
             placed.append(
-                self._board.place(
-                    pod, pod.status.nominated if pod.status.nominated in examples else examples[0]
-                )
+                self._board.place(pod, chosen if self._board.fleet.named([chosen]) & fits else examples[0])
             )
             self._gangs.charge(pod, 1)
 
@@ -80,12 +83,26 @@ class Rehearsal:
                 self._board.lift(pod)
                 self._gangs.charge(pod, -1)
             # A gang that only its queue's limit keeps short waits for the queue.
-            reason = Reason.QUEUE if any(wait.reason is Reason.QUEUE for wait in waits) else Reason.GANG
+            limited = any(wait.reason is Reason.QUEUE for wait in (*excused.values(), *waits))
+            reason = Reason.QUEUE if limited else Reason.GANG
             waits = [Wait(pod, reason, shortfall) for pod in hopeful]
         else:
             for pod in placed:
                 self._board.forget_nomination(pod)
         return [*excused.values(), *waits]
+
+    def _keep_awaited_room(self, pods: list[Pod]) -> None:
+        """While a member waits for pods to leave, Volcano keeps its gang's room from all others."""
+        board = self._board
+        if any(self._is_emptying(room_awaited_on(pod)) for pod in pods):
+            for pod in pods:
+                if (node := given_node(pod)) and node in board.cluster.nodes:
+                    board.provisioning.add(pod.key)
+                    if pod not in board.nominees[node]:
+                        board.nominees[node].append(pod)
+
+    def _is_emptying(self, node: str | None) -> bool:
+        return any(pod.status.terminating for pod in self._board.cluster.residents.get(node or "", ()))
 
     def _short_beyond_scope(self, pods: list[Pod]) -> dict[str, Wait]:
         """Volcano goes on trying a node that left its selector. A gang too large for it waits as a gang."""
@@ -109,9 +126,11 @@ class Rehearsal:
     def _excuse(self, pod: Pod) -> Wait | None:
         """Why the pod may rightly wait, on the board as it stands."""
         verdict, why = self._judge(pod)
+        # Volcano holds to the node that it is clearing, even if another falls free.
+        committed = room_awaited_on(pod) == pod.status.nominated and self._is_emptying(pod.status.nominated)
+        if committed or (verdict.reason and self._is_preempting(pod)):
+            return Wait(pod, Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
         if verdict.reason:
-            if self._is_preempting(pod):
-                return Wait(pod, Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
             return Wait(pod, verdict.reason, why)
         if self._in_gang(pod) and (hold := self._gangs.hold(pod)):
             return Wait(pod, *hold)
@@ -142,12 +161,27 @@ class Rehearsal:
         board = self._board
         if self._judged_at != board.moves or len(self._verdicts) > 1000:
             self._verdicts.clear()
-        key = pod.key if pod.status.nominated or pod.spec.ephemeral_volumes else pod.likeness
+        is_unique = pod.status.nominated or pod.spec.ephemeral_volumes or pod.key in board.provisioning
+        key = pod.key if is_unique else pod.likeness
         if key not in self._verdicts:
             verdict = judge(pod, board, self._roster.offered(pod.spec.scheduler))
-            self._verdicts[key] = verdict, _nearest_miss(verdict, board)
+            why = _nearest_miss(verdict, board)
+            if self._in_gang(pod) and len(pod.spec.requests) > 1 and (full := verdict.fits & self._overdrawn):
+                verdict = verdict._replace(fits=verdict.fits ^ full)
+                if not (verdict.fits or verdict.unsure):
+                    verdict = verdict._replace(reason=Reason.RESOURCES)
+                    why = f"closest is {board.fleet.first(full).name}: its CPU or memory is overcommitted"
+            self._verdicts[key] = verdict, why
             self._judged_at = board.moves
         return self._verdicts[key]
+
+    @cached_property
+    def _overdrawn(self) -> NodeSet:
+        """Volcano refuses these even to a pod that asks for none of what they lack."""
+        free = self._board.cluster.free
+        return self._board.fleet.where(
+            lambda node: any(free[node.name].get(name, 0) < 0 for name in ("cpu", "memory"))
+        )
 
 
 def _nearest_miss(verdict: Verdict, board: Board) -> str:

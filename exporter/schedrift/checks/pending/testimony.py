@@ -16,20 +16,43 @@ _MODELLED = re.compile(
 )
 # Volcano's words for a group, and kube-scheduler's for a claim or a cluster without nodes.
 _NO_TALLY = re.compile(
-    r"pod group is|can possibly be assigned|persistentvolume|no nodes available", re.IGNORECASE
+    r"pod group is|can possibly be assigned|already predicated failed|persistentvolume|no nodes available",
+    re.IGNORECASE,
 )
 _ROOM_FOUND = re.compile(r"can possibly be assigned to ([^\s,]+)")
+_LOST_MEMBERS = re.compile(r"pod group is not ready, [^;]*\d Unknown")
+
+
+def given_node(pod: Pod) -> str | None:
+    """Where Volcano put the pod on trial, once its queue had let it through."""
+    found = _ROOM_FOUND.search(_message(pod))
+    return found[1] if found else None
 
 
 def room_found_on(pod: Pod) -> str | None:
     """The node that Volcano would give the pod, if the rest of its gang had room too."""
     refusal = pod.status.refusal
-    found = _ROOM_FOUND.search(refusal.message) if refusal and refusal.reason == "Schedulable" else None
-    return found[1] if found else None
+    return given_node(pod) if refusal and refusal.reason == "Schedulable" else None
+
+
+def room_awaited_on(pod: Pod) -> str | None:
+    """The node that Volcano will give the pod once the terminating pods there are gone."""
+    return given_node(pod) if "once resource is released" in _message(pod) else None
 
 
 def was_tried_on_nodes(pod: Pod) -> bool:
-    return pod.status.refusal is not None and _TALLY.search(pod.status.refusal.message) is not None
+    """It, or the member that stopped its gang."""
+    return _TALLY.search(_message(pod)) is not None and not is_spare(pod)
+
+
+def is_spare(pod: Pod) -> bool:
+    """Its group has its minimum, and Volcano offered this pod no node."""
+    return _message(pod).startswith("pod group is ready")
+
+
+def has_lost_members(pod: Pod) -> bool:
+    """Volcano does not count members in the phase Unknown."""
+    return _LOST_MEMBERS.match(_message(pod)) is not None
 
 
 def unmodelled_refusal(pod: Pod) -> str | None:
@@ -44,3 +67,7 @@ def unmodelled_refusal(pod: Pod) -> str | None:
     else:
         causes = [] if _NO_TALLY.search(refusal.message) else [refusal.message]
     return f'a plugin or extender that says "{min(causes)[:200]}"' if causes else None
+
+
+def _message(pod: Pod) -> str:
+    return pod.status.refusal.message if pod.status.refusal else ""
