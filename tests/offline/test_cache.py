@@ -225,6 +225,15 @@ class TestBlocks:
             is_harmful = finding.get("blocks") or finding["kind"] == "pod_starved"
             assert finding["level"] == ("error" if is_harmful else "warning")
 
+    @pytest.mark.parametrize(
+        "cause",
+        ["didn't have free ports for the requested pod ports", "didn't match pod anti-affinity rules"],
+    )
+    def test_a_ghost_that_leaves_room_can_still_hold_a_port_or_repel(self, cause):
+        starved = refused(pod("starved"), f"0/1 nodes are available: 1 node(s) {cause}.")
+
+        assert compare([N, starved], [N, P, starved]).blocks == {"pod_ghost p on n": ["default/starved"]}
+
     def test_a_pod_that_would_not_fit_anyway_is_not_blocked(self):
         huge = refused(pod("huge", cpu=5))
 

@@ -16,6 +16,7 @@ from tests.offline.kit.shapes import (
     on_nodes,
     owned_by,
     pinned_to,
+    refused,
     resizing,
     sidecar,
     spread,
@@ -429,6 +430,13 @@ def test_a_nominee_under_another_scheduler_name_may_be_a_second_profiles(cpu, ve
     nominee = nominated(pod("q", cpu=3, scheduler="second"), "n")
 
     assert fit(node("n"), nominee, pod("p", cpu=cpu)) == {"n": verdict}
+
+
+@pytest.mark.parametrize(("lacking", "verdict"), [("cpu", "resources"), ("memory", "fits")])
+def test_an_older_scheduler_shuns_a_node_overcommitted_in_what_the_pod_does_not_request(lacking, verdict):
+    p = refused(pod("p", cpu=None, memory="1Gi"), f"0/1 nodes are available: 1 Insufficient {lacking}.")
+
+    assert fit(node("n"), pod("q", cpu=5, node="n"), p) == {"n": verdict}
 
 
 def test_a_device_claim_is_unknown_wherever_no_other_rule_refuses():

@@ -1,5 +1,6 @@
 """Joins the two halves: which drift keeps which starved pod off the nodes that it fits."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -16,6 +17,7 @@ from schedrift.model.pod import Pod
 
 # For one pod. Were every node to drift, naming them all would cost nodes times pods.
 _NODES_BLAMED = 20
+_RIVALRY = re.compile("free ports|anti-affinity")
 
 
 def with_blocks(
@@ -64,6 +66,7 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], board: Board) -> lis
         net.update(room)
     free = board.cluster.free[node]
     short = [name for name, needed in pod.spec.requests.items() if needed > free.get(name, 0) - net[name]]
+    refusal = pod.status.refusal.message if pod.status.refusal else ""
 
     def keeps_off(finding: Finding) -> bool:
         cached = finding.stale_node
@@ -78,7 +81,9 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], board: Board) -> lis
             )
         if finding.kind is Kind.NOMINATION_GHOST:
             # No dump gives the nominee's size, so we take the scheduler's word that room is what it lacks.
-            return pod.status.refusal is not None and "Insufficient" in pod.status.refusal.message
+            return "Insufficient" in refusal
+        if finding.kind is Kind.POD_GHOST and not short and _RIVALRY.search(refusal):
+            return True  # Nor does any give a ghost's ports or labels.
         return finding.kind is Kind.NODE_MISSING or any(
             withheld.get(finding.id, {}).get(name, 0) > 0 for name in short
         )

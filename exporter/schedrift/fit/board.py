@@ -27,6 +27,7 @@ class Board:
         self.provisioning: set[str] = set()
         self.moves = 0
         self._columns: dict[str, Column] = {}
+        self._overcommitted: dict[str, NodeSet] = {}
         for workload in cluster.workloads:
             spec = workload.sample.spec
             if spec.host_ports or spec.claims or spec.ephemeral_volumes:
@@ -44,6 +45,13 @@ class Board:
         if resource not in self._columns:
             self._columns[resource] = Column(self.fleet.grouped(lambda node: self.free[node.name][resource]))
         return self._columns[resource]
+
+    def overcommitted(self, resource: str) -> NodeSet:
+        """By the pods that are really bound."""
+        if resource not in self._overcommitted:
+            names = (name for name, free in self.cluster.free.items() if free.get(resource, 0) < 0)
+            self._overcommitted[resource] = self.fleet.named(names)
+        return self._overcommitted[resource]
 
     def nodes_of(self, pods: Iterable[Pod]) -> NodeSet:
         return self.fleet.named(pod.node for pod in pods)

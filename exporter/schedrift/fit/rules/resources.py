@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from schedrift.fit.board import Board
-from schedrift.fit.objection import Objection, Words
+from schedrift.fit.objection import Objection, Words, saying
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.resources import describe, number
@@ -10,6 +10,14 @@ from schedrift.model.resources import describe, number
 def judge(pod: Pod, board: Board) -> Iterator[Objection]:
     for resource, needed in pod.spec.requests.items():
         yield _against(resource, needed, pod, board)
+    # Older schedulers also refuse a node that is overcommitted in what the pod does not request.
+    refusal = pod.status.refusal.message if pod.status.refusal else ""
+    for resource in ("cpu", "memory", "ephemeral-storage"):
+        if resource not in pod.spec.requests and f"Insufficient {resource}" in refusal:
+            yield Objection(
+                board.overcommitted(resource),
+                saying(f"is overcommitted in {resource}", f"free {resource} on an overcommitted node"),
+            )
 
 
 def _against(resource: str, needed: int, pod: Pod, board: Board) -> Objection:
