@@ -305,6 +305,14 @@ TESTIMONY = {
         [admitted(), admitted("h"), volcano_pod("h", "h", cpu=4, node="gone"), told(PASSED_OVER, "p")],
         {"p": "queue"},
     ),
+    "a group in a parent queue stops every queue": (
+        [admitted(), *RIVAL, queue("child", parent="rival"), told(PASSED_OVER, "p")],
+        {"p": "queue"},
+    ),
+    "a failed bind is no matter of shares": (
+        [admitted(), *BUSY_RIVAL, told("binding denied", "p", reason="SchedulerError")],
+        {"p": "starved"},
+    ),
     "a group that it never looked at": ([pod_group("g"), volcano_pod("p", "g")], {"p": "starved"}),
     "a member's phase is Unknown": (
         [admitted(min_member=2), volcano_pod("lost", "g", node="n"), told(LOST, "p")],

@@ -91,12 +91,15 @@ class Gangs:
         return self._share(pod, group.queue) if self._was_passed_over(pod) else None
 
     def _was_passed_over(self, pod: Pod) -> bool:
-        if not pod.status.refusal or given_node(pod):
+        refusal = pod.status.refusal
+        if refusal is None or refusal.reason != "Unschedulable" or given_node(pod):
             return False
         return is_spare(pod) or _key(pod) not in self._tried
 
     def _share(self, pod: Pod, queue: str) -> str | None:
         """Shares are worked out inside Volcano. All we can see is what would make one too small."""
+        if self._parents_in_use:
+            return f"no queue is served while {min(self._parents_in_use)}, a parent queue, holds a group"
         # A queue is charged for its pods on nodes that are gone or out of scope, too.
         capacity = self._capacity(pod.spec.scheduler)
         for resource, needed in pod.spec.requests.items():
@@ -148,6 +151,12 @@ class Gangs:
             if pod.spec.group and not (pod.status.finished or pod.status.terminating)
         }
         return {self._groups[key].queue for key in active & self._groups.keys()} & self._queues.keys()
+
+    @cached_property
+    def _parents_in_use(self) -> set[str]:
+        """One is enough for the capacity plugin to reject the whole hierarchy."""
+        parents = {queue.parent for queue in self._queues.values()}
+        return {group.queue for group in self._groups.values()} & parents & self._queues.keys()
 
     @cached_property
     def _mixed_tasks(self) -> set[tuple[str, str]]:
