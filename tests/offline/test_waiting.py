@@ -313,6 +313,10 @@ TESTIMONY = {
         [admitted(), *BUSY_RIVAL, told("binding denied", "p", reason="SchedulerError")],
         {"p": "starved"},
     ),
+    "an idle queue's guarantee is kept from others": (
+        [admitted(), queue("idle", guarantee={"resource": {"cpu": "3"}}), told(PASSED_OVER, "p", cpu=2)],
+        {"p": "queue"},
+    ),
     "a group that it never looked at": ([pod_group("g"), volcano_pod("p", "g")], {"p": "starved"}),
     "a member's phase is Unknown": (
         [admitted(min_member=2), volcano_pod("lost", "g", node="n"), told(LOST, "p")],
@@ -336,3 +340,12 @@ TESTIMONY = {
 @pytest.mark.parametrize(("objects", "waiting"), TESTIMONY.values(), ids=TESTIMONY)
 def test_what_volcano_wrote_on_a_pod_tells_why_it_waits(objects, waiting):
     assert in_volcano(OPEN, *objects).waiting == waiting
+
+
+def test_volcano_need_not_queue_a_pod_whose_device_claim_may_not_exist():
+    cached = node("n"), OPEN, admitted()
+    p = volcano_pod("p", "g", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+
+    result = audit([*cached, p], volcano=volcano_json(*cached))
+
+    assert (result.waiting, result.findings) == ({"p": "unknown"}, [])

@@ -17,6 +17,7 @@ class Queue(Value, frozen=True):
     # Unlike other amounts, a zero here is kept: it forbids the resource.
     capability: Resources
     parent: str = ""
+    guarantee: Resources | None = None
 
 
 class NodeClaim(Value, frozen=True):

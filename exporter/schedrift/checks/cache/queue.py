@@ -62,6 +62,8 @@ def _no_longer_waits(cached: CachedPod, sides: Comparison) -> bool:
 def _belongs(pod: Pod, sides: Comparison) -> bool:
     if pod.spec.scheduler not in sides.scheduler.scope.scheduler_names or not sides.can_list(pod):
         return False
+    if sides.report.groups is not None and "device claims" in pod.spec.unmodelled:
+        return False  # Volcano takes it in only once its claims exist, and we do not read those.
     key = f"{pod.namespace}/{pod.spec.group}"
     if sides.report.groups is None or key in sides.report.groups:
         return True

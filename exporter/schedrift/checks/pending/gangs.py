@@ -102,8 +102,13 @@ class Gangs:
             return f"no queue is served while {min(self._parents_in_use)}, a parent queue, holds a group"
         # A queue is charged for its pods on nodes that are gone or out of scope, too.
         capacity = self._capacity(pod.spec.scheduler)
+        own = set(self._lineage(queue))
+        kept = total(
+            each.guarantee for name, each in self._queues.items() if each.guarantee and name not in own
+        )
         for resource, needed in pod.spec.requests.items():
-            if self._allocated[queue][resource] + needed > (most := capacity.get(resource, 0)):
+            most = max(capacity.get(resource, 0) - kept.get(resource, 0), 0)
+            if self._allocated[queue][resource] + needed > most:
                 return f"queue {queue} has used its share of {describe(resource, most)}"
         if len(self._queues_in_use) > 1:
             return f"queue {queue} competes with others for its share"

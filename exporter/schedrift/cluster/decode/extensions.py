@@ -58,7 +58,12 @@ class PodGroupObject(Wire):
         return share(group)
 
 
+class _Guarantee(Wire):
+    resource: Quantities | None = None
+
+
 class _QueueSpec(Wire):
+    guarantee: _Guarantee = msgspec.field(default_factory=_Guarantee)
     capability: Quantities | None = None
     parent: str = ""
 
@@ -78,6 +83,7 @@ class QueueObject(Wire):
             self.status.state,
             FrozenMap(sorted((forbidden | in_scheduler_units(limits)).items())),
             self.spec.parent,
+            in_scheduler_units(exact(self.spec.guarantee.resource)) or None,
         )
 
 
