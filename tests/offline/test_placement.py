@@ -179,3 +179,10 @@ def test_a_violation_carries_the_scheduler_name_of_its_pod():
 )
 def test_a_node_that_lost_all_its_devices_is_overcommitted(nodes, resource):
     assert audit([*nodes, wanting(resource)]).findings == ["node_overcommitted n"]
+
+
+@pytest.mark.parametrize(("resource", "findings"), [("cpu", []), ("memory", ["node_overcommitted n"])])
+def test_a_node_that_volcano_oversubscribes_is_overcommitted_only_in_the_rest(resource, findings):
+    elastic = meta(node("n", cpu=4), annotations={f"volcano.sh/oversubscription-{resource}": "2000"})
+
+    assert audit([elastic, pod("p", cpu=5, node="n")]).findings == findings

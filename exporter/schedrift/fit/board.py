@@ -24,7 +24,7 @@ class Board:
         # Waiting pods whose room is kept for them: they preempted others, or their volume is being made.
         self.nominees: dict[str, list[Pod]] = defaultdict(list)
         # The latter. They are already booked, so not even a pod that outranks them gets their room.
-        self.provisioning: set[str] = set()
+        self.booked: set[str] = set()
         self.moves = 0
         self._columns: dict[str, Column] = {}
         self._overcommitted: dict[str, NodeSet] = {}
@@ -35,7 +35,7 @@ class Board:
                     self._hold(pod, 1)
         for pod in cluster.pending:
             if selected := self._selected_node(pod):
-                self.provisioning.add(pod.key)
+                self.booked.add(pod.key)
                 self.nominees[selected].append(pod)
             elif pod.status.nominated in cluster.nodes:
                 self.nominees[pod.status.nominated].append(pod)

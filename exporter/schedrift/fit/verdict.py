@@ -90,7 +90,7 @@ def _for_nominees(pod: Pod, board: Board, candidates: NodeSet) -> Iterator[Groun
             nominee
             for nominee in board.nominees[node.name]
             if nominee.key != pod.key
-            and (nominee.spec.priority >= pod.spec.priority or nominee.key in board.provisioning)
+            and (nominee.spec.priority >= pod.spec.priority or nominee.key in board.booked)
         ]
         own = [nominee for nominee in ahead if nominee.spec.scheduler == pod.spec.scheduler]
         if own:

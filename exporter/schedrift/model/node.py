@@ -33,3 +33,5 @@ class Node(Value, frozen=True):
     unusable: Resources | None = None
     # Extended resources that it lists with none allocatable, as when their device plugin is down.
     withdrawn: tuple[str, ...] = ()
+    # Resources that Volcano's agent lets pods request beyond the allocatable amount.
+    oversubscribed: tuple[str, ...] = ()

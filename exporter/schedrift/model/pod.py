@@ -130,6 +130,10 @@ class Pod(Value, frozen=True):
         return self.key[len(self.namespace) + 1 :]
 
     @property
+    def group_key(self) -> str:
+        return f"{self.namespace}/{self.spec.group}"
+
+    @property
     def likeness(self) -> tuple[str, int, int]:
         """Equal for replicas. Their values are shared, so identity is a cheap stand-in for equality."""
         return self.namespace, id(self.labels), id(self.spec)

@@ -64,9 +64,8 @@ def _belongs(pod: Pod, sides: Comparison) -> bool:
         return False
     if sides.report.groups is not None and "device claims" in pod.spec.unmodelled:
         return False  # Volcano takes it in only once its claims exist, and we do not read those.
-    key = f"{pod.namespace}/{pod.spec.group}"
-    if sides.report.groups is None or key in sides.report.groups:
+    if sides.report.groups is None or pod.group_key in sides.report.groups:
         return True
     # A group is listed only while both it and its queue exist.
-    group = (sides.cluster.pod_groups or {}).get(key)
+    group = (sides.cluster.pod_groups or {}).get(pod.group_key)
     return group is not None and group.queue in (sides.cluster.queues or {})

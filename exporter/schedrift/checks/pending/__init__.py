@@ -48,9 +48,8 @@ def starvation(starved: Starved) -> Finding:
         uid=pod.uid,
         live={"fits": list(nodes)},
         message=f"{pod.key} {treated}, though it fits {some(nodes[:3])}.",
-        remedy=f"Compare {kubectl('describe', 'pod', '-n', pod.namespace, pod.name)} with `schedrift "
-        "explain`. "
-        f"If {pod.spec.scheduler} is wrong or silent, restart it.",
+        remedy=f"Compare {kubectl('describe', 'pod', '-n', pod.namespace, pod.name)} with "
+        f"`schedrift explain`. If {pod.spec.scheduler} is wrong or silent, restart it.",
         # Room that comes and goes on different nodes is a busy cluster, not starvation.
         basis=Basis(
             steady=(Fact(Subject.POD, pod.key),),

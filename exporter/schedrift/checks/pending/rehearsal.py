@@ -1,11 +1,12 @@
 """Schedules the waiting pods on paper, so that no two of them are promised the same room."""
 
 from collections import defaultdict
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from schedrift.checks.pending.gangs import Gangs
+from schedrift.checks.pending.groups import Groups
+from schedrift.checks.pending.queues import Queues
 from schedrift.checks.pending.testimony import given_node, room_awaited_on, room_found_on, unmodelled_refusal
 from schedrift.checks.roster import Roster
 from schedrift.fit.board import Board
@@ -35,7 +36,9 @@ class Wait(NamedTuple):
 class Rehearsal:
     def __init__(self, board: Board, roster: Roster) -> None:
         self._board, self._roster = board, roster
-        self._gangs = Gangs(board, roster)
+        groups = Groups(board.cluster)
+        self._queues = Queues(board, roster, groups)
+        self._gangs = Gangs(board.cluster, groups, self._queues)
         self._verdicts: dict[object, tuple[Verdict, str]] = {}
         self._judged_at = board.moves
 
@@ -43,14 +46,13 @@ class Rehearsal:
         units: dict[object, list[Pod]] = defaultdict(list)
         for pod in self._board.cluster.pending:
             if not pod.spec.gates:
-                units[
-                    (pod.namespace, pod.spec.group) if self._in_gang(pod) and pod.spec.group else pod.key
-                ].append(pod)
+                is_grouped = self._in_gang(pod) and pod.spec.group
+                units[("group", pod.group_key) if is_grouped else pod.key].append(pod)
         for pods in units.values():
             self._keep_awaited_room(pods)
-        return [wait for pods in units.values() for wait in self.try_together(pods)]
+        return [wait for pods in units.values() for wait in self._try_together(pods)]
 
-    def try_together(self, pods: list[Pod]) -> list[Wait]:
+    def _try_together(self, pods: list[Pod]) -> list[Wait]:
         """One pod, or the waiting pods of one group. They stay on the board if they could all start."""
         excused = {pod.key: wait for pod in pods if (wait := self._excuse(pod))}
         excused |= self._short_beyond_scope(pods)
@@ -64,24 +66,18 @@ class Rehearsal:
                 continue
             fits = self._judge(pod)[0].fits
             examples = tuple(node.name for node in islice(self._board.fleet.members(fits), _EXAMPLES))
-            waits.append(
-                Wait(
-                    pod,
-                    Reason.STARVED,
-                    f"fits {count(fits.bit_count(), 'node')}",
-                    Starved(pod, fits, examples),
-                )
-            )
+            why = f"fits {count(fits.bit_count(), 'node')}"
+            waits.append(Wait(pod, Reason.STARVED, why, Starved(pod, fits, examples)))
             chosen = given_node(pod) or pod.status.nominated
             placed.append(
                 self._board.place(pod, chosen if self._board.fleet.named([chosen]) & fits else examples[0])
             )
-            self._gangs.charge(pod, 1)
+            self._queues.charge(pod, 1)
 
         if placed and self._in_gang(pods[0]) and (shortfall := self._gangs.shortfall(placed)):
             for pod in placed:
                 self._board.lift(pod)
-                self._gangs.charge(pod, -1)
+                self._queues.charge(pod, -1)
             # A gang that only its queue's limit keeps short waits for the queue.
             limited = any(wait.reason is Reason.QUEUE for wait in (*excused.values(), *waits))
             reason = Reason.QUEUE if limited else Reason.GANG
@@ -97,7 +93,7 @@ class Rehearsal:
         if any(self._is_emptying(room_awaited_on(pod)) for pod in pods):
             for pod in pods:
                 if (node := given_node(pod)) and node in board.cluster.nodes:
-                    board.provisioning.add(pod.key)
+                    board.booked.add(pod.key)
                     if pod not in board.nominees[node]:
                         board.nominees[node].append(pod)
 
@@ -161,12 +157,12 @@ class Rehearsal:
         board = self._board
         if self._judged_at != board.moves or len(self._verdicts) > 1000:
             self._verdicts.clear()
-        is_unique = pod.status.nominated or pod.spec.ephemeral_volumes or pod.key in board.provisioning
+        is_unique = pod.status.nominated or pod.spec.ephemeral_volumes or pod.key in board.booked
         key = pod.key if is_unique else pod.likeness
         if key not in self._verdicts:
             verdict = judge(pod, board, self._roster.offered(pod.spec.scheduler))
             why = _nearest_miss(verdict, board)
-            if self._in_gang(pod) and len(pod.spec.requests) > 1 and (full := verdict.fits & self._overdrawn):
+            if full := verdict.fits & self._too_full_for(pod):
                 verdict = verdict._replace(fits=verdict.fits ^ full)
                 if not (verdict.fits or verdict.unsure):
                     verdict = verdict._replace(reason=Reason.RESOURCES)
@@ -175,13 +171,11 @@ class Rehearsal:
             self._judged_at = board.moves
         return self._verdicts[key]
 
-    @cached_property
-    def _overdrawn(self) -> NodeSet:
-        """Volcano refuses these even to a pod that asks for none of what they lack."""
-        free = self._board.cluster.free
-        return self._board.fleet.where(
-            lambda node: any(free[node.name].get(name, 0) < 0 for name in ("cpu", "memory"))
-        )
+    def _too_full_for(self, pod: Pod) -> NodeSet:
+        """Volcano refuses an overcommitted node even to a pod that asks for none of what it lacks."""
+        if self._in_gang(pod) and len(pod.spec.requests) > 1:
+            return self._board.overcommitted("cpu") | self._board.overcommitted("memory")
+        return 0
 
 
 def _nearest_miss(verdict: Verdict, board: Board) -> str:

@@ -18,7 +18,7 @@ def check(cluster: Cluster) -> Iterator[Finding]:
     for name, free in cluster.free.items():
         if min(free.values(), default=0) >= 0:
             continue
-        allocatable = cluster.nodes[name].allocatable
+        allocatable, elastic = cluster.nodes[name].allocatable, cluster.nodes[name].oversubscribed
         # A resize that the kubelet has deferred is counted by the scheduler, but uses nothing yet.
         residents = cluster.residents.get(name, ())
         pods = [pod for pod in residents if not (pod.spec.resizing or pod.status.terminating)]
@@ -26,7 +26,7 @@ def check(cluster: Cluster) -> Iterator[Finding]:
         over = [
             resource
             for resource, excess in minus(requested, allocatable).items()
-            if excess > 0 and resource in requested and _comes_from_nodes(resource, listed)
+            if excess > 0 and resource in requested.keys() - elastic and _comes_from_nodes(resource, listed)
         ]
         if not over:
             continue

@@ -29,8 +29,17 @@ class _Status(Wire):
     conditions: list[Condition] | None = None
 
 
+class _Oversubscription(Wire):
+    cpu: str = msgspec.field(default="", name="volcano.sh/oversubscription-cpu")
+    memory: str = msgspec.field(default="", name="volcano.sh/oversubscription-memory")
+
+
+class _Metadata(Metadata):
+    annotations: _Oversubscription | None = None
+
+
 class _Node(Wire):
-    metadata: Metadata
+    metadata: _Metadata
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)
 
@@ -44,6 +53,7 @@ def node(raw: bytes) -> Decoded:
         Taint(each.key, each.value, each.effect, seconds(each.time_added)) for each in spec.taints or ()
     )
     ready = condition(status.conditions, "Ready")
+    extra = msgspec.structs.asdict(metadata.annotations or _Oversubscription())
     value = Node(
         sys.intern(metadata.name),
         shared_labels(metadata.labels or {}),
@@ -59,5 +69,6 @@ def node(raw: bytes) -> Decoded:
         withdrawn=tuple(
             sorted(name for name in status.allocatable or () if "/" in name and name not in allocatable)
         ),
+        oversubscribed=tuple(name for name, amount in extra.items() if amount),
     )
     return Decoded(value.name, metadata.resource_version, value)
