@@ -64,7 +64,10 @@ class Soak:
         memory, blind = [], 0
         end = time.monotonic() + self._options.minutes * 60
         while time.monotonic() < end:
-            blind += not all(source["up"] for source in self._look()["sources"])
+            errors = {each["name"]: each["error"] for each in self._look()["sources"] if not each["up"]}
+            if errors:
+                blind += 1
+                print(f"down: {errors}", file=sys.stderr)
             memory.append(meters.resident(self._exporter.process))
         writes, dumps = self.churn.writes, self._dumps.count()
         wanted = round(WRITES_A_MINUTE * self._options.minutes)

@@ -84,15 +84,15 @@ class Auditor:
     async def look(self) -> tuple[Cluster, list[Scheduler]]:
         """The cluster and what serves it, with no report asked of any scheduler."""
         await self._view.refresh()
-        cluster = self._view.snapshot()
+        cluster = await self._view.snapshot()
         for tracker in self._trackers:
             tracker.instance.recognise(cluster)
         return cluster, self._schedulers
 
     async def _audit(self) -> Audit:
         notes = await self._view.refresh()
-        await self._poll(self._view.snapshot())
-        cluster, seen = self._view.snapshot(), time.monotonic()
+        await self._poll(await self._view.snapshot())
+        cluster, seen = await self._view.snapshot(), time.monotonic()
         survey = await asyncio.to_thread(self._compare, cluster, seen)
         # In the order in which they were found, so that a bounded number of reads finishes some of them.
         facts = {

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection
 from functools import partial
+from http import HTTPStatus
 from typing import Self
 
 from schedrift.cluster.api import Api, Refused
@@ -21,7 +22,7 @@ from schedrift.model.problem import Problem
 _MEMORY_SECONDS = 180
 _HOUR = 3600
 # A watch that broke is given this long to mend before the cluster is called down.
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 5
 
 
 class _Group(Wire):
@@ -43,6 +44,7 @@ class LiveCluster:
         self._crosscheck = Crosscheck(api, self._mirrors, self._journal, self.activity)
         self._last_snapshot = time.monotonic()
         self._relied_on: set[ObjectKind] = {NODES, PODS}
+        self._is_down = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -59,17 +61,15 @@ class LiveCluster:
                 raise mirror.problem
         await self._require_health()
         await self._crosscheck.patrol()
-        await self._require_health()
         return [
             f"What depends on {kind.plural} is unknown or unchecked: {mirror.problem}."
             for kind, mirror in self._mirrors.items()
             if kind not in self._relied_on and mirror.problem and not mirror.is_unserved
         ]
 
-    def snapshot(self) -> Cluster:
+    async def snapshot(self) -> Cluster:
+        await self._require_health()
         self._last_snapshot = time.monotonic()
-        if problem := self._problem():
-            raise problem
         objects = {
             kind: dict(items) for kind in self._relied_on if (items := self._mirrors[kind].items) is not None
         }
@@ -94,9 +94,12 @@ class LiveCluster:
     async def _require_health(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while problem := self._problem():
-            if time.monotonic() > deadline or (isinstance(problem, Refused) and problem.status == 403):
+            is_forbidden = isinstance(problem, Refused) and problem.status == HTTPStatus.FORBIDDEN
+            if self._is_down or is_forbidden or time.monotonic() > deadline:
+                self._is_down = True
                 raise problem
             await asyncio.sleep(0.05)
+        self._is_down = False
 
     def _problem(self) -> Problem | None:
         """Once a kind has been read, going on without it could turn a finding into a false zero."""

@@ -42,7 +42,7 @@ class SavedCluster:
             else ["The saved cluster holds no pods, so nothing about pods was checked."]
         )
 
-    def snapshot(self) -> Cluster:
+    async def snapshot(self) -> Cluster:
         return self._cluster
 
     def changed_since(self, fact: Fact, time: float) -> bool:
