@@ -66,7 +66,8 @@ class Tracker:
         self._first_poll = self._first_poll or time.monotonic()
         if self._contact is None:
             self._contact = asyncio.create_task(self.instance.contact(cluster, min(self._wishes())))
-            await asyncio.wait([self._contact], timeout=None if self._is_brief else _WAIT_SECONDS)
+            is_patient = self._is_brief or isinstance(self.instance.source, FileSource)
+            await asyncio.wait([self._contact], timeout=None if is_patient else _WAIT_SECONDS)
         if not self._contact.done():
             self._has_source = True
             return
