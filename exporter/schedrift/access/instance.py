@@ -72,7 +72,7 @@ class Instance:
             wish = Wish(since, _is_json_safe(cluster, replicas), await self._pod_to_signal(replicas))
             reading = await self.source.read(wish) if self.source else None
         except Problem as problem:
-            return Contact(bool(replicas or self.source), has_source=True, problem=problem)
+            return Contact(bool(replicas or self.source), has_source=True, problem=problem.bare())
         if reading:
             self.remit.reported = reading.command
             reading = reading._replace(incarnation=f"{self._address} {reading.incarnation}")

@@ -38,7 +38,7 @@ class Signaller:
     async def read(self, wish: Wish) -> Reading | None:
         """Callers take turns, so dumps never overlap."""
         if self._crash:
-            raise self._crash
+            raise self._crash.bare()
         target = await self._locate(wish)
         if target.incarnation != self._incarnation:
             self._incarnation, self.has_reported, self._failure = target.incarnation, False, None
@@ -50,7 +50,7 @@ class Signaller:
             return await self._dump(target, wish)
         if self._failure:
             await self._files.tidy(target)
-            raise self._failure
+            raise self._failure.bare()
         return None
 
     async def _dump(self, target: Target, wish: Wish) -> Reading:
@@ -103,7 +103,7 @@ class Signaller:
             if (window := min(gap / 20, _LONGEST_CRASH_SECONDS)) >= 1:
                 self._vigil = asyncio.create_task(self._watch_for_crash(target, window))
         if self._crash:
-            raise self._crash
+            raise self._crash.bare()
 
     async def _watch_for_crash(self, target: Target, seconds: float) -> None:
         await asyncio.sleep(seconds)

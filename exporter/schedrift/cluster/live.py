@@ -58,7 +58,7 @@ class LiveCluster:
         for mirror in self._mirrors.values():
             await mirror.tried.wait()
             if mirror.kind in (NODES, PODS) and mirror.items is None and mirror.problem:
-                raise mirror.problem
+                raise mirror.problem.bare()
         await self._require_health()
         await self._crosscheck.patrol()
         return [
@@ -97,7 +97,7 @@ class LiveCluster:
             is_forbidden = isinstance(problem, Refused) and problem.status == HTTPStatus.FORBIDDEN
             if self._is_down or is_forbidden or time.monotonic() > deadline:
                 self._is_down = True
-                raise problem
+                raise problem.bare()
             await asyncio.sleep(0.05)
         self._is_down = False
 

@@ -26,7 +26,8 @@ def unwrapped(lines: Iterable[str]) -> Iterator[str]:
     begun: list[str] = []
     length = 0
     for wrapped in lines:
-        line, ended = _unwrap(wrapped)
+        is_bare = wrapped.startswith("\t") and "\x1b" not in wrapped  # as nearly all of a dump is
+        line, ended = (wrapped, True) if is_bare else _unwrap(wrapped)
         if not ended:
             begun.append(line)
             if (length := length + len(line)) > limits.LINE_CHARACTERS:
