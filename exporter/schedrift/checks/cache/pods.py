@@ -8,7 +8,7 @@ from schedrift.checks.cache.comparison import Comparison, negated, shown
 from schedrift.model.finding import Basis, Fact, Finding, Kind, Subject
 from schedrift.model.pod import Pod
 from schedrift.model.report import Aspect, CachedNode, CachedPod
-from schedrift.model.resources import describe_all, number, total
+from schedrift.model.resources import describe_all, minus, number, total
 
 # 1.1Gi is no whole number of bytes, and schedulers round it up by container, by pod or by node.
 _ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
@@ -22,7 +22,11 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         return
 
     booked: set[str] = set()
+    agreeing = set()
     for node in report.nodes.values():
+        if _lists_its_residents(node, sides):
+            agreeing.add(node.name)
+            continue
         alive, ghosts = [], []
         for cached in node.pods:
             if (pod := sides.live(cached)) is None or not pod.uses_room:
@@ -37,11 +41,21 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         elif node.name in cluster.nodes and not node.placeholder:
             yield from _totals(node, alive, sides)
 
-    for name in cluster.nodes:
+    for name in cluster.nodes.keys() - agreeing:
         if name in report.nodes or not report.hides_placeholders:
             for pod in cluster.residents.get(name, ()):
                 if pod.key not in booked and sides.can_list(pod):
                     yield _missing(pod, sides)
+
+
+def _lists_its_residents(node: CachedNode, sides: Comparison) -> bool:
+    """With the right total too. Nearly every node does, so this is all the work of most audits."""
+    cluster = sides.cluster
+    if node.requested is None or node.name not in cluster.nodes:
+        return False
+    uids = {pod.uid for pod in cluster.residents.get(node.name, ())}
+    is_same = "" not in uids and uids == {cached.uid for cached in node.pods}
+    return is_same and cluster.free[node.name] == minus(cluster.nodes[node.name].allocatable, node.requested)
 
 
 def _ghosts(
