@@ -113,12 +113,12 @@ class TestNodeAffinity:
     @pytest.mark.parametrize(
         ("requirement", "accepted"),
         [
-            (("In", "8", "x"), {"8"}),
-            (("NotIn", "8"), {"10", "8.5", "none"}),
-            (("Exists",), {"8", "10", "8.5"}),
-            (("DoesNotExist",), {"none"}),
-            (("Gt", "8"), {"10"}),
-            (("Lt", "10"), {"8"}),
+            (("In", "8", "x"), ["8"]),
+            (("NotIn", "8"), ["10", "8.5", "none"]),
+            (("Exists",), ["10", "8", "8.5"]),
+            (("DoesNotExist",), ["none"]),
+            (("Gt", "8"), ["10"]),
+            (("Lt", "10"), ["8"]),
         ],
         ids=str,
     )
@@ -126,7 +126,7 @@ class TestNodeAffinity:
         nodes = [node("none"), *(node(size, labels={"size": size}) for size in ("8", "10", "8.5"))]
         p = pod("p", affinity=on_nodes([expression("size", *requirement)]))
 
-        assert set(explain([*nodes, p])["fits"]) == accepted
+        assert explain([*nodes, p])["fits"] == accepted
 
     def test_any_one_term_is_enough(self):
         affinity = on_nodes([expression(ZONE, "In", "x")], [expression(ZONE, "In", "b")])
