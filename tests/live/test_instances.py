@@ -1,9 +1,11 @@
-"""Several instances of one scheduler, named in `--config`."""
+"""Instances other than the usual one, and several of them."""
 
 import yaml
 
-from tests.harness.objects import node
+from tests.harness.objects import node, pod
+from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import DRIFT, until
+from tests.live.scenes import signalling_kube_scheduler
 from tests.live.stand_ins.volcano import FakeVolcano
 
 
@@ -26,3 +28,16 @@ def test_each_instance_is_held_to_its_own_scope(plane, api, serve, tmp_path):
     volcanoes["gpu"].kill()
     until(lambda: (exporter.up("gpu"), exporter.up("cpu")), (0, 1))
     assert exporter.course(DRIFT, scheduler="gpu", kind="node_missing") == [0]
+
+
+def test_a_second_kube_scheduler_answers_only_for_its_own_profiles(plane, api, proxy, batch, serve):
+    profiles = [{"schedulerName": "packing"}, {"schedulerName": "spreading"}]
+    scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig, config={"profiles": profiles})
+    api.create(pod("not-its-own", cpu=100))
+    exporter = serve(*signalling_kube_scheduler(scheduler)).wait_until_clean("packing")
+
+    proxy.lose_events()
+    api.create(pod("unheard-of", cpu=100, scheduler="spreading"))
+
+    until(exporter.findings, [("warning", "queue_missing", "default/unheard-of")])
+    assert exporter.course(DRIFT, scheduler="packing", kind="queue_missing") == [0, 1]

@@ -78,6 +78,16 @@ def test_a_volcano_with_no_dump_source_still_has_a_scope_and_is_not_called_clean
     assert "--volcano exec" in result.notes
 
 
+@pytest.mark.parametrize(("named", "is_said"), [({}, True), ({"scheduler-name": "packing"}, False)])
+def test_it_says_when_kube_schedulers_profiles_are_only_presumed(named, is_said, configured):
+    labels, args = {"component": "kube-scheduler"}, ["--config=/etc/scheduler.yaml"]
+    its_pod = system_pod("kube-scheduler-0", "kube-system", labels, *args, node="cpu")
+
+    result = configured([*CLUSTER, its_pod], {"system": "kube-scheduler"} | named)
+
+    assert ("taken to serve only default-scheduler" in result.notes) is is_said
+
+
 def test_flags_name_further_schedulers(configured):
     result = configured(CLUSTER, volcano(holds=[GPU]), kube_scheduler=kube_dump(CPU))
 

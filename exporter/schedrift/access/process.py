@@ -18,7 +18,7 @@ from schedrift.cluster.api import Api
 from schedrift.model.launch import Command, kept_settings
 from schedrift.model.pod import Pod
 from schedrift.model.problem import Problem
-from schedrift.text.stream import CHUNK
+from schedrift.text.stream import CHUNK, open_text
 
 # The kernel keeps only so much of a program's name.
 NAME_LENGTH = 15
@@ -31,14 +31,14 @@ class LocalProcess:
         with self._guarded("inspect"):
             self._process = process = _find(settings.target)
             self._proc = Path("/proc", str(process.pid))
-            if process.status() == psutil.STATUS_ZOMBIE:
-                raise psutil.NoSuchProcess(process.pid)
             if not process.name().startswith(tuple(each[:NAME_LENGTH] for each in settings.of.programs)):
                 raise Problem(
                     f"{self.name} is {process.name()}, not {settings.of.programs[0]}, so it gets no signal"
                 )
-            environment = process.as_dict(["environ"], ad_value={})["environ"]
-            self.command = Command(settings=kept_settings(process.cmdline()[1:], environment))
+            self.command = self._read_command()
+            # A process that is ending loses its arguments, and would seem to have another scope.
+            if not process.cmdline():
+                raise psutil.NoSuchProcess(process.pid)
             # In clock ticks since boot, which no change of the wall clock can move.
             started = int((self._proc / "stat").read_text().rpartition(")")[2].split()[19])
         self.incarnation = f"{process.pid} {started}"
@@ -86,12 +86,26 @@ class LocalProcess:
             f"found no pod whose log is that of {self.name}: name its file with --{self._settings.system}.log"
         )
 
+    def _read_command(self) -> Command:
+        environment = self._process.as_dict(["environ"], ad_value={})["environ"]
+        command = Command(settings=kept_settings(self._process.cmdline()[1:], environment))
+        read_names, config = self._settings.of.configured_names, self._seen(command.last("config"))
+        # Another user's files are closed to us. The scope's notes then say so.
+        with contextlib.suppress(Problem, OSError):
+            if read_names and config.is_file():
+                with open_text(config) as text:
+                    names = (("scheduler-name", name) for name in read_names(text))
+                return Command(settings=(*command.settings, *names))
+        return command
+
     @property
     def _dump_dir(self) -> Path:
-        """As we see it, though the process may have another root."""
-        own = Path(self.command.last("cache-dump-dir", DEFAULT_DUMP_DIR))
-        seen = self._proc / "root" / own.relative_to("/") if own.is_absolute() else self._proc / "cwd" / own
-        return Path(self._settings.dump_dir or seen)
+        own = self.command.last("cache-dump-dir", DEFAULT_DUMP_DIR)
+        return Path(self._settings.dump_dir or self._seen(own))
+
+    def _seen(self, own: str) -> Path:
+        """One of its paths as we reach it, since it may have another root."""
+        return self._proc / ("root" if own.startswith("/") else "cwd") / own.lstrip("/")
 
     @contextlib.contextmanager
     def _guarded(self, action: str, failure: type[Problem] = Problem) -> Iterator[None]:

@@ -11,6 +11,7 @@ _KEPT_FLAGS = frozenset(
         "bind-address",
         "cache-dump-dir",
         "cache-dumper",
+        "config",
         "disable-leader-election",
         "feature-gates",
         "kube-scheduler",

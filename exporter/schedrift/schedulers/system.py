@@ -34,6 +34,8 @@ class System:
     deeper: str
     # Each whole dump among the lines of its log, as soon as it ends.
     log_dumps: Callable[[Iterable[str]], Iterator[CacheReport]] | None = None
+    # The names that it serves, by the file behind its --config.
+    configured_names: Callable[[Text], list[str]] | None = None
     writes_json: bool = False
     metrics_paths: tuple[str, ...] = ()
     # The least grace that it needs: for some kinds, and under None for the rest.

@@ -5,7 +5,7 @@ from schedrift.model.pod import DEFAULT_SCHEDULER
 from schedrift.model.problem import Problem
 from schedrift.model.report import CacheReport
 from schedrift.model.scheduler import Habits, Scope
-from schedrift.schedulers.kube_scheduler import log, metrics
+from schedrift.schedulers.kube_scheduler import log, metrics, profiles
 from schedrift.schedulers.mixups import resemblance
 from schedrift.schedulers.system import Lease, System
 from schedrift.text.logs import unwrapped
@@ -22,7 +22,13 @@ def _parse(text: Text) -> CacheReport:
 
 
 def _scope(command: Command) -> tuple[Scope, list[str]]:
-    return Scope(command.every("scheduler-name") or (DEFAULT_SCHEDULER,)), []
+    if names := command.every("scheduler-name"):
+        return Scope(names), []
+    unread = (
+        f"Its configuration file was not read, so it is taken to serve only {DEFAULT_SCHEDULER}. "
+        "For other profiles, give `scheduler-name` in schedrift's --config."
+    )
+    return Scope((DEFAULT_SCHEDULER,)), [unread] if command.last("config") else []
 
 
 def _lease(command: Command, _: str) -> Lease | None:
@@ -43,5 +49,6 @@ KUBE_SCHEDULER = System(
     deeper="A relay on the control-plane nodes, or --kube-scheduler process:kube-scheduler, "
     "would show its nodes and its pods by UID.",
     log_dumps=log.dumps,
+    configured_names=profiles.names,
     metrics_paths=("/metrics", "/metrics/resources"),
 )
