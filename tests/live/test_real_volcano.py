@@ -6,7 +6,7 @@ Needs VOLCANO_BINARY and VOLCANO_CRDS.
 import pytest
 
 from tests.harness import programs
-from tests.harness.objects import node, pod, pod_group, volcano_pod
+from tests.harness.objects import container, node, pod, pod_group, volcano_pod
 from tests.harness.schedulers import Volcano
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import signalling_volcano
@@ -79,6 +79,22 @@ def test_a_pod_bound_after_its_node_left_the_scope_is_an_error(api, volcano, ser
         exporter.findings,
         [("error", "outside_scope", "default/late-0"), ("warning", "node_deselected_busy", "idle")],
     )
+
+
+@pytest.mark.parametrize("dump", ["json", "log"])
+def test_resources_that_it_counts_in_its_own_way_are_no_drift(api, volcano, serve, dump):
+    half = [container(requests={"kubernetes.io/batch-cpu": "500m"})]
+    api.create_all(
+        node(
+            "odd", labels={"train": "true"}, allocatable={"kubernetes.io/batch-cpu": "2200m", "count/gpu": 1}
+        ),
+        *(pod(name, node="odd", containers=half) for name in "pqr"),
+    )
+
+    exporter = serve(*signalling_volcano(volcano, dump)).wait_until_clean("volcano")
+    exporter.wait_for_reads(5, "volcano")
+
+    assert exporter.kinds_ever_found() == set()
 
 
 def test_a_gang_that_cannot_start_whole_is_not_starved(api, volcano, serve):

@@ -59,6 +59,15 @@ class TestLayouts:
 
         assert (result.code, result.findings) == (0, [])
 
+    def test_resources_that_it_counts_in_its_own_way_are_no_drift(self, layout):
+        half = [container(requests={"kubernetes.io/batch-cpu": "500m"})]
+        offered = {"kubernetes.io/batch-cpu": "2200m"}
+        pods = [volcano_pod(name, "g", node="n", containers=half) for name in "pqr"]
+
+        live, cached = node("n", allocatable=offered | {"count/gpu": 1}), node("n", allocatable=offered)
+
+        assert compare([live, *pods], [cached, *pods], dump=LAYOUTS[layout]).findings == []
+
     def test_nodes_and_pods_that_differ(self, layout):
         live = [node("n", gpus=1, taints=[taint()]), node("new"), pod("unseen", node="n")]
         cached = [node("n", gpus=2), node("old"), volcano_pod("gone", "g", gpus=1, node="n")]

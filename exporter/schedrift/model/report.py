@@ -66,7 +66,7 @@ class CacheReport(Value, frozen=True):
     unsynced_for: float | None = None
     # The node labels that it shows, if not all.
     label_keys: tuple[str, ...] | None = None
-    # Resources that some versions leave out.
+    # How the names begin of resources that some versions leave out.
     unreliable_resources: tuple[str, ...] = ()
     # Pods are known by name, and only those that request something are listed.
     by_name: bool = False

@@ -38,7 +38,8 @@ class Comparison:
         return {
             name: amount
             for name, amount in minus(respelled, live).items()
-            if abs(amount) > live.get(name, 0) * 1e-12 and name not in self.report.unreliable_resources
+            if abs(amount) > live.get(name, 0) * 1e-12
+            and not name.startswith(self.report.unreliable_resources)
         }
 
     @cached_property

@@ -155,19 +155,25 @@ def _excess(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> dict[st
     """What is booked beyond these pods. No report gives its version, so any version's accounting will do."""
     if node.requested is None or Aspect.REQUESTED not in sides.report.aspects:
         return {}
-    if excess := _beyond_rounding(sides.excess(node.requested, total(pod.spec.requests for pod in pods))):
+    requested = total(pod.spec.requests for pod in pods)
+    if excess := _beyond_rounding(sides.excess(node.requested, requested), len(pods)):
         for rules in range(max((len(pod.spec.older_requests) for pod in pods), default=0)):
             older = (
                 pod.spec.older_requests[rules] if pod.spec.older_requests else pod.spec.requests
                 for pod in pods
             )
-            if not _beyond_rounding(sides.excess(node.requested, total(older))):
+            if not _beyond_rounding(sides.excess(node.requested, total(older)), len(pods)):
                 return {}
     return excess
 
 
-def _beyond_rounding(excess: Mapping[str, int]) -> dict[str, int]:
-    return {name: amount for name, amount in excess.items() if abs(amount) > _ROUNDING.get(name, 0)}
+def _beyond_rounding(excess: Mapping[str, int], pods: int) -> dict[str, int]:
+    """Only Kubernetes' own resources may be fractions, which one scheduler rounds up and another keeps."""
+    return {
+        name: amount
+        for name, amount in excess.items()
+        if abs(amount) > _ROUNDING.get(name, pods if "kubernetes.io/" in name else 0)
+    }
 
 
 def _size(requests: Mapping[str, int]) -> dict[str, int]:
