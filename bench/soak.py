@@ -57,7 +57,8 @@ class Soak:
             *_timing_flags(options),
         )
         plane.cleanup.callback(self._exporter.kill)
-        self._exporter.wait_until("/readyz")
+        # A scheduler that has only just started is not dumped before the second audit.
+        self._exporter.wait_for_sources(timeout=60 + 2 * options.interval)
         self._first_seen = {}
 
     def stay_healthy(self):

@@ -33,10 +33,7 @@ class Subject(Exporter):
 
     def first_audit(self):
         """Waits for one that has heard from every source, and returns the seconds since the start."""
-        self.wait_until("/readyz", meters.PATIENCE)
-        self.wait_for(
-            lambda: all(each["up"] for each in self.audit()["sources"]), "every source", meters.PATIENCE
-        )
+        self.wait_for_sources(meters.PATIENCE)
         return time.monotonic() - self._started
 
     def await_audits(self, count):

@@ -73,6 +73,11 @@ class Exporter(Child):
         self.wait_for(lambda: self.get(route).status == 200, route, timeout)
         return self
 
+    def wait_for_sources(self, timeout):
+        """Until an audit has heard from every source."""
+        self.wait_until("/readyz", timeout)
+        self.wait_for(lambda: all(each["up"] for each in self.audit()["sources"]), "every source", timeout)
+
     def get(self, path):
         return fetch(self.url + path, **self._credentials)
 
