@@ -1,1 +1,1 @@
-"""Ways to get a scheduler's report: a file, HTTP, a relay, `pods/exec`, or a local process."""
+"""Names that were released here. Their work is done in `schedrift.sources`."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from schedrift.audit import capture
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Level
-from schedrift.model.problem import Problem
+from schedrift.framework import Registry
+from schedrift.model import Level, Problem
 
 log = logging.getLogger(__name__)
 
@@ -19,30 +19,30 @@ _REST_FACTOR = 10
 
 
 class Archive:
-    def __init__(self, folder: Path, keep: int) -> None:
+    def __init__(self, folder: Path, keep: int, registry: Registry) -> None:
         self.results = Counter(saved=0, failed=0)
-        self._folder, self._keep = folder, keep
+        self._folder, self._keep, self._registry = folder, keep, registry
         self._covered: set[str] = set()
         self._rest_until = 0.0
 
-    def consider(self, audit: Audit, evidence: capture.Evidence) -> None:
+    def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
         errors = {finding.id for finding in audit.findings if finding.level is Level.ERROR}
         self._covered &= errors
         if errors <= self._covered or (began := time.monotonic()) < self._rest_until:
             return
-        # The serial number orders them, whatever the clock does.
+        # The serial number orders the captures, whatever the clock does.
         earlier = sorted(path for path in self._folder.glob("capture-*") if _NAME.fullmatch(path.name))
         serial = int(earlier[-1].name.split("-")[1]) + 1 if earlier else 1
         folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
         try:
-            capture.save(folder, audit, evidence)
+            capture.save(folder, audit, capture_data, self._registry)
         except Problem as problem:
             self.results["failed"] += 1
             log.error("%s", problem)
         else:
             self.results["saved"] += 1
             self._covered = errors
-            log.info("saved the evidence in %s", folder)
+            log.info("saved a capture in %s", folder)
             for old in [*earlier, folder][: -self._keep]:
                 shutil.rmtree(old, ignore_errors=True)
         self._rest_until = began + (1 + _REST_FACTOR) * (time.monotonic() - began)

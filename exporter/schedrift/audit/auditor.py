@@ -3,204 +3,191 @@
 import asyncio
 import copy
 import dataclasses
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from schedrift.access.instance import Instance
-from schedrift.access.settings import InstanceSettings
-from schedrift.access.sources import Sources
-from schedrift.audit.capture import Evidence, Witness
-from schedrift.audit.docket import MOST_CASES, Docket, Look, Suspect, facts_of
+from schedrift.audit.cache_auditor import CacheAuditor
+from schedrift.audit.capture import CaptureData, CapturedScheduler
+from schedrift.audit.cluster_checks import POD_GRACES, POD_KINDS, ClusterChecks
+from schedrift.audit.confirmer import MOST_DIFFERENCES, Confirmer, Observation, Suspect, facts_of
 from schedrift.audit.result import CLUSTER, Audit, SourceStatus
-from schedrift.audit.survey import POD_KINDS, Survey
-from schedrift.audit.timing import CLUSTER_GRACES, Timing
-from schedrift.audit.tracker import Tracker
-from schedrift.checks.datasets import FLUID
+from schedrift.audit.timing import Timing
+from schedrift.checks.schedulers import Scheduler
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import DATASET_KINDS, Check, Kind
-from schedrift.model.problem import Problem
-from schedrift.model.scheduler import Scheduler
+from schedrift.framework import Graces
+from schedrift.model import Check, Cluster, Kind, Problem
+from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.factory import SourceFactory
+from schedrift.sources.instance import Instance
 
 MOST_SCHEDULER_NAMES = 20
 
 
 class Auditor:
     def __init__(
-        self,
-        view: View,
-        instances: Sequence[InstanceSettings],
-        sources: Sources,
-        timing: Timing,
-        *,
-        keeps_evidence: bool = False,
-        is_brief: bool = False,
+        self, view: View, instances: Sequence[InstanceConfig], sources: SourceFactory, timing: Timing
     ) -> None:
-        self.timing = timing
-        self.evidence: Evidence | None = None
-        self._view, self._trusted, self._keeps_evidence = view, tuple(sources.trusted), keeps_evidence
-        self._trackers = [
-            Tracker(Instance(settings, sources), view, timing, keeps_report=keeps_evidence, is_brief=is_brief)
-            for settings in instances
-        ]
-        grace = partial(timing.grace_for, CLUSTER_GRACES)
-        self._pods, self._datasets = Docket(grace, view.changed_since), Docket(grace, view.changed_since)
+        self.timing, self.clock, self._registry = timing, sources.clock, sources.registry
+        self.capture_data: CaptureData | None = None
+        self._view, self._trusted, self._keeps_capture_data = view, tuple(sources.trusted), False
+        self._caches = [CacheAuditor(Instance(each, sources), view, timing, self.clock) for each in instances]
+        self._pods = self._new_confirmer(POD_GRACES)
+        self._systems = {
+            each.name: (each.cluster_check.kinds, self._new_confirmer(each.cluster_check.graces))
+            for each in self._registry.integrations
+            if each.cluster_check
+        }
         self._kinds_by_name: dict[str, frozenset[Kind]] = {}
         self._status = SourceStatus(CLUSTER, "kubernetes", is_required=True)
         self._last = Audit(())
 
     @property
-    def inherited(self) -> list[tuple[Suspect, float]]:
-        """The open differences of our first look, each with the time when it can be confirmed."""
-        return [(suspect, docket.due(suspect)) for docket in self._dockets for suspect in docket.inherited]
+    def unsettled(self) -> list[tuple[Suspect, float]]:
+        """The suspects from each source's first report, each with the time when it can be confirmed."""
+        return [(each, owner.due(each)) for owner in self._confirmers for each in owner.from_first_report]
 
     @property
     def is_awaiting_reports(self) -> bool:
-        return any(tracker.is_awaited for tracker in self._trackers)
+        return any(cache.is_awaited for cache in self._caches)
 
     async def audit(self) -> Audit:
         """If the cluster cannot be read, all that the last audit found is held."""
-        began, status = time.monotonic(), self._status
+        began, status = self.clock.monotonic(), self._status
         try:
             self._last = await self._audit()
             status = dataclasses.replace(status, error=None, last_success=self._last.finished_at)
         except Problem as problem:
             status = dataclasses.replace(status, error=str(problem), failures=status.failures + 1)
-        checked = self._pods.kinds | self._datasets.kinds
+        checked = self._pods.kinds.union(*(confirmer.kinds for _, confirmer in self._systems.values()))
         self._status = dataclasses.replace(
-            status, checked=checked, reads=status.reads + 1, read_seconds=time.monotonic() - began
+            status, checked=checked, reads=status.reads + 1, read_seconds=self.clock.monotonic() - began
         )
         statuses = sorted((each.status() for each in self._audited), key=lambda each: each.name)
         return dataclasses.replace(
-            self._last, sources=(self._status, *statuses), activity=copy.deepcopy(self._view.activity)
+            self._last, sources=(self._status, *statuses), activity=copy.deepcopy(self._view.stats)
         )
 
-    async def stop(self) -> None:
-        await asyncio.gather(*(tracker.stop() for tracker in self._trackers))
+    def keep_capture_data(self) -> None:
+        """By default a report is dropped once it is compared, since it is large."""
+        self._keeps_capture_data = True
+        for cache in self._caches:
+            cache.keeps_report = True
 
-    async def look(self) -> tuple[Cluster, list[Scheduler]]:
-        """The cluster and what serves it, with no report asked of any scheduler."""
+    async def stop(self) -> None:
+        await asyncio.gather(*(cache.stop() for cache in self._caches))
+
+    async def discover(self) -> tuple[Cluster, list[Scheduler]]:
+        """Finds the cluster's schedulers, and asks none of them for a report."""
         await self._view.refresh()
-        cluster = await self._view.snapshot()
-        for tracker in self._trackers:
-            tracker.instance.recognise(cluster)
+        cluster = await self._view.current()
+        for cache in self._caches:
+            cache.instance.discover(cluster)
         return cluster, self._schedulers
 
     async def _audit(self) -> Audit:
         notes = await self._view.refresh()
-        await self._poll(await self._view.snapshot())
-        cluster, seen = await self._view.snapshot(), time.monotonic()
-        survey = await asyncio.to_thread(self._compare, cluster, seen)
-        # In the order in which they were found, so that a bounded number of reads finishes some of them.
-        facts = {
-            fact: None
-            for docket in self._dockets
-            for each in docket.ripe()
-            for fact in facts_of(each.finding)
-        }
+        await self._poll(await self._view.current())
+        cluster, seen = await self._view.current(), self.clock.monotonic()
+        checks = await asyncio.to_thread(self._compare, cluster, seen)
+        # Facts keep the order of their suspects, so that a bounded number of reads confirms some.
+        ready = (suspect for confirmer in self._confirmers for suspect in confirmer.ready_to_verify())
+        facts = {fact: None for suspect in ready for fact in facts_of(suspect.finding)}
         agreed = await self._view.verify(facts, cluster) if facts else set()
-        for docket in self._dockets:
-            docket.confirm(agreed)
-        if len(facts) > READS_PER_AUDIT and (unread := sum(1 for each in self._dockets for _ in each.ripe())):
+        for confirmer in self._confirmers:
+            confirmer.confirm(agreed)
+        if len(facts) > READS_PER_AUDIT and (
+            unread := sum(1 for each in self._confirmers for _ in each.ready_to_verify())
+        ):
             notes.append(
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
             )
-        return await asyncio.to_thread(self._conclude, cluster, survey, notes)
+        return await asyncio.to_thread(self._conclude, cluster, checks, notes)
 
     async def _poll(self, cluster: Cluster) -> None:
-        await asyncio.to_thread(lambda: cluster.system_pods)
-        await asyncio.gather(*(tracker.poll(cluster) for tracker in self._trackers))
+        await asyncio.to_thread(lambda: cluster.component_pods)
+        await asyncio.gather(*(cache.poll(cluster) for cache in self._caches))
 
-    def _compare(self, cluster: Cluster, seen: float) -> Survey:
-        survey = Survey(cluster, self._schedulers, self._trusted)
-        looks = {self._pods: Look(survey.differences, POD_KINDS, seen, seen)}
-        if survey.dataset_differences is not None or self._datasets.kinds:
-            looks[self._datasets] = Look(survey.dataset_differences or (), DATASET_KINDS, seen, seen)
-        for docket, look in looks.items():
-            (docket.observe if self._view.api else docket.accept)(look)
+    def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
+        checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted)
+        observations = {self._pods: Observation(checks.differences, POD_KINDS, seen, seen)}
+        for system, (kinds, confirmer) in self._systems.items():
+            if (differences := checks.differences_by_system[system]) is not None or confirmer.kinds:
+                observations[confirmer] = Observation(differences or (), kinds, seen, seen)
+        for confirmer, observation in observations.items():
+            (confirmer.accept if self._view.is_saved else confirmer.observe)(observation)
         # On a busy cluster some pod always fits for a moment. That is no reason for a dump.
-        lingering = (each.finding for each in self._pods.suspects.values() if each.sightings > 1)
-        starving = {
-            each.object
-            for each in (*lingering, *self._pods.standing.values())
-            if each.kind is Kind.POD_STARVED
-        }
-        for tracker in self._trackers:
-            tracker.compare(cluster, starving)
-        return survey
+        seen_twice = (each.finding for each in self._pods.suspects.values() if each.times_seen > 1)
+        lasting = (*seen_twice, *self._pods.confirmed.values())
+        starving = {each.object for each in lasting if each.kind is Kind.POD_STARVED}
+        for cache in self._caches:
+            cache.compare(cluster, starving)
+        return checks
 
-    def _conclude(self, cluster: Cluster, survey: Survey, notes: list[str]) -> Audit:
-        confirmed = [finding for docket in self._dockets for finding in docket.standing.values()]
-        findings, waiting = survey.conclude(confirmed)
-        is_saved, now = self._view.api is None, time.time()
-        unconfirmed = (each.docket.standing for each in self._trackers if each.is_instant and not is_saved)
-        notes += (note for tracker in self._trackers for note in tracker.instance.remit.ignored)
-        if unfollowed := sum(docket.turned_away.total() for docket in self._dockets):
-            notes.append(f"At most {MOST_CASES:,} differences a source are followed. {unfollowed:,} are not.")
+    def _conclude(self, cluster: Cluster, checks: ClusterChecks, notes: list[str]) -> Audit:
+        confirmed = [finding for confirmer in self._confirmers for finding in confirmer.confirmed.values()]
+        is_saved, now = self._view.is_saved, self.clock.wall()
+        unconfirmed = (each.confirmer.confirmed for each in self._caches if each.is_instant and not is_saved)
+        notes += (note for cache in self._caches for note in cache.instance.scope_resolver.ignored)
+        if unfollowed := sum(confirmer.over_limit.total() for confirmer in self._confirmers):
+            notes.append(
+                f"At most {MOST_DIFFERENCES:,} differences a source are followed. {unfollowed:,} are not."
+            )
         if not self._audited:
             notes.append(
                 "No scheduler's cache was audited: none was found or named. Waiting pods and placements were."
             )
-        audit = Audit(
-            sources=(),
+        audit = dataclasses.replace(
+            checks.conclude(confirmed),
             finished_at=now,
             observed_at=cluster.now if is_saved else now,
             is_saved=is_saved,
-            findings=findings,
             unconfirmed=frozenset().union(*unconfirmed),
-            waiting=waiting,
-            checked=self._checked(survey),
+            checked=self._checked(checks),
             in_doubt=self._in_doubt(),
-            nodes=tuple(sorted(cluster.nodes)),
-            pod_count=len(cluster.pods),
-            resources=tuple(sorted({name for node in cluster.nodes.values() for name in node.allocatable})),
             notes=tuple(notes),
         )
-        if self._keeps_evidence:
-            witnesses = [
-                Witness(each.instance.settings.system, each.instance.remit.scheduler, each.report)
-                for each in self._trackers
-            ]
-            self.evidence = Evidence(cluster, witnesses, self._trusted)
+        if self._keeps_capture_data:
+            schedulers = [CapturedScheduler(each.scheduler, each.report) for each in self._caches]
+            self.capture_data = CaptureData(cluster, schedulers, self._trusted)
         return audit
 
-    def _checked(self, survey: Survey) -> dict[str, frozenset[Kind]]:
-        served = (
-            name for each in self._audited for name in each.instance.remit.scheduler.scope.scheduler_names
-        )
-        for name in (*sorted(served), *sorted(survey.scheduler_names())):
+    def _checked(self, checks: ClusterChecks) -> dict[str, frozenset[Kind]]:
+        served = (name for each in self._audited for name in each.scheduler.scope.scheduler_names)
+        for name in (*sorted(served), *sorted(checks.scheduler_names())):
             # Anyone can make up a schedulerName, so only so many are remembered for good.
             if name in self._kinds_by_name or len(self._kinds_by_name) < MOST_SCHEDULER_NAMES:
-                self._kinds_by_name[name] = survey.kinds_for(name)
+                self._kinds_by_name[name] = checks.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
-        for tracker in self._audited:
-            checked[tracker.instance.remit.scheduler.name] |= tracker.docket.kinds
-        checked[FLUID] |= self._datasets.kinds
+        for cache in self._audited:
+            checked[cache.scheduler.name] |= cache.confirmer.kinds
+        for system, (_, confirmer) in self._systems.items():
+            checked[system] |= confirmer.kinds
         return {name: kinds for name, kinds in checked.items() if kinds}
 
     def _in_doubt(self) -> frozenset[tuple[str, Kind]]:
-        open_cases = {(suspect.finding.scheduler, suspect.finding.kind) for suspect, _ in self.inherited}
-        open_cases |= {case for docket in self._dockets for case in docket.turned_away}
-        awaited = (tracker.instance.remit.scheduler.name for tracker in self._trackers if tracker.is_awaited)
+        unsettled = {(suspect.finding.scheduler, suspect.finding.kind) for suspect, _ in self.unsettled}
+        unsettled |= {case for confirmer in self._confirmers for case in confirmer.over_limit}
+        awaited = (cache.scheduler.name for cache in self._caches if cache.is_awaited)
         return frozenset(
-            open_cases | {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}
+            unsettled | {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}
         )
 
+    def _new_confirmer(self, graces: Graces) -> Confirmer:
+        return Confirmer(partial(self.timing.grace_for, graces), self._view.changed_since, self.clock)
+
     @property
-    def _audited(self) -> list[Tracker]:
+    def _audited(self) -> list[CacheAuditor]:
         return [
-            tracker
-            for tracker in self._trackers
-            if tracker.is_present and tracker.instance.settings.way != "off"
+            cache for cache in self._caches if cache.is_present and cache.instance.config.way is not Way.OFF
         ]
 
     @property
     def _schedulers(self) -> list[Scheduler]:
-        return [tracker.instance.remit.scheduler for tracker in self._trackers]
+        return [cache.scheduler for cache in self._caches]
 
     @property
-    def _dockets(self) -> list[Docket]:
-        return [self._pods, self._datasets, *(tracker.docket for tracker in self._trackers)]
+    def _confirmers(self) -> list[Confirmer]:
+        systems = (confirmer for _, confirmer in self._systems.values())
+        return [self._pods, *systems, *(cache.confirmer for cache in self._caches)]

@@ -5,25 +5,34 @@ import gzip
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from schedrift import __version__
+from schedrift.audit import stored_objects
+from schedrift.audit.cluster_checks import ClusterChecks
 from schedrift.audit.result import Audit, SourceStatus
-from schedrift.audit.survey import Survey
 from schedrift.checks.cache import check_cache
-from schedrift.model import codec
-from schedrift.model.cluster import Cluster
-from schedrift.model.node import Node
-from schedrift.model.pod import Pod
-from schedrift.model.problem import Problem
-from schedrift.model.report import CachedNode, CacheReport
-from schedrift.model.scheduler import Scheduler, Scope
-from schedrift.model.values import LAST_TIME, Value, share
+from schedrift.checks.schedulers import Scheduler
+from schedrift.framework import Registry
+from schedrift.model import (
+    LAST_TIME,
+    CachedNode,
+    CacheReport,
+    Cluster,
+    Node,
+    Pod,
+    Problem,
+    Scope,
+    Value,
+    codec,
+    share,
+)
 from schedrift.model.words import count, some
-from schedrift.schedulers import SYSTEMS
 from schedrift.text.stream import check_count, open_text
 
 T = TypeVar("T")
@@ -32,15 +41,14 @@ FORMAT = 1
 MANIFEST = "capture.json"
 
 
-class Witness(NamedTuple):
-    system: str
+class CapturedScheduler(NamedTuple):
     scheduler: Scheduler
     report: CacheReport | None
 
 
-class Evidence(NamedTuple):
+class CaptureData(NamedTuple):
     cluster: Cluster
-    witnesses: Sequence[Witness]
+    schedulers: Sequence[CapturedScheduler]
     trusted: tuple[str, ...]
 
 
@@ -52,15 +60,16 @@ class _Instance(Value, frozen=True):
     system: str
     name: str
     scope: Scope
-    # Its nodes are in a file of their own.
+    # The report's nodes are in a file of their own.
     report: CacheReport | None = None
+    options: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class _Manifest(_Version, frozen=True):
     written_by: str
     observed_at: float | None
     is_saved: bool
-    # Each finding's id, and since when it stood.
+    # This maps each finding's id to the time when it was first seen.
     confirmed: dict[str, float | None]
     unconfirmed: frozenset[str]
     sources: tuple[SourceStatus, ...]
@@ -69,14 +78,14 @@ class _Manifest(_Version, frozen=True):
     notes: tuple[str, ...]
 
 
-def save(folder: Path, audit: Audit, evidence: Evidence) -> None:
-    """It is written under another name and then renamed, so it is there whole or not at all."""
+def save(folder: Path, audit: Audit, capture_data: CaptureData, registry: Registry) -> None:
+    """The folder is written under another name and then renamed, so it is there whole or not at all."""
     require_vacant(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder.parent))
         try:
-            _write(draft, audit, evidence)
+            _write(draft, audit, capture_data, registry)
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -89,16 +98,15 @@ def require_vacant(folder: Path) -> None:
         raise Problem(f"{folder} already exists and is not an empty folder")
 
 
-def _write(folder: Path, audit: Audit, evidence: Evidence) -> None:
-    cluster = evidence.cluster
+def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Registry) -> None:
+    cluster = capture_data.cluster
     _write_lines(folder / "nodes.jsonl.gz", _by_key(cluster.nodes))
     _write_lines(folder / "pods.jsonl.gz", _by_key(cluster.pods))
-    _write_lines(folder / "others.json.gz", [dataclasses.replace(cluster, nodes={}, pods={})])
+    _write_lines(folder / "others.json.gz", [stored_objects.to_fields(cluster, registry)])
     instances = []
-    for position, (system, scheduler, report) in enumerate(evidence.witnesses):
-        instances.append(
-            _Instance(system, scheduler.name, scheduler.scope, report and replace(report, nodes={}))
-        )
+    for position, (scheduler, report) in enumerate(capture_data.schedulers):
+        bare, options = report and replace(report, nodes={}), dict(scheduler.options)
+        instances.append(_Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options))
         if report:
             _write_lines(folder / f"cache-{position}.jsonl.gz", _by_key(report.nodes))
     manifest = _Manifest(
@@ -110,14 +118,14 @@ def _write(folder: Path, audit: Audit, evidence: Evidence) -> None:
         audit.unconfirmed,
         tuple(map(_timeless, audit.sources)) if audit.is_saved else audit.sources,
         tuple(instances),
-        evidence.trusted,
+        capture_data.trusted,
         audit.notes,
     )
     (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
 
 
 def _timeless(source: SourceStatus) -> SourceStatus:
-    """The same files give the same capture. That a source was read must still show."""
+    """Drops the times of reads, so that the same files give the same capture."""
     return dataclasses.replace(source, last_success=source.last_success and 0.0, read_seconds=None)
 
 
@@ -130,7 +138,7 @@ def _write_lines(path: Path, values: Iterable[object]) -> None:
         file.writelines(codec.encode(value) + b"\n" for value in values)
 
 
-def load(folder: Path) -> tuple[_Manifest, Evidence]:
+def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
     if not (folder / MANIFEST).is_file():
         raise Problem(f"{folder} is not a capture: it has no {MANIFEST}")
     with open_text(folder / MANIFEST) as text:
@@ -138,24 +146,25 @@ def load(folder: Path) -> tuple[_Manifest, Evidence]:
         if (version := codec.decode(content, _Version).format) != FORMAT:
             raise Problem(f"has format {version}, and this schedrift reads format {FORMAT}: use a newer one")
         manifest = codec.decode(content, _Manifest)
-        if unknown := {each.system for each in manifest.instances} - SYSTEMS.keys():
+        if unknown := {each.system for each in manifest.instances} - registry.schedulers.keys():
             raise Problem(f"names the unknown system {some(unknown)}: use a newer schedrift")
     nodes = {node.name: node for node in _read_lines(folder / "nodes.jsonl.gz", Node)}
     pods = {pod.key: replace(pod, spec=share(pod.spec)) for pod in _read_lines(folder / "pods.jsonl.gz", Pod)}
-    others = next(_read_lines(folder / "others.json.gz", Cluster), Cluster({}, {}))
+    with open_text(folder / "others.json.gz") as text:
+        others = stored_objects.from_json(text.whole(), registry)
     times = [manifest.observed_at, *manifest.confirmed.values(), *(pod.created for pod in pods.values())]
     times += (source.last_success for source in manifest.sources)
     if not all(0 <= time <= LAST_TIME for time in filter(None, times)):
         raise Problem(f"{folder} is damaged: it holds a time that has no date")
-    witnesses = []
+    schedulers = []
     for position, each in enumerate(manifest.instances):
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
         report = each.report and replace(each.report, nodes={node.name: node for node in cached})
-        witnesses.append(
-            Witness(each.system, Scheduler(each.name, each.scope, SYSTEMS[each.system].habits), report)
-        )
-    return manifest, Evidence(
-        dataclasses.replace(others, nodes=nodes, pods=pods), witnesses, manifest.trusted
+        traits = registry.schedulers[each.system].traits
+        scheduler = Scheduler(each.system, each.name, each.scope, traits, each.options)
+        schedulers.append(CapturedScheduler(scheduler, report))
+    return manifest, CaptureData(
+        dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted
     )
 
 
@@ -166,37 +175,26 @@ def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:
             yield codec.decode(line, shape)
 
 
-def replay(folder: Path) -> Audit:
+def replay(folder: Path, registry: Registry) -> Audit:
     """Runs the checks again. Only the passage of time is taken on trust."""
-    manifest, (cluster, witnesses, trusted) = load(folder)
-    survey = Survey(cluster, [each.scheduler for each in witnesses], trusted)
-    differences = [*survey.differences, *(survey.dataset_differences or ())]
-    differences += (
-        found
-        for _, scheduler, report in witnesses
-        if report
-        for found in check_cache(cluster, report, scheduler)
-    )
-    confirmed = {
-        each.id: replace(each, since=manifest.confirmed[each.id])
-        for each in differences
-        if each.id in manifest.confirmed
-    }
-    findings, waiting = survey.conclude(list(confirmed.values()))
+    manifest, (cluster, schedulers, trusted) = load(folder, registry)
+    checks = ClusterChecks(cluster, [each.scheduler for each in schedulers], registry, trusted)
+    differences = [*checks.differences, *chain(*filter(None, checks.differences_by_system.values()))]
+    for scheduler, report in schedulers:
+        differences += check_cache(cluster, report, scheduler) if report else ()
+    since = manifest.confirmed
+    confirmed = {each.id: replace(each, since=since[each.id]) for each in differences if each.id in since}
     notes = manifest.notes
     if lost := manifest.confirmed.keys() - confirmed.keys():
         notes += (
             f"The saved sides no longer show {count(len(lost), 'finding')} that stood at the time: "
             f"{some(lost)}.",
         )
-    return Audit(
-        manifest.sources,
+    return dataclasses.replace(
+        checks.conclude(list(confirmed.values())),
+        sources=manifest.sources,
         observed_at=manifest.observed_at,
         is_saved=manifest.is_saved,
-        findings=findings,
         unconfirmed=manifest.unconfirmed,
-        waiting=waiting,
-        nodes=tuple(sorted(cluster.nodes)),
-        pod_count=len(cluster.pods),
         notes=notes,
     )

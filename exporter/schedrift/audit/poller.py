@@ -1,29 +1,33 @@
 """Runs audits one after another for as long as the exporter lives, and logs what changes."""
 
 import asyncio
-import bisect
 import logging
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NoReturn
 
+from prometheus_client import Histogram
+
 from schedrift.audit.result import Audit
+from schedrift.clock import Clock
 
 log = logging.getLogger(__name__)
 
-DURATION_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, float("inf"))
+DURATION_NAME = "schedrift_audit_duration_seconds"
+DURATION_HELP = "How long audits took, with the reading of sources."
+_DURATION_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
+_new_histogram = partial(Histogram, DURATION_NAME, DURATION_HELP, buckets=_DURATION_BUCKETS, registry=None)
 _DEADLINE_SECONDS = 900
 _MOST_LINES = 20
 
 
 @dataclass
-class Record:
-    """Of all audits since we started."""
+class AuditStats:
+    """Totals over all audits since we started."""
 
-    durations: Counter[float] = field(default_factory=Counter)  # by the bucket's upper bound
-    seconds: float = 0
+    durations: Histogram = field(default_factory=_new_histogram)
     failures: int = 0
     captures: Counter[str] = field(default_factory=Counter)
 
@@ -31,28 +35,27 @@ class Record:
 async def poll(
     run: Callable[[], Awaitable[Audit]],
     interval: float,
-    record: Record,
+    stats: AuditStats,
     publish: Callable[[Audit], Awaitable[None]],
+    clock: Clock,
 ) -> NoReturn:
     """A slow audit delays the next, so that none overlap. The wall clock plays no part."""
     last = Audit(())
     while True:
-        began = time.monotonic()
+        began = clock.monotonic()
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 audit = await run()
-            record.failures += audit.sources[0].error is not None
+            stats.failures += audit.cluster_error is not None
         except Exception:
-            # Our own fault. The last results stand, and their timestamp tells their age.
+            # The fault is our own. The last results stay, and their timestamp tells their age.
             log.exception("the audit failed")
             audit = last
-            record.failures += 1
-        seconds = time.monotonic() - began
-        record.durations[DURATION_BUCKETS[bisect.bisect_left(DURATION_BUCKETS, seconds)]] += 1
-        record.seconds += seconds
+            stats.failures += 1
+        stats.durations.observe(clock.monotonic() - began)
         _log_changes(last, audit)
         await publish(last := audit)
-        await asyncio.sleep(max(began + interval - time.monotonic(), interval / 10))
+        await clock.sleep(max(began + interval - clock.monotonic(), interval / 10))
 
 
 def _log_changes(old: Audit, new: Audit) -> None:
@@ -70,13 +73,8 @@ def _log_changes(old: Audit, new: Audit) -> None:
         ("cleared", logging.INFO, [finding for key, finding in before.items() if key not in after]),
     ):
         for finding in findings[:_MOST_LINES]:
-            log.log(
-                level,
-                "%s: %s",
-                verb,
-                finding.message,
-                extra={"source": finding.scheduler, "kind": finding.kind},
-            )
+            about = {"source": finding.scheduler, "kind": finding.kind}
+            log.log(level, "%s: %s", verb, finding.message, extra=about)
         if len(findings) > _MOST_LINES:
             log.log(level, "%s: %d more", verb, len(findings) - _MOST_LINES)
 

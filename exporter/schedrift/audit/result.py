@@ -1,12 +1,12 @@
 """A finished audit: all that any output shows."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from schedrift.cluster.view import Activity
-from schedrift.model.finding import Finding, Kind
-from schedrift.model.report import Via
-from schedrift.model.waiting import Waiting
+from schedrift.cluster.view import ApiStats
+from schedrift.model import Finding, Kind, Level, Via, Waiting
+from schedrift.model.words import count
 
 CLUSTER = "cluster"
 
@@ -15,22 +15,26 @@ CLUSTER = "cluster"
 class SourceStatus:
     name: str
     system: str
-    via: Via | None = None  # None for the cluster itself
+    via: Via | None = None  # Only the cluster itself has None.
     error: str | None = None
     checked: frozenset[Kind] = frozenset()
     last_success: float | None = None
     notes: tuple[str, ...] = ()
     # The operator asked for this source, so an audit without it is incomplete.
     is_required: bool = False
-    # It has a way to be read, though it may not have been read yet.
+    # The source has a way to be read, though it may not have been read yet.
     is_read: bool = True
     reads: int = 0
     failures: int = 0
     read_seconds: float | None = None
 
     @property
+    def is_cluster(self) -> bool:
+        return self.via is None
+
+    @property
     def up(self) -> bool | None:
-        """None where nothing is read, or nothing has come of it yet."""
+        """None means that the source is not read, or has not answered yet."""
         if not self.is_read or (self.error is None and self.last_success is None):
             return None
         return self.error is None
@@ -39,20 +43,31 @@ class SourceStatus:
 @dataclass(frozen=True)
 class Audit:
     sources: tuple[SourceStatus, ...]
-    # By the wall clock, when the cluster was last audited. None if it never was.
+    # The cluster was last audited at this time of the wall clock. None means never.
     finished_at: float | None = None
-    # The same, but for saved files the latest time in them.
+    # This equals `finished_at`, but for saved files it is the latest time in them.
     observed_at: float | None = None
     is_saved: bool = False
-    findings: tuple[Finding, ...] = ()  # the gravest first
-    # Ids of the findings that rest on one saved dump.
+    findings: tuple[Finding, ...] = ()  # The gravest come first.
+    # These are the ids of the findings that rest on one saved dump.
     unconfirmed: frozenset[str] = frozenset()
     waiting: tuple[Waiting, ...] = ()
-    # By scheduler, the kinds that were checked. Those in doubt may not be called clean yet.
+    # These kinds were checked, by scheduler. A kind that is in doubt may not be called clean yet.
     checked: Mapping[str, frozenset[Kind]] = field(default_factory=dict)
     in_doubt: frozenset[tuple[str, Kind]] = frozenset()
     nodes: tuple[str, ...] = ()
     pod_count: int = 0
     resources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    activity: Activity = field(default_factory=Activity)
+    activity: ApiStats = field(default_factory=ApiStats)
+
+    @property
+    def cluster_error(self) -> str | None:
+        return next((source.error for source in self.sources if source.is_cluster), None)
+
+    @property
+    def tally(self) -> str:
+        """The findings by level, as in `1 error, 2 warnings`."""
+        levels = Counter(finding.level for finding in self.findings)
+        nouns = {level: "info finding" if level is Level.INFO else level for level in Level if levels[level]}
+        return ", ".join(count(levels[level], noun) for level, noun in nouns.items()) or "No findings"

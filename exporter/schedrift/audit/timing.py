@@ -1,23 +1,22 @@
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from schedrift.model.finding import DATASET_KINDS, Kind
-
-DEFAULT_GRACE = 60
-# Fluid labels nodes every 90 s, and the pod garbage collector holds a deleted node's pods for a minute.
-CLUSTER_GRACES: Mapping[Kind | None, float] = {Kind.NODE_GONE: 120, **dict.fromkeys(DATASET_KINDS, 200)}
+from schedrift.framework import DEFAULT_GRACE, Graces
+from schedrift.model import Kind
 
 
 @dataclass(frozen=True)
 class Timing:
     interval: float = 30
+    # The operator's grace takes the place of all others.
     grace: float | None = None
     dump_interval: float = 600
+    # A one-shot audit cannot wait for a file to be rewritten, and takes the file as it is.
+    is_one_shot: bool = False
 
-    def grace_for(self, needs: Mapping[Kind | None, float], kind: Kind) -> float:
-        return needs.get(kind, needs.get(None, DEFAULT_GRACE)) if self.grace is None else self.grace
+    def grace_for(self, graces: Graces, kind: Kind) -> float:
+        return graces.by_kind.get(kind, graces.default) if self.grace is None else self.grace
 
     @property
     def delivery(self) -> float:
-        """How long an event may take to reach a scheduler without counting as a sighting."""
+        """How long an event may take to reach a scheduler before a report that lacks it counts."""
         return min(1.0, (DEFAULT_GRACE if self.grace is None else self.grace) / 2)

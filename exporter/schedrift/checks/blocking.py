@@ -1,4 +1,4 @@
-"""Joins the two halves: which drift keeps which starved pod off the nodes that it fits."""
+"""Works out which drift keeps which starved pod off the nodes that it fits."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,21 +7,18 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from schedrift.checks.pending.rehearsal import Starved
-from schedrift.checks.roster import Roster
-from schedrift.fit.board import Board
-from schedrift.fit.fleet import NodeSet
-from schedrift.model.finding import Finding, Kind, Level
-from schedrift.model.node import CORDON
-from schedrift.model.pod import Pod
+from schedrift.checks.pending.simulation import Starved
+from schedrift.checks.schedulers import SchedulersByName
+from schedrift.fit import NodeSet, Snapshot
+from schedrift.model import CORDON, Finding, Kind, Level, Pod
 
-# For one pod. Were every node to drift, naming them all would cost nodes times pods.
+# One pod blames at most this many nodes. Naming them all could cost nodes times pods.
 _NODES_BLAMED = 20
-_RIVALRY = re.compile("free ports|anti-affinity")
+_CONFLICT_WITH_POD = re.compile("free ports|anti-affinity")
 
 
 def with_blocks(
-    drift: Sequence[Finding], starved: Iterable[Starved], board: Board, roster: Roster
+    drift: Sequence[Finding], starved: Iterable[Starved], snapshot: Snapshot, schedulers: SchedulersByName
 ) -> list[Finding]:
     by_node: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     unqueued: dict[str, list[Finding]] = defaultdict(list)
@@ -31,47 +28,48 @@ def with_blocks(
             unqueued[finding.object].append(finding)
         for name in {finding.node, *(name for name, _ in finding.misbooked)}:
             by_node[finding.scheduler, name].append(finding)
-            drifted[finding.scheduler] |= board.fleet.named([name])
+            drifted[finding.scheduler] |= snapshot.nodes.named([name])
 
     blocked: dict[str, set[str]] = defaultdict(set)
     for pod, fits, _ in starved:
-        culprits = list(unqueued.get(pod.key, ()))
-        for scheduler in roster.serving(pod.spec.scheduler):
+        causes = list(unqueued.get(pod.key, ()))
+        for scheduler in schedulers.serving(pod.spec.scheduler):
             if fits & ~drifted[scheduler.name]:
                 continue
             on_nodes: list[Finding] = []
-            for node in islice(board.fleet.members(fits), _NODES_BLAMED):
+            for node in islice(snapshot.nodes.members(fits), _NODES_BLAMED):
                 if not (
-                    here := _keeping_off(pod, node.name, by_node.get((scheduler.name, node.name), []), board)
+                    here := _keeping_off(
+                        pod, node.name, by_node.get((scheduler.name, node.name), []), snapshot
+                    )
                 ):
                     break  # The scheduler sees a node that fits, so drift is not what stops it.
                 on_nodes += here
             else:
-                culprits += on_nodes
-        for finding in culprits:
+                causes += on_nodes
+        for finding in causes:
             blocked[finding.id].add(pod.key)
 
-    return [
-        replace(finding, level=Level.ERROR, blocks=tuple(sorted(pods)))
-        if (pods := blocked.get(finding.id))
-        else finding
-        for finding in drift
-    ]
+    return [_blocking(finding, blocked[finding.id]) for finding in drift]
 
 
-def _keeping_off(pod: Pod, node: str, drift: list[Finding], board: Board) -> list[Finding]:
+def _blocking(finding: Finding, pods: set[str]) -> Finding:
+    return replace(finding, level=Level.ERROR, blocks=tuple(sorted(pods))) if pods else finding
+
+
+def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) -> list[Finding]:
     withheld = {finding.id: room for finding in drift for name, room in finding.misbooked if name == node}
     net: Counter[str] = Counter()
     for room in withheld.values():
         net.update(room)
-    free = board.cluster.free[node]
+    free = snapshot.cluster.free[node]
     short = [name for name, needed in pod.spec.requests.items() if needed > free.get(name, 0) - net[name]]
-    refusal = pod.status.refusal.message if pod.status.refusal else ""
+    refusal = pod.refusal_message
 
     def keeps_off(finding: Finding) -> bool:
         cached = finding.stale_node
         if finding.kind is Kind.NODE_LABELS and cached:
-            labels = {**board.cluster.nodes[node].labels, **finding.cached}
+            labels = {**snapshot.cluster.nodes[node].labels, **finding.cached}
             return not pod.spec.selects(
                 node, {key: value for key, value in labels.items() if value is not None}
             )
@@ -82,8 +80,8 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], board: Board) -> lis
         if finding.kind is Kind.NOMINATION_GHOST:
             # No dump gives the nominee's size, so we take the scheduler's word that room is what it lacks.
             return "Insufficient" in refusal
-        if finding.kind is Kind.POD_GHOST and not short and _RIVALRY.search(refusal):
-            return True  # Nor does any give a ghost's ports or labels.
+        if finding.kind is Kind.POD_GHOST and not short and _CONFLICT_WITH_POD.search(refusal):
+            return True  # No dump gives a ghost's ports or labels either.
         return finding.kind is Kind.NODE_MISSING or any(
             withheld.get(finding.id, {}).get(name, 0) > 0 for name in short
         )

@@ -6,15 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from schedrift.checks.pending import check_pending
-from schedrift.checks.pending.testimony import unmodelled_refusal
-from schedrift.checks.roster import Roster
-from schedrift.fit.board import Board
-from schedrift.fit.objection import Words
-from schedrift.fit.verdict import Verdict, judge
-from schedrift.model.cluster import Cluster
-from schedrift.model.pod import Pod
-from schedrift.model.scheduler import Scheduler
-from schedrift.model.waiting import Reason, Waiting
+from schedrift.checks.schedulers import Scheduler, SchedulersByName
+from schedrift.fit import Message, Snapshot, Verdict, run_filters
+from schedrift.model import Cluster, Pod, Reason, Waiting
 
 OUTSIDE_SCOPE = "outside_scope"
 _CLOSEST = 3
@@ -22,13 +16,14 @@ _CLOSEST = 3
 
 @dataclass(frozen=True)
 class Explanation:
-    """The pod judged alone. `waiting` says how it fares among the others that wait."""
+    """One pod evaluated alone. `waiting` says how it fares among the other waiting pods."""
 
     pod: Pod
     waiting: Waiting | None
     _verdict: Verdict
     _offered: int
-    _board: Board
+    _snapshot: Snapshot
+    _unmodelled_refusal: str | None
 
     @property
     def verdict(self) -> Literal["fits", "unschedulable", "unknown"]:
@@ -42,62 +37,62 @@ class Explanation:
 
     @property
     def fits(self) -> list[str]:
-        return [] if unmodelled_refusal(self.pod) else self._names(self._verdict.fits)
+        return [] if self._unmodelled_refusal else self._names(self._verdict.fits)
 
     @property
     def unsure(self) -> list[str]:
-        return self._names(self._verdict.unsure | (self._verdict.fits if unmodelled_refusal(self.pod) else 0))
+        return self._names(self._verdict.unsure | (self._verdict.fits if self._unmodelled_refusal else 0))
 
     @property
-    def doubts(self) -> list[str]:
-        return [*self._verdict.doubts, *filter(None, [unmodelled_refusal(self.pod)])] if self.unsure else []
+    def unknowns(self) -> list[str]:
+        return [*self._verdict.unknowns, *filter(None, [self._unmodelled_refusal])] if self.unsure else []
 
     def refused(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
         """Each refused node, with every reason and what it lacks."""
-        outside = set(self._names(self._board.fleet.all & ~self._offered))
-        for node in self._board.fleet.nodes:
+        outside = set(self._names(self._snapshot.nodes.all & ~self._offered))
+        for node in self._snapshot.nodes:
             if node.name in outside:
                 yield (
                     node.name,
                     [(OUTSIDE_SCOPE, f"is outside the node selector of {self.pod.spec.scheduler}")],
                 )
-            elif grounds := self._verdict.against(node, self._board):
-                yield node.name, [(reason, words.lack) for reason, words in grounds]
+            elif failed := self._verdict.messages(node, self._snapshot):
+                yield node.name, [(reason, message.problem) for reason, message in failed]
 
     def by_first_reason(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = defaultdict(list)
         left = self._offered
-        groups[OUTSIDE_SCOPE] = self._names(self._board.fleet.all & ~left)
-        for reason, objection in self._verdict.grounds:
-            groups[reason] += self._names(left & objection.nodes)
-            left &= ~objection.nodes
+        groups[OUTSIDE_SCOPE] = self._names(self._snapshot.nodes.all & ~left)
+        for reason, rejection in self._verdict.failed:
+            groups[reason] += self._names(left & rejection.nodes)
+            left &= ~rejection.nodes
         return {reason: sorted(names) for reason, names in groups.items() if names}
 
-    def closest(self) -> list[tuple[str, list[Words]]]:
+    def closest(self) -> list[tuple[str, list[Message]]]:
         """The nodes that got furthest through the rules, the nearest miss first."""
-        fleet, left = self._board.fleet, self._verdict.closest
-        found: list[tuple[str, list[Words]]] = []
+        index, left = self._snapshot.nodes, self._verdict.closest
+        found: list[tuple[str, list[Message]]] = []
         while left and len(found) < _CLOSEST:
-            node = fleet.first(self._verdict.nearest(left))
-            found.append((node.name, [words for _, words in self._verdict.against(node, self._board)]))
-            left &= ~fleet.named([node.name])
+            node = index.first(self._verdict.nearest(left))
+            found.append((node.name, [each for _, each in self._verdict.messages(node, self._snapshot)]))
+            left &= ~index.named([node.name])
         return found
 
     def smallest_change(self) -> list[str]:
         if self.reason is Reason.NO_NODES:
             return [f"add a node that {self.pod.spec.scheduler} may use"]
-        return [*dict.fromkeys(words.change for _, lacks in self.closest()[:1] for words in lacks)]
+        return [*dict.fromkeys(each.change for _, messages in self.closest()[:1] for each in messages)]
 
     def _names(self, nodes: int) -> list[str]:
-        return [node.name for node in self._board.fleet.members(nodes)]
+        return [node.name for node in self._snapshot.nodes.members(nodes)]
 
 
 def explain(pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Scheduler]) -> Iterator[Explanation]:
-    board = Board(cluster)
-    roster = Roster(schedulers, board.fleet)
-    waiting = {each.pod: each for each in check_pending(Board(cluster), roster)[0]}
+    snapshot = Snapshot(cluster)
+    by_name = SchedulersByName(schedulers, snapshot.nodes)
+    waiting = {each.pod: each for each in check_pending(Snapshot(cluster), by_name)[0]}
     for pod in pods:
-        offered = roster.offered(pod.spec.scheduler)
-        yield Explanation(
-            pod, waiting.get(pod.key), judge(pod, board, offered, thorough=True), offered, board
-        )
+        offered = by_name.offered(pod.spec.scheduler)
+        verdict = run_filters(pod, snapshot, offered, thorough=True)
+        unmodelled = by_name.wait_policy(pod.spec.scheduler).known_refusals.unmodelled(pod)
+        yield Explanation(pod, waiting.get(pod.key), verdict, offered, snapshot, unmodelled)

@@ -6,47 +6,49 @@ import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
-from schedrift.access.settings import TRUSTED_NAMESPACES
-from schedrift.access.sources import Sources
 from schedrift.audit.auditor import Auditor
 from schedrift.audit.timing import Timing
-from schedrift.cli.options import ClusterOptions, SchedulerOptions
+from schedrift.cli.options import ClusterOptions, SchedulerFlags
+from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api, new_session
 from schedrift.cluster.credentials import Credentials
 from schedrift.cluster.live import LiveCluster
 from schedrift.cluster.saved import SavedCluster
 from schedrift.cluster.view import View
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.outputs.terminal import new_console, styled
+from schedrift.sources.factory import SourceFactory
 
 T = TypeVar("T")
 
 
 class Stopped(Exception):  # noqa: N818
-    """By SIGTERM."""
+    """The process received SIGTERM."""
 
 
 @contextlib.asynccontextmanager
 async def assembled(
-    cluster: ClusterOptions, schedulers: SchedulerOptions, timing: Timing, **options: bool
+    cluster: ClusterOptions, schedulers: SchedulerFlags, timing: Timing
 ) -> AsyncIterator[Auditor]:
-    instances = schedulers.instances()
-    trusted = [*TRUSTED_NAMESPACES, *(name for names in cluster.trusted for name in names.split(","))]
+    registry, instances = schedulers.registry, schedulers.instances()
+    trusted = [*registry.namespaces, *(name for names in cluster.trusted for name in names.split(","))]
     async with contextlib.AsyncExitStack() as stack:
         view: View
         if cluster.files:
-            view = SavedCluster(cluster.files)
+            view = SavedCluster(cluster.files, registry.decoder, registry.signatures)
             await view.refresh()
         else:
             api = await stack.enter_async_context(
                 Api.connect(Credentials(cluster.kubeconfig, cluster.context))
             )
-            view = await stack.enter_async_context(LiveCluster(api))
+            view = await stack.enter_async_context(LiveCluster(api, registry.decoder, REAL_CLOCK))
             trusted += [api.namespace] if api.in_cluster else []
         session = await stack.enter_async_context(new_session())
-        shelf_life = 2 * timing.dump_interval if view.api and not options.get("is_brief") else None
-        sources = Sources(view.api, session, trusted, schedulers.relay_token_file, shelf_life)
-        auditor = Auditor(view, instances, sources, timing, **options)
+        max_age = None if view.is_saved or timing.is_one_shot else 2 * timing.dump_interval
+        sources = SourceFactory(
+            registry, REAL_CLOCK, view.api, session, trusted, schedulers.relay_token_file, max_age
+        )
+        auditor = Auditor(view, instances, sources, timing)
         stack.push_async_callback(auditor.stop)
         yield auditor
 
@@ -68,7 +70,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal. Elsewhere it is silent, so that an error stays the only message."""
+    """Shows a spinner on a terminal, and nothing elsewhere, so that an error stays the only message."""
     console = new_console(for_errors=True)
     if not console.is_terminal:
         yield lambda _: None
@@ -77,8 +79,8 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield lambda words: status.update(styled(words))
 
 
-def refuse_beside_capture(cluster: ClusterOptions, schedulers: SchedulerOptions) -> None:
-    if cluster.files or schedulers != SchedulerOptions():
+def refuse_beside_capture(cluster: ClusterOptions, schedulers: SchedulerFlags) -> None:
+    if cluster.files or schedulers != type(schedulers)():
         raise Problem(
             "--capture holds both sides, so it goes with no --cluster-file and no scheduler's flags"
         )

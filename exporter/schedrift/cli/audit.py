@@ -8,18 +8,10 @@ from typing import Annotated, Literal
 from schedrift.audit import capture as captures
 from schedrift.audit.one_shot import audit_once
 from schedrift.audit.result import Audit
+from schedrift.cli import options
 from schedrift.cli.assembly import assembled, progress, refuse_beside_capture, run
-from schedrift.cli.options import (
-    AllNamespaces,
-    CaptureFolder,
-    ClusterOptions,
-    Namespace,
-    Output,
-    SchedulerOptions,
-    TimingOptions,
-    flag,
-)
-from schedrift.model.finding import Finding, Level
+from schedrift.cli.options import ClusterOptions, SchedulerFlags, SchedulerOptions, TimingOptions
+from schedrift.model import Finding, Level
 from schedrift.model.words import count
 from schedrift.outputs import document
 from schedrift.outputs.audit_table import print_audit
@@ -27,25 +19,27 @@ from schedrift.outputs.terminal import new_console, say
 
 FailOn = Annotated[
     Literal["error", "warning", "info"],
-    flag("fail-on", "The least level at which to exit with 1. Default warning."),
+    options.flag("fail-on", "The least level at which to exit with 1. Default warning."),
 ]
 
 
 def audit(
     *,
-    output: Output = "table",
+    output: options.Output = "table",
     fail_on: FailOn = "warning",
-    namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    capture: CaptureFolder = None,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    capture: options.CaptureFolder = None,
     cluster: ClusterOptions = ClusterOptions(),
-    schedulers: SchedulerOptions = SchedulerOptions(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
 ) -> int:
     """Audit once. Exits with 0 if clean, 1 on findings, 2 if it could not audit."""
     if capture:
         refuse_beside_capture(cluster, schedulers)
-    result = captures.replay(capture) if capture else run(_audited(cluster, schedulers, timing))[0]
+        result = captures.replay(capture, schedulers.registry)
+    else:
+        result, _ = run(_audited(cluster, schedulers, timing))
     if namespace and not all_namespaces:
         result = _within(result, namespace)
     if output == "json":
@@ -60,14 +54,14 @@ def capture(
     /,
     *,
     cluster: ClusterOptions = ClusterOptions(),
-    schedulers: SchedulerOptions = SchedulerOptions(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
 ) -> None:
     """Audit once and save both sides in a new folder, before a restart destroys the evidence."""
     captures.require_vacant(folder)
-    result, evidence = run(_audited(cluster, schedulers, timing, keeps_evidence=True))
-    assert evidence
-    captures.save(folder, result, evidence)
+    result, capture_data = run(_audited(cluster, schedulers, timing))
+    assert capture_data
+    captures.save(folder, result, capture_data, schedulers.registry)
     say(
         new_console(),
         f"Saved {count(len(result.findings), 'finding')} in {folder}. "
@@ -76,17 +70,14 @@ def capture(
 
 
 async def _audited(
-    cluster: ClusterOptions,
-    schedulers: SchedulerOptions,
-    timing: TimingOptions,
-    *,
-    keeps_evidence: bool = False,
-) -> tuple[Audit, captures.Evidence | None]:
+    cluster: ClusterOptions, schedulers: SchedulerFlags, timing: TimingOptions
+) -> tuple[Audit, captures.CaptureData | None]:
     with progress() as report:
         async with assembled(
-            cluster, schedulers, timing.timing(), is_brief=True, keeps_evidence=keeps_evidence
+            cluster, schedulers, dataclasses.replace(timing.timing(), is_one_shot=True)
         ) as auditor:
-            return await audit_once(auditor, report), auditor.evidence
+            auditor.keep_capture_data()
+            return await audit_once(auditor, report), auditor.capture_data
 
 
 def _within(result: Audit, namespace: str) -> Audit:

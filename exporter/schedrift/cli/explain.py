@@ -4,19 +4,11 @@ from collections.abc import Iterable
 from schedrift.audit import capture as captures
 from schedrift.audit.timing import Timing
 from schedrift.checks import explain as check
+from schedrift.checks.schedulers import Scheduler
+from schedrift.cli import options
 from schedrift.cli.assembly import assembled, progress, refuse_beside_capture, run
-from schedrift.cli.options import (
-    AllNamespaces,
-    CaptureFolder,
-    ClusterOptions,
-    Namespace,
-    Output,
-    SchedulerOptions,
-)
-from schedrift.model.cluster import Cluster
-from schedrift.model.pod import Pod
-from schedrift.model.problem import Problem
-from schedrift.model.scheduler import Scheduler
+from schedrift.cli.options import ClusterOptions, SchedulerFlags, SchedulerOptions
+from schedrift.model import Cluster, Pod, Problem
 from schedrift.model.words import some
 from schedrift.outputs import document
 from schedrift.outputs.explanation_text import print_explanation
@@ -27,12 +19,12 @@ def explain(
     pod: str | None = None,
     /,
     *,
-    output: Output = "table",
-    namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    capture: CaptureFolder = None,
+    output: options.Output = "table",
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    capture: options.CaptureFolder = None,
     cluster: ClusterOptions = ClusterOptions(),
-    schedulers: SchedulerOptions = SchedulerOptions(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
 ) -> None:
     """Say why a pod waits, node by node. It sends no signal and reads no dump.
 
@@ -43,14 +35,14 @@ def explain(
     """
     if capture:
         refuse_beside_capture(cluster, schedulers)
-        evidence = captures.load(capture)[1]
-        state, roster = evidence.cluster, [each.scheduler for each in evidence.witnesses]
+        capture_data = captures.load(capture, schedulers.registry)[1]
+        state, serving = capture_data.cluster, [each.scheduler for each in capture_data.schedulers]
     else:
-        state, roster = run(_look(cluster, schedulers))
+        state, serving = run(_discover(cluster, schedulers))
     within = None if all_namespaces else namespace
     pending = (each for each in state.pending if within in (None, each.namespace))
     pods = [_named(pod, within, state)] if pod else sorted(pending, key=lambda each: each.key)
-    explanations = check.explain(pods, state, roster)
+    explanations = check.explain(pods, state, serving)
     if output == "json":
         _write_json(explanations)
         return
@@ -63,11 +55,11 @@ def explain(
         say(console, "No pod is pending.")
 
 
-async def _look(cluster: ClusterOptions, schedulers: SchedulerOptions) -> tuple[Cluster, list[Scheduler]]:
+async def _discover(cluster: ClusterOptions, schedulers: SchedulerFlags) -> tuple[Cluster, list[Scheduler]]:
     with progress() as report:
         report("Reading the cluster")
         async with assembled(cluster, schedulers, Timing()) as auditor:
-            return await auditor.look()
+            return await auditor.discover()
 
 
 def _named(name: str, namespace: str | None, cluster: Cluster) -> Pod:
@@ -88,7 +80,7 @@ def _named(name: str, namespace: str | None, cluster: Cluster) -> Pod:
 
 
 def _write_json(explanations: Iterable[check.Explanation]) -> None:
-    """One pod at a time, since each names every node."""
+    """Writes one pod at a time, since each names every node."""
     separator = "["
     for explanation in explanations:
         entry = document.dumps(document.explanation_document(explanation)).decode().rstrip()

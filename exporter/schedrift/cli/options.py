@@ -2,37 +2,33 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from cyclopts import Group, Parameter, Token
 
-from schedrift.access.settings import InstanceSettings, instances
 from schedrift.audit.timing import Timing
+from schedrift.framework import Registry, SchedulerIntegration
+from schedrift.framework.flags import COMMON_FLAGS
+from schedrift.integrations import INTEGRATIONS
 from schedrift.outputs.server import Listener
-from schedrift.schedulers import SYSTEMS
+from schedrift.sources.config import InstanceConfig, instances
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
 _CLUSTER, _SCHEDULERS, _TIMING, _WEB = map(
     Group.create_ordered, ("Cluster", "Schedulers", "Timing", "Server")
 )
+_FILES_HELP = "What `kubectl get -o json` or `-o yaml` saved, in place of a live cluster. Repeatable."
+_TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
 
 
 def flag(name: str, text: str, group: Group | None = None, *, short: str = "", **options: Any) -> Parameter:
     variable = "SCHEDRIFT_" + re.sub("[.-]", "_", name).upper()
     names = [f"--{name}", *filter(None, [short])]
-    return Parameter(
-        names,
-        help=text,
-        group=group,
-        env_var=variable,
-        show_env_var=False,
-        show_default=False,
-        negative="",
-        **options,
-    )
+    options |= {"show_env_var": False, "show_default": False}
+    return Parameter(names, help=text, group=group, env_var=variable, negative="", **options)
 
 
 def seconds(_: Any, tokens: Sequence[Token]) -> float:
@@ -64,101 +60,62 @@ class Kubeconfig:
 @Parameter(name="*")
 @dataclass(frozen=True)
 class ClusterOptions(Kubeconfig):
-    files: Annotated[
-        tuple[Path, ...],
-        flag(
-            "cluster-file",
-            "What `kubectl get -o json` or `-o yaml` saved, in place of a live cluster. Repeatable.",
-            _CLUSTER,
-        ),
-    ] = ()
-    trusted: Annotated[
-        tuple[str, ...],
-        flag(
-            "trusted-namespace",
-            "A further namespace whose pods may be taken for schedulers. Repeatable.",
-            _CLUSTER,
-        ),
-    ] = ()
+    files: Annotated[tuple[Path, ...], flag("cluster-file", _FILES_HELP, _CLUSTER)] = ()
+    trusted: Annotated[tuple[str, ...], flag("trusted-namespace", _TRUSTED_HELP, _CLUSTER)] = ()
 
 
-def _of(system: str, name: str, text: str, **options: Any) -> Parameter:
-    return flag(f"{system}.{name}", text, _SCHEDULERS, **options)
+class SchedulerFlags:
+    """The flags of every scheduler in a registry. `scheduler_flags` makes a subclass with the fields."""
+
+    registry: ClassVar[Registry]
+    relay_token_file: str
+    config: Path | None
+
+    def instances(self) -> list[InstanceConfig]:
+        by_flags = []
+        for system, integration in sorted(self.registry.schedulers.items()):
+            names = ("source", *(each.name for each in integration.flags))
+            entry = {name: getattr(self, _field_name(system, name)) for name in names}
+            by_flags.append(InstanceConfig.of({"system": system, **entry}, self.registry))
+        return instances(by_flags, self.config, self.registry)
 
 
-def _source(system: str, ways: str) -> Parameter:
-    return flag(system, f"auto (the default), off, a file, a URL{ways}.", _SCHEDULERS, metavar="SOURCE")
+def scheduler_flags(registry: Registry) -> type[SchedulerFlags]:
+    fields: list[tuple[str, Any, Any]] = []
+    for system, integration in registry.schedulers.items():
+        source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
+        fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
+        for each in integration.flags:
+            parameter = flag(f"{system}.{each.name}", each.help, _SCHEDULERS)
+            # A new flag must not move the released fields, which can be given by position.
+            default = field(default=each.default, kw_only=each not in COMMON_FLAGS)
+            fields.append((_field_name(system, each.name), Annotated[each.type, parameter], default))
+    token = flag("relay.token-file", "A file with the token to show to relays.", _SCHEDULERS)
+    config = flag("config", "A YAML file that names several instances.", _SCHEDULERS)
+    fields += [
+        ("relay_token_file", Annotated[str, token], ""),
+        ("config", Annotated[Path | None, config], None),
+    ]
+    namespace = {"registry": registry, "__module__": __name__}
+    options = make_dataclass(
+        "SchedulerOptions", fields, bases=(SchedulerFlags,), namespace=namespace, frozen=True
+    )
+    return Parameter(name="*")(options)
 
 
-_CA, _TOKEN, _INSECURE = (
-    "The CA of its URL.",
-    "The bearer token for its URL.",
-    "Do not verify its certificate.",
-)
-_NAMES, _LOG = "A schedulerName that it serves. Repeatable.", "Its log file or a glob, for process:."
-_NAMESPACE = "Where its pods are."
+def _field_name(system: str, name: str) -> str:
+    return f"{system}_{name}".replace("-", "_")
 
 
-@Parameter(name="*")
-@dataclass(frozen=True)
-class SchedulerOptions:
-    """A field is named after its system and the `InstanceSettings` field that it fills."""
+def _source_help(integration: SchedulerIntegration) -> str:
+    dumps, ways = integration.dumps, ["auto (the default)", "off", "a file", "a URL"]
+    ways += ["exec[:NAMESPACE/POD]"] if dumps and dumps.supports_exec else []
+    ways += ["process:PID|NAME"] if dumps else []
+    return f"Where to read its cache: {', '.join(ways[:-1])} or {ways[-1]}."
 
-    volcano_source: Annotated[str, _source("volcano", ", exec[:NAMESPACE/POD] or process:PID|NAME")] = "auto"
-    volcano_node_selector: Annotated[
-        tuple[str, ...],
-        _of(
-            "volcano",
-            "node-selector",
-            "Its scope as key:value, where its flags cannot be read. Commas mean or.",
-        ),
-    ] = ()
-    volcano_scheduler_name: Annotated[tuple[str, ...], _of("volcano", "scheduler-name", _NAMES)] = ()
-    volcano_namespace: Annotated[str, _of("volcano", "namespace", _NAMESPACE)] = ""
-    volcano_dump: Annotated[
-        Literal["json", "log"] | None,
-        _of("volcano", "dump", "By default JSON, where that cannot endanger it."),
-    ] = None
-    volcano_dump_dir: Annotated[
-        str, _of("volcano", "dump-dir", "Its dump folder as we see it, for process:.")
-    ] = ""
-    volcano_log: Annotated[str, _of("volcano", "log", _LOG)] = ""
-    volcano_ca_file: Annotated[str, _of("volcano", "ca-file", _CA)] = ""
-    volcano_token_file: Annotated[str, _of("volcano", "token-file", _TOKEN)] = ""
-    volcano_insecure: Annotated[bool, _of("volcano", "insecure", _INSECURE)] = False
 
-    kube_scheduler_source: Annotated[str, _source("kube-scheduler", " or process:PID|NAME")] = "auto"
-    kube_scheduler_scheduler_name: Annotated[
-        tuple[str, ...], _of("kube-scheduler", "scheduler-name", _NAMES)
-    ] = ()
-    kube_scheduler_log: Annotated[str, _of("kube-scheduler", "log", _LOG)] = ""
-    kube_scheduler_ca_file: Annotated[str, _of("kube-scheduler", "ca-file", _CA)] = ""
-    kube_scheduler_token_file: Annotated[str, _of("kube-scheduler", "token-file", _TOKEN)] = ""
-    kube_scheduler_insecure: Annotated[bool, _of("kube-scheduler", "insecure", _INSECURE)] = False
-
-    karpenter_source: Annotated[str, _source("karpenter", "")] = "auto"
-    karpenter_ca_file: Annotated[str, _of("karpenter", "ca-file", _CA)] = ""
-    karpenter_token_file: Annotated[str, _of("karpenter", "token-file", _TOKEN)] = ""
-    karpenter_insecure: Annotated[bool, _of("karpenter", "insecure", _INSECURE)] = False
-
-    relay_token_file: Annotated[
-        str, flag("relay.token-file", "The token to show to relays.", _SCHEDULERS)
-    ] = ""
-    config: Annotated[
-        Path | None, flag("config", "A YAML file that names several instances.", _SCHEDULERS)
-    ] = None
-
-    def instances(self) -> list[InstanceSettings]:
-        def of(system: str) -> InstanceSettings:
-            prefix = f"{system.replace('-', '_')}_"
-            own = {
-                name.removeprefix(prefix): value
-                for name, value in vars(self).items()
-                if name.startswith(prefix)
-            }
-            return InstanceSettings(system=system, **own)
-
-        return instances([of(system) for system in SYSTEMS], self.config)
+# Its fields are made at run time, so a type checker cannot know them.
+SchedulerOptions: Any = scheduler_flags(Registry(INTEGRATIONS))
 
 
 @Parameter(name="*")

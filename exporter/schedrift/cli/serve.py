@@ -11,29 +11,31 @@ from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Annotated, Any
 
-from schedrift.access import relay as relays
-from schedrift.access.relay_setup import new_relay
 from schedrift.audit.archive import Archive
 from schedrift.audit.auditor import Auditor
-from schedrift.audit.poller import Record, poll
+from schedrift.audit.poller import AuditStats, poll
 from schedrift.audit.result import Audit
+from schedrift.audit.timing import Timing
+from schedrift.cli import options
 from schedrift.cli.assembly import Stopped, assembled, run
 from schedrift.cli.options import (
     ClusterOptions,
-    ExportOptions,
-    Kubeconfig,
+    SchedulerFlags,
     SchedulerOptions,
     ServerOptions,
     TimingOptions,
-    duration_flag,
-    positive,
 )
+from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
-from schedrift.model.problem import Problem
+from schedrift.framework import Registry
+from schedrift.model import Problem
 from schedrift.outputs.logs import set_up_logging
 from schedrift.outputs.relay_site import RelaySite
 from schedrift.outputs.site import Site
+from schedrift.sources import relay as relays
+from schedrift.sources.config import Way
+from schedrift.sources.relay_setup import new_relay
 
 PORT = 19684
 _RECORDING = Path(__file__).with_name("recording")
@@ -42,19 +44,19 @@ _SCENES = ("healthy", "drifted", "healed")
 
 def serve(
     *,
-    export: ExportOptions = ExportOptions(),
+    export: options.ExportOptions = options.ExportOptions(),
     cluster: ClusterOptions = ClusterOptions(),
-    schedulers: SchedulerOptions = SchedulerOptions(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
 ) -> None:
     """Run the exporter: /metrics, /api/v1/audit and a page at /."""
 
     async def work() -> None:
-        async with assembled(
-            cluster, schedulers, timing.timing(), keeps_evidence=bool(export.capture_dir)
-        ) as auditor:
-            await _export(auditor.audit, lambda: auditor, auditor.timing.interval, export, server)
+        async with assembled(cluster, schedulers, timing.timing()) as auditor:
+            if export.capture_dir:
+                auditor.keep_capture_data()
+            await _export(auditor.audit, lambda: auditor, auditor.timing, schedulers.registry, export, server)
 
     _until_stopped(work(), server)
 
@@ -62,9 +64,12 @@ def serve(
 def demo(
     *,
     scene: Annotated[
-        float, duration_flag("scene", "How long each state lasts. Default 8s.", None, validator=positive)
+        float,
+        options.duration_flag(
+            "scene", "How long each state lasts. Default 8s.", None, validator=options.positive
+        ),
     ] = 8,
-    export: ExportOptions = ExportOptions(),
+    export: options.ExportOptions = options.ExportOptions(),
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
 ) -> None:
@@ -85,34 +90,33 @@ def demo(
                     dump = str(_RECORDING / name / "snapshot.json.gz")
                     volcano = SchedulerOptions(volcano_source=dump, volcano_node_selector=("train:true",))
                     await stage.aclose()
-                    auditor = await stage.enter_async_context(
-                        assembled(saved, volcano, pace, keeps_evidence=True)
-                    )
+                    auditor = await stage.enter_async_context(assembled(saved, volcano, pace))
+                    auditor.keep_capture_data()
                 result = await auditor.audit()
                 note = f"This is a recording of Volcano 1.15 that loops ({', '.join(_SCENES)}). Now: {name}."
                 return dataclasses.replace(result, notes=(note, *result.notes))
 
-            await _export(audit, lambda: auditor, pace.interval, export, server)
+            await _export(audit, lambda: auditor, pace, SchedulerOptions.registry, export, server)
 
     _until_stopped(work(), server)
 
 
 def relay(
     *,
-    cluster: Kubeconfig = Kubeconfig(),
-    schedulers: SchedulerOptions = SchedulerOptions(),
+    cluster: options.Kubeconfig = options.Kubeconfig(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
 ) -> None:
     """Hold the right to signal one scheduler, and serve its stripped report to exporters."""
-    named = [each for each in schedulers.instances() if each.way not in ("auto", "off")]
-    if len(named) != 1 or named[0].way not in ("exec", "process"):
+    named = [each for each in schedulers.instances() if each.way not in (Way.AUTO, Way.OFF)]
+    if len(named) != 1 or named[0].way not in (Way.EXEC, Way.PROCESS):
         raise Problem(
-            "a relay needs one source: --volcano exec, --volcano process:... or --kube-scheduler process:..."
+            "a relay needs one source that signals its scheduler: --SYSTEM exec or --SYSTEM process:..."
         )
     if not server.token_file:
         raise Problem("a relay needs --web.token-file")
-    (settings,) = named
+    (config,) = named
 
     async def work() -> None:
         listener = server.listener(relays.DEFAULT_PORT)
@@ -120,12 +124,12 @@ def relay(
             api = None
             # A sidecar, or a relay that reads a log file, may have no account at all.
             with contextlib.suppress(
-                *([] if settings.way == "exec" or cluster != Kubeconfig() else [Problem])
+                *([] if config.way is Way.EXEC or cluster != options.Kubeconfig() else [Problem])
             ):
                 api = await stack.enter_async_context(
                     Api.connect(Credentials(cluster.kubeconfig, cluster.context))
                 )
-            site = RelaySite(listener, server.metrics_path, new_relay(settings, api), settings.system)
+            site = RelaySite(listener, server.metrics_path, new_relay(config, api, REAL_CLOCK), config.system)
             async with listener.serving(site.app):
                 await asyncio.Event().wait()
 
@@ -135,23 +139,24 @@ def relay(
 async def _export(
     audit: Callable[[], Awaitable[Audit]],
     auditor: Callable[[], Auditor],
-    interval: float,
-    export: ExportOptions,
+    timing: Timing,
+    registry: Registry,
+    export: options.ExportOptions,
     server: ServerOptions,
 ) -> None:
-    archive = Archive(export.capture_dir, export.capture_keep) if export.capture_dir else None
-    record = Record(captures=archive.results) if archive else Record()
+    archive = Archive(export.capture_dir, export.capture_keep, registry) if export.capture_dir else None
+    stats = AuditStats(captures=archive.results) if archive else AuditStats()
     listener = server.listener(PORT)
-    site = Site(listener, server.metrics_path, record, export.most_findings)
+    site = Site(listener, server.metrics_path, stats, export.most_findings)
 
     async def publish(result: Audit) -> None:
-        # The evidence is safe before anyone can be paged and restart the scheduler.
-        if archive and (evidence := auditor().evidence):
-            await asyncio.to_thread(archive.consider, result, evidence)
+        # The capture is saved before anyone can be paged and restart the scheduler.
+        if archive and (capture_data := auditor().capture_data):
+            await asyncio.to_thread(archive.consider, result, capture_data)
         await site.publish(result)
 
     async with listener.serving(site.app):
-        await poll(audit, interval, record, publish)
+        await poll(audit, timing.interval, stats, publish, REAL_CLOCK)
 
 
 def _until_stopped(work: Coroutine[Any, Any, None], server: ServerOptions) -> None:

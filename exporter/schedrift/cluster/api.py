@@ -15,7 +15,7 @@ from yarl import URL
 
 from schedrift import __version__
 from schedrift.cluster.credentials import Credentials, Identity
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ def reaching(whom: str) -> Iterator[None]:
 
 
 async def refusal(response: aiohttp.ClientResponse) -> str:
-    """`403 Forbidden: ...`, with the server's own words."""
+    """The status and the server's own words, as in `403 Forbidden: ...`."""
     body = await response.content.read(2000)
     try:
         words = msgspec.json.decode(body, type=_Status).message
@@ -85,7 +85,7 @@ class Api:
 
     @property
     def now(self) -> int | None:
-        """By the server's clock, which wrote the times that we compare with."""
+        """The time by the server's clock, which wrote the times that we compare with."""
         return None if self._clock_offset is None else int(time.monotonic() + self._clock_offset)
 
     async def authorization(self) -> str:

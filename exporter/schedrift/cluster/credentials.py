@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 
 _REREAD_SECONDS = 60
 _PLUGIN_SECONDS = 60
@@ -26,7 +26,7 @@ class Identity:
     server_name: str | None = None
     proxy: str | None = None
     namespace: str = "default"
-    # By the wall clock.
+    # The credentials must be read again at this time of the wall clock.
     renew_at: float = 0
 
 
@@ -45,12 +45,12 @@ class Credentials:
             raise Problem("found no kubeconfig and no service account: give --kubeconfig or --cluster-file")
 
     def load(self) -> Identity:
-        """It can run a plugin, so it belongs in a thread."""
+        """This can run a credential plugin, so it belongs in a thread."""
         try:
             return self._from_account() if self.in_cluster else self._from_kubeconfig()
         except Problem:
             raise
-        except Exception as error:  # The client lets every sort through for a malformed file.
+        except Exception as error:  # For a malformed file, the client can raise anything.
             source = "our service account" if self.in_cluster else f"the kubeconfig {self._paths[0]}"
             # A YAML error goes on to quote the file, which holds secrets.
             raise Problem(f"cannot use {source}: {(str(error) or repr(error)).splitlines()[0]}") from None
@@ -70,7 +70,7 @@ class Credentials:
         )
 
     def _from_kubeconfig(self) -> Identity:
-        # It costs 40 MB, which an exporter in a cluster need not pay.
+        # This import costs 40 MB, which an exporter in a cluster need not pay.
         from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
         merger = KubeConfigMerger(os.pathsep.join(map(str, self._paths)))
@@ -105,7 +105,7 @@ class Credentials:
     def _tls(
         self, ca: str | None, cert: str | None = None, key: str | None = None, *, verify: bool = True
     ) -> ssl.SSLContext:
-        """The same object while the files are the same, so that connections are kept."""
+        """Returns the same object while the files are the same, so that connections are kept."""
         contents = (verify, *(Path(file).read_bytes() for file in (ca, cert, key) if file))
         if contents not in self._contexts:
             tls = client_tls(ca, verify=verify)

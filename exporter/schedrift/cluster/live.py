@@ -1,128 +1,141 @@
-"""The cluster as it is now, kept current by a mirror of each kind."""
+"""The cluster as it is now, kept current by an informer for each resource."""
 
 import asyncio
-import time
 from collections.abc import Collection
 from functools import partial
 from http import HTTPStatus
 from typing import Self
 
+from schedrift.clock import Clock
 from schedrift.cluster.api import Api, Refused
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource, cluster_of
+from schedrift.cluster.change_log import ChangeLog
+from schedrift.cluster.client import Client
 from schedrift.cluster.crosscheck import Crosscheck
-from schedrift.cluster.decode.wire import Wire
-from schedrift.cluster.journal import Journal
-from schedrift.cluster.kinds import KINDS, NODES, PODS, ObjectKind, cluster_of
-from schedrift.cluster.mirror import Change, Mirror
-from schedrift.cluster.view import Activity
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import Fact
-from schedrift.model.problem import Problem
+from schedrift.cluster.decoder import Decoder
+from schedrift.cluster.informer import Change, Informer
+from schedrift.cluster.served_versions import at_served_version, served_groups
+from schedrift.cluster.view import ApiStats
+from schedrift.model import Cluster, Fact, Problem
+from schedrift.model.words import some
 
 # Changes are kept for this long before the previous audit, which covers the age of any report.
 _MEMORY_SECONDS = 180
 _HOUR = 3600
-# A watch that broke is given this long to mend before the cluster is called down.
+# A watch that broke is given this long to recover before the cluster is called down.
 _PATIENCE_SECONDS = 5
-
-
-class _Group(Wire):
-    name: str
-
-
-class _Groups(Wire):
-    groups: list[_Group]
 
 
 class LiveCluster:
     api: Api | None
+    is_saved = False
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, decoder: Decoder, clock: Clock) -> None:
         self.api = self._api = api
-        self.activity = Activity(requests=api.requests)
-        self._journal = Journal()
-        self._mirrors: dict[ObjectKind, Mirror] = {}
-        self._crosscheck = Crosscheck(api, self._mirrors, self._journal, self.activity)
-        self._last_snapshot = time.monotonic()
-        self._relied_on: set[ObjectKind] = {NODES, PODS}
+        self.stats = ApiStats(requests=api.requests)
+        self._client, self._clock = Client(api, decoder, self.stats, clock), clock
+        self._change_log = ChangeLog(clock)
+        self._informers: dict[ApiResource, Informer] = {}
+        self._crosscheck = Crosscheck(self._client, self._informers, self._change_log)
+        self._last_copied = clock.monotonic()
+        self._relied_on: set[ApiResource] = {NODES, PODS}
         self._is_down = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(mirror.stop() for mirror in self._mirrors.values()))
+        await asyncio.gather(*(informer.stop() for informer in self._informers.values()))
 
     async def refresh(self) -> list[str]:
-        self._journal.forget_before(max(self._last_snapshot - _MEMORY_SECONDS, time.monotonic() - _HOUR))
-        await self._follow_what_is_served()
-        for mirror in self._mirrors.values():
-            await mirror.tried.wait()
-            if mirror.kind in (NODES, PODS) and mirror.items is None and mirror.problem:
-                raise mirror.problem.bare()
+        self._change_log.forget_before(
+            max(self._last_copied - _MEMORY_SECONDS, self._clock.monotonic() - _HOUR)
+        )
+        notes = await self._follow_what_is_served()
+        for informer in self._informers.values():
+            await informer.tried.wait()
+            if informer.resource in (NODES, PODS) and informer.items is None and informer.problem:
+                raise informer.problem.bare()
         await self._require_health()
-        await self._crosscheck.patrol()
-        return [
-            f"What depends on {kind.plural} is unknown or unchecked: {mirror.problem}."
-            for kind, mirror in self._mirrors.items()
-            if kind not in self._relied_on and mirror.problem and not mirror.is_unserved
+        await self._crosscheck.spot_check()
+        return notes + [
+            f"What depends on {resource.plural} is unknown or unchecked: {informer.problem}."
+            for resource, informer in self._informers.items()
+            if resource not in self._relied_on and informer.problem and not informer.is_unserved
         ]
 
-    async def snapshot(self) -> Cluster:
+    async def current(self) -> Cluster:
         await self._require_health()
-        self._last_snapshot = time.monotonic()
+        self._last_copied = self._clock.monotonic()
         objects = {
-            kind: dict(items) for kind in self._relied_on if (items := self._mirrors[kind].items) is not None
+            resource: dict(items)
+            for resource in self._relied_on
+            if (items := self._informers[resource].items) is not None
         }
-        return cluster_of(objects, history=self._journal.history(), now=self._api.now)
+        return cluster_of(objects, history=self._change_log.history(), now=self._api.now)
 
     def changed_since(self, fact: Fact, time: float) -> bool:
-        return self._journal.changed_since(fact, time)
+        return self._change_log.changed_since(fact, time)
 
     async def verify(self, facts: Collection[Fact], cluster: Cluster) -> set[Fact]:
-        return await self._crosscheck.verify(facts, cluster, self._last_snapshot)
+        return await self._crosscheck.verify(facts, cluster, self._last_copied)
 
-    async def _follow_what_is_served(self) -> None:
-        """Custom resources cost nothing until they are installed."""
-        self._api.groups = frozenset(group.name for group in (await self._api.get("/apis", _Groups)).groups)
-        for kind in KINDS:
-            if kind not in self._mirrors and kind.group in ("", *self._api.groups):
-                self._mirrors[kind] = Mirror(self._api, kind, self.activity, partial(self._note, kind))
-                for totals in (self.activity.events, self.activity.errors):
-                    totals[kind.plural] += 0
-        self.activity.repairs.update({NODES.plural: 0, PODS.plural: 0})
+    async def _follow_what_is_served(self) -> list[str]:
+        """Custom resources cost nothing until they are installed. Returns a note on each unknown version."""
+        groups, notes = await served_groups(self._api), []
+        self._api.groups = frozenset(groups)
+        for resource in self._client.decoder.resources:
+            versions, informer = groups.get(resource.group), self._informers.get(resource)
+            if not versions or (informer and not informer.is_unserved):
+                continue
+            if (served := await at_served_version(self._api, resource, versions)) is None:
+                notes.append(
+                    f"What depends on {resource.group_kind} is unknown or unchecked: the cluster serves it "
+                    f"as {some(versions)}, and this schedrift reads {some(resource.versions)}."
+                )
+            elif informer is None or informer.resource.versions != served.versions:
+                await self._follow(served)
+        self.stats.repairs.update({NODES.plural: 0, PODS.plural: 0})
+        return notes
+
+    async def _follow(self, resource: ApiResource) -> None:
+        if replaced := self._informers.get(resource):
+            await replaced.stop()
+        self._informers[resource] = Informer(self._client, resource, partial(self._note, resource))
+        for totals in (self.stats.events, self.stats.errors):
+            totals[resource.plural] += 0
 
     async def _require_health(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = self._clock.monotonic() + _PATIENCE_SECONDS
         while problem := self._problem():
             is_forbidden = isinstance(problem, Refused) and problem.status == HTTPStatus.FORBIDDEN
-            if self._is_down or is_forbidden or time.monotonic() > deadline:
+            if self._is_down or is_forbidden or self._clock.monotonic() > deadline:
                 self._is_down = True
                 raise problem.bare()
-            await asyncio.sleep(0.05)
+            await self._clock.sleep(0.05)
         self._is_down = False
 
     def _problem(self) -> Problem | None:
-        """Once a kind has been read, going on without it could turn a finding into a false zero."""
-        for kind, mirror in self._mirrors.items():
-            if mirror.problem is None and mirror.items is not None:
-                self._relied_on.add(kind)
-                if kind.field == "runtimes":
-                    self.activity.reorderings[kind.plural] += 0
-            elif kind in self._relied_on and not (mirror.is_unserved and kind.group):
-                return mirror.problem
+        """Once a resource has been read, going on without it could turn a finding into a false zero."""
+        for resource, informer in self._informers.items():
+            if informer.problem is None and informer.items is not None:
+                self._relied_on.add(resource)
+                if isinstance(resource, CustomResource) and resource.only_reorders:
+                    self.stats.reorderings[resource.plural] += 0
+            elif resource in self._relied_on and not (informer.is_unserved and resource.group):
+                return informer.problem
         return None
 
-    def _note(self, kind: ObjectKind, change: Change) -> None:
-        self._crosscheck.note(kind, change)
-        match kind.field:
-            case "nodes":
-                self._journal.note_node(change)
-            case "pods":
-                self._journal.note_pod(change)
-            case "node_claims":
-                self._journal.note_node_claim(change)
-            case "runtimes" if change.new is None:
-                del self.activity.flapping[kind.plural, change.key]
-            case "runtimes" if change.old and change.new.only_reorders(change.old):
-                self.activity.reorderings[kind.plural] += 1
-                self.activity.flapping[kind.plural, change.key] += 1
+    def _note(self, resource: ApiResource, change: Change) -> None:
+        self._crosscheck.note(resource, change)
+        if resource == NODES:
+            self._change_log.note_node(change)
+        elif resource == PODS:
+            self._change_log.note_pod(change)
+        elif isinstance(resource, CustomResource):
+            self._change_log.note_custom_object(resource.group_kind)
+            if change.new is None:
+                del self.stats.flapping[resource.plural, change.key]
+            elif change.old and resource.only_reorders and resource.only_reorders(change.new, change.old):
+                self.stats.reorderings[resource.plural] += 1
+                self.stats.flapping[resource.plural, change.key] += 1

@@ -9,32 +9,33 @@ from typing import Any
 import msgspec
 
 from schedrift.cluster.api import Api
-from schedrift.cluster.kinds import KINDS, NODES, PODS, ObjectKind, cluster_of
-from schedrift.cluster.view import Activity
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import Fact
-from schedrift.model.problem import Problem
-from schedrift.schedulers.mixups import resemblance
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource, cluster_of
+from schedrift.cluster.decoder import Decoder
+from schedrift.cluster.view import ApiStats
+from schedrift.model import Cluster, Fact, Problem
 from schedrift.text.json_cursor import JsonCursor
+from schedrift.text.sniff import SAVED_CLUSTER, Signatures, looks_like
 from schedrift.text.stream import Text, check_count, open_text, revision
 from schedrift.text.yaml_cursor import YamlCursor
 
-_BY_NAME = {kind.name: kind for kind in KINDS}
-Objects = dict[ObjectKind, dict[str, Any]]
+Objects = dict[ApiResource, dict[str, Any]]
 
 
 class SavedCluster:
     api: Api | None = None
+    is_saved = True
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.activity = Activity()
-        self._paths = paths
+    def __init__(self, paths: Sequence[Path], decoder: Decoder, signatures: Signatures) -> None:
+        self.stats = ApiStats()
+        self._paths, self._decoder, self._signatures = paths, decoder, signatures
         self._revisions: Sequence[object] = ()
         self._cluster = Cluster({}, {})
 
     async def refresh(self) -> list[str]:
         if (revisions := [*map(revision, self._paths)]) != self._revisions:
-            self._cluster = await asyncio.to_thread(read_cluster, self._paths)
+            self._cluster = await asyncio.to_thread(
+                read_cluster, self._paths, self._decoder, self._signatures
+            )
             self._revisions = revisions
         return (
             []
@@ -42,7 +43,7 @@ class SavedCluster:
             else ["The saved cluster holds no pods, so nothing about pods was checked."]
         )
 
-    async def snapshot(self) -> Cluster:
+    async def current(self) -> Cluster:
         return self._cluster
 
     def changed_since(self, fact: Fact, time: float) -> bool:
@@ -52,11 +53,11 @@ class SavedCluster:
         return set(facts)
 
 
-def read_cluster(paths: Sequence[Path]) -> Cluster:
+def read_cluster(paths: Sequence[Path], decoder: Decoder, signatures: Signatures) -> Cluster:
     objects: Objects = defaultdict(dict)
     for path in paths:
         with open_text(path) as text:
-            _read(text, objects)
+            _read(text, objects, decoder, signatures)
     nodes, pods = objects[NODES], objects[PODS]
     if not nodes and (not pods or any(pod.node for pod in pods.values())):
         raise Problem("the saved cluster holds no nodes: add the output of `kubectl get nodes -o json`")
@@ -66,33 +67,32 @@ def read_cluster(paths: Sequence[Path]) -> Cluster:
     return cluster_of(objects, now=max(filter(None, times), default=None))
 
 
-def _read(text: Text, objects: Objects) -> None:
+def _read(text: Text, objects: Objects, decoder: Decoder, signatures: Signatures) -> None:
     head = text.head
-    foreign = Problem(
-        f"is not what `kubectl get -o json` or `-o yaml` saves{resemblance(head, but='a saved cluster')}"
-    )
-    if resemblance(head, but="a saved cluster"):
+    other_format = looks_like(head, signatures, but=SAVED_CLUSTER)
+    foreign = Problem(f"is not what `kubectl get -o json` or `-o yaml` saves{other_format}")
+    if other_format:
         raise foreign
     cursor = JsonCursor(text) if head.startswith(("{", "[")) else YamlCursor(text)
     documents, items, has_content = 0, 0, False
     while opening := cursor.peek():
         check_count(documents := documents + 1)
         if opening == '"' and cursor.value() is None:
-            continue  # an empty YAML document
+            continue  # This YAML document is empty.
         if opening not in "{[":
             raise foreign
-        for item in _items(cursor, objects):
+        for item in _items(cursor, objects, decoder):
             if not isinstance(item, dict) or not isinstance(item.get("kind"), str):
                 raise foreign
-            _add(item, objects)
+            _add(item, objects, decoder)
             check_count(items := items + 1)
         has_content = True
     if not has_content:
         raise foreign
 
 
-def _items(cursor: JsonCursor | YamlCursor, objects: Objects) -> Iterator[Any]:
-    """Those of one document: a list of either sort, an array, or a single object."""
+def _items(cursor: JsonCursor | YamlCursor, objects: Objects, decoder: Decoder) -> Iterator[Any]:
+    """The objects of one document: a `List`, a raw API list, an array, or a single object."""
     if cursor.peek() == "[":
         yield from (cursor.value() for _ in cursor.elements())
         return
@@ -121,8 +121,8 @@ def _items(cursor: JsonCursor | YamlCursor, objects: Objects) -> Iterator[Any]:
     if isinstance(metadata := fields.get("metadata"), dict) and metadata.get("continue"):
         raise Problem("holds only one page of a longer list")
     yield from (_of_list(msgspec.json.decode(item), fields) for item in unnamed)
-    if kind := _BY_NAME.get(str(fields.get("kind")).removesuffix("List")):
-        objects.setdefault(kind, {})
+    if resource := _resource(str(fields.get("kind")).removesuffix("List"), fields.get("apiVersion"), decoder):
+        objects.setdefault(resource, {})
 
 
 def _of_list(item: Any, fields: dict[str, Any]) -> Any:
@@ -134,15 +134,23 @@ def _of_list(item: Any, fields: dict[str, Any]) -> Any:
     )
 
 
-def _add(item: dict[str, Any], objects: Objects) -> None:
-    kind = _BY_NAME.get(item["kind"])
-    if kind and str(item.get("apiVersion") or kind.api_version).rpartition("/")[0] == kind.group:
+def _resource(kind: str, api_version: object, decoder: Decoder) -> ApiResource | None:
+    """An object with no `apiVersion` is read only if one resource alone has its kind."""
+    group = str(api_version).rpartition("/")[0]
+    found = [
+        each for each in decoder.resources if each.kind == kind and (not api_version or each.group == group)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _add(item: dict[str, Any], objects: Objects, decoder: Decoder) -> None:
+    if resource := _resource(item["kind"], item.get("apiVersion"), decoder):
         try:
-            key, _, value = kind.decode(_encoded(item))
+            key, _, value = decoder.decode(resource, _encoded(item))
         except Problem as problem:
-            raise Problem(f"{problem} ({kind.name} {_stated_key(item)})") from None
-        if objects[kind].setdefault(key, value) != value:
-            raise Problem(f"holds a second {kind.name} {key} that differs from the first")
+            raise Problem(f"{problem} ({resource.kind} {_stated_key(item)})") from None
+        if objects[resource].setdefault(key, value) != value:
+            raise Problem(f"holds a second {resource.kind} {key} that differs from the first")
 
 
 def _encoded(item: dict[str, Any]) -> bytes:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from schedrift.cluster.api import Api
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import Fact
+from schedrift.model import Cluster, Fact
 
 
 @dataclass
-class Activity:
+class ApiStats:
     """Running totals, by resource unless noted."""
 
     requests: Counter[tuple[str, str]] = field(default_factory=Counter)  # by verb and status code
@@ -23,16 +22,17 @@ class Activity:
 
 
 class View(Protocol):
-    # None for saved files, which count as one instant.
+    # Saved files count as one instant, and have no API server.
+    is_saved: bool
     api: Api | None
-    activity: Activity
+    stats: ApiStats
 
     async def refresh(self) -> list[str]:
-        """Raises if the view cannot be relied on. Else says what it leaves out."""
+        """Raises if the view cannot be relied on. Otherwise returns notes on what it leaves out."""
 
-    async def snapshot(self) -> Cluster: ...
+    async def current(self) -> Cluster: ...
 
     def changed_since(self, fact: Fact, time: float) -> bool: ...
 
     async def verify(self, facts: Collection[Fact], cluster: Cluster) -> set[Fact]:
-        """Those on which a direct read agrees with the snapshot. It may stop short of the last."""
+        """The facts on which a direct read agrees with `cluster`. Only so many are read in one call."""

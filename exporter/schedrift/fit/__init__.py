@@ -1,1 +1,6 @@
-"""Would this pod fit that node, and if not why: kube-scheduler's default hard rules. No I/O."""
+"""Whether a pod fits a node, and if not why, by Kubernetes' default filter plugins. No I/O."""
+
+from schedrift.fit.node_index import NodeIndex, NodeSet, union
+from schedrift.fit.rejection import Message, Rejection, same_message
+from schedrift.fit.snapshot import Snapshot
+from schedrift.fit.verdict import Verdict, run_filters

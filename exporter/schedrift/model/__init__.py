@@ -1,1 +1,26 @@
 """The frozen values that every other layer passes around. No I/O."""
+
+from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind, History
+from schedrift.model.finding import Check, ConfirmationRule, Fact, Finding, Kind, Level, Subject, kinds_of
+from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
+from schedrift.model.node import CORDON, Node, Taint
+from schedrift.model.pod import (
+    ANY_ADDRESS,
+    DEFAULT_SCHEDULER,
+    AffinityTerm,
+    HostPort,
+    Pod,
+    PodSpec,
+    PodStatus,
+    Refusal,
+    Spread,
+    Toleration,
+    Unmodelled,
+)
+from schedrift.model.problem import Problem
+from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, Via
+from schedrift.model.scope import Scope
+from schedrift.model.selectors import NodeTerm, Requirement, Selector
+from schedrift.model.storage import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim, StorageClass
+from schedrift.model.values import LAST_TIME, FrozenMap, Labels, Value, share, shared_labels
+from schedrift.model.waiting import Reason, Waiting

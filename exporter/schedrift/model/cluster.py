@@ -2,18 +2,27 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from schedrift.model.extensions import Dataset, NodeClaim, PodGroup, Queue, Runtime
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.resources import minus, total
-from schedrift.model.storage import Claim, StorageClass, Volume
+from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from schedrift.model.values import FrozenMap, Labels
 
 
-class Workload(NamedTuple):
-    """Pods with one namespace, spec and set of labels, so that a rule is judged once for them all."""
+class GroupKind(NamedTuple):
+    """A kind's name alone is not enough: several API groups have a PodGroup, and several a Queue."""
+
+    group: str
+    kind: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}.{self.group}" if self.group else self.kind
+
+
+class EquivalenceClass(NamedTuple):
+    """Pods with one namespace, spec and set of labels. A rule is evaluated once for them all."""
 
     sample: Pod
     pods: list[Pod]
@@ -21,7 +30,7 @@ class Workload(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """The order in which we saw things happen, as resource versions."""
+    """The resource versions at which we saw pods bound and nodes relabelled."""
 
     binds: Mapping[str, int] = field(default_factory=dict)  # by pod
     relabels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by node, then label
@@ -29,26 +38,23 @@ class History:
 
 @dataclass(frozen=True)
 class Cluster:
-    """One instant of a cluster, keyed by name or namespace/name. None means "could not be read"."""
+    """One instant of a cluster, keyed by name or namespace/name. A kind that is None could not be read."""
 
     nodes: Mapping[str, Node]
     pods: Mapping[str, Pod]
     namespaces: Mapping[str, Labels] | None = None
-    claims: Mapping[str, Claim] | None = None
-    volumes: Mapping[str, Volume] | None = None
+    claims: Mapping[str, PersistentVolumeClaim] | None = None
+    volumes: Mapping[str, PersistentVolume] | None = None
     storage_classes: Mapping[str, StorageClass] | None = None
     attach_limits: Mapping[str, FrozenMap[int]] | None = None  # by node, then CSI driver
-    pod_groups: Mapping[str, PodGroup] | None = None
-    queues: Mapping[str, Queue] | None = None
-    node_claims: Mapping[str, NodeClaim] | None = None
-    datasets: Mapping[str, Dataset] | None = None
-    runtimes: Mapping[str, Mapping[str, Runtime]] = field(default_factory=dict)  # by kind
+    # The kinds that integrations declare. A kind that is absent could not be read.
+    custom_objects: Mapping[GroupKind, Mapping[str, Any]] = field(default_factory=dict)
     history: History = History()
-    # By the API server's clock; for saved files, the latest time in them.
+    # The API server's time or, for saved files, the latest time in them.
     now: int | None = None
 
     @cached_property
-    def residents(self) -> Mapping[str, list[Pod]]:
+    def pods_by_node(self) -> Mapping[str, list[Pod]]:
         """The pods that use room on each node, whether or not that node exists."""
         by_node = defaultdict(list)
         for pod in self.pods.values():
@@ -58,20 +64,20 @@ class Cluster:
 
     @cached_property
     def free(self) -> Mapping[str, Mapping[str, int]]:
-        """What is left on each node. Negative where it is overcommitted."""
+        """What is left on each node. An amount is negative where the node is overcommitted."""
         return {
-            name: minus(node.allocatable, total(pod.spec.requests for pod in self.residents.get(name, ())))
+            name: minus(node.allocatable, total(pod.spec.requests for pod in self.pods_by_node.get(name, ())))
             for name, node in self.nodes.items()
         }
 
     @cached_property
-    def workloads(self) -> list[Workload]:
-        """The residents of nodes that exist."""
+    def equivalence_classes(self) -> list[EquivalenceClass]:
+        """The pods that use room on nodes that exist, in classes."""
         alike = defaultdict(list)
         for name in self.nodes:
-            for pod in self.residents.get(name, ()):
-                alike[pod.likeness].append(pod)
-        return [Workload(pods[0], pods) for pods in alike.values()]
+            for pod in self.pods_by_node.get(name, ()):
+                alike[pod.equivalence_key].append(pod)
+        return [EquivalenceClass(pods[0], pods) for pods in alike.values()]
 
     @cached_property
     def pending(self) -> list[Pod]:
@@ -80,5 +86,5 @@ class Cluster:
         return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created or 0, pod.key))
 
     @cached_property
-    def system_pods(self) -> list[Pod]:
-        return sorted((pod for pod in self.pods.values() if pod.launch), key=lambda pod: pod.key)
+    def component_pods(self) -> list[Pod]:
+        return sorted((pod for pod in self.pods.values() if pod.component), key=lambda pod: pod.key)

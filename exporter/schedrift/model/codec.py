@@ -9,7 +9,7 @@ from schedrift.model.values import FrozenMap, share
 
 T = TypeVar("T")
 
-# Above any quantity, and small enough for sums of amounts to fit a float.
+# This is above any quantity, and small enough for sums of amounts to fit a float.
 _AMOUNT_BITS = 512
 
 

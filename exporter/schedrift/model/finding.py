@@ -1,8 +1,9 @@
 from collections.abc import Mapping
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from schedrift.model.report import CachedNode
+from schedrift.model.pod import Pod
+from schedrift.model.report import Aspect, CachedNode, CachedPod
 from schedrift.model.values import Value
 
 
@@ -13,7 +14,7 @@ class Level(StrEnum):
 
     @property
     def rank(self) -> int:
-        """0 for the gravest."""
+        """The gravest level has rank 0."""
         return _RANKS[self]
 
 
@@ -28,68 +29,63 @@ class Check(StrEnum):
 
 
 class Kind(StrEnum):
-    NODE_GHOST = auto()
-    NODE_MISSING = auto()
-    NODE_DESELECTED_IDLE = auto()
-    NODE_DESELECTED_BUSY = auto()
-    NODE_LABELS = auto()
-    NODE_TAINTS = auto()
-    NODE_ALLOCATABLE = auto()
-    NODE_REQUESTED = auto()
-    POD_GHOST = auto()
-    POD_MISSING = auto()
-    POD_WRONG_NODE = auto()
-    QUEUE_GHOST = auto()
-    QUEUE_MISSING = auto()
-    NOMINATION_GHOST = auto()
-    CACHE_SIZE = auto()
-    CACHE_UNSYNCED = auto()
-    GAUGE_STALE = auto()
+    """Every kind of finding, with its check and what a report must show for the kind to be looked for.
 
-    NODE_AFFINITY = auto()
-    TAINT = auto()
-    POD_AFFINITY = auto()
-    POD_ANTI_AFFINITY = auto()
-    TOPOLOGY_KEY = auto()
-    OUTSIDE_SCOPE = auto()
-    NODE_GONE = auto()
-    NODE_OVERCOMMITTED = auto()
+    Metrics, alerts and the manual share these names, so they stand in one list.
+    """
 
-    POD_STARVED = auto()
+    check: Check
+    aspect: Aspect | None
 
-    DATASET_LABEL_GHOST = auto()
-    DATASET_LABEL_MISSING = auto()
-    DATASET_COUNT = auto()
+    def __new__(cls, name: str, check: Check, aspect: Aspect | None = None) -> Self:
+        kind = str.__new__(cls, name)
+        kind._value_, kind.check, kind.aspect = name, check, aspect
+        return kind
 
-    @property
-    def check(self) -> Check:
-        if self in PLACEMENT_KINDS:
-            return Check.PLACEMENT
-        if self in DATASET_KINDS:
-            return Check.DATASET
-        return Check.PENDING if self is Kind.POD_STARVED else Check.CACHE
+    NODE_GHOST = "node_ghost", Check.CACHE, Aspect.NODES
+    NODE_MISSING = "node_missing", Check.CACHE, Aspect.NODES
+    NODE_DESELECTED_IDLE = "node_deselected_idle", Check.CACHE, Aspect.NODES
+    NODE_DESELECTED_BUSY = "node_deselected_busy", Check.CACHE, Aspect.NODES
+    NODE_LABELS = "node_labels", Check.CACHE, Aspect.LABELS
+    NODE_TAINTS = "node_taints", Check.CACHE, Aspect.TAINTS
+    NODE_ALLOCATABLE = "node_allocatable", Check.CACHE, Aspect.ALLOCATABLE
+    NODE_REQUESTED = "node_requested", Check.CACHE, Aspect.REQUESTED
+    POD_GHOST = "pod_ghost", Check.CACHE, Aspect.PODS
+    POD_MISSING = "pod_missing", Check.CACHE, Aspect.PODS
+    POD_WRONG_NODE = "pod_wrong_node", Check.CACHE, Aspect.PODS
+    QUEUE_GHOST = "queue_ghost", Check.CACHE, Aspect.QUEUE
+    QUEUE_MISSING = "queue_missing", Check.CACHE, Aspect.QUEUE
+    NOMINATION_GHOST = "nomination_ghost", Check.CACHE, Aspect.NOMINATIONS
+    CACHE_SIZE = "cache_size", Check.CACHE, Aspect.COUNTS
+    CACHE_UNSYNCED = "cache_unsynced", Check.CACHE, Aspect.SYNCED
+    GAUGE_STALE = "gauge_stale", Check.CACHE, Aspect.UNSCHEDULABLE_GAUGE
+
+    NODE_AFFINITY = "node_affinity", Check.PLACEMENT
+    TAINT = "taint", Check.PLACEMENT
+    POD_AFFINITY = "pod_affinity", Check.PLACEMENT
+    POD_ANTI_AFFINITY = "pod_anti_affinity", Check.PLACEMENT
+    TOPOLOGY_KEY = "topology_key", Check.PLACEMENT
+    OUTSIDE_SCOPE = "outside_scope", Check.PLACEMENT
+    NODE_GONE = "node_gone", Check.PLACEMENT
+    NODE_OVERCOMMITTED = "node_overcommitted", Check.PLACEMENT
+
+    POD_STARVED = "pod_starved", Check.PENDING
+
+    DATASET_LABEL_GHOST = "dataset_label_ghost", Check.DATASET
+    DATASET_LABEL_MISSING = "dataset_label_missing", Check.DATASET
+    DATASET_COUNT = "dataset_count", Check.DATASET
 
 
-PLACEMENT_KINDS = frozenset(
-    {
-        Kind.NODE_AFFINITY,
-        Kind.TAINT,
-        Kind.POD_AFFINITY,
-        Kind.POD_ANTI_AFFINITY,
-        Kind.TOPOLOGY_KEY,
-        Kind.OUTSIDE_SCOPE,
-        Kind.NODE_GONE,
-        Kind.NODE_OVERCOMMITTED,
-    }
-)
-DATASET_KINDS = frozenset({Kind.DATASET_LABEL_GHOST, Kind.DATASET_LABEL_MISSING, Kind.DATASET_COUNT})
+def kinds_of(*checks: Check) -> frozenset[Kind]:
+    return frozenset(kind for kind in Kind if kind.check in checks)
 
 
 class Subject(StrEnum):
-    NODE = auto()  # its existence, labels, taints and allocatable resources
-    POD = auto()  # its identity, node, request and whether it has ended
-    RESIDENTS = auto()  # the pods on a node
-    COUNT = auto()  # how many objects of a sort there are
+    NODE = auto()  # a node's existence, labels, taints and allocatable resources
+    POD = auto()  # a pod's identity, node, request and whether it has ended
+    PODS_ON_NODE = auto()
+    COUNT = auto()  # the number of nodes, bound pods or waiting pods
+    KIND = auto()  # every object of a custom kind
 
 
 class Fact(NamedTuple):
@@ -97,23 +93,25 @@ class Fact(NamedTuple):
 
     subject: Subject
     name: str
-    # Of a node: `identity`, `taints`, `allocatable` or `label KEY`. Empty for the whole.
+    # For a node, this is `identity`, `taints`, `allocatable` or `label KEY`. Empty means the whole object.
     part: str = ""
 
 
-class Basis(Value, frozen=True):
-    """What it takes to confirm a difference over time."""
+class ConfirmationRule(Value, frozen=True):
+    """What must hold before a difference becomes a finding."""
 
-    # These must not change from its first sighting on.
-    steady: tuple[Fact, ...] = ()
-    # These may change between reports, but not around one.
-    quiet: tuple[Fact, ...] = ()
-    # These may change, but a direct read must agree with our view of them.
+    # These facts must not change from the first report that shows the difference.
+    unchanged_throughout: tuple[Fact, ...] = ()
+    # These facts may change between reports, but a report counts only if they did not change around it.
+    unchanged_around_report: tuple[Fact, ...] = ()
+    # These facts may change, but a direct read must agree with our view of them.
     verified: tuple[Fact, ...] = ()
-    # Every sighting must share one of these, or it is another difference that only looks the same.
-    marks: frozenset[str] = frozenset({""})
-    # It is normal for so many seconds. With any at all, a single instant proves nothing.
-    normal_for: float = 0
+    # All reports must share one fingerprint. Otherwise they show two differences that only look the same.
+    fingerprints: frozenset[str] = frozenset({""})
+    # A healthy scheduler also shows this difference for a while, so saved files cannot confirm it.
+    is_normal_briefly: bool = False
+    # The difference must last this many seconds beyond the grace.
+    extra_grace: float = 0
 
 
 class Finding(Value, frozen=True, kw_only=True):
@@ -130,15 +128,23 @@ class Finding(Value, frozen=True, kw_only=True):
     remedy: str
     blocks: tuple[str, ...] = ()
     since: float | None = None
-    basis: Basis = Basis()
-    # Room by node: positive where it is free but thought taken, negative where it is overpromised.
+    basis: ConfirmationRule = ConfirmationRule()
+    # This is room by node: positive where it is free but thought taken, negative where overpromised.
     misbooked: tuple[tuple[str, Mapping[str, float]], ...] = ()
-    # The scheduler's copy of the node, where its labels or taints are what is wrong.
+    # This is the scheduler's copy of the node, if its labels or taints are what is wrong.
     stale_node: CachedNode | None = None
+
+    @classmethod
+    def of_node(cls, kind: Kind, scheduler: str, name: str, **fields: Any) -> Self:
+        return cls(kind=kind, scheduler=scheduler, object_kind="Node", object=name, node=name, **fields)
+
+    @classmethod
+    def of_pod(cls, kind: Kind, scheduler: str, pod: Pod | CachedPod, **fields: Any) -> Self:
+        return cls(kind=kind, scheduler=scheduler, object_kind="Pod", object=pod.key, uid=pod.uid, **fields)
 
     @property
     def id(self) -> str:
-        """The same for as long as the fault lasts, though a node turns idle or its newest pod changes."""
+        """The id stays the same while the fault lasts, though a node turns idle or its newest pod changes."""
         kind = self.kind.removesuffix("_idle").removesuffix("_busy")
         owner = self.scheduler if self.kind.check is Check.CACHE else ""
         node = "" if self.node == self.object else self.node

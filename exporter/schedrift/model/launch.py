@@ -1,47 +1,12 @@
 """How a scheduler or a relay was started, less anything that could be a secret."""
 
+import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from schedrift.model.values import Value
 
 RELAY_LABEL, RELAY_CONTAINER = "schedrift/relay", "schedrift-relay"
-
-_KEPT_FLAGS = frozenset(
-    {
-        "bind-address",
-        "cache-dump-dir",
-        "cache-dumper",
-        "config",
-        "disable-leader-election",
-        "feature-gates",
-        "kube-scheduler",
-        "leader-elect",
-        "leader-elect-resource-name",
-        "leader-elect-resource-namespace",
-        "leader-election-name",
-        "leader-election-namespace",
-        "lock-object-namespace",
-        "metrics-port",
-        "node-selector",
-        "scheduler-name",
-        "scheduler-sharding-mode",
-        "secure-port",
-        "volcano",
-        "web.listen-address",
-    }
-)
-_KEPT_VARIABLES = frozenset(
-    {
-        "DISABLE_LEADER_ELECTION",
-        "FEATURE_GATES",
-        "FLUID_SCHEDULE_INFO_EXCLUDE_NODE_SELECTOR",
-        "LEADER_ELECTION_NAME",
-        "LEADER_ELECTION_NAMESPACE",
-        "METRICS_PORT",
-        "MULTI_SCHEDULER_ENABLE",
-    }
-)
-_SWITCHES = frozenset({"cache-dumper", "disable-leader-election", "leader-elect"})
 
 
 class Command(Value, frozen=True):
@@ -60,12 +25,17 @@ class Command(Value, frozen=True):
     def last(self, name: str, default: str = "") -> str:
         return (default, *self.every(name))[-1]
 
+    def port(self, name: str, default: int) -> int:
+        """The setting may be a port or an address that ends in one."""
+        found = re.search(r"(?:^|:)(\d{1,5})$", self.last(name))
+        return int(found[1]) if found else default
+
     def is_on(self, name: str, default: bool = False) -> bool:
         return self.last(name, str(default)).lower() in ("true", "t", "1")
 
 
-class Launch(Value, frozen=True):
-    """Kept only for the few pods that wear the label of a scheduler, of Fluid or of a relay."""
+class ComponentInfo(Value, frozen=True):
+    """The flags and address of a scheduler's, controller's or relay's pod. Other pods have none."""
 
     main: Command | None
     relay: Command | None = None
@@ -73,19 +43,28 @@ class Launch(Value, frozen=True):
     running: bool = False
 
 
-def is_fluid_controller(labels: Mapping[str, str]) -> bool:
-    return labels.get("control-plane", "").endswith("runtime-controller")
+class KeptSettings(NamedTuple):
+    """The flags and variables that we need of a program. Any other could hold a secret, and is dropped.
 
+    Each field is a list of names with spaces between them.
+    """
 
-def kept_settings(arguments: Iterable[str], environment: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    """Variables come first, since flags override them."""
-    settings = [
-        (name.lower().replace("_", "-"), environment[name])
-        for name in sorted(_KEPT_VARIABLES & {*environment})
-    ]
-    words = iter(arguments)
-    for word in words:
-        name, equals, value = word.lstrip("-").partition("=")
-        if word.startswith("-") and name in _KEPT_FLAGS:
-            settings.append((name, value if equals else "true" if name in _SWITCHES else next(words, "")))
-    return tuple(settings)
+    flags: str = ""
+    # These flags take no value.
+    switches: str = ""
+    variables: str = ""
+
+    def pick(self, arguments: Iterable[str], environment: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        """Variables come first, since flags override them."""
+        settings = [
+            (name.lower().replace("_", "-"), environment[name])
+            for name in sorted(environment.keys() & self.variables.split())
+        ]
+        words, flags, switches = iter(arguments), self.flags.split(), self.switches.split()
+        for word in words:
+            name, equals, value = word.lstrip("-").partition("=")
+            if word.startswith("-") and name in switches:
+                settings.append((name, value if equals else "true"))
+            elif word.startswith("-") and name in flags:
+                settings.append((name, value if equals else next(words, "")))
+        return tuple(settings)

@@ -29,9 +29,9 @@ class Node(Value, frozen=True):
     deleting: bool = False
     provider_id: str = ""
     created: int | None = None
-    # Capacity of extended resources that is not allocatable: usually unhealthy devices.
+    # This capacity of extended resources is not allocatable, usually because devices are unhealthy.
     unusable: Resources | None = None
-    # Extended resources that it lists with none allocatable, as when their device plugin is down.
+    # The node lists these extended resources with none allocatable, as when a device plugin is down.
     withdrawn: tuple[str, ...] = ()
-    # Resources that Volcano's agent lets pods request beyond the allocatable amount.
+    # An agent on the node lets pods request more of these resources than is allocatable.
     oversubscribed: tuple[str, ...] = ()

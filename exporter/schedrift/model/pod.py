@@ -1,6 +1,9 @@
 from collections.abc import Iterable, Mapping
+from enum import StrEnum
 
-from schedrift.model.launch import Launch
+from msgspec import field
+
+from schedrift.model.launch import Command, ComponentInfo
 from schedrift.model.node import Taint
 from schedrift.model.resources import Resources
 from schedrift.model.selectors import NodeTerm, Selector
@@ -8,6 +11,14 @@ from schedrift.model.values import Labels, Value
 
 DEFAULT_SCHEDULER = "default-scheduler"
 ANY_ADDRESS = "0.0.0.0"
+
+
+class Unmodelled(StrEnum):
+    """What a pod can ask of Kubernetes that no fit rule evaluates. Captures store these values."""
+
+    DEVICE_CLAIMS = "device claims"
+    INLINE_DISKS = "the attach limits and conflicts of inline disks"
+    NUMERIC_TOLERATIONS = "tolerations that compare numbers"
 
 
 class Toleration(Value, frozen=True):
@@ -64,7 +75,7 @@ class PodSpec(Value, frozen=True, cache_hash=True):
 
     scheduler: str
     requests: Resources
-    # The request under each older set of accounting rules. Empty where they all agree.
+    # These are the requests under each older accounting. The tuple is empty if all agree.
     older_requests: tuple[Resources, ...] = ()
     resizing: bool = False
     priority: int = 0
@@ -78,21 +89,20 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     claims: tuple[str, ...] = ()
     ephemeral_volumes: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
+    # Each is an `Unmodelled`, or an integration's name for its shared devices.
     unmodelled: tuple[str, ...] = ()
+    # These are the pod's gang and its role there, from the annotations that integrations declare.
     group: str = ""
     task: str = ""
-    # A DaemonSet or static pod, which belongs to its node.
+    # The pod is a DaemonSet's or a static pod, and so belongs to its node.
     per_node: bool = False
 
     def untolerated(self, taints: Iterable[Taint]) -> list[Taint]:
-        return [
-            taint
-            for taint in taints
-            if taint.repels and not any(toleration.tolerates(taint) for toleration in self.tolerations)
-        ]
+        repelling = (taint for taint in taints if taint.repels)
+        return [taint for taint in repelling if not any(each.tolerates(taint) for each in self.tolerations)]
 
     def selects(self, name: str, labels: Mapping[str, str]) -> bool:
-        """Whether its node selector and required node affinity both accept such a node."""
+        """Whether the node selector and the required node affinity both accept such a node."""
         return self.node_selector.matches(labels) and (
             self.node_terms is None or any(term.matches(name, labels) for term in self.node_terms)
         )
@@ -123,7 +133,7 @@ class Pod(Value, frozen=True):
     status: PodStatus
     created: int | None = None
     bound: int | None = None
-    launch: Launch | None = None
+    component: ComponentInfo | None = field(default=None, name="launch")
 
     @property
     def name(self) -> str:
@@ -134,9 +144,18 @@ class Pod(Value, frozen=True):
         return f"{self.namespace}/{self.spec.group}"
 
     @property
-    def likeness(self) -> tuple[str, int, int]:
-        """Equal for replicas. Their values are shared, so identity is a cheap stand-in for equality."""
+    def equivalence_key(self) -> tuple[str, int, int]:
+        """Replicas have equal keys. They share their values, so identity is a cheap stand-in for equality."""
         return self.namespace, id(self.labels), id(self.spec)
+
+    @property
+    def command(self) -> Command:
+        """The flags of a component's main container. They are empty for any other pod."""
+        return self.component.main if self.component and self.component.main else Command()
+
+    @property
+    def refusal_message(self) -> str:
+        return self.status.refusal.message if self.status.refusal else ""
 
     @property
     def uses_room(self) -> bool:

@@ -35,7 +35,7 @@ class Via(StrEnum):
 
 class CachedPod(Value, frozen=True, array_like=True):
     key: str
-    # Empty where the source names pods without their UID.
+    # The UID is empty where the source names pods without it.
     uid: str = ""
     requests: Resources | None = None
     binding: bool = False
@@ -45,7 +45,7 @@ class CachedNode(Value, frozen=True):
     """A field is None where the report cannot show it."""
 
     name: str
-    # It only holds the pods of a node that the scheduler does not know.
+    # The entry only holds the pods of a node that the scheduler does not know.
     placeholder: bool = False
     labels: Labels | None = None
     taints: tuple[Taint, ...] | None = None
@@ -64,21 +64,21 @@ class CacheReport(Value, frozen=True):
     counts: Mapping[str, int] = msgspec.field(default_factory=dict)
     unschedulable: int | None = None
     unsynced_for: float | None = None
-    # The node labels that it shows, if not all.
+    # The report shows only these node labels. None means that it shows all.
     label_keys: tuple[str, ...] | None = None
-    # How the names begin of resources that some versions leave out.
+    # Some versions leave out the resources whose names begin like this.
     unreliable_resources: tuple[str, ...] = ()
     # Pods are known by name, and only those that request something are listed.
     by_name: bool = False
     hides_unready_nodes: bool = False
     hides_placeholders: bool = False
-    # The groups whose waiting pods it lists, where it lists them by group.
+    # The report lists waiting pods by group, and lists these groups.
     groups: frozenset[str] | None = None
-    # How long its content can trail the cluster by design, in seconds.
+    # By design, the report can trail the cluster by this many seconds.
     lag: float = 0
-    # Tells one dump in a log from another.
+    # This tells one dump in a log from another.
     stamp: str = ""
-    # Tells one run of the scheduler from another.
+    # This tells one run of the scheduler from another.
     run: str = ""
 
     @property

@@ -59,7 +59,7 @@ def minus(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
 
 
 def in_base_units(name: str, amount: float) -> float:
-    """Cores rather than millicores, and an int where nothing is lost."""
+    """Returns cores rather than millicores, and an int where nothing is lost."""
     value = amount / 1000 if name == "cpu" else amount
     return int(value) if value == int(value) else value
 
@@ -69,7 +69,7 @@ def from_base_units(name: str, amount: float) -> int:
 
 
 def number(name: str, amount: int) -> str:
-    """`2.5` for CPU, `1.5Gi` for bytes."""
+    """Formats an amount, as in `2.5` for CPU and `1.5Gi` for bytes."""
     if name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
         for suffix, size in reversed(_BINARY.items()):
             if abs(amount) >= size:
@@ -78,7 +78,7 @@ def number(name: str, amount: int) -> str:
 
 
 def describe(name: str, amount: int) -> str:
-    """`3 CPUs`, `1Gi memory`."""
+    """Formats an amount with its resource, as in `3 CPUs` and `1Gi memory`."""
     figure = number(name, amount)
     noun = {"cpu": "CPU", "pods": "pod slot"}.get(name)
     return f"{figure} {noun}{'' if figure == '1' else 's'}" if noun else f"{figure} {name}"

@@ -16,7 +16,7 @@ class Requirement(Value, frozen=True, order=True):
     values: tuple[str, ...] = ()
 
     def accepts(self, value: str | None) -> bool:
-        """Whether a label's value meets it. None stands for an absent label."""
+        """Whether a label's value meets the requirement. None stands for an absent label."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -46,7 +46,7 @@ class Requirement(Value, frozen=True, order=True):
 
 
 class Selector(Value, frozen=True, order=True):
-    """All of its requirements must hold, so an empty one matches everything."""
+    """All requirements must hold, so an empty selector matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 
@@ -60,7 +60,7 @@ class Selector(Value, frozen=True, order=True):
 
     @classmethod
     def parse(cls, text: str) -> "Selector":
-        """From the syntax of `kubectl -l`."""
+        """Reads the syntax of `kubectl -l`."""
         requirements, position = [], 0
         while position < len(text):
             if not (clause := _CLAUSE.match(text, position)):

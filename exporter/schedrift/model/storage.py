@@ -2,7 +2,7 @@ from schedrift.model.selectors import NodeTerm
 from schedrift.model.values import Labels, Value
 
 
-class Claim(Value, frozen=True):
+class PersistentVolumeClaim(Value, frozen=True):
     volume: str = ""
     bound: bool = False
     lost: bool = False
@@ -10,14 +10,14 @@ class Claim(Value, frozen=True):
     storage_class: str = ""
     single_pod: bool = False
     owner_uid: str = ""
-    # The node that a scheduler chose for its pod, where the volume is now being made.
+    # A scheduler chose this node for the claim's pod, and the volume is now being made there.
     selected_node: str = ""
 
 
-class Volume(Value, frozen=True):
+class PersistentVolume(Value, frozen=True):
     zone_labels: Labels
     node_terms: tuple[NodeTerm, ...] | None = None
-    # The CSI driver that attaches it, if there is one.
+    # This CSI driver attaches the volume. Other volumes have none.
     driver: str = ""
 
 
@@ -25,10 +25,10 @@ class StorageClass(Value, frozen=True):
     waits_for_pod: bool
 
 
+# Each label that places a volume has today's name for it.
 ZONE_LABELS = {
     "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
     "topology.kubernetes.io/region": "topology.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
-"""Each label that places a volume, and today's name for it."""

@@ -39,7 +39,7 @@ def _first_seen(value: Hashable) -> Hashable:
 
 
 def share(value: H) -> H:
-    """An equal value met lately, or else this one. Bounded, so that churn cannot grow it."""
+    """Returns an equal value met lately, or else this one. The cache is bounded, so churn cannot grow it."""
     return cast(H, _first_seen(value))
 
 

@@ -9,7 +9,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Collection[str], most: int = 3) -> str:
-    """`a, b, c and 7 more`."""
+    """Lists a few names, as in `a, b, c and 7 more`."""
     shown = ", ".join(sorted(names)[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
@@ -24,3 +24,8 @@ def duration(seconds: float) -> str:
 def kubectl(*arguments: str) -> str:
     """A command to paste. Names come from the cluster, so they are quoted for the shell."""
     return f"`kubectl {shlex.join(arguments)}`"
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, since some would reorder or hide the text around them."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,6 +1,6 @@
-"""An audit for a tired reader: what was not checked, then what is wrong and what to do, the gravest first."""
+"""An audit for the terminal: what was not checked, then what is wrong and what to do, the gravest first."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -8,8 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Finding, Level
-from schedrift.model.waiting import Waiting
+from schedrift.model import Finding, Level, Waiting
 from schedrift.model.words import count, duration, some
 from schedrift.outputs.terminal import say, styled
 
@@ -42,7 +41,11 @@ def _print_findings(audit: Audit, console: Console) -> None:
         for finding in findings[:_MOST_OF_A_KIND]:
             number = remedies.setdefault(finding.remedy, len(remedies) + 1)
             table.add_row(
-                styled(level, _STYLES[level]), styled(scheduler), kind, _story(finding, audit), f"[{number}]"
+                styled(level, _STYLES[level]),
+                styled(scheduler),
+                kind,
+                _description(finding, audit),
+                f"[{number}]",
             )
         if (rest := len(findings) - _MOST_OF_A_KIND) > 0:
             table.add_row("", "", "", styled(f"and {rest:,} more: -o json lists them all", "dim"), "")
@@ -53,7 +56,7 @@ def _print_findings(audit: Audit, console: Console) -> None:
     console.print()
 
 
-def _story(finding: Finding, audit: Audit) -> Text:
+def _description(finding: Finding, audit: Audit) -> Text:
     story = styled(finding.message)
     if finding.blocks:
         story.append_text(styled(f" It blocks {some(finding.blocks)}.", "bold"))
@@ -86,14 +89,8 @@ def _table(*headings: str) -> Table:
 
 
 def _summary(audit: Audit) -> Text:
-    levels = Counter(finding.level for finding in audit.findings)
-    found = ", ".join(
-        count(levels[level], f"{level} finding" if level is Level.INFO else level)
-        for level in Level
-        if levels[level]
-    )
-    caches = [f"{source.name} ({source.via})" for source in audit.sources if source.via and source.checked]
+    caches = [f"{each.name} ({each.via})" for each in audit.sources if each.checked and not each.is_cluster]
     scope = f"{count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')}"
     scope += f" and the cache of {', '.join(caches)}" if caches else " and no cache"
     style = _STYLES[audit.findings[0].level] if audit.findings else "green"
-    return Text.assemble(styled(f"{found or 'No findings'}. ", style), styled(f"Checked {scope}."))
+    return Text.assemble(styled(f"{audit.tally}. ", style), styled(f"Checked {scope}."))

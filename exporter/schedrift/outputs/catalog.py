@@ -1,20 +1,21 @@
 """Every metric, once. The exposition and the reference in the docs are both made from this table."""
 
 import platform
+import re
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from schedrift import __version__
-from schedrift.audit.poller import Record
+from schedrift.audit.poller import DURATION_HELP, DURATION_NAME, AuditStats
 from schedrift.audit.result import Audit, SourceStatus
-from schedrift.model.finding import Check
+from schedrift.model import Check
 from schedrift.outputs import counts
 from schedrift.outputs.counts import Series
 
 
-class Scene(NamedTuple):
+class MetricInputs(NamedTuple):
     audit: Audit
-    record: Record
+    stats: AuditStats
     most_findings: int
 
 
@@ -23,22 +24,20 @@ class Metric(NamedTuple):
     type: Literal["gauge", "counter", "histogram"]
     labels: tuple[str, ...]
     help: str
-    series: Callable[[Scene], Series]
+    series: Callable[[MetricInputs], Series]
 
 
-def _metric(name: str, labels: str, text: str, series: Callable[[Scene], Series]) -> Metric:
+def _metric(selector: str, text: str, series: Callable[[MetricInputs], Series]) -> Metric:
+    """The selector is a name and its labels, as in `findings{check,level}`."""
+    name, *labels = re.findall(r"\w+", selector)
     return Metric(
-        f"schedrift_{name}",
-        "counter" if name.endswith("_total") else "gauge",
-        tuple(labels.split()),
-        text,
-        series,
+        f"schedrift_{name}", "counter" if name.endswith("_total") else "gauge", (*labels,), text, series
     )
 
 
-def _of_sources(value: Callable[[SourceStatus], float | None]) -> Callable[[Scene], Series]:
-    def series(scene: Scene) -> Series:
-        values = {source.name: value(source) for source in scene.audit.sources if source.is_read}
+def _of_sources(value: Callable[[SourceStatus], float | None]) -> Callable[[MetricInputs], Series]:
+    def series(inputs: MetricInputs) -> Series:
+        values = {source.name: value(source) for source in inputs.audit.sources if source.is_read}
         return {(name,): number for name, number in values.items() if number is not None}
 
     return series
@@ -48,173 +47,141 @@ def _by_one_label(totals: Mapping[str, int]) -> Series:
     return {(label,): number for label, number in totals.items()}
 
 
-def _once_audited(scene: Scene, series: Series) -> Series:
-    return series if scene.audit.finished_at else {}
+def _once_audited(inputs: MetricInputs, series: Series) -> Series:
+    return series if inputs.audit.finished_at else {}
 
 
 METRICS = (
     _metric(
-        "cache_drift",
-        "scheduler kind",
+        "cache_drift{scheduler,kind}",
         "Confirmed differences between a scheduler's cache and the cluster, as of its last report.",
-        lambda scene: counts.by_kind(scene.audit, Check.CACHE),
+        lambda inputs: counts.by_kind(inputs.audit, Check.CACHE),
     ),
     _metric(
-        "misbooked_capacity",
-        "scheduler resource direction",
+        "misbooked_capacity{scheduler,resource,direction}",
         "Room that drift withholds (free but thought taken) or overpromises, in cores, bytes or units.",
-        lambda scene: counts.misbooked(scene.audit),
+        lambda inputs: counts.misbooked(inputs.audit),
     ),
     _metric(
-        "blocked_pods",
-        "scheduler",
+        "blocked_pods{scheduler}",
         "Waiting pods that this scheduler's drift keeps off a node.",
-        lambda scene: counts.blocked(scene.audit),
+        lambda inputs: counts.blocked(inputs.audit),
     ),
     _metric(
-        "unschedulable_pods",
-        "scheduler reason",
+        "unschedulable_pods{scheduler,reason}",
         "Waiting pods, each under its one reason. Gated and terminating pods do not count.",
-        lambda scene: counts.unschedulable(scene.audit),
+        lambda inputs: counts.unschedulable(inputs.audit),
     ),
     _metric(
-        "unschedulable_oldest_timestamp_seconds",
-        "scheduler reason",
+        "unschedulable_oldest_timestamp_seconds{scheduler,reason}",
         "When the oldest of those pods was created. Present only while one waits.",
-        lambda scene: counts.oldest(scene.audit),
+        lambda inputs: counts.oldest(inputs.audit),
     ),
     _metric(
-        "placement_violations",
-        "scheduler kind",
+        "placement_violations{scheduler,kind}",
         "Bound pods whose hard rules no longer hold, and overcommitted nodes.",
-        lambda scene: counts.by_kind(scene.audit, Check.PLACEMENT),
+        lambda inputs: counts.by_kind(inputs.audit, Check.PLACEMENT),
     ),
     _metric(
-        "dataset_drift",
-        "kind",
-        "Confirmed differences between Fluid's node labels and its worker pods.",
-        lambda scene: counts.datasets(scene.audit),
+        "dataset_drift{kind}",
+        "Confirmed differences between the node labels of datasets and their worker pods.",
+        lambda inputs: counts.datasets(inputs.audit),
     ),
     _metric(
-        "order_only_updates_total",
-        "resource",
-        "Updates of a Fluid runtime that reordered its cache affinity and left its meaning the same.",
-        lambda scene: _by_one_label(scene.audit.activity.reorderings),
+        "order_only_updates_total{resource}",
+        "Updates of a dataset's runtime that reordered its cache affinity and left its meaning the same.",
+        lambda inputs: _by_one_label(inputs.audit.activity.reorderings),
     ),
     _metric(
-        "findings",
-        "check level",
+        "findings{check,level}",
         "All confirmed findings, with no cap.",
-        lambda scene: counts.by_level(scene.audit),
+        lambda inputs: counts.by_level(inputs.audit),
     ),
     _metric(
-        "finding_since_timestamp_seconds",
-        "scheduler kind level node object_kind object_namespace object_name",
+        "finding_since_timestamp_seconds{scheduler,kind,level,node,object_kind,object_namespace,object_name}",
         "When a finding was first seen. Present only while it lasts, and capped, errors first.",
-        lambda scene: counts.ages(scene.audit, scene.most_findings),
+        lambda inputs: counts.ages(inputs.audit, inputs.most_findings),
     ),
     _metric(
         "findings_omitted",
-        "",
         "Findings that the cap leaves without a series of their own.",
-        lambda scene: _once_audited(scene, {(): max(len(scene.audit.findings) - scene.most_findings, 0)}),
+        lambda inputs: _once_audited(inputs, {(): max(len(inputs.audit.findings) - inputs.most_findings, 0)}),
     ),
     _metric(
-        "source_info",
-        "source system via",
+        "source_info{source,system,via}",
         "A scheduler and what its report comes from. With via=none its cache is not audited.",
-        lambda scene: {(each.name, each.system, each.via): 1 for each in scene.audit.sources if each.via},
+        lambda inputs: {
+            (each.name, each.system, each.via): 1 for each in inputs.audit.sources if each.via is not None
+        },
     ),
     _metric(
-        "source_up",
-        "source",
+        "source_up{source}",
         "Whether the last attempt to read a source succeeded. While it is 0, that source's gauges hold.",
         _of_sources(lambda source: source.up),
     ),
     _metric(
-        "source_last_success_timestamp_seconds",
-        "source",
+        "source_last_success_timestamp_seconds{source}",
         "When a source last gave a report.",
         _of_sources(lambda source: source.last_success),
     ),
     _metric(
-        "source_reads_total",
-        "source",
+        "source_reads_total{source}",
         "Reports taken and attempts that failed.",
         _of_sources(lambda source: source.reads),
     ),
     _metric(
-        "source_failures_total",
-        "source",
-        "Attempts that failed.",
-        _of_sources(lambda source: source.failures),
+        "source_failures_total{source}", "Attempts that failed.", _of_sources(lambda source: source.failures)
     ),
     _metric(
-        "source_read_duration_seconds",
-        "source",
+        "source_read_duration_seconds{source}",
         "How long the last report took. For the cluster, the last whole audit.",
         _of_sources(lambda source: source.read_seconds),
     ),
-    Metric(
-        "schedrift_audit_duration_seconds",
-        "histogram",
-        (),
-        "How long audits took, with the reading of sources.",
-        lambda scene: {},
-    ),
+    Metric(DURATION_NAME, "histogram", (), DURATION_HELP, lambda inputs: {}),
     _metric(
         "audit_last_success_timestamp_seconds",
-        "",
         "When the audit that a scrape serves was finished. Audits run on a timer, not at scrapes.",
-        lambda scene: _once_audited(scene, {(): scene.audit.finished_at or 0}),
+        lambda inputs: _once_audited(inputs, {(): inputs.audit.finished_at or 0}),
     ),
     _metric(
         "audit_failures_total",
-        "",
         "Audits that could not be finished.",
-        lambda scene: {(): scene.record.failures},
+        lambda inputs: {(): inputs.stats.failures},
     ),
     _metric(
-        "captures_total",
-        "result",
+        "captures_total{result}",
         "Captures that --capture-dir saved, or failed to save.",
-        lambda scene: _by_one_label(scene.record.captures),
+        lambda inputs: _by_one_label(inputs.stats.captures),
     ),
     _metric(
-        "cluster_objects",
-        "resource",
+        "cluster_objects{resource}",
         "Nodes and pods in the last audit.",
-        lambda scene: _once_audited(
-            scene, {("nodes",): len(scene.audit.nodes), ("pods",): scene.audit.pod_count}
+        lambda inputs: _once_audited(
+            inputs, {("nodes",): len(inputs.audit.nodes), ("pods",): inputs.audit.pod_count}
         ),
     ),
     _metric(
-        "api_requests_total",
-        "verb code",
+        "api_requests_total{verb,code}",
         "Our requests that the API server answered.",
-        lambda scene: dict(scene.audit.activity.requests.items()),
+        lambda inputs: dict(inputs.audit.activity.requests.items()),
     ),
     _metric(
-        "watch_events_total",
-        "resource",
+        "watch_events_total{resource}",
         "Watch events received.",
-        lambda scene: _by_one_label(scene.audit.activity.events),
+        lambda inputs: _by_one_label(inputs.audit.activity.events),
     ),
     _metric(
-        "watch_errors_total",
-        "resource",
+        "watch_errors_total{resource}",
         "Lists and watches that failed or broke off.",
-        lambda scene: _by_one_label(scene.audit.activity.errors),
+        lambda inputs: _by_one_label(inputs.audit.activity.errors),
     ),
     _metric(
-        "watch_repairs_total",
-        "resource",
+        "watch_repairs_total{resource}",
         "Times that a direct read proved our own view wrong, so that we listed again.",
-        lambda scene: _by_one_label(scene.audit.activity.repairs),
+        lambda inputs: _by_one_label(inputs.audit.activity.repairs),
     ),
     _metric(
-        "build_info",
-        "version python",
+        "build_info{version,python}",
         "Always 1, with the versions that run.",
         lambda _: {(__version__, platform.python_version()): 1},
     ),

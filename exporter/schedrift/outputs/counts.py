@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Any
 
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Check, Kind, Level
+from schedrift.model import Check, Kind, Level, Reason, kinds_of
 from schedrift.model.resources import in_base_units
-from schedrift.model.waiting import Reason
 
 Series = Mapping[tuple[str, ...], float]
 
 OTHER = "other"
+_CACHE_KINDS = kinds_of(Check.CACHE)
 
 
 def by_kind(audit: Audit, check: Check) -> Series:
@@ -75,30 +76,17 @@ def misbooked(audit: Audit) -> Series:
     sized = (
         name for name in _settled_caches(audit) if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST}
     )
-    zeros = (
-        (name, resource, way)
-        for name in sized
-        for resource in resources
-        for way in ("withheld", "overpromised")
-    )
+    zeros = product(sized, resources, ("withheld", "overpromised"))
     return _with_zeros(in_units, zeros)
 
 
 def ages(audit: Audit, most: int) -> Series:
     times: dict[tuple[str, ...], float] = {}
-    for finding in audit.findings[:most]:
-        namespace, _, name = finding.object.rpartition("/")
-        key = (
-            finding.scheduler,
-            finding.kind,
-            finding.level,
-            finding.node,
-            finding.object_kind,
-            namespace,
-            name,
-        )
+    for each in audit.findings[:most]:
+        namespace, _, name = each.object.rpartition("/")
+        key = each.scheduler, each.kind, each.level, each.node, each.object_kind, namespace, name
         # Two pods of one name can both be ghosts.
-        times[key] = min(finding.since or 0, times.get(key, finding.since or 0))
+        times[key] = min(each.since or 0, times.get(key, each.since or 0))
     return times
 
 
@@ -113,11 +101,7 @@ def _clear(audit: Audit, check: Check) -> set[tuple[str, Kind]]:
 
 def _settled_caches(audit: Audit) -> Iterator[str]:
     doubted = {name for name, kind in audit.in_doubt if kind.check is Check.CACHE}
-    return (
-        name
-        for name, kinds in audit.checked.items()
-        if name not in doubted and any(k.check is Check.CACHE for k in kinds)
-    )
+    return (name for name, kinds in audit.checked.items() if kinds & _CACHE_KINDS and name not in doubted)
 
 
 def _with_zeros(found: Mapping[Any, float], clear: Iterable[tuple[str, ...]]) -> Series:

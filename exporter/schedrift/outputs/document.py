@@ -7,7 +7,7 @@ import msgspec
 
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.checks.explain import Explanation
-from schedrift.model.finding import Finding
+from schedrift.model import Finding
 
 SCHEMA = 1
 _MOST_FLAPPING = 100
@@ -97,11 +97,11 @@ def explanation_document(explanation: Explanation) -> dict[str, Any]:
         "gates": explanation.pod.spec.gates,
         "fits": explanation.fits,
         "unsure": explanation.unsure,
-        "unknown": explanation.doubts,
+        "unknown": explanation.unknowns,
         "smallest_change": explanation.smallest_change(),
         "refused": {
-            node: [{"reason": reason, "message": message} for reason, message in grounds]
-            for node, grounds in explanation.refused()
+            node: [{"reason": reason, "message": message} for reason, message in failed]
+            for node, failed in explanation.refused()
         },
     }
 

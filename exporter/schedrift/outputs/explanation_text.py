@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from schedrift.checks.explain import Explanation
-from schedrift.model.waiting import Reason
+from schedrift.model import Reason
 from schedrift.model.words import count, some
 from schedrift.outputs.terminal import say, styled
 
@@ -18,8 +18,8 @@ def print_explanation(explanation: Explanation, console: Console) -> None:
             say(console, f"  {reason:<18}{count(len(nodes), 'node'):>12}  ", styled(some(nodes), "dim"))
     if closest := explanation.closest():
         say(console, styled("  Closest:", "bold"))
-        for node, lacks in closest:
-            say(console, f"    {node}: {'; '.join(words.lack for words in lacks)}")
+        for node, messages in closest:
+            say(console, f"    {node}: {'; '.join(each.problem for each in messages)}")
     if changes := explanation.smallest_change():
         say(console, styled("  Smallest change: ", "bold"), "; and ".join(changes))
     if pod.status.refusal and pod.status.refusal.message:
@@ -35,7 +35,7 @@ def _verdict(explanation: Explanation) -> Text:
         preempting = f", and {waiting.message}" if waiting and waiting.reason is Reason.PREEMPTING else ""
         return styled(f"is unschedulable: {explanation.reason}{preempting}.", "red")
     if explanation.verdict == "unknown":
-        return styled(f"is unknown: it depends on {', '.join(explanation.doubts)}.", "yellow")
+        return styled(f"is unknown: it depends on {', '.join(explanation.unknowns)}.", "yellow")
     if waiting is None or waiting.reason is Reason.STARVED:
         return styled(f"{fits}. If it stays pending, its scheduler is wrong or silent.", "green")
     return styled(f"{fits} by itself, but waits: {waiting.reason} ({waiting.message}).", "yellow")

@@ -1,33 +1,29 @@
 """Renders the metrics once for each audit, so that a scrape does no work."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, ProcessCollector, exposition
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics, exposition
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
-from schedrift.audit.poller import DURATION_BUCKETS
 from schedrift.outputs.body import Body
-from schedrift.outputs.catalog import METRICS, Scene
+from schedrift.outputs.catalog import METRICS, MetricInputs
 
 
 class _Audited(Collector):
-    def __init__(self, scene: Scene) -> None:
-        self._families = list(_families(scene))
+    def __init__(self, inputs: MetricInputs) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._families = list(_families(inputs))
 
     def collect(self) -> list[Metric]:
         return self._families
 
 
-def _families(scene: Scene) -> Iterator[Metric]:
+def _families(inputs: MetricInputs) -> Iterator[Metric]:
     for metric in METRICS:
         if metric.type == "histogram":
-            totals = accumulate(scene.record.durations[bound] for bound in DURATION_BUCKETS)
-            buckets = list(zip(map(floatToGoString, DURATION_BUCKETS), totals, strict=True))
-            yield HistogramMetricFamily(metric.name, metric.help, buckets, scene.record.seconds)
-        elif series := metric.series(scene):
+            yield from inputs.stats.durations.collect()
+        elif series := metric.series(inputs):
             shape = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
             family = shape(metric.name, metric.help, labels=metric.labels)
             for labels, value in sorted(series.items()):
@@ -45,8 +41,8 @@ class Exposition:
         self._open = Body.of(encode(registry), content_type)
 
     @classmethod
-    def of(cls, scene: Scene) -> "Exposition":
-        return cls(_Audited(scene))
+    def of(cls, inputs: MetricInputs) -> "Exposition":
+        return cls(_Audited(inputs))
 
     def for_client(self, accept: str) -> Body:
         return self._open if "openmetrics" in exposition.choose_encoder(accept)[1] else self._classic

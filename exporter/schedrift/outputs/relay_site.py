@@ -3,16 +3,15 @@
 import asyncio
 import logging
 import math
-import time
 
 from aiohttp import web
 from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from schedrift.access.relay import AGE_HEADER, HEADER, PATH, Relay
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.outputs.exposition import Exposition
 from schedrift.outputs.server import Listener
+from schedrift.sources.relay import AGE_HEADER, HEADER, PATH, Relay
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +25,8 @@ class RelaySite(Collector):
         self.app.on_response_prepare.append(self._sign)
 
     def collect(self) -> list[Metric]:
-        return [
-            CounterMetricFamily(
-                "schedrift_relay_dumps_total", "Dumps that this relay has taken.", self._relay.dumps
-            )
-        ]
+        text = "Dumps that this relay has taken."
+        return [CounterMetricFamily("schedrift_relay_dumps_total", text, self._relay.dumps)]
 
     async def _report(self, request: web.Request) -> web.Response:
         try:
@@ -40,7 +36,7 @@ class RelaySite(Collector):
             return web.Response(status=400, text="max-age is a number of seconds\n")
         try:
             # A client that hangs up must not stop a dump halfway.
-            parcel = await asyncio.shield(
+            encoded = await asyncio.shield(
                 self._relay.latest(max_age, json_is_safe=request.query.get("json") == "true")
             )
         except Problem as problem:
@@ -49,12 +45,12 @@ class RelaySite(Collector):
             self._last_error = str(problem)
             return web.json_response({"message": str(problem)}, status=503)
         self._last_error = ""
-        if parcel is None:
+        if encoded is None:
             return web.Response(status=204)
-        if request.headers.get("If-None-Match") == (tag := f'"{parcel.tag}"'):
+        if request.headers.get("If-None-Match") == (tag := f'"{encoded.tag}"'):
             return web.Response(status=304)
-        headers = {"ETag": tag, AGE_HEADER: f"{time.monotonic() - parcel.began:.3f}"}
-        return web.Response(body=parcel.body, content_type="application/json", headers=headers)
+        headers = {"ETag": tag, AGE_HEADER: f"{self._relay.clock.monotonic() - encoded.began:.3f}"}
+        return web.Response(body=encoded.body, content_type="application/json", headers=headers)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         return Exposition(self).for_client(request.headers.get("Accept", "")).response(request)

@@ -15,8 +15,8 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from schedrift.access.settings import read_token
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
+from schedrift.sources.config import read_token
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from schedrift.audit.poller import Record
+from schedrift.audit.poller import AuditStats
 from schedrift.audit.result import Audit
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.outputs import document, page
 from schedrift.outputs.body import Body
-from schedrift.outputs.catalog import Scene
+from schedrift.outputs.catalog import MetricInputs
 from schedrift.outputs.exposition import Exposition
 from schedrift.outputs.server import Listener, not_ready
 
@@ -19,10 +19,10 @@ _MOST_IN_JSON = 2000
 
 
 class Site:
-    def __init__(self, listener: Listener, metrics_path: str, record: Record, most_findings: int) -> None:
-        self._record, self._most_findings, self._metrics_path = record, most_findings, metrics_path
+    def __init__(self, listener: Listener, metrics_path: str, stats: AuditStats, most_findings: int) -> None:
+        self._stats, self._most_findings, self._metrics_path = stats, most_findings, metrics_path
         self._audit: Audit | None = None
-        self._exposition = Exposition.of(Scene(Audit(()), record, most_findings))
+        self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
         self._bodies: dict[object, asyncio.Task[Body]] = {}
         self.app = listener.application(lambda: self._audit is not None)
         routes = {"/": self._on_demand(self._page), "/api/v1/audit": self._on_demand(self._json)}
@@ -37,7 +37,9 @@ class Site:
         )
 
     async def publish(self, audit: Audit) -> None:
-        exposition = await asyncio.to_thread(Exposition.of, Scene(audit, self._record, self._most_findings))
+        exposition = await asyncio.to_thread(
+            Exposition.of, MetricInputs(audit, self._stats, self._most_findings)
+        )
         self._audit, self._exposition, self._bodies = audit, exposition, {}
 
     async def _metrics(self, request: web.Request) -> web.Response:

@@ -5,6 +5,8 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
+from schedrift.model.words import printable
+
 _PIPE_WIDTH = 160
 
 
@@ -15,20 +17,12 @@ def new_console(*, for_errors: bool = False) -> Console:
     )
 
 
-def printable(text: str) -> str:
-    return (
-        text
-        if text.isprintable()
-        else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    )
-
-
 def styled(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
 def say(console: Console, *parts: str | Text) -> None:
-    """The terminal wraps it, so that a command in it can be copied whole."""
+    """Leaves the wrapping to the terminal, so that a command in the text can be copied whole."""
     console.print(
         Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts)), soft_wrap=True
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.text import limits
 from schedrift.text.stream import CHUNK, Text
 
@@ -60,7 +60,7 @@ class JsonCursor:
                 self.skip()
 
     def _decode(self, window: int) -> tuple[Any] | None:
-        """None if the value goes on past the window."""
+        """Returns None if the value goes on past the window."""
         self.peek()
         more_may_come = self._fill(window)
         if window > limits.VALUE_PARTS and sum(map(self._buffer.count, ",[{")) > limits.VALUE_PARTS:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.text import limits
 
 _WRAPPING = re.compile(
@@ -26,7 +26,7 @@ def unwrapped(lines: Iterable[str]) -> Iterator[str]:
     begun: list[str] = []
     length = 0
     for wrapped in lines:
-        is_bare = wrapped.startswith("\t") and "\x1b" not in wrapped  # as nearly all of a dump is
+        is_bare = wrapped.startswith("\t") and "\x1b" not in wrapped  # Nearly all of a dump is bare.
         line, ended = (wrapped, True) if is_bare else _unwrap(wrapped)
         if not ended:
             begun.append(line)

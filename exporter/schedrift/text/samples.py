@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.text.stream import Text
 
 _SAMPLE = re.compile(r"([\w:]+)(?:\{(.*)\})? +(\S+)(?: .*)?")

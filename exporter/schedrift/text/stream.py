@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.text import limits
 
 CHUNK = 256 << 10
@@ -18,7 +18,7 @@ _HEAD = 4096
 
 
 class Text:
-    """It can be read once. Line ends are all `\\n`."""
+    """A stream of text that can be read once. Its line ends are all `\\n`."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._rest = _decoded(iter(chunks))
@@ -27,7 +27,7 @@ class Text:
 
     @property
     def head(self) -> str:
-        """The start, less white space: enough to tell formats apart."""
+        """The start of the text, less white space, which is enough to tell formats apart."""
         while len(self._head) < _HEAD and (chunk := next(self._rest, None)) is not None:
             self._head = (self._head + chunk).lstrip()
         return self._head[:_HEAD]
@@ -72,7 +72,7 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 
 @contextmanager
 def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
-    """Any problem met while it is open is given the file's name."""
+    """A problem that is met while the file is open is given the file's name."""
     try:
         with path.open("rb") as file:
             _check_size(path.stat().st_size)

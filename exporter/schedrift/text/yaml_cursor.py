@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from schedrift.model.problem import Problem
+from schedrift.model import Problem
 from schedrift.text import limits
 from schedrift.text.stream import Text
 
@@ -40,7 +40,7 @@ class _Anchored(NamedTuple):
 
 
 class YamlCursor:
-    """It is walked as a `JsonCursor` is."""
+    """This cursor is walked as a `JsonCursor` is."""
 
     def __init__(self, text: Text) -> None:
         self._reader = _Reader(text)

@@ -1,32 +1,17 @@
 """The one cache check: it compares whatever aspects a report can show."""
 
 from collections.abc import Iterator
+from itertools import chain
 
-from schedrift.checks.cache import gauges, nodes, pods, queue
+from schedrift.checks.cache import counts, nodes, pods, queue
 from schedrift.checks.cache.comparison import Comparison
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import Finding, Kind
-from schedrift.model.report import Aspect, CacheReport
-from schedrift.model.scheduler import Scheduler
-
-_KINDS = {
-    Aspect.NODES: {Kind.NODE_GHOST, Kind.NODE_MISSING, Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY},
-    Aspect.LABELS: {Kind.NODE_LABELS},
-    Aspect.TAINTS: {Kind.NODE_TAINTS},
-    Aspect.ALLOCATABLE: {Kind.NODE_ALLOCATABLE},
-    Aspect.REQUESTED: {Kind.NODE_REQUESTED},
-    Aspect.PODS: {Kind.POD_GHOST, Kind.POD_MISSING, Kind.POD_WRONG_NODE},
-    Aspect.QUEUE: {Kind.QUEUE_GHOST, Kind.QUEUE_MISSING},
-    Aspect.NOMINATIONS: {Kind.NOMINATION_GHOST},
-    Aspect.COUNTS: {Kind.CACHE_SIZE},
-    Aspect.UNSCHEDULABLE_GAUGE: {Kind.GAUGE_STALE},
-    Aspect.SYNCED: {Kind.CACHE_UNSYNCED},
-}
+from schedrift.checks.schedulers import Scheduler
+from schedrift.model import CacheReport, Cluster, Finding, Kind
 
 
 def checked_kinds(report: CacheReport, scheduler: Scheduler) -> frozenset[Kind]:
-    kinds = {kind for aspect in report.aspects for kind in _KINDS[aspect]}
-    if not scheduler.habits.has_node_selector:
+    kinds = {kind for kind in Kind if kind.aspect in report.aspects}
+    if not scheduler.traits.has_node_selector:
         kinds -= {Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY}
     if scheduler.scope.shares_by_hash:
         kinds -= {Kind.NODE_MISSING, Kind.QUEUE_MISSING}
@@ -37,5 +22,6 @@ def checked_kinds(report: CacheReport, scheduler: Scheduler) -> frozenset[Kind]:
 
 def check_cache(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
     sides, kinds = Comparison(cluster, report, scheduler), checked_kinds(report, scheduler)
-    parts = (nodes.compare, pods.compare, queue.compare, gauges.compare)
-    return (finding for compare in parts for finding in compare(sides) if finding.kind in kinds)
+    common = (finding for part in (nodes, pods, queue, counts) for finding in part.compare(sides))
+    own = scheduler.traits.check_report(cluster, report, scheduler)
+    return (finding for finding in chain(common, own) if finding.kind in kinds)

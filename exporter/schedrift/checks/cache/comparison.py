@@ -1,14 +1,20 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from schedrift.model.cluster import Cluster
-from schedrift.model.finding import Basis, Fact, Finding, Kind, Subject
-from schedrift.model.pod import Pod
-from schedrift.model.report import CachedPod, CacheReport
+from schedrift.checks.schedulers import Scheduler
+from schedrift.model import (
+    CachedPod,
+    CacheReport,
+    Cluster,
+    ConfirmationRule,
+    Fact,
+    Finding,
+    Kind,
+    Pod,
+    Subject,
+)
 from schedrift.model.resources import in_base_units, minus
-from schedrift.model.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,12 @@ class Comparison:
     scheduler: Scheduler
 
     def live(self, cached: CachedPod) -> Pod | None:
-        """The same pod, not a later one of the same name."""
+        """The live pod with the cached pod's name and UID. A later pod of that name does not count."""
         pod = self.cluster.pods.get(cached.key)
         return pod if pod and cached.uid in ("", pod.uid) else None
 
     def can_list(self, pod: Pod) -> bool:
-        """A list by name holds only pods that request something, by whichever rules it adds that up."""
+        """A report that lists pods by name holds only those that request something, by any accounting."""
         spec = pod.spec
         return not self.report.by_name or all(len(each) > 1 for each in (spec.requests, *spec.older_requests))
 
@@ -42,52 +48,30 @@ class Comparison:
             and not name.startswith(self.report.unreliable_resources)
         }
 
-    @cached_property
-    def restart(self) -> str:
-        return f"Restart {self.scheduler.name}: {self.scheduler.habits.restart}."
-
     def about_node(
         self, kind: Kind, name: str, message: str, parts: Iterable[str] = (), **fields: Any
     ) -> Finding:
-        """`parts` are those that differ. Other changes to the node must not put off the finding."""
+        """`parts` names what differs, since other changes to the node must not put off the finding."""
         selector = sorted({f"label {key}" for key, _ in self.scheduler.scope.node_labels})
-        steady = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
-        fields = {"remedy": self.restart, "basis": Basis(steady=steady), **fields}
-        return Finding(
-            kind=kind,
-            scheduler=self.scheduler.name,
-            object_kind="Node",
-            object=name,
-            node=name,
-            message=message,
-            **fields,
-        )
+        facts = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
+        fields = {"remedy": self.scheduler.restart, "basis": ConfirmationRule(facts), **fields}
+        return Finding.of_node(kind, self.scheduler.name, name, message=message, **fields)
 
     def about_pod(self, kind: Kind, pod: Pod | CachedPod, message: str, **fields: Any) -> Finding:
-        fields = {"remedy": self.restart, "basis": Basis(steady=(Fact(Subject.POD, pod.key),)), **fields}
-        return Finding(
-            kind=kind,
-            scheduler=self.scheduler.name,
-            object_kind="Pod",
-            object=pod.key,
-            uid=pod.uid,
-            message=message,
-            **fields,
-        )
+        fields = {"remedy": self.scheduler.restart, **fields}
+        basis = ConfirmationRule(unchanged_throughout=(Fact(Subject.POD, pod.key),))
+        return Finding.of_pod(kind, self.scheduler.name, pod, message=message, basis=basis, **fields)
 
-    def fate(self, cached: CachedPod) -> str:
-        """What became of a pod that the cache still holds."""
+    def what_became_of(self, cached: CachedPod) -> str:
+        """The end of a sentence about a pod that the cache still holds."""
         if (pod := self.live(cached)) is None:
-            return (
-                "was replaced by a pod of the same name"
-                if cached.key in self.cluster.pods
-                else "no longer exists"
-            )
+            is_replaced = cached.key in self.cluster.pods
+            return "was replaced by a pod of the same name" if is_replaced else "no longer exists"
         if pod.status.finished:
             return "has finished"
         return f"is bound to {pod.node}" if pod.node else "is not bound"
 
-    def whereabouts(self, cached: CachedPod) -> dict[str, Any] | None:
+    def live_placement(self, cached: CachedPod) -> dict[str, Any] | None:
         if (pod := self.live(cached)) is None:
             return None
         return {"finished": True} if pod.status.finished else {"node": pod.node or None}

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from schedrift.checks.cache.comparison import Comparison, negated, shown
-from schedrift.model.finding import Finding, Kind
-from schedrift.model.node import CORDON, Node
-from schedrift.model.report import Aspect, CachedNode
+from schedrift.model import CORDON, Aspect, CachedNode, Finding, Kind, Node
 from schedrift.model.resources import minus, number
 from schedrift.model.words import count, kubectl, some
 
@@ -34,7 +32,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         else:
             yield _deselected(cached, live, sides)
 
-    skipped = sides.scheduler.habits.skipped_nodes(cluster)
+    skipped = sides.scheduler.traits.skipped_nodes(cluster)
     for name in cluster.nodes.keys() - cached_nodes.keys() - skipped:
         live = cluster.nodes[name]
         if scope.selects(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
@@ -53,9 +51,10 @@ def _ghost(cached: CachedNode, sides: Comparison) -> Finding:
 
 
 def _missing(live: Node, sides: Comparison) -> Finding:
-    remedy = sides.restart
-    if sides.scheduler.habits.has_node_selector and not sides.scheduler.scope.node_labels:
-        remedy += " If it runs with --node-selector, give schedrift the same with --volcano.node-selector."
+    remedy = sides.scheduler.restart
+    if sides.scheduler.traits.has_node_selector and not sides.scheduler.scope.node_labels:
+        flag = f"--{sides.scheduler.system}.node-selector"
+        remedy += f" If it runs with --node-selector, give schedrift the same with {flag}."
     return sides.about_node(
         Kind.NODE_MISSING,
         live.name,
@@ -81,14 +80,11 @@ def _stale(field: StaleField, cached: CachedNode, sides: Comparison) -> Finding:
 
 def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
     scope, name = sides.scheduler.scope, live.name
-    own = [
-        pod.key
-        for pod in sides.cluster.residents.get(name, ())
-        if pod.spec.scheduler in scope.scheduler_names
-    ]
+    pods = sides.cluster.pods_by_node.get(name, ())
+    own = [pod.key for pod in pods if pod.spec.scheduler in scope.scheduler_names]
     fields = {field.kind.removeprefix("node_"): field for field in _stale_fields(cached, live, sides)}
     message = f"{name} no longer matches {scope.selector} but is still cached, so new pods can land on it."
-    remedy = f"{sides.restart} A cordon does not help, since the cached copy is frozen."
+    remedy = f"{sides.scheduler.restart} A cordon does not help, since the cached copy is frozen."
     if own:
         message += f" It runs {count(len(own), 'pod')} of {sides.scheduler.name}: {some(own)}."
         key, value = scope.node_labels[0]
@@ -97,7 +93,7 @@ def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
             f"Put the label back with {relabel}, or move those pods and then restart {sides.scheduler.name}."
         )
     if fields:
-        message += f" Stale: {'; '.join(field.words for field in fields.values())}."
+        message += f" The cached copy is also stale: {'; '.join(field.words for field in fields.values())}."
     return sides.about_node(
         Kind.NODE_DESELECTED_BUSY if own else Kind.NODE_DESELECTED_IDLE,
         name,
@@ -118,9 +114,7 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
         )
         if differing := sorted({key for key, _ in cached.labels.items() ^ labels.items()}):
             was, now = ({key: side.get(key) for key in differing} for side in (cached.labels, labels))
-            words = [
-                f"label {key} is {_value(was[key])} cached, {_value(now[key])} live" for key in differing
-            ]
+            words = [_label_difference(key, was[key], now[key]) for key in differing]
             yield StaleField(Kind.NODE_LABELS, was, now, some(words), [f"label {key}" for key in differing])
 
     if cached.taints is not None:
@@ -129,7 +123,8 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
         actual = {str(taint) for taint in live.taints} | ({str(CORDON)} if shows_cordon else set())
         if held != actual:
             words = [
-                f"taint {taint} is only {'cached' if taint in held else 'live'}" for taint in held ^ actual
+                f"only the {'cache' if taint in held else 'node'} has the taint {taint}"
+                for taint in held ^ actual
             ]
             yield StaleField(Kind.NODE_TAINTS, sorted(held), sorted(actual), some(words), ["taints"])
 
@@ -137,7 +132,8 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
         offered = {name: live.allocatable.get(name, 0) for name in excess}
         believed = {name: offered[name] + excess[name] for name in excess}
         words = [
-            f"allocatable {name} is {number(name, believed[name])} cached, {number(name, offered[name])} live"
+            f"the node has {number(name, offered[name])} allocatable {name}, "
+            f"and the cache has {number(name, believed[name])}"
             for name in excess
         ]
         yield StaleField(
@@ -150,8 +146,11 @@ def _stale_fields(cached: CachedNode, live: Node, sides: Comparison) -> Iterator
         )
 
 
-def _value(label: str | None) -> str:
-    return "absent" if label is None else f'"{label}"'
+def _label_difference(key: str, cached: str | None, live: str | None) -> str:
+    if live is None:
+        return f"the cache has {key}={cached}, and the node has no such label"
+    held = "no such label" if cached is None else f"{key}={cached}"
+    return f"the node has {key}={live}, and the cache has {held}"
 
 
 def _positive(amounts: Mapping[str, int]) -> dict[str, int]:

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from schedrift.checks.cache.comparison import Comparison, negated, shown
-from schedrift.model.finding import Basis, Fact, Finding, Kind, Subject
-from schedrift.model.pod import Pod
-from schedrift.model.report import Aspect, CachedNode, CachedPod
+from schedrift.model import Aspect, CachedNode, CachedPod, ConfirmationRule, Fact, Finding, Kind, Pod, Subject
 from schedrift.model.resources import describe_all, minus, number, total
 
 # 1.1Gi is no whole number of bytes, and schedulers round it up by container, by pod or by node.
@@ -18,13 +16,13 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     cluster, report = sides.cluster, sides.report
     if Aspect.PODS not in report.aspects:
         for name in report.nodes.keys() & cluster.nodes.keys():
-            yield from _totals(report.nodes[name], cluster.residents.get(name, []), sides)
+            yield from _totals(report.nodes[name], cluster.pods_by_node.get(name, []), sides)
         return
 
     booked: set[str] = set()
     agreeing = set()
     for node in report.nodes.values():
-        if _lists_its_residents(node, sides):
+        if _agrees_with_live_node(node, sides):
             agreeing.add(node.name)
             continue
         alive, ghosts = [], []
@@ -43,17 +41,17 @@ def compare(sides: Comparison) -> Iterator[Finding]:
 
     for name in cluster.nodes.keys() - agreeing:
         if name in report.nodes or not report.hides_placeholders:
-            for pod in cluster.residents.get(name, ()):
+            for pod in cluster.pods_by_node.get(name, ()):
                 if pod.key not in booked and sides.can_list(pod):
                     yield _missing(pod, sides)
 
 
-def _lists_its_residents(node: CachedNode, sides: Comparison) -> bool:
-    """With the right total too. Nearly every node does, so this is all the work of most audits."""
+def _agrees_with_live_node(node: CachedNode, sides: Comparison) -> bool:
+    """Whether both the cached pods and their total match the live node, as on nearly every node."""
     cluster = sides.cluster
     if node.requested is None or node.name not in cluster.nodes:
         return False
-    uids = {pod.uid for pod in cluster.residents.get(node.name, ())}
+    uids = {pod.uid for pod in cluster.pods_by_node.get(node.name, ())}
     is_same = "" not in uids and uids == {cached.uid for cached in node.pods}
     return is_same and cluster.free[node.name] == minus(cluster.nodes[node.name].allocatable, node.requested)
 
@@ -63,7 +61,7 @@ def _ghosts(
 ) -> Iterator[Finding]:
     arriving = {ghost: pod for ghost in ghosts if (pod := sides.live(ghost)) and _may_bind_slowly(pod, sides)}
     ghosts = [ghost for ghost in ghosts if ghost not in arriving]
-    # Where a dump gives no pod's request, the ghosts hold whatever the living do not account for.
+    # Where a dump gives no pod's request, the ghosts hold what the live pods do not account for.
     excess = _excess(node, [*alive, *arriving.values()], sides)
     unexplained = {name: amount for name, amount in excess.items() if amount > 0}
     for ghost in ghosts:
@@ -81,14 +79,14 @@ def _ghosts(
         finding = sides.about_pod(
             Kind.POD_GHOST,
             ghost,
-            f"{room} booked on {node.name} for {ghost.key}, which {sides.fate(ghost)}.",
+            f"{room} booked on {node.name} for {ghost.key}, which {sides.what_became_of(ghost)}.",
             node=node.name,
             cached=cached,
-            live=sides.whereabouts(ghost),
+            live=sides.live_placement(ghost),
             misbooked=((node.name, {**share, "pods": 1}),),
         )
         if assumed and ghost.binding:
-            finding = replace(finding, basis=replace(finding.basis, normal_for=1))
+            finding = replace(finding, basis=replace(finding.basis, is_normal_briefly=True))
         yield finding
 
 
@@ -131,14 +129,15 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
         return
     if Aspect.PODS in sides.report.aspects:
         # A total that does include the pods missing from the list is explained by their findings.
-        residents = sides.cluster.residents.get(node.name, [])
-        if not _excess(node, residents, sides):
+        pods_by_node = sides.cluster.pods_by_node.get(node.name, [])
+        if not _excess(node, pods_by_node, sides):
             return
     requested = total(pod.spec.requests for pod in pods)
     live = {name: requested.get(name, 0) for name in excess}
     cached = {name: live[name] + excess[name] for name in excess}
     words = (
-        f"{name} {number(name, cached[name])} booked, {number(name, live[name])} requested" for name in excess
+        f"{number(name, cached[name])} {name} is booked, and {number(name, live[name])} is requested"
+        for name in excess
     )
     yield sides.about_node(
         Kind.NODE_REQUESTED,
@@ -147,7 +146,10 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
         cached=shown(cached),
         live=shown(live),
         misbooked=((node.name, excess),),
-        basis=Basis(quiet=(Fact(Subject.RESIDENTS, node.name),), marks=frozenset({str(excess)})),
+        basis=ConfirmationRule(
+            unchanged_around_report=(Fact(Subject.PODS_ON_NODE, node.name),),
+            fingerprints=frozenset({str(excess)}),
+        ),
     )
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from schedrift.checks.cache.comparison import Comparison
-from schedrift.model.finding import Finding, Kind
-from schedrift.model.pod import Pod
-from schedrift.model.report import Aspect, CachedPod
+from schedrift.model import Aspect, CachedPod, Finding, Kind, Pod
 from schedrift.model.words import kubectl
 
 
@@ -17,10 +15,10 @@ def compare(sides: Comparison) -> Iterator[Finding]:
                 yield sides.about_pod(
                     Kind.NOMINATION_GHOST,
                     cached,
-                    f"Room on {node.name} is kept for {cached.key}, which {sides.fate(cached)}.",
+                    f"Room on {node.name} is kept for {cached.key}, which {sides.what_became_of(cached)}.",
                     node=node.name,
                     cached={"nominated": node.name},
-                    live=sides.whereabouts(cached),
+                    live=sides.live_placement(cached),
                 )
     if Aspect.QUEUE not in report.aspects:
         return
@@ -30,9 +28,9 @@ def compare(sides: Comparison) -> Iterator[Finding]:
             yield sides.about_pod(
                 Kind.QUEUE_GHOST,
                 cached,
-                f"{cached.key} is still queued, but it {sides.fate(cached)}.",
+                f"{cached.key} is still queued, but it {sides.what_became_of(cached)}.",
                 cached={"queued": True},
-                live=sides.whereabouts(cached),
+                live=sides.live_placement(cached),
             )
 
     queued = {cached.key for cached in report.queue if sides.live(cached)}
@@ -42,7 +40,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         for node in report.nodes.values():
             for cached in node.pods:
                 if cached.key in absent and sides.live(cached):
-                    del absent[cached.key]  # on its way to that node
+                    del absent[cached.key]  # The pod is being bound to that node.
     for pod in absent.values():
         nudge = kubectl("annotate", "--overwrite", "-n", pod.namespace, "pod", pod.name, "schedrift/nudge=1")
         yield sides.about_pod(
@@ -50,7 +48,8 @@ def compare(sides: Comparison) -> Iterator[Finding]:
             pod,
             f"{pod.key} waits but is not queued, so it will never be tried.",
             live={"queued": True},
-            remedy=f"Any update sends the pod again: {nudge}. If that fails: {sides.restart}",
+            remedy=f"Any update sends the pod to its scheduler again: {nudge}. "
+            f"If that fails: {sides.scheduler.restart}",
         )
 
 
@@ -60,12 +59,8 @@ def _no_longer_waits(cached: CachedPod, sides: Comparison) -> bool:
 
 
 def _belongs(pod: Pod, sides: Comparison) -> bool:
-    if pod.spec.scheduler not in sides.scheduler.scope.scheduler_names or not sides.can_list(pod):
-        return False
-    if sides.report.groups is not None and "device claims" in pod.spec.unmodelled:
-        return False  # Volcano takes it in only once its claims exist, and we do not read those.
-    if sides.report.groups is None or pod.group_key in sides.report.groups:
-        return True
-    # A group is listed only while both it and its queue exist.
-    group = (sides.cluster.pod_groups or {}).get(pod.group_key)
-    return group is not None and group.queue in (sides.cluster.queues or {})
+    scheduler = sides.scheduler
+    is_its_own = pod.spec.scheduler in scheduler.scope.scheduler_names
+    return (
+        is_its_own and sides.can_list(pod) and scheduler.traits.should_queue(pod, sides.cluster, sides.report)
+    )

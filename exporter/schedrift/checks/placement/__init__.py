@@ -1,10 +1,16 @@
 """Bound pods whose hard rules no longer hold. None of this need be a scheduler's fault."""
 
-from schedrift.checks.placement import company, hosts, room
-from schedrift.checks.roster import Roster
-from schedrift.fit.board import Board
-from schedrift.model.finding import Finding
+from schedrift.checks.placement import inter_pod_affinity, node_constraints, overcommit
+from schedrift.checks.schedulers import SchedulersByName
+from schedrift.fit import Snapshot
+from schedrift.model import Finding
 
 
-def check_placements(board: Board, roster: Roster) -> list[Finding]:
-    return [*hosts.check(board, roster), *company.check(board), *room.check(board.cluster)]
+def check_placements(
+    snapshot: Snapshot, schedulers: SchedulersByName, shared_devices: tuple[str, ...]
+) -> list[Finding]:
+    return [
+        *node_constraints.check(snapshot, schedulers),
+        *inter_pod_affinity.check(snapshot),
+        *overcommit.check(snapshot.cluster, shared_devices),
+    ]

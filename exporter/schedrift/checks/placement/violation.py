@@ -1,24 +1,16 @@
 from typing import Any
 
-from schedrift.model.finding import Basis, Fact, Finding, Kind, Subject
-from schedrift.model.pod import Pod
+from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Pod, Subject
 from schedrift.model.words import kubectl
 
 
 def violation(
-    kind: Kind, pod: Pod, message: str, *, normal_for: float = 0, peer: str = "", **fields: Any
+    kind: Kind, pod: Pod, message: str, *, extra_grace: float = 0, peer: str = "", **fields: Any
 ) -> Finding:
-    pods = (Fact(Subject.POD, key) for key in (pod.key, peer) if key)
-    return Finding(
-        kind=kind,
-        scheduler=pod.spec.scheduler,
-        object_kind="Pod",
-        object=pod.key,
-        uid=pod.uid,
-        node=pod.node,
-        message=message,
-        basis=Basis(verified=(*pods, Fact(Subject.NODE, pod.node)), normal_for=normal_for),
-        **fields,
+    facts = (*(Fact(Subject.POD, key) for key in (pod.key, peer) if key), Fact(Subject.NODE, pod.node))
+    basis = ConfirmationRule(verified=facts, is_normal_briefly=extra_grace > 0, extra_grace=extra_grace)
+    return Finding.of_pod(
+        kind, pod.spec.scheduler, pod, node=pod.node, message=message, basis=basis, **fields
     )
 
 

@@ -3,14 +3,14 @@ from datetime import datetime
 
 import msgspec
 
+from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.requests import exact
 from schedrift.cluster.decode.wire import Condition, Decoded, Metadata, Quantities, Wire, condition, seconds
-from schedrift.model.node import Node, Taint
+from schedrift.model import Node, Taint, share, shared_labels
 from schedrift.model.resources import in_scheduler_units, minus, resources
-from schedrift.model.values import share, shared_labels
 
 
-class _Taint(Wire):
+class WireTaint(Wire):
     key: str
     effect: str
     value: str = ""
@@ -19,7 +19,7 @@ class _Taint(Wire):
 
 class _Spec(Wire):
     unschedulable: bool = False
-    taints: list[_Taint] | None = None
+    taints: list[WireTaint] | None = None
     provider_id: str = msgspec.field(default="", name="providerID")
 
 
@@ -29,22 +29,13 @@ class _Status(Wire):
     conditions: list[Condition] | None = None
 
 
-class _Oversubscription(Wire):
-    cpu: str = msgspec.field(default="", name="volcano.sh/oversubscription-cpu")
-    memory: str = msgspec.field(default="", name="volcano.sh/oversubscription-memory")
-
-
-class _Metadata(Metadata):
-    annotations: _Oversubscription | None = None
-
-
 class _Node(Wire):
-    metadata: _Metadata
+    metadata: Metadata
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-def node(raw: bytes) -> Decoded:
+def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
     found = msgspec.json.decode(raw, type=_Node)
     metadata, spec, status = found.metadata, found.spec, found.status
     allocatable = in_scheduler_units(exact(status.allocatable))
@@ -53,7 +44,6 @@ def node(raw: bytes) -> Decoded:
         Taint(each.key, each.value, each.effect, seconds(each.time_added)) for each in spec.taints or ()
     )
     ready = condition(status.conditions, "Ready")
-    extra = msgspec.structs.asdict(metadata.annotations or _Oversubscription())
     value = Node(
         sys.intern(metadata.name),
         shared_labels(metadata.labels or {}),
@@ -69,6 +59,8 @@ def node(raw: bytes) -> Decoded:
         withdrawn=tuple(
             sorted(name for name in status.allocatable or () if "/" in name and name not in allocatable)
         ),
-        oversubscribed=tuple(name for name, amount in extra.items() if amount),
+        oversubscribed=tuple(
+            name for name, key in conventions.oversubscription_annotations if metadata.annotation(key)
+        ),
     )
     return Decoded(value.name, metadata.resource_version, value)

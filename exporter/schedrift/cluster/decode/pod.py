@@ -3,17 +3,17 @@ import sys
 import msgspec
 
 from schedrift.cluster.decode import pod_wire as wire
-from schedrift.cluster.decode.launch import is_of_interest, launch
+from schedrift.cluster.decode.component import component_info
+from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.pod_spec import pod_spec
 from schedrift.cluster.decode.wire import Decoded, condition, seconds
-from schedrift.model.pod import Pod, PodStatus, Refusal
-from schedrift.model.values import share, shared_labels
+from schedrift.model import Pod, PodStatus, Refusal, share, shared_labels
 
 _POD = msgspec.json.Decoder(wire.Pod)
 _LONGEST_REFUSAL = 2000
 
 
-def pod(raw: bytes, *, with_launch: bool = False) -> Decoded:
+def decode_pod(conventions: Conventions, raw: bytes, *, as_component: bool = False) -> Decoded:
     found = _POD.decode(raw)
     metadata, spec, status = found.metadata, found.spec, found.status
     metadata.namespace = sys.intern(metadata.namespace or "default")
@@ -37,10 +37,12 @@ def pod(raw: bytes, *, with_launch: bool = False) -> Decoded:
         metadata.uid,
         sys.intern(spec.node_name),
         labels,
-        pod_spec(found),
+        pod_spec(found, conventions),
         share(state),
         seconds(metadata.creation_timestamp),
         bound,
-        launch(raw) if with_launch or is_of_interest(labels) else None,
+        component_info(raw, conventions.component_settings)
+        if as_component or conventions.is_component(labels)
+        else None,
     )
     return Decoded(value.key, metadata.resource_version, value)

@@ -1,4 +1,4 @@
-"""A pod's demands in canonical form, worked out once for all its replicas."""
+"""What a pod asks of a scheduler, in canonical form, worked out once for all its replicas."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -7,62 +7,69 @@ from typing import TypeVar
 import msgspec
 
 from schedrift.cluster.decode import pod_wire as wire
+from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.requests import OLDER, TODAY, Request
 from schedrift.cluster.decode.wire import LabelSelector, Wire, condition
-from schedrift.model.pod import (
+from schedrift.model import (
     ANY_ADDRESS,
     DEFAULT_SCHEDULER,
     AffinityTerm,
     HostPort,
     PodSpec,
+    Selector,
     Spread,
     Toleration,
+    Unmodelled,
+    Value,
+    share,
 )
-from schedrift.model.selectors import Selector
-from schedrift.model.values import Value, share
 
 V = TypeVar("V", bound=Value)
 
 
-class _Demands(Wire):
+class _SpecInputs(Wire):
     """All that a `PodSpec` depends on, and nothing that tells replicas apart."""
 
     namespace: str
     spec: wire.Spec
     statuses: list[wire.ContainerStatus]
     infeasible: bool
-    annotations: wire.Annotations | None
+    group: str
+    task: str
     per_node: bool
 
 
-_DEMANDS = msgspec.json.Decoder(_Demands)
+_INPUTS = msgspec.json.Decoder(_SpecInputs)
 
 
-def pod_spec(pod: wire.Pod) -> PodSpec:
+def pod_spec(pod: wire.Pod, conventions: Conventions) -> PodSpec:
     metadata, status = pod.metadata, pod.status
     volumes = [
         each for each in pod.spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_disk
     ]
     resize = condition(status.conditions, "PodResizePending")
-    demands = _Demands(
+    inputs = _SpecInputs(
         metadata.namespace,
         msgspec.structs.replace(pod.spec, node_name="", volumes=volumes),
         status.container_statuses + status.init_container_statuses,
         (resize.reason if resize else status.resize) == "Infeasible",
-        metadata.annotations,
+        metadata.annotation(*conventions.group_annotations) or "",
+        metadata.annotation(*conventions.task_annotations) or "",
         any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
     )
-    return _pod_spec(msgspec.json.encode(demands))
+    return _pod_spec(msgspec.json.encode(inputs), conventions.shared_devices)
 
 
 @lru_cache(maxsize=1024)
-def _pod_spec(encoded: bytes) -> PodSpec:
-    demands = _DEMANDS.decode(encoded)
-    spec, notes = demands.spec, demands.annotations or wire.Annotations()
+def _pod_spec(encoded: bytes, shared_devices: tuple[tuple[str, str], ...]) -> PodSpec:
+    inputs = _INPUTS.decode(encoded)
+    spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
-    request = Request(spec, {status.name: status for status in demands.statuses}, demands.infeasible)
+    request = Request(spec, {status.name: status for status in inputs.statuses}, inputs.infeasible)
     requests = request.under(TODAY)
+    claims = (volume.persistent_volume_claim for volume in spec.volumes)
+    devices = (name for prefix, name in shared_devices if any(each.startswith(prefix) for each in requests))
     value = PodSpec(
         scheduler=share(spec.scheduler_name or DEFAULT_SCHEDULER),
         requests=requests,
@@ -73,28 +80,20 @@ def _pod_spec(encoded: bytes) -> PodSpec:
         node_terms=share(node_affinity.value()) if node_affinity else None,
         tolerations=_canonical(map(_toleration, spec.tolerations)),
         host_ports=_canonical(_host_ports(spec)),
-        affinity=_terms(affinity.pod_affinity, demands.namespace),
-        anti_affinity=_terms(affinity.pod_anti_affinity, demands.namespace),
+        affinity=_terms(affinity.pod_affinity, inputs.namespace),
+        anti_affinity=_terms(affinity.pod_anti_affinity, inputs.namespace),
         spread=_canonical(
             _spread(each)
             for each in spec.topology_spread_constraints
             if each.when_unsatisfiable == "DoNotSchedule"
         ),
-        claims=tuple(
-            sorted(
-                {
-                    each.persistent_volume_claim.claim_name
-                    for each in spec.volumes
-                    if each.persistent_volume_claim
-                }
-            )
-        ),
+        claims=tuple(sorted({claim.claim_name for claim in claims if claim})),
         ephemeral_volumes=tuple(sorted(each.name for each in spec.volumes if each.ephemeral)),
         gates=tuple(sorted(gate.name for gate in spec.scheduling_gates)),
-        unmodelled=tuple(_unmodelled(spec, requests)),
-        group=notes.group,
-        task=notes.task,
-        per_node=demands.per_node,
+        unmodelled=(*_unmodelled(spec), *devices),
+        group=inputs.group,
+        task=inputs.task,
+        per_node=inputs.per_node,
     )
     return share(value)
 
@@ -142,12 +141,10 @@ def _spread(each: wire.Spread) -> Spread:
     )
 
 
-def _unmodelled(spec: wire.Spec, requests: Iterable[str]) -> Iterator[str]:
+def _unmodelled(spec: wire.Spec) -> Iterator[Unmodelled]:
     if spec.resource_claims:
-        yield "device claims"
+        yield Unmodelled.DEVICE_CLAIMS
     if any(volume.is_disk for volume in spec.volumes):
-        yield "the attach limits and conflicts of inline disks"
-    if any(name.startswith("volcano.sh/") for name in requests):
-        yield "Volcano's shared devices"
+        yield Unmodelled.INLINE_DISKS
     if any(toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations):
-        yield "tolerations that compare numbers"
+        yield Unmodelled.NUMERIC_TOLERATIONS

@@ -129,18 +129,7 @@ class Status(Wire):
     init_container_statuses: list[ContainerStatus] = []
 
 
-class Annotations(Wire):
-    """Others can hold secrets."""
-
-    group: str = field(default="", name="scheduling.k8s.io/group-name")
-    task: str = field(default="", name="volcano.sh/task-spec")
-
-
-class PodMetadata(Metadata):
-    annotations: Annotations | None = None
-
-
 class Pod(Wire):
-    metadata: PodMetadata
+    metadata: Metadata
     spec: Spec
     status: Status = field(default_factory=Status)

@@ -19,7 +19,7 @@ class Accounting(NamedTuple):
 
 
 TODAY = Accounting()
-# Schedulers took these on one at a time, and not all in the same order.
+# Schedulers took these rules on one at a time, and not all in the same order.
 OLDER = (
     Accounting(allocated=False),
     Accounting(pod_level=False),

@@ -1,18 +1,15 @@
 import msgspec
 
 from schedrift.cluster.decode.wire import Metadata, NodeSelector, Wire
-from schedrift.model.storage import ZONE_LABELS, Claim, StorageClass, Volume
-from schedrift.model.values import FrozenMap, share, shared_labels
-
-
-class _ClaimAnnotations(Wire):
-    bind_completed: str | None = msgspec.field(default=None, name="pv.kubernetes.io/bind-completed")
-    storage_class: str | None = msgspec.field(default=None, name="volume.beta.kubernetes.io/storage-class")
-    selected_node: str | None = msgspec.field(default=None, name="volume.kubernetes.io/selected-node")
-
-
-class _ClaimMetadata(Metadata):
-    annotations: _ClaimAnnotations | None = None
+from schedrift.model import (
+    ZONE_LABELS,
+    FrozenMap,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    share,
+    shared_labels,
+)
 
 
 class _ClaimSpec(Wire):
@@ -26,23 +23,25 @@ class _ClaimStatus(Wire):
 
 
 class ClaimObject(Wire):
-    metadata: _ClaimMetadata
+    metadata: Metadata
     spec: _ClaimSpec
     status: _ClaimStatus = msgspec.field(default_factory=_ClaimStatus)
 
-    def value(self) -> Claim:
-        spec, notes = self.spec, self.metadata.annotations or _ClaimAnnotations()
+    def value(self) -> PersistentVolumeClaim:
+        spec, annotation = self.spec, self.metadata.annotation
         # The scheduler goes by this annotation, not by the phase.
-        bound = bool(spec.volume_name) and notes.bind_completed is not None
-        return Claim(
+        bound = bool(spec.volume_name) and annotation("pv.kubernetes.io/bind-completed") is not None
+        return PersistentVolumeClaim(
             volume=spec.volume_name,
             bound=bound,
             lost=self.status.phase == "Lost",
             deleting=self.metadata.deleting,
-            storage_class=share(notes.storage_class or spec.storage_class_name or ""),
+            storage_class=share(
+                annotation("volume.beta.kubernetes.io/storage-class") or spec.storage_class_name or ""
+            ),
             single_pod="ReadWriteOncePod" in spec.access_modes,
             owner_uid=self.metadata.controller.uid,
-            selected_node="" if bound else notes.selected_node or "",
+            selected_node="" if bound else annotation("volume.kubernetes.io/selected-node") or "",
         )
 
 
@@ -63,11 +62,11 @@ class VolumeObject(Wire):
     metadata: Metadata
     spec: _VolumeSpec
 
-    def value(self) -> Volume:
+    def value(self) -> PersistentVolume:
         zones = {key: value for key, value in (self.metadata.labels or {}).items() if key in ZONE_LABELS}
         affinity = self.spec.node_affinity.required if self.spec.node_affinity else None
         driver = self.spec.csi.driver if self.spec.csi else ""
-        return share(Volume(shared_labels(zones), affinity.value() if affinity else None, driver))
+        return share(PersistentVolume(shared_labels(zones), affinity.value() if affinity else None, driver))
 
 
 class StorageClassObject(Wire):

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from schedrift.model.selectors import NodeTerm, Requirement, Selector
-from schedrift.model.values import LAST_TIME
+from schedrift.model import LAST_TIME, NodeTerm, Requirement, Selector
 
 Quantities = dict[str, str | int | float]
+
+_TEXT = msgspec.json.Decoder(str | None)
 
 
 class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
@@ -28,6 +29,8 @@ class Metadata(Wire):
     uid: str = ""
     resource_version: str = ""
     labels: dict[str, str] | None = None
+    # These can hold secrets, so a value is decoded only when it is asked for.
+    annotations: dict[str, msgspec.Raw] | None = None
     owner_references: list[Owner] = []
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
@@ -36,6 +39,14 @@ class Metadata(Wire):
     def key(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    def annotation(self, *keys: str) -> str | None:
+        """The value of the first of these annotations that the object has."""
+        for key in keys:
+            if self.annotations and key in self.annotations:
+                value: str | None = _TEXT.decode(self.annotations[key])
+                return value
+        return None
+
     @property
     def deleting(self) -> bool:
         return self.deletion_timestamp is not None
@@ -43,6 +54,17 @@ class Metadata(Wire):
     @property
     def controller(self) -> Owner:
         return next((owner for owner in self.owner_references if owner.controller), Owner())
+
+
+class ListMetadata(Wire):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int | None = None
+
+
+class Page(Wire):
+    metadata: ListMetadata
+    items: list[msgspec.Raw] | None = None
 
 
 class Decoded(NamedTuple):

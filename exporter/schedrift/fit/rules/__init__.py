@@ -1,31 +1,30 @@
-"""One rule a file. Each takes a pod and the board, and yields its objections and doubts."""
+"""One filter rule a file. Each takes a pod and the snapshot, and yields rejections and unknowns."""
 
 from collections.abc import Callable, Iterator
 
-from schedrift.fit.board import Board
-from schedrift.fit.objection import Doubt, Objection
+from schedrift.fit.rejection import Rejection, Unknown
 from schedrift.fit.rules import (
-    cordon,
-    host_ports,
     node_affinity,
+    node_ports,
+    node_resources_fit,
+    node_unschedulable,
     pod_affinity,
     pod_anti_affinity,
-    resources,
-    spread,
-    taints,
-    volumes,
+    pod_topology_spread,
+    taint_toleration,
+    volume_binding,
 )
-from schedrift.model.pod import Pod
-from schedrift.model.waiting import Reason
+from schedrift.fit.snapshot import Snapshot
+from schedrift.model import Pod, Reason
 
-RULES: dict[Reason, Callable[[Pod, Board], Iterator[Objection | Doubt]]] = {
-    Reason.CORDONED: cordon.judge,
-    Reason.TAINT: taints.judge,
-    Reason.NODE_AFFINITY: node_affinity.judge,
-    Reason.HOST_PORT: host_ports.judge,
-    Reason.RESOURCES: resources.judge,
-    Reason.VOLUME: volumes.judge,
-    Reason.TOPOLOGY_SPREAD: spread.judge,
-    Reason.POD_AFFINITY: pod_affinity.judge,
-    Reason.POD_ANTI_AFFINITY: pod_anti_affinity.judge,
+RULES: dict[Reason, Callable[[Pod, Snapshot], Iterator[Rejection | Unknown]]] = {
+    Reason.CORDONED: node_unschedulable.filter_nodes,
+    Reason.TAINT: taint_toleration.filter_nodes,
+    Reason.NODE_AFFINITY: node_affinity.filter_nodes,
+    Reason.HOST_PORT: node_ports.filter_nodes,
+    Reason.RESOURCES: node_resources_fit.filter_nodes,
+    Reason.VOLUME: volume_binding.filter_nodes,
+    Reason.TOPOLOGY_SPREAD: pod_topology_spread.filter_nodes,
+    Reason.POD_AFFINITY: pod_affinity.filter_nodes,
+    Reason.POD_ANTI_AFFINITY: pod_anti_affinity.filter_nodes,
 }

@@ -1,16 +1,14 @@
 from collections.abc import Iterator
 
-from schedrift.fit.board import Board
-from schedrift.fit.fleet import Fleet, NodeSet
-from schedrift.fit.objection import Objection, Words
-from schedrift.model.node import Node
-from schedrift.model.pod import Pod, PodSpec
-from schedrift.model.selectors import NodeTerm
+from schedrift.fit.node_index import NodeIndex, NodeSet
+from schedrift.fit.rejection import Message, Rejection
+from schedrift.fit.snapshot import Snapshot
+from schedrift.model import Node, NodeTerm, Pod, PodSpec
 
 
-def selected(spec: PodSpec, fleet: Fleet) -> NodeSet:
-    by_selector = fleet.matching(spec.node_selector)
-    return by_selector if spec.node_terms is None else by_selector & fleet.matching_any(spec.node_terms)
+def selected(spec: PodSpec, index: NodeIndex) -> NodeSet:
+    by_selector = index.matching(spec.node_selector)
+    return by_selector if spec.node_terms is None else by_selector & index.matching_any(spec.node_terms)
 
 
 def unmet(spec: PodSpec, node: Node) -> str:
@@ -31,11 +29,11 @@ def unmet(spec: PodSpec, node: Node) -> str:
     return ", ".join(missed)
 
 
-def judge(pod: Pod, board: Board) -> Iterator[Objection]:
-    def words(node: Node) -> Words:
+def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
+    def message(node: Node) -> Message:
         missed = unmet(pod.spec, node)
-        return Words(
+        return Message(
             f"does not match {missed}", f"make {node.name} match {missed}, or drop that from the pod"
         )
 
-    yield Objection(board.fleet.all & ~selected(pod.spec, board.fleet), words)
+    yield Rejection(snapshot.nodes.all & ~selected(pod.spec, snapshot.nodes), message)

@@ -44,7 +44,7 @@ def render(audit: Audit, metrics_path: str) -> Body:
         mentions=Mentions(audit),
         assets=assets,
         version=__version__,
-        # Relative, since kubectl proxy serves the page under a prefix.
+        # The link is relative, since kubectl proxy serves the page under a prefix.
         metrics_link=f".{quote(metrics_path)}",
     )
     headers = {"Content-Security-Policy": assets.POLICY, "Referrer-Policy": "no-referrer"}

@@ -18,7 +18,7 @@ def _digest(text: str) -> str:
 
 STYLE = _joined("theme.css", "page.css", "map.css")
 SCRIPT = _joined("ages.js", "filter.js", "map.js", "refresh.js", "start.js")
-# An open page that meets another edition loads it whole.
+# An open page reloads whole when the server's style or script has changed.
 EDITION = _digest(STYLE + SCRIPT)
 POLICY = (
     f"default-src 'none'; style-src 'sha256-{_digest(STYLE)}'; script-src 'sha256-{_digest(SCRIPT)}'; "

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from schedrift.model.finding import Finding
-from schedrift.model.waiting import Reason, Waiting
+from schedrift.model import Finding, Reason, Waiting
 
 _MOST_ROWS = 1000
 _MOST_GROUPS = 100

@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Finding, Kind, Level
-from schedrift.model.waiting import Waiting
+from schedrift.model import Finding, Kind, Level, Waiting
 from schedrift.outputs.page.listing import Listing
 
 _MOST_CELLS = 6000
 _MOST_RELATED = 25
-# A source that shows no more than these clears no single node.
+# A source that shows no more than these kinds says nothing of any single node.
 _ONLY_COUNTS = {Kind.CACHE_SIZE, Kind.CACHE_UNSYNCED, Kind.GAUGE_STALE}
 _NAME = re.compile(r"[\w./-]*\w")
 
@@ -21,7 +20,7 @@ class Cell(NamedTuple):
     state: str
     is_gone: bool
     kinds: list[str]
-    # The node's findings that the list has no room for, the gravest first.
+    # These are the node's findings that the list has no room for, the gravest first.
     unlisted: list[Finding]
 
 
@@ -38,7 +37,7 @@ def map_nodes(audit: Audit, listing: Listing[Finding], *, is_complete: bool) -> 
         if finding.node:
             by_node[finding.node].append(finding)
     listed = {id(finding) for group in listing.groups for finding in group.rows}
-    sees_nodes = any(source.via and source.checked - _ONLY_COUNTS for source in audit.sources)
+    sees_nodes = any(not source.is_cluster and source.checked - _ONLY_COUNTS for source in audit.sources)
     live, quiet = set(audit.nodes), "clean" if is_complete and sees_nodes else "unchecked"
 
     def cell(name: str) -> Cell:
@@ -55,7 +54,7 @@ def map_nodes(audit: Audit, listing: Listing[Finding], *, is_complete: bool) -> 
     cells = sorted(map(cell, live | by_node.keys()), key=lambda each: (order.index(each.state), each.name))
     states = Counter(each.state for each in cells)
     return NodeMap(
-        # By name, so that a pool stays together and a node keeps its place.
+        # Cells are sorted by name, so that a pool stays together and a node keeps its place.
         sorted(cells[:_MOST_CELLS], key=lambda each: each.name),
         states,
         sum(each.is_gone for each in cells),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.audit.result import Audit
-from schedrift.model.finding import Level
+from schedrift.model import Level
 from schedrift.model.words import count, some
 
 _MOST_GAPS = 20
@@ -28,7 +28,9 @@ class Verdict(NamedTuple):
 
 def judge(audit: Audit) -> Verdict:
     gaps = list(_gaps(audit))
-    caches = [source.name for source in audit.sources if source.via and source.up and source.checked]
+    caches = [
+        source.name for source in audit.sources if not source.is_cluster and source.up and source.checked
+    ]
     is_complete = bool(audit.finished_at and caches) and all(gap.label == _NOTE for gap in gaps)
     levels = Counter(finding.level for finding in audit.findings)
     gravest = next((level for level in Level if levels[level]), None)
@@ -39,7 +41,7 @@ def judge(audit: Audit) -> Verdict:
     if audit.finished_at is None:
         headline, scope = "Nothing has been audited", "The cluster has not been read yet."
     else:
-        headline = _tally(levels) or "No findings"
+        headline = audit.tally
         if not is_complete:
             headline += ", and not all was checked" if levels else ", but not all was checked"
         elif gaps and not levels:
@@ -51,16 +53,8 @@ def judge(audit: Audit) -> Verdict:
     return Verdict(state, headline, scope, gaps[:_MOST_GAPS], len(gaps[_MOST_GAPS:]), is_complete)
 
 
-def _tally(levels: Counter[Level]) -> str:
-    return ", ".join(
-        count(levels[level], "info finding" if level is Level.INFO else level)
-        for level in Level
-        if levels[level]
-    )
-
-
 def _gaps(audit: Audit) -> Iterator[Gap]:
-    """The gravest first."""
+    """What could not be checked, the gravest first."""
     for source in audit.sources:
         if source.up is False:
             held = " What it last showed is held." if source.last_success else ""

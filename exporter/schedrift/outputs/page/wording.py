@@ -3,18 +3,15 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
+from schedrift.model.words import printable
+
 _MOST_FIELDS = 8
 _IN_BYTES = ("memory", "storage", "hugepages-")
 _BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 
 
 def clipped(text: str, most: int = 600) -> str:
-    """Control characters are spelled out, since some would reorder or hide the text around them."""
-    if len(text) > most:
-        text = f"{text[:most]}…"
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return printable(text if len(text) <= most else f"{text[:most]}…")
 
 
 def anchor(name: object) -> str:
@@ -50,7 +47,7 @@ def _scalar(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float) and value and any(word in name for word in _IN_BYTES):
-        # Only an exact unit: rounding could make two values that differ look the same.
+        # Only an exact unit is used, since rounding could make two different values look the same.
         for unit, size in _BYTE_UNITS:
             if value % size == 0:
                 return f"{value // size:.0f}{unit}"

@@ -1,0 +1,97 @@
+"""The checks of one instant of a cluster, with no time and no I/O. Live audits and replays both run them."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+
+from schedrift.audit.result import Audit
+from schedrift.checks.blocking import with_blocks
+from schedrift.checks.pending import check_pending, starvation
+from schedrift.checks.placement import check_placements
+from schedrift.checks.schedulers import Scheduler, SchedulersByName
+from schedrift.fit import Snapshot
+from schedrift.framework import Graces, Registry
+from schedrift.model import (
+    DEFAULT_SCHEDULER,
+    CacheReport,
+    Check,
+    Cluster,
+    Finding,
+    Kind,
+    Problem,
+    Reason,
+    kinds_of,
+)
+from schedrift.model.words import some
+from schedrift.sources.discovery import labelled_pods
+
+POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
+# The pod garbage collector leaves the pods of a deleted node alone for a minute.
+POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120})
+
+
+class ClusterChecks:
+    def __init__(
+        self, cluster: Cluster, schedulers: Sequence[Scheduler], registry: Registry, trusted: Collection[str]
+    ) -> None:
+        self._snapshot = snapshot = Snapshot(cluster)
+        self._schedulers = SchedulersByName(schedulers, snapshot.nodes)
+        shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
+        # Placements come first, since the pending check leaves assumed pods on the snapshot.
+        self.differences = check_placements(snapshot, self._schedulers, shared_devices)
+        self._waiting, self._starved = check_pending(snapshot, self._schedulers)
+        self.differences += map(starvation, self._starved)
+        components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
+        # A system has None here if its objects could not be read.
+        self.differences_by_system = {
+            each.name: each.cluster_check.run(cluster, labelled_pods(components, each))
+            for each in registry.integrations
+            if each.cluster_check
+        }
+
+    def scheduler_names(self) -> set[str]:
+        """The scheduler names that any pod asks for."""
+        cluster = self._snapshot.cluster
+        on_gone_nodes = chain(
+            *(pods for name, pods in cluster.pods_by_node.items() if name not in cluster.nodes)
+        )
+        pods = (*(alike.sample for alike in cluster.equivalence_classes), *cluster.pending, *on_gone_nodes)
+        return {DEFAULT_SCHEDULER} | {pod.spec.scheduler for pod in pods}
+
+    def kinds_for(self, name: str) -> frozenset[Kind]:
+        # A sharded scope with no selector may be one that we could not make out.
+        has_selector = any(
+            each.traits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
+            for each in self._schedulers.serving(name)
+        )
+        return POD_KINDS if has_selector else POD_KINDS - {Kind.OUTSIDE_SCOPE}
+
+    def conclude(self, confirmed: Sequence[Finding]) -> Audit:
+        """A pod that fits counts as waiting only once it is confirmed as starved."""
+        starved = {finding.object for finding in confirmed if finding.kind is Kind.POD_STARVED}
+        drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
+        confirmed_starved = [each for each in self._starved if each.pod.key in starved]
+        findings = with_blocks(drift, confirmed_starved, self._snapshot, self._schedulers)
+        findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
+        waiting = (each for each in self._waiting if each.reason is not Reason.STARVED or each.pod in starved)
+        cluster = self._snapshot.cluster
+        return Audit(
+            sources=(),
+            findings=tuple(sorted(findings, key=lambda finding: finding.order)),
+            waiting=tuple(waiting),
+            nodes=tuple(sorted(cluster.nodes)),
+            pod_count=len(cluster.pods),
+            resources=tuple(sorted({name for node in cluster.nodes.values() for name in node.allocatable})),
+        )
+
+
+def require_comparable(cluster: Cluster, report: CacheReport) -> None:
+    """A saved cluster does not say what was left out of it, and any such pod would look like a ghost."""
+    held = {pod.key.partition("/")[0] for node in report.nodes.values() for pod in node.pods}
+    saved = {pod.namespace for pod in cluster.pods.values()}
+    has_pods = held or report.queue or report.counts.get("pods")
+    if not saved and (has_pods or any("pods" in (node.requested or ()) for node in report.nodes.values())):
+        raise Problem("the saved cluster holds no pods: add the output of `kubectl get pods -A -o json`")
+    if len(saved) == 1 and ("kube-system" in held - saved or len(held - saved) > 1):
+        raise Problem(
+            f"the saved cluster holds no pods of {some(held - saved)}: save them with `kubectl get pods -A`"
+        )

@@ -1,0 +1,147 @@
+"""Confirmation over time. The two sides are never read at one instant, so a difference is only a suspect."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass
+from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schedrift.clock import Clock
+from schedrift.model import Fact, Finding, Kind
+
+ChangedSince = Callable[[Fact, float], bool]
+
+# A cache that is wrong about every pod of the largest cluster must not take us past our memory limit.
+MOST_DIFFERENCES = 25_000
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One report's differences. Changes after `since` may have come too late for it."""
+
+    differences: Iterable[Finding]
+    kinds: Set[Kind]
+    since: float
+    ended: float
+    incarnation: str = ""
+
+
+class Suspect(Struct):
+    finding: Finding
+    # The facts in `unchanged_throughout` must not have changed after this time.
+    unchanged_since: float
+    first_seen: float
+    last_seen: float
+    wall_time: float
+    times_seen: int = 0
+    fingerprints: frozenset[str] = frozenset()
+
+
+class Confirmer:
+    """The suspects and confirmed findings of one source."""
+
+    def __init__(self, grace: Callable[[Kind], float], changed_since: ChangedSince, clock: Clock) -> None:
+        self.confirmed: dict[str, Finding] = {}
+        self.suspects: dict[str, Suspect] = {}
+        self.over_limit: Counter[tuple[str, Kind]] = Counter()
+        # Once checked, a kind keeps its series.
+        self.kinds: frozenset[Kind] = frozenset()
+        self._grace, self._changed_since, self._clock = grace, changed_since, clock
+        self._incarnation = ""
+        # These suspects were in the first report of their kind, and may be older than our process.
+        self._from_first_report: set[str] = set()
+
+    @property
+    def from_first_report(self) -> list[Suspect]:
+        return [self.suspects[each] for each in self._from_first_report if each in self.suspects]
+
+    def observe(self, observation: Observation) -> None:
+        has_restarted, self._incarnation = (
+            observation.incarnation != self._incarnation,
+            observation.incarnation,
+        )
+        seen = self._admitted(observation.differences)
+        self.confirmed = {
+            key: replace(seen[key], since=old.since) if key in seen else old
+            for key, old in self.confirmed.items()
+            # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
+            if key in seen or not (old.kind in observation.kinds or has_restarted)
+        }
+        self.drop_changed()
+        earlier = {} if has_restarted else self.suspects
+        self.suspects = {}
+        for key in (key for key in seen if key not in self.confirmed):
+            if suspect := self._seen_again(seen[key], earlier.get(key), observation):
+                self.suspects[key] = suspect
+        self._from_first_report &= self.suspects.keys()
+        self._from_first_report |= {
+            key for key, suspect in self.suspects.items() if suspect.finding.kind not in self.kinds
+        }
+        self.kinds |= observation.kinds
+
+    def accept(self, observation: Observation) -> None:
+        """Confirms the differences of one instant, for which no later report will come."""
+        now, since = self._clock.wall(), {key: finding.since for key, finding in self.confirmed.items()}
+        lasting = (each for each in observation.differences if not each.basis.is_normal_briefly)
+        self.confirmed = {each.id: replace(each, since=since.get(each.id, now)) for each in lasting}
+        self.kinds |= observation.kinds
+
+    def drop_changed(self) -> None:
+        self.suspects = {
+            key: suspect
+            for key, suspect in self.suspects.items()
+            if not self._any_changed(suspect.finding.basis.unchanged_throughout, suspect.unchanged_since)
+        }
+
+    def ready_to_verify(self) -> Iterator[Suspect]:
+        """The suspects that lack only a direct read."""
+        seen_twice = (each for each in self.suspects.values() if each.times_seen > 1)
+        return (each for each in seen_twice if each.last_seen >= self.due(each))
+
+    def due(self, suspect: Suspect) -> float:
+        return suspect.first_seen + self._grace(suspect.finding.kind) + suspect.finding.basis.extra_grace
+
+    def confirm(self, agreed: Set[Fact]) -> None:
+        self.drop_changed()
+        for suspect in [each for each in self.ready_to_verify() if agreed >= set(facts_of(each.finding))]:
+            key = suspect.finding.id
+            self.confirmed[key] = replace(self.suspects.pop(key).finding, since=suspect.wall_time)
+
+    def _admitted(self, differences: Iterable[Finding]) -> dict[str, Finding]:
+        admitted = {}
+        room = MOST_DIFFERENCES - len(self.confirmed) - len(self.suspects)
+        self.over_limit = Counter()
+        for finding in differences:
+            key = finding.id
+            if key in self.confirmed or key in self.suspects or (room := room - 1) >= 0:
+                admitted[key] = finding
+            else:
+                self.over_limit[finding.scheduler, finding.kind] += 1
+        return admitted
+
+    def _seen_again(
+        self, finding: Finding, known: Suspect | None, observation: Observation
+    ) -> Suspect | None:
+        basis, ended = finding.basis, observation.ended
+        new = Suspect(finding, observation.since, ended, ended, self._clock.wall_at(ended))
+        if self._any_changed(basis.unchanged_throughout, observation.since):
+            return None  # This is an ordinary event that is still on its way to one side.
+        if self._any_changed(basis.unchanged_around_report, observation.since):
+            # The object changed around this report, so keep the suspect as it was.
+            return known or new
+        if known and (shared := known.fingerprints & basis.fingerprints):
+            times = known.times_seen + 1
+            return replace(known, finding=finding, fingerprints=shared, last_seen=ended, times_seen=times)
+        return replace(new, fingerprints=basis.fingerprints, times_seen=1)
+
+    def _any_changed(self, facts: Iterable[Fact], since: float) -> bool:
+        return any(self._changed_since(fact, since) for fact in facts)
+
+
+def facts_of(finding: Finding) -> Iterator[Fact]:
+    """The facts on which a direct read must agree. Such a read covers whole objects."""
+    basis = finding.basis
+    facts = chain(basis.unchanged_throughout, basis.unchanged_around_report, basis.verified)
+    return (Fact(each.subject, each.name) for each in facts)

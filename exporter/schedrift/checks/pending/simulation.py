@@ -1,0 +1,149 @@
+"""Simulates the scheduling of all waiting pods, so that no two of them are promised the same room."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from schedrift.checks.schedulers import SchedulersByName
+from schedrift.checks.wait_policy import Hold, WaitPolicy
+from schedrift.fit import NodeSet, Snapshot, Verdict, run_filters
+from schedrift.fit.pod_index import as_read_while_waiting
+from schedrift.model import Pod, Reason
+from schedrift.model.words import count
+
+_EXAMPLES = 8
+
+
+class Starved(NamedTuple):
+    pod: Pod
+    fits: NodeSet
+    examples: tuple[str, ...]
+
+
+class Wait(NamedTuple):
+    pod: Pod
+    reason: Reason
+    message: str
+    starved: Starved | None = None
+
+
+class Simulation:
+    def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName) -> None:
+        self._snapshot, self._schedulers = snapshot, schedulers
+        self._policies: dict[type[WaitPolicy], WaitPolicy] = {}
+        self._verdicts: dict[object, tuple[Verdict, str]] = {}
+        self._generation = snapshot.generation
+
+    def run(self) -> list[Wait]:
+        gangs: dict[tuple[WaitPolicy, bool, str], list[Pod]] = defaultdict(list)
+        for pod in self._snapshot.cluster.pending:
+            if not pod.spec.gates:
+                policy = self._policy(pod)
+                gang = policy.gang(pod)
+                gangs[policy, gang is None, gang or pod.key].append(pod)
+        for (policy, *_), pods in gangs.items():
+            policy.reserve(pods)
+        return [wait for (policy, *_), pods in gangs.items() for wait in self._try_together(pods, policy)]
+
+    def _try_together(self, pods: Sequence[Pod], policy: WaitPolicy) -> list[Wait]:
+        """Tries one pod, or the waiting pods of one gang. They stay assumed if the gang could start."""
+        snapshot = self._snapshot
+        holds = {pod.key: hold for pod in pods if (hold := self._hold(pod, policy))}
+        holds |= policy.explain_gang(pods, lambda pod: self._filter(pod, policy)[0].reason is not None)
+        # Where the first members go decides whether the rest fit, so we follow the scheduler's own choice.
+        fitting = [pod for pod in pods if pod.key not in holds]
+        fitting.sort(key=lambda pod: not policy.chosen_node(pod))
+        waits: list[Wait] = []
+        placed: list[Pod] = []
+        for pod in fitting:
+            if hold := self._hold(pod, policy) if placed else None:
+                waits.append(Wait(pod, *hold))
+                continue
+            fits = self._filter(pod, policy)[0].fits
+            examples = tuple(node.name for node in islice(snapshot.nodes.members(fits), _EXAMPLES))
+            message = f"fits {count(fits.bit_count(), 'node')}"
+            waits.append(Wait(pod, Reason.STARVED, message, Starved(pod, fits, examples)))
+            chosen = policy.chosen_node(pod) or pod.status.nominated
+            placed.append(
+                snapshot.assume_pod(pod, chosen if snapshot.nodes.named([chosen]) & fits else examples[0])
+            )
+            policy.assume_pod(pod)
+
+        held = [Wait(pod, *holds[pod.key]) for pod in pods if pod.key in holds]
+        if placed and (shortfall := policy.shortfall(placed)):
+            for pod in placed:
+                snapshot.forget_pod(pod)
+                policy.forget_pod(pod)
+            # A gang that only its queue's limit keeps short waits for the queue.
+            is_limited = any(wait.reason is Reason.QUEUE for wait in (*held, *waits))
+            waits = [Wait(pod, Reason.QUEUE if is_limited else Reason.GANG, shortfall) for pod in fitting]
+        else:
+            for pod in placed:
+                snapshot.forget_nomination(pod)
+        return [*held, *waits]
+
+    def _policy(self, pod: Pod) -> WaitPolicy:
+        policy = self._schedulers.wait_policy(pod.spec.scheduler)
+        if policy not in self._policies:
+            self._policies[policy] = policy(self._snapshot, self._schedulers)
+        return self._policies[policy]
+
+    def _hold(self, pod: Pod, policy: WaitPolicy) -> Hold | None:
+        """Why the pod may rightly wait, given the pods that are assumed so far."""
+        verdict, message = self._filter(pod, policy)
+        if policy.awaits_nominated_node(pod) or (verdict.reason and self._is_preempting(pod)):
+            return Hold(Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
+        if verdict.reason:
+            return Hold(verdict.reason, message)
+        if hold := policy.hold(pod):
+            return hold
+        if unknown := self._unknown(pod, verdict) or policy.known_refusals.unmodelled(pod):
+            return Hold(Reason.UNKNOWN, f"depends on {unknown}")
+        return None
+
+    def _unknown(self, pod: Pod, verdict: Verdict) -> str | None:
+        if not verdict.fits:
+            return ", ".join(verdict.unknowns)
+        if not (schedulers := self._schedulers.serving(pod.spec.scheduler)):
+            return f"the rules of {pod.spec.scheduler}, which are not modelled"
+        if any(each.scope.shares_by_hash or each.scope.sharded for each in schedulers):
+            return "which nodes its scheduler's shard holds"
+        if any(as_read_while_waiting(term) != term for term in pod.spec.affinity):
+            return "a namespaceSelector that only excludes, which scheduler versions read differently"
+        return None
+
+    def _is_preempting(self, pod: Pod) -> bool:
+        cluster, node = self._snapshot.cluster, pod.status.nominated
+        return node in cluster.nodes and any(
+            other.status.terminating or other.spec.priority < pod.spec.priority
+            for other in cluster.pods_by_node.get(node, ())
+        )
+
+    def _filter(self, pod: Pod, policy: WaitPolicy) -> tuple[Verdict, str]:
+        """Equivalent pods share one verdict for as long as the snapshot does not change."""
+        snapshot = self._snapshot
+        if self._generation != snapshot.generation or len(self._verdicts) > 1000:
+            self._verdicts.clear()
+        is_unique = pod.status.nominated or pod.spec.ephemeral_volumes or pod.key in snapshot.booked
+        key = pod.key if is_unique else pod.equivalence_key
+        if key not in self._verdicts:
+            verdict = run_filters(pod, snapshot, self._schedulers.offered(pod.spec.scheduler))
+            message = _nearest_miss(verdict, snapshot)
+            if (rejection := policy.resource_rejection(pod)) and (full := verdict.fits & rejection.nodes):
+                verdict = verdict._replace(fits=verdict.fits ^ full)
+                if not (verdict.fits or verdict.unsure):
+                    verdict, node = verdict._replace(reason=Reason.RESOURCES), snapshot.nodes.first(full)
+                    message = f"closest is {node.name}: {rejection.message(node).problem}"
+            self._verdicts[key] = verdict, message
+            self._generation = snapshot.generation
+        return self._verdicts[key]
+
+
+def _nearest_miss(verdict: Verdict, snapshot: Snapshot) -> str:
+    if not verdict.closest:
+        return "its scheduler has no node"
+    node = snapshot.nodes.first(verdict.nearest(verdict.closest))
+    return (
+        f"closest is {node.name}: {'; '.join(each.problem for _, each in verdict.messages(node, snapshot))}"
+    )

@@ -1,0 +1,64 @@
+"""The schedulers as the checks see them, and which of them answers to each `schedulerName`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass, field
+
+from schedrift.checks.wait_policy import WaitPolicy
+from schedrift.fit import NodeIndex, NodeSet, union
+from schedrift.model import CacheReport, Cluster, Finding, Pod, Scope
+
+
+@dataclass(frozen=True)
+class SchedulerTraits:
+    """What the checks must know of a system, so that they do not call its design a fault."""
+
+    # This ends the sentence "Restart NAME: ...".
+    restart: str
+    has_node_selector: bool = False
+    wait_policy: type[WaitPolicy] = WaitPolicy
+    # The system leaves these nodes out of its cache on purpose.
+    skipped_nodes: Callable[[Cluster], Set[str]] = lambda _: frozenset()
+    # This says whether the report should list a waiting pod of the system's own.
+    should_queue: Callable[[Pod, Cluster, CacheReport], bool] = lambda *_: True
+    # The system's own comparisons run beside the common cache check.
+    check_report: Callable[[Cluster, CacheReport, "Scheduler"], Iterable[Finding]] = lambda *_: ()
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """One instance of a system."""
+
+    system: str
+    name: str
+    scope: Scope
+    traits: SchedulerTraits
+    # These are the values of the flags that only this system has.
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def restart(self) -> str:
+        return f"Restart {self.name}: {self.traits.restart}."
+
+
+class SchedulersByName:
+    def __init__(self, schedulers: Iterable[Scheduler], nodes: NodeIndex) -> None:
+        self._nodes = nodes
+        self._serving: dict[str, list[Scheduler]] = defaultdict(list)
+        for scheduler in sorted(schedulers, key=lambda scheduler: scheduler.name):
+            for name in scheduler.scope.scheduler_names:
+                self._serving[name].append(scheduler)
+
+    def serving(self, name: str) -> list[Scheduler]:
+        """There are several where replicas share the work, and none for a name that we do not know."""
+        return self._serving.get(name, [])
+
+    def wait_policy(self, name: str) -> type[WaitPolicy]:
+        return next((each.traits.wait_policy for each in self.serving(name)), WaitPolicy)
+
+    def offered(self, name: str) -> NodeSet:
+        """The nodes on which the scheduler of that name may place pods."""
+        selectors = [scheduler.scope.node_labels for scheduler in self.serving(name)]
+        if not (selectors and all(selectors)):
+            return self._nodes.all
+        return union(self._nodes.by_label(key).get(value, 0) for labels in selectors for key, value in labels)

@@ -1,0 +1,87 @@
+"""The kinds of object that schedrift reads, each known by its API group and kind."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from schedrift.cluster.decode import namespace, storage
+from schedrift.cluster.decode.wire import Metadata
+from schedrift.model import Cluster, GroupKind
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class WireObject(Protocol[T_co]):
+    """An object as the API server spells it. `value` returns the part that we keep."""
+
+    @property
+    def metadata(self) -> Metadata: ...
+
+    def value(self) -> T_co: ...
+
+
+@dataclass(frozen=True)
+class ApiResource:
+    """Two versions of one resource compare equal."""
+
+    group: str
+    kind: str
+    plural: str
+    # We can decode each of these versions. The first that the cluster serves is read.
+    versions: tuple[str, ...] = field(default=("v1",), compare=False)
+
+    @cached_property
+    def group_kind(self) -> GroupKind:
+        return GroupKind(self.group, self.kind)
+
+    def at(self, version: str) -> Self:
+        return replace(self, versions=(version,))
+
+    @property
+    def root(self) -> str:
+        return f"/apis/{self.group}/{self.versions[0]}" if self.group else "/api/v1"
+
+    def path(self, key: str = "") -> str:
+        """The path of one object or, with no key, of them all."""
+        namespace, _, name = key.rpartition("/")
+        return "/".join(filter(None, (self.root, namespace and f"namespaces/{namespace}", self.plural, name)))
+
+
+@dataclass(frozen=True, eq=False)
+class CustomResource(ApiResource, Generic[T]):
+    """A resource that an integration declares."""
+
+    wire: type[WireObject[T]] = field(kw_only=True)
+    # Captures store the objects at this path, or else under `Kind.group`. A released path never changes.
+    stored_at: str = ""
+    # Given a new and an old value, this says whether the update only put the same content in another order.
+    only_reorders: Callable[[T, T], bool] | None = None
+
+    def objects(self, cluster: Cluster) -> Mapping[str, T] | None:
+        """None means that they could not be read."""
+        return cluster.custom_objects.get(self.group_kind)
+
+
+NODES = ApiResource("", "Node", "nodes")
+PODS = ApiResource("", "Pod", "pods")
+LEASES = ApiResource("coordination.k8s.io", "Lease", "leases")
+
+_STORAGE = "storage.k8s.io"
+# Each has the field of `Cluster` that holds it, and its wire type.
+OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
+    ApiResource("", "Namespace", "namespaces"): ("namespaces", namespace.NamespaceObject),
+    ApiResource("", "PersistentVolumeClaim", "persistentvolumeclaims"): ("claims", storage.ClaimObject),
+    ApiResource("", "PersistentVolume", "persistentvolumes"): ("volumes", storage.VolumeObject),
+    ApiResource(_STORAGE, "StorageClass", "storageclasses"): ("storage_classes", storage.StorageClassObject),
+    ApiResource(_STORAGE, "CSINode", "csinodes"): ("attach_limits", storage.CsiNodeObject),
+}
+
+
+def cluster_of(objects: Mapping[ApiResource, Mapping[str, Any]], **rest: Any) -> Cluster:
+    """A resource that is left out could not be read."""
+    built_in = {field: objects.get(resource) for resource, (field, _) in OTHER_BUILT_IN.items()}
+    custom = {each.group_kind: items for each, items in objects.items() if isinstance(each, CustomResource)}
+    fields: dict[str, Any] = {**built_in, "custom_objects": custom, **rest}
+    return Cluster(objects[NODES], objects[PODS], **fields)

@@ -1,0 +1,98 @@
+"""Decodes the flags of the few pods that are components. Their environment is not kept."""
+
+import re
+from datetime import datetime
+
+import msgspec
+
+from schedrift.cluster.decode.requests import exact
+from schedrift.cluster.decode.wire import Quantities, Wire, seconds
+from schedrift.model import RELAY_CONTAINER, Command, ComponentInfo, KeptSettings
+
+_MAIN_CONTAINER = re.compile("scheduler|controller|manager")
+
+
+class _Variable(Wire):
+    name: str
+    value: str | None = None
+
+
+class _Limits(Wire):
+    limits: Quantities | None = None
+
+
+class _Container(Wire):
+    name: str = ""
+    command: list[str] = []
+    args: list[str] = []
+    env: list[_Variable] = []
+    resources: _Limits | None = None
+
+
+class _Running(Wire):
+    started_at: datetime | None = None
+
+
+class _State(Wire):
+    running: _Running | None = None
+
+
+class _ContainerStatus(Wire):
+    name: str = ""
+    restart_count: int = 0
+    state: _State | None = None
+
+
+class _Spec(Wire):
+    containers: list[_Container] = []
+    init_containers: list[_Container] = []
+
+
+class _Status(Wire):
+    phase: str = ""
+    pod_ip: str = msgspec.field(default="", name="podIP")
+    container_statuses: list[_ContainerStatus] = []
+
+
+class _Pod(Wire):
+    spec: _Spec
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
+    pod = msgspec.json.decode(raw, type=_Pod)
+    others = [each for each in pod.spec.containers if each.name != RELAY_CONTAINER]
+    main = min(others, key=lambda each: not _MAIN_CONTAINER.search(each.name), default=None)
+    relay = next(
+        (each for each in pod.spec.containers + pod.spec.init_containers if each.name == RELAY_CONTAINER),
+        None,
+    )
+    return ComponentInfo(
+        _command(main, pod.status, kept) if main else None,
+        _command(relay, pod.status, kept) if relay else None,
+        pod.status.pod_ip,
+        pod.status.phase == "Running",
+    )
+
+
+def _command(container: _Container, pod: _Status, kept: KeptSettings) -> Command:
+    environment = {each.name: each.value for each in container.env if each.value is not None}
+    words = [
+        re.sub(r"\$\((\w+)\)", lambda use: environment.get(use[1], use[0]), word)
+        for word in container.command + container.args
+    ]
+    if "-c" in words[:3]:
+        words = [part.strip("'\"") for word in words for part in word.split()]
+    status = next(
+        (each for each in pod.container_statuses if each.name == container.name), _ContainerStatus()
+    )
+    running = status.state.running if status.state else None
+    memory = exact(container.resources.limits if container.resources else None).get("memory")
+    return Command(
+        container.name,
+        kept.pick(words, environment),
+        int(memory) if memory else None,
+        status.restart_count,
+        seconds(running.started_at) if running else None,
+        stopped=status.state is not None and running is None,
+    )

@@ -1,0 +1,30 @@
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from itertools import chain
+from typing import NamedTuple
+
+from schedrift.model import KeptSettings
+
+
+class Conventions(NamedTuple):
+    """How systems mark pods and nodes. No annotation, flag or variable is kept unless it is named here."""
+
+    # A pod with one of these labels is a component of the system. The value may be a glob.
+    component_labels: tuple[tuple[str, str], ...] = ()
+    component_settings: KeptSettings = KeptSettings()
+    # These pod annotations name a pod's gang, and its role in that gang.
+    group_annotations: tuple[str, ...] = ()
+    task_annotations: tuple[str, ...] = ()
+    # Each pair is a resource, and the node annotation that lets pods request more of it than is allocatable.
+    oversubscription_annotations: tuple[tuple[str, str], ...] = ()
+    # Each pair is the prefix of resources that the system counts by its own rules, and a name for them.
+    shared_devices: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def merged(cls, parts: Iterable["Conventions"]) -> "Conventions":
+        labels, settings, *rest = zip(*parts, strict=True)
+        kept = KeptSettings._make(map(" ".join, zip(*settings, strict=True)))
+        return cls._make((tuple(chain(*labels)), kept, *(tuple(chain(*field)) for field in rest)))
+
+    def is_component(self, labels: Mapping[str, str]) -> bool:
+        return any(key in labels and fnmatchcase(labels[key], value) for key, value in self.component_labels)

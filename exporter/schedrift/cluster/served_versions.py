@@ -1,0 +1,35 @@
+"""Which version of each resource the API server serves."""
+
+from collections.abc import Mapping, Set
+
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import ApiResource
+from schedrift.cluster.decode.wire import Wire
+
+
+class _Entry(Wire):
+    """An API group, a version of one, or a resource."""
+
+    name: str = ""
+    version: str = ""
+    versions: tuple["_Entry", ...] = ()
+
+
+class _Listing(Wire):
+    groups: tuple[_Entry, ...] = ()
+    resources: tuple[_Entry, ...] = ()
+
+
+async def served_groups(api: Api) -> Mapping[str, Set[str]]:
+    """The versions of each API group."""
+    groups = (await api.get("/apis", _Listing)).groups
+    return {"": {"v1"}} | {group.name: {each.version for each in group.versions} for group in groups}
+
+
+async def at_served_version(api: Api, resource: ApiResource, served: Set[str]) -> ApiResource | None:
+    """A group can serve a version that only its other resources have, so several candidates are looked up."""
+    candidates = [resource.at(version) for version in resource.versions if version in served]
+    for candidate in candidates[:-1]:
+        if resource.plural in {each.name for each in (await api.get(candidate.root, _Listing)).resources}:
+            return candidate
+    return candidates[-1] if candidates else None

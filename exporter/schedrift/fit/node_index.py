@@ -1,0 +1,94 @@
+"""Sets of nodes as the bits of an int, so that a rule filters 5,000 nodes in a few operations."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from schedrift.model import Node, NodeTerm, Requirement, Selector
+
+NodeSet = int
+K = TypeVar("K", bound=Hashable)
+
+
+class NodeIndex:
+    def __init__(self, nodes: Mapping[str, Node]) -> None:
+        self._nodes = [nodes[name] for name in sorted(nodes)]
+        self.all: NodeSet = (1 << len(nodes)) - 1
+        self._position = {node.name: position for position, node in enumerate(self._nodes)}
+        self._by_label: dict[str, dict[str | None, NodeSet]] = {}
+        self._meeting: dict[Requirement, NodeSet] = {}
+        self.by_taints = self.grouped(lambda node: node.taints)
+        self.cordoned = self.where(lambda node: node.cordoned)
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes)
+
+    def named(self, names: Iterable[str]) -> NodeSet:
+        found = 0
+        for name in names:
+            if name in self._position:
+                found |= 1 << self._position[name]
+        return found
+
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        """The nodes of a set, in the order of their names."""
+        while nodes:
+            lowest = nodes & -nodes
+            yield self._nodes[lowest.bit_length() - 1]
+            nodes ^= lowest
+
+    def first(self, nodes: NodeSet) -> Node:
+        return next(self.members(nodes))
+
+    def grouped(self, trait: Callable[[Node], K]) -> dict[K, NodeSet]:
+        groups: dict[K, NodeSet] = defaultdict(int)
+        for position, node in enumerate(self._nodes):
+            groups[trait(node)] |= 1 << position
+        return dict(groups)
+
+    def where(self, holds: Callable[[Node], bool]) -> NodeSet:
+        return self.grouped(holds).get(True, 0)
+
+    def by_label(self, key: str) -> dict[str | None, NodeSet]:
+        """The nodes with each value of a label, and under None those without it."""
+        if key not in self._by_label:
+            self._by_label[key] = self.grouped(lambda node: node.labels.get(key))
+        return self._by_label[key]
+
+    def lacking(self, keys: Iterable[str]) -> NodeSet:
+        return union(self.by_label(key).get(None, 0) for key in keys)
+
+    def around(self, nodes: NodeSet, key: str) -> NodeSet:
+        """Every node that shares a topology domain with one of these."""
+        reached, left = 0, nodes & ~self.lacking([key])
+        while left:
+            reached |= self.by_label(key)[self.first(left).labels[key]]
+            left &= ~reached
+        return reached
+
+    def matching(self, selector: Selector) -> NodeSet:
+        matched = self.all
+        for requirement in selector.requirements:
+            if requirement not in self._meeting:
+                groups = self.by_label(requirement.key)
+                values = requirement.values if requirement.operator == "In" else groups
+                accepted = filter(requirement.accepts, values)
+                self._meeting[requirement] = union(groups.get(value, 0) for value in accepted)
+            matched &= self._meeting[requirement]
+        return matched
+
+    def matching_any(self, terms: Iterable[NodeTerm]) -> NodeSet:
+        return union(self._matching_term(term) for term in terms if not term.is_empty)
+
+    def _matching_term(self, term: NodeTerm) -> NodeSet:
+        matched = self.matching(term.labels)
+        for name in term.fields.requirements:
+            matched &= self.named(name.values) if name.operator == "In" else ~self.named(name.values)
+        return matched
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    joined = 0
+    for nodes in sets:
+        joined |= nodes
+    return joined

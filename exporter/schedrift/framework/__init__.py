@@ -1,0 +1,12 @@
+"""What an integration declares, and the registry through which the core finds it."""
+
+from schedrift.framework.cache_access import Dumps, FileDump, LogDump, ManagedEndpoint, Metrics
+from schedrift.framework.integration import (
+    DEFAULT_GRACE,
+    ClusterCheck,
+    Graces,
+    Integration,
+    Lease,
+    SchedulerIntegration,
+)
+from schedrift.framework.registry import Registry

@@ -1,0 +1,67 @@
+"""All that the core knows of one system."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.decode.conventions import Conventions
+from schedrift.framework.cache_access import Dumps, Metrics
+from schedrift.framework.flags import Flag
+from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
+from schedrift.text.sniff import Signatures
+from schedrift.text.stream import Text
+
+DEFAULT_GRACE = 60
+
+
+class Graces(NamedTuple):
+    """For how many seconds a healthy system may show a difference."""
+
+    default: float = DEFAULT_GRACE
+    by_kind: Mapping[Kind, float] = {}
+
+
+class ClusterCheck(NamedTuple):
+    """A check that needs only the API server."""
+
+    kinds: frozenset[Kind]
+    graces: Graces
+    # This takes the cluster and the system's trusted pods. It returns None if its objects could not be read.
+    run: Callable[[Cluster, Sequence[Pod]], list[Finding] | None]
+
+
+class Lease(NamedTuple):
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Integration:
+    name: str
+    # The system is usually installed here, so its pods in this namespace are trusted.
+    namespace: str
+    conventions: Conventions
+    resources: tuple[CustomResource[Any], ...] = ()
+    cluster_check: ClusterCheck | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchedulerIntegration(Integration):
+    """A system that decides from a cache of the cluster."""
+
+    traits: SchedulerTraits
+    # This takes the system's flags, and returns their scope and notes on flags that mislead.
+    scope: Callable[[Command], tuple[Scope, list[str]]]
+    # This takes the flags and the namespace of one of its pods. It returns None if no leader is elected.
+    lease: Callable[[Command, str], Lease | None] = lambda *_: None
+    # This reads any saved or served form of its report, and raises `WrongFormat` for other text.
+    parse: Callable[[Text], CacheReport]
+    signatures: Signatures = field(default_factory=dict)
+    metrics: Metrics | None = None
+    dumps: Dumps | None = None
+    # This sentence tells the operator how to have the cache audited, or audited in more depth.
+    access_hint: str
+    flags: tuple[Flag, ...] = ()
+    graces: Graces = field(default_factory=Graces)

@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+
+from schedrift.cluster.decode.conventions import Conventions
+from schedrift.cluster.decoder import Decoder
+from schedrift.framework.integration import Integration, SchedulerIntegration
+from schedrift.model import RELAY_LABEL, CacheReport, KeptSettings, Problem
+from schedrift.text.sniff import WrongFormat, looks_like
+from schedrift.text.stream import Text
+
+
+class Registry:
+    """The integrations of one run. The command line builds it and passes it down."""
+
+    def __init__(self, integrations: Sequence[Integration]) -> None:
+        if len({each.name for each in integrations}) < len(integrations):
+            raise ValueError("two integrations have the same name")
+        self.integrations = tuple(integrations)
+        self.schedulers = {each.name: each for each in integrations if isinstance(each, SchedulerIntegration)}
+        self.namespaces = tuple(each.namespace for each in integrations)
+        self.signatures = {
+            key: name for each in self.schedulers.values() for key, name in each.signatures.items()
+        }
+        relay = Conventions(
+            ((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {' '.join(self.schedulers)}")
+        )
+        self.conventions = Conventions.merged([relay, *(each.conventions for each in integrations)])
+        self.decoder = Decoder(
+            [resource for each in integrations for resource in each.resources], self.conventions
+        )
+
+    def scheduler(self, name: str) -> SchedulerIntegration:
+        if name not in self.schedulers:
+            raise Problem(f"the system {name!r} is not one of {', '.join(sorted(self.schedulers))}")
+        return self.schedulers[name]
+
+    def parse(self, system: str, text: Text) -> CacheReport:
+        """If the text is another system's, or a saved cluster, the error says so."""
+        try:
+            return self.schedulers[system].parse(text)
+        except WrongFormat as problem:
+            raise Problem(f"{problem}{looks_like(text.head, self.signatures)}") from None

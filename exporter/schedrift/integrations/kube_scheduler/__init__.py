@@ -1,0 +1,88 @@
+"""kube-scheduler, the default scheduler of Kubernetes."""
+
+from collections import deque
+from signal import SIGUSR2
+
+from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.cluster.decode.conventions import Conventions
+from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
+from schedrift.integrations.kube_scheduler import log_dump, metrics, profiles
+from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
+from schedrift.text.logs import unwrapped
+from schedrift.text.samples import is_exposition
+from schedrift.text.sniff import WrongFormat
+from schedrift.text.stream import Text
+
+_EKS_GROUP = "metrics.eks.amazonaws.com"
+
+
+def _parse(text: Text) -> CacheReport:
+    if is_exposition(text):
+        return metrics.parse(text)
+    if last := deque(log_dump.dumps(unwrapped(text.lines()), lambda: text.ends_mid_line), maxlen=1):
+        return last[0]
+    raise WrongFormat("holds no kube-scheduler dump")
+
+
+def _scope(command: Command) -> tuple[Scope, list[str]]:
+    if names := command.every("scheduler-name"):
+        return Scope(names), []
+    unread = (
+        f"The scheduler's configuration file was not read, "
+        f"so it is taken to serve only {DEFAULT_SCHEDULER}. "
+        "For other profiles, give `scheduler-name` in schedrift's --config."
+    )
+    return Scope((DEFAULT_SCHEDULER,)), [unread] if command.last("config") else []
+
+
+def _lease(command: Command, _: str) -> Lease | None:
+    namespace = command.last("leader-elect-resource-namespace", "kube-system")
+    lease = Lease(namespace, command.last("leader-elect-resource-name", "kube-scheduler"))
+    return lease if command.is_on("leader-elect", default=True) else None
+
+
+def _metrics_port(leader: Pod) -> int | None:
+    """The certificate cannot be verified, so our token goes only where no tenant can put a pod."""
+    is_on_loopback = leader.command.last("bind-address") in ("127.0.0.1", "::1", "localhost")
+    is_reachable = leader.namespace == "kube-system" and not is_on_loopback
+    return leader.command.port("secure-port", 10259) if is_reachable else None
+
+
+KUBE_SCHEDULER = SchedulerIntegration(
+    name="kube-scheduler",
+    namespace="kube-system",
+    conventions=Conventions(
+        component_labels=(("component", "kube-scheduler"),),
+        component_settings=KeptSettings(
+            flags="bind-address config leader-elect-resource-name "
+            "leader-elect-resource-namespace scheduler-name secure-port",
+            switches="leader-elect",
+        ),
+    ),
+    traits=SchedulerTraits(
+        restart="end the leader's process, and a standby or the kubelet's restart takes over"
+    ),
+    scope=_scope,
+    lease=_lease,
+    parse=_parse,
+    signatures={
+        "Dump of cached NodeInfo": "kube-scheduler's log",
+        r"(?m)^(?:# HELP )?(?:scheduler|kube_pod_resource)_": "kube-scheduler's metrics",
+    },
+    metrics=Metrics(
+        ("/metrics", "/metrics/resources"),
+        _metrics_port,
+        uses_kubernetes_auth=True,
+        managed={
+            _EKS_GROUP: ManagedEndpoint(
+                f"/apis/{_EKS_GROUP}/v1/ksh/container", ("/metrics", "/resourcemetrics")
+            )
+        },
+    ),
+    dumps=Dumps(
+        ("kube-scheduler",), LogDump(SIGUSR2, b"Dump of ", log_dump.dumps), configured_names=profiles.names
+    ),
+    access_hint="A relay on the control-plane nodes, or --kube-scheduler process:kube-scheduler, "
+    "would show its nodes and its pods by UID.",
+    flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS),
+)

@@ -1,0 +1,133 @@
+"""Volcano's reasons for not starting a pod that fits, where they lie in its queue."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from schedrift.checks.schedulers import SchedulersByName
+from schedrift.fit import Snapshot
+from schedrift.integrations.volcano.messages import given_node, is_beyond_minimum, was_tried_on_nodes
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
+from schedrift.model import Cluster, Pod
+from schedrift.model.resources import describe, total
+
+
+class Groups:
+    """Which pods belong to which PodGroup."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.by_key = POD_GROUPS.objects(cluster) or {}
+        self._cluster = cluster
+
+    def of(self, pod: Pod) -> PodGroup | None:
+        return self.by_key.get(pod.group_key)
+
+    @cached_property
+    def members(self) -> dict[str, list[Pod]]:
+        """The pods of each group that count towards its minimum."""
+        members = defaultdict(list)
+        for pod in self._cluster.pods.values():
+            if pod.spec.group and not (pod.status.terminating or pod.status.failed or pod.spec.gates):
+                members[pod.group_key].append(pod)
+        return members
+
+
+class Queues:
+    def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName, groups: Groups) -> None:
+        self._cluster, self._nodes = snapshot.cluster, snapshot.nodes
+        self._schedulers, self._groups = schedulers, groups
+        self._queues = QUEUES.objects(snapshot.cluster) or {}
+        self._capacities: dict[str, dict[str, int]] = {}
+
+    def closure(self, name: str) -> str | None:
+        if name not in self._queues:
+            return f"its queue {name} does not exist"
+        return None if self._queues[name].state == "Open" else f"its queue {name} is not open"
+
+    def limit(self, pod: Pod, group: PodGroup) -> str | None:
+        for name in self._with_ancestors(group.queue):
+            for resource, most in self._queues[name].capability.items():
+                needed = pod.spec.requests.get(resource, 0)
+                if needed and self._allocated[name][resource] + needed > most:
+                    return f"queue {name} is limited to {describe(resource, most)}"
+        # Volcano writes to the pods of a group that it turns down. Silence means that it never looked.
+        if not group.admitted and pod.group_key in self._answered:
+            return f"queue {group.queue} has not admitted its group"
+        return self._share(pod, group.queue) if self._was_passed_over(pod) else None
+
+    def charge(self, pod: Pod, sign: int) -> None:
+        """Counts an assumed pod against its queue and that queue's parents."""
+        if group := self._groups.of(pod):
+            amounts = {name: sign * amount for name, amount in pod.spec.requests.items()}
+            for queue in self._with_ancestors(group.queue):
+                self._allocated[queue].update(amounts)
+
+    def _was_passed_over(self, pod: Pod) -> bool:
+        refusal = pod.status.refusal
+        if refusal is None or refusal.reason != "Unschedulable" or given_node(pod):
+            return False
+        return is_beyond_minimum(pod) or pod.group_key not in self._tried
+
+    def _share(self, pod: Pod, queue: str) -> str | None:
+        """Shares are worked out inside Volcano. All we can see is what would make one too small."""
+        if self._parents_in_use:
+            return f"no queue is served while {min(self._parents_in_use)}, a parent queue, holds a group"
+        # A queue is charged for its pods on nodes that are gone or out of scope, too.
+        capacity = self._capacity(pod.spec.scheduler)
+        own = set(self._with_ancestors(queue))
+        kept = total(
+            each.guarantee for name, each in self._queues.items() if each.guarantee and name not in own
+        )
+        for resource, needed in pod.spec.requests.items():
+            most = max(capacity.get(resource, 0) - kept.get(resource, 0), 0)
+            if self._allocated[queue][resource] + needed > most:
+                return f"queue {queue} has used its share of {describe(resource, most)}"
+        if len(self._in_use) > 1:
+            return f"queue {queue} competes with others for its share"
+        return None
+
+    def _capacity(self, scheduler: str) -> dict[str, int]:
+        if scheduler not in self._capacities:
+            nodes = self._nodes.members(self._schedulers.offered(scheduler))
+            self._capacities[scheduler] = total(node.allocatable for node in nodes)
+        return self._capacities[scheduler]
+
+    def _with_ancestors(self, name: str) -> Iterator[str]:
+        seen = set()
+        while name in self._queues and name not in seen:
+            yield name
+            seen.add(name)
+            name = self._queues[name].parent
+
+    @cached_property
+    def _answered(self) -> set[str]:
+        return {pod.group_key for pod in self._cluster.pending if pod.status.refusal and not pod.spec.gates}
+
+    @cached_property
+    def _tried(self) -> set[str]:
+        return {pod.group_key for pod in self._cluster.pending if pod.spec.group and was_tried_on_nodes(pod)}
+
+    @cached_property
+    def _in_use(self) -> set[str]:
+        """The queues that claim a share, which even gated pods do."""
+        active = (
+            self._groups.of(pod)
+            for pod in self._cluster.pods.values()
+            if pod.spec.group and not (pod.status.finished or pod.status.terminating)
+        )
+        return {group.queue for group in active if group} & self._queues.keys()
+
+    @cached_property
+    def _parents_in_use(self) -> set[str]:
+        """One parent queue with a group is enough for the capacity plugin to reject the whole hierarchy."""
+        parents = {queue.parent for queue in self._queues.values()}
+        return {group.queue for group in self._groups.by_key.values()} & parents & self._queues.keys()
+
+    @cached_property
+    def _allocated(self) -> dict[str, Counter[str]]:
+        allocated: dict[str, Counter[str]] = defaultdict(Counter)
+        for key, group in self._groups.by_key.items():
+            used = total(pod.spec.requests for pod in self._groups.members.get(key, ()) if pod.uses_room)
+            for queue in self._with_ancestors(group.queue):
+                allocated[queue].update(used)
+        return allocated

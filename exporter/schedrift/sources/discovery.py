@@ -1,0 +1,106 @@
+"""Finds a scheduler's pods, its leader and its relay.
+
+Anyone who can create a pod can give it a label, so only pods in trusted namespaces count.
+"""
+
+import os
+import socket
+from collections.abc import Collection, Iterable, Sequence
+
+import msgspec
+
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import LEASES
+from schedrift.cluster.decode.wire import Wire
+from schedrift.framework import Integration, SchedulerIntegration
+from schedrift.model import RELAY_LABEL, Pod, Problem, Selector
+from schedrift.sources.config import InstanceConfig
+
+
+class _LeaseSpec(Wire):
+    holder_identity: str | None = None
+
+
+class _Lease(Wire):
+    spec: _LeaseSpec = msgspec.field(default_factory=_LeaseSpec)
+
+
+def is_running(pod: Pod) -> bool:
+    return bool(pod.component and pod.component.running) and not pod.command.stopped
+
+
+def labelled_pods(pods: Iterable[Pod], system: Integration) -> list[Pod]:
+    return [pod for pod in pods if system.conventions.is_component(pod.labels) and not pod.status.finished]
+
+
+def replicas(pods: Iterable[Pod], config: InstanceConfig, trusted: Collection[str]) -> list[Pod]:
+    selector, namespaces = Selector.parse(config.pod_selector), _namespaces(config, trusted)
+    labelled = labelled_pods(pods, config.integration)
+    return [pod for pod in labelled if pod.namespace in namespaces and selector.matches(pod.labels)]
+
+
+async def leader(api: Api | None, pods: Sequence[Pod], system: SchedulerIntegration) -> Pod:
+    running = [pod for pod in pods if is_running(pod)]
+    staying = [pod for pod in running if not pod.status.terminating]
+    if not running:
+        raise Problem(f"no pod of {system.name} is running")
+    leases = {system.lease(pod.command, pod.namespace) for pod in running}
+    if api and len(leases) == 1 and (lease := leases.pop()):
+        raw = await api.find(LEASES.path(f"{lease.namespace}/{lease.name}"))
+        holder = raw and msgspec.json.decode(raw, type=_Lease).spec.holder_identity
+        if holder:
+            host = holder.rpartition("_")[0] or holder
+            # On the host's network, a pod has its node's host name.
+            held = [pod for pod in running if pod.name == host] or [
+                pod for pod in running if _is_host(pod.node, host)
+            ]
+            if len(held) != 1:
+                raise Problem(
+                    f"the Lease {lease.namespace}/{lease.name} is held by {host}, which is not a running pod"
+                )
+            return held[0]
+    if len(staying) != 1:
+        raise Problem(f"{len(staying)} pods of {system.name} run with no one leader: name each in --config")
+    return staying[0]
+
+
+def own_pod(pods: Sequence[Pod]) -> Pod | None:
+    """The pod whose process we can see: we are its sidecar, or we share its node."""
+    running = [pod for pod in pods if is_running(pod)]
+    host, node = socket.gethostname(), os.environ.get("NODE_NAME")
+    found = [pod for pod in running if pod.name == host] or [
+        pod for pod in running if node in (None, pod.node)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def relay_of(
+    leader_pod: Pod, pods: Iterable[Pod], config: InstanceConfig, trusted: Collection[str]
+) -> Pod | None:
+    if leader_pod.component and leader_pod.component.relay:
+        return leader_pod
+    for pod in pods:
+        relay = pod.component and pod.component.running and pod.component.relay
+        if (
+            relay
+            and pod.namespace in trusted
+            and pod.labels.get(RELAY_LABEL) == config.system
+            and not pod.status.terminating
+        ):
+            way, _, target = relay.last(config.system).partition(":")
+            beside = way == "process" and pod.node == leader_pod.node
+            if beside or (way == "exec" and target in ("", leader_pod.key)):
+                return pod
+    return None
+
+
+def _namespaces(config: InstanceConfig, trusted: Collection[str]) -> Collection[str]:
+    return [config.namespace] if config.namespace else trusted
+
+
+def _is_host(node: str, host: str) -> bool:
+    return (
+        node.lower() == host.lower()
+        or host.lower().partition(".")[0] == node
+        or node.partition(".")[0] == host
+    )

@@ -1,0 +1,104 @@
+"""One scheduler as we follow it from audit to audit: where it runs, and what it reports."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from schedrift.model import Cluster, Pod, Problem
+from schedrift.sources import discovery
+from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.factory import SourceFactory
+from schedrift.sources.process import LocalProcess
+from schedrift.sources.relay import RelaySource
+from schedrift.sources.scope_resolver import ScopeResolver
+from schedrift.sources.source import Reading, ReportRequest, Source
+
+# A source that has been gone for this long was uninstalled.
+_FORGET_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class PollResult:
+    """What came of one attempt. With no source, the scheduler is at most known to exist."""
+
+    is_present: bool
+    has_source: bool
+    reading: Reading | None = None
+    problem: Problem | None = None
+
+
+class Instance:
+    def __init__(self, config: InstanceConfig, sources: SourceFactory) -> None:
+        self.config = config
+        self.scope_resolver = ScopeResolver(config)
+        self.is_named = config.way not in (Way.AUTO, Way.OFF)
+        # The operator says that the scheduler exists, whether or not we can find its pods.
+        self.is_declared = bool(self.is_named or config.name or config.node_selector or config.scheduler_name)
+        self.source: Source | None = sources.named(config) if self.is_named else None
+        # This goes up when the source is given up for one that shows less, or for none.
+        self.demotions = 0
+        self._sources = sources
+        self._address = ""
+        self._held_until = 0.0
+
+    def discover(self, cluster: Cluster) -> list[Pod]:
+        """Finds the scheduler's pods, and takes note of its flags."""
+        config, pods, scope_resolver = self.config, cluster.component_pods, self.scope_resolver
+        replicas = discovery.replicas(pods, config, self._sources.trusted)
+        if config.way is Way.EXEC and config.target:
+            replicas = [pod for pod in pods if pod.key == config.target]
+        if replicas:
+            scope_resolver.stated = {pod.command for pod in replicas}
+        others = [] if replicas or config.namespace else discovery.labelled_pods(pods, config.integration)
+        scope_resolver.untrusted_namespaces = sorted(
+            {pod.namespace for pod in others} - {*self._sources.trusted}
+        )
+        if config.way is Way.PROCESS:
+            with contextlib.suppress(Problem):  # The next read will say what is wrong.
+                scope_resolver.reported = LocalProcess(config, None, None).command
+        return replicas
+
+    async def poll(self, cluster: Cluster, since: float) -> PollResult:
+        replicas = self.discover(cluster)
+        try:
+            if self.config.way is Way.AUTO:
+                await self._follow_leader(replicas, cluster.component_pods)
+            dumps = self.config.integration.dumps
+            is_safe = bool(dumps and dumps.file and dumps.file.is_safe(cluster, replicas))
+            request = ReportRequest(since, is_safe, await self._pod_to_signal(replicas))
+            reading = await self.source.read(request) if self.source else None
+        except Problem as problem:
+            return PollResult(bool(replicas or self.source), has_source=True, problem=problem.bare())
+        if reading:
+            self.scope_resolver.reported = reading.command
+            reading = reading._replace(incarnation=f"{self._address} {reading.incarnation}")
+        if reading or self._held_until:
+            self._held_until = self._sources.clock.monotonic() + _FORGET_SECONDS
+        return PollResult(bool(replicas or self.source), self.source is not None, reading)
+
+    async def _pod_to_signal(self, replicas: Sequence[Pod]) -> Pod | None:
+        if self.config.way is Way.EXEC and replicas and not self.config.target:
+            return await discovery.leader(self._sources.api, replicas, self.config.integration)
+        return discovery.own_pod(replicas) if self.config.way is Way.PROCESS else None
+
+    async def _follow_leader(self, replicas: Sequence[Pod], pods: Sequence[Pod]) -> None:
+        config, api = self.config, self._sources.api
+        leader = await discovery.leader(api, replicas, config.integration) if api and replicas else None
+        found = (leader and self._sources.found(config, leader, pods)) or self._sources.managed(config)
+        address, source = found or ("", None)
+        # A lesser source would call clean what it cannot see, so for a while the findings are held.
+        if _depth(source) < _depth(self.source):
+            if self._sources.clock.monotonic() < self._held_until:
+                raise Problem(
+                    f"found no way to read {leader.key} in the same depth as before"
+                    if leader
+                    else f"{config.system} has no pod"
+                )
+            self._held_until, self.scope_resolver.reported = 0, None
+            self.demotions += 1
+        if address != self._address:
+            self._address, self.source = address, source
+
+
+def _depth(source: Source | None) -> int:
+    return 2 if isinstance(source, RelaySource) else int(source is not None)

@@ -1,0 +1,37 @@
+"""A relay watches no cluster: it looks up its one scheduler whenever it is asked for a report."""
+
+from schedrift.clock import Clock
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import PODS
+from schedrift.cluster.decode.pod import decode_pod
+from schedrift.cluster.decode.wire import Page
+from schedrift.model import Problem
+from schedrift.sources import discovery
+from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.factory import signaller
+from schedrift.sources.relay import Relay
+from schedrift.sources.source import ReportRequest
+
+
+def new_relay(config: InstanceConfig, api: Api | None, clock: Clock) -> Relay:
+    namespace = config.namespace or config.integration.namespace
+    conventions = config.integration.conventions
+
+    async def with_pod(request: ReportRequest) -> ReportRequest:
+        if api is None or (config.target if config.way is Way.EXEC else config.log):
+            return request
+        try:
+            selector = "=".join(conventions.component_labels[0])
+            page = await api.get(PODS.path(f"{namespace}/"), Page, "list", labelSelector=selector)
+        except Problem:
+            if config.way is Way.EXEC:
+                raise
+            return request  # A process may have no need of its pod, and says so if it has.
+        pods = discovery.replicas(
+            (decode_pod(conventions, bytes(raw)).value for raw in page.items or ()), config, [namespace]
+        )
+        if config.way is Way.EXEC:
+            return request._replace(pod=await discovery.leader(api, pods, config.integration))
+        return request._replace(pod=discovery.own_pod(pods))
+
+    return Relay(signaller(config, api, clock), with_pod, clock)
