@@ -1,0 +1,1 @@
+"""Today's code against what earlier releases wrote, served and imported."""

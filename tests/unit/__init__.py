@@ -1,0 +1,1 @@
+"""Single classes, driven by a clock that the test moves."""
