@@ -24,7 +24,7 @@ _READER = "alice"
 def main():
     options = _parse_arguments()
     waiting = options.nodes if options.waiting is None else options.waiting
-    size = shapes.Size(options.nodes, waiting, options.unique)
+    size = shapes.Size(options.nodes, waiting, options.unique, options.indexed)
     with tempfile.TemporaryDirectory(prefix="schedrift-bench-") as scratch:
         home = options.data_dir or Path(scratch, "data")
         note = home / "size.json"
@@ -107,6 +107,7 @@ def _parse_arguments():
     parser.add_argument("--nodes", type=int, default=200, help="each with 30 pods (default: %(default)s)")
     parser.add_argument("--waiting", type=int, help="pods that fit nowhere (default: as many as nodes)")
     parser.add_argument("--unique", action="store_true", help="let no two pods share a workload")
+    parser.add_argument("--indexed", action="store_true", help="give each pod the labels of a StatefulSet's")
     parser.add_argument("--kube-state-metrics", type=Path, metavar="BINARY", help="measure it as a peer too")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="keep the filled etcd here, or reuse it")
     options = parser.parse_args()

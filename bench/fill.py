@@ -24,7 +24,9 @@ def fill(plane, size):
         list(pool.map(plane.api.create, map(shapes.node, range(size.nodes))))
         etcd = urllib3.connection_from_url(plane.etcd_url, maxsize=4, timeout=300)
         _, sample = shapes.describe_pod(0, size)
-        every_shape = [shapes.Shape(waits, apart) for waits in (False, True) for apart in (False, True)]
+        every_shape = [
+            shapes.Shape(waits, apart, size.indexed) for waits in (False, True) for apart in (False, True)
+        ]
         stencils = {shape: _stencil(plane.api, etcd, shape, sample) for shape in every_shape}
 
         def write_batch(first):

@@ -47,6 +47,7 @@ def render(results):
 def _setting(results):
     size = results.size
     sharing = "no two of one workload" if size.unique else f"{REPLICAS} to a workload"
+    sharing += ", each with labels of its own" if size.indexed else ""
     return (
         f"{size.nodes:,} nodes, {size.pods - size.waiting:,} bound pods of {results.pod_bytes / 1000:.1f} KB "
         f"({sharing}) and {size.waiting:,} waiting pods. Kubernetes {programs.KUBERNETES}, with everything "
@@ -66,10 +67,10 @@ def _comparisons(results):
 
     memory, start = "Peak memory, with dumps and child processes", "Start to first audit, with a dump"
     if metrics:
-        yield row(memory, megabytes, full.peak, _METRICS, metrics.peak, "1/20")
+        yield row(memory, megabytes, full.peak, _METRICS, metrics.peak, "1/25")
     yield row(memory, megabytes, full.peak, _SCHEDULER, scheduler.peak, "1/15")
     if metrics:
-        yield row(start, seconds, full.start, _METRICS, metrics.start, "the same")
+        yield row(start, seconds, full.start, _METRICS, metrics.start, "2/3")
     yield row(start, seconds, full.start, _SCHEDULER, scheduler.start, "twice")
     yield row("Scrape while an audit runs, p99", seconds, p99, median_scrape, scrape, "1/200")
     yield row("One audit with a dump, median", seconds, full.with_dump, median_scrape, scrape, "1/4")

@@ -22,6 +22,8 @@ class Size:
     nodes: int
     waiting: int
     unique: bool
+    # Each pod has the labels that a StatefulSet gives it.
+    indexed: bool = False
 
     @property
     def pods(self):
@@ -31,6 +33,7 @@ class Size:
 class Shape(NamedTuple):
     waits: bool
     anti_affinity: bool
+    indexed: bool
 
 
 class Details(NamedTuple):
@@ -42,6 +45,7 @@ class Details(NamedTuple):
     owner_uid: str
     revision: str
     suffix: str
+    ordinal: str
     cpu: str
     memory: str
     node: str
@@ -69,6 +73,7 @@ def describe_pod(number, size):
         owner_uid=_uid("workload", workload),
         revision=_digest("revision", workload)[:10].translate(_LETTERS),
         suffix=f"{number:05x}".translate(_LETTERS),
+        ordinal=f"7070{number % REPLICAS:03}",
         cpu=f"{100 + workload % 797}m",
         memory=f"{128 + workload % 787}Mi",
         node=_node_name(number % size.nodes),
@@ -77,7 +82,7 @@ def describe_pod(number, size):
         container_id=_digest("container", number)[:63],
         started=_EPOCH + timedelta(seconds=number),
     )
-    return Shape(waits, anti_affinity=workload % 5 == 0), details
+    return Shape(waits, anti_affinity=workload % 5 == 0, indexed=size.indexed), details
 
 
 def node(number):
@@ -114,6 +119,9 @@ def pod(shape, details):
         "app.kubernetes.io/part-of": details.namespace,
         "pod-template-hash": details.revision,
     }
+    if shape.indexed:
+        labels["statefulset.kubernetes.io/pod-name"] = details.name
+        labels["apps.kubernetes.io/pod-index"] = details.ordinal
     # A node has 32 CPUs, of which its pods take more than one.
     cpu = f"31{details.cpu}" if shape.waits else details.cpu
     containers = [

@@ -311,7 +311,7 @@ TESTIMONY = {
     ),
     "a failed bind is no matter of shares": (
         [admitted(), *BUSY_RIVAL, told("binding denied", "p", reason="SchedulerError")],
-        {"p": "starved"},
+        {"p": "scheduler_error"},
     ),
     "an idle queue's guarantee is kept from others": (
         [admitted(), queue("idle", guarantee={"resource": {"cpu": "3"}}), told(PASSED_OVER, "p", cpu=2)],

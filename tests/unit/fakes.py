@@ -94,6 +94,9 @@ class FakeApi:
         page = {"metadata": {"resourceVersion": str(self._version), **rest}, "items": items[first:end]}
         return msgspec.json.decode(json.dumps(page), type=shape)
 
+    async def version(self):
+        return 1, 18
+
     async def find(self, path):
         self._answer("get")
         return json.dumps(self._objects[path]).encode() if path in self._objects else None

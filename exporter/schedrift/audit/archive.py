@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -25,24 +26,36 @@ class Archive:
         self._covered: set[str] = set()
         self._rest_until = 0.0
 
+    def try_folder(self) -> None:
+        """Says at the start, rather than in an incident, if the folder cannot be used."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self._folder):
+                next(self._folder.iterdir(), None)
+        except OSError as error:
+            log.error("no capture can be saved in --capture-dir %s: %s", self._folder, error.strerror)
+
     def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
         errors = {finding.id for finding in audit.findings if finding.level is Level.ERROR}
         self._covered &= errors
         if errors <= self._covered or (began := time.monotonic()) < self._rest_until:
             return
-        # The serial number orders the captures, whatever the clock does.
-        earlier = sorted(path for path in self._folder.glob("capture-*") if _NAME.fullmatch(path.name))
-        serial = int(earlier[-1].name.split("-")[1]) + 1 if earlier else 1
-        folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
         try:
-            capture.save(folder, audit, capture_data, self._registry)
-        except Problem as problem:
+            self._save(audit, capture_data)
+        except (Problem, OSError) as problem:
             self.results["failed"] += 1
             log.error("%s", problem)
         else:
             self.results["saved"] += 1
             self._covered = errors
-            log.info("saved a capture in %s", folder)
-            for old in [*earlier, folder][: -self._keep]:
-                shutil.rmtree(old, ignore_errors=True)
         self._rest_until = began + (1 + _REST_FACTOR) * (time.monotonic() - began)
+
+    def _save(self, audit: Audit, capture_data: capture.CaptureData) -> None:
+        # The serial number orders the captures, whatever the clock does.
+        earlier = sorted(path for path in self._folder.glob("capture-*") if _NAME.fullmatch(path.name))
+        serial = int(earlier[-1].name.split("-")[1]) + 1 if earlier else 1
+        folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+        capture.save(folder, audit, capture_data, self._registry)
+        log.info("saved a capture in %s", folder)
+        for old in [*earlier, folder][: -self._keep]:
+            shutil.rmtree(old, ignore_errors=True)

@@ -17,7 +17,8 @@ from schedrift.checks.schedulers import Scheduler
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
-from schedrift.model import Check, Cluster, Kind, Problem
+from schedrift.model import DEFAULT_SCHEDULER, Check, Cluster, Kind, Problem
+from schedrift.model.fairness import fair_order
 from schedrift.sources.config import InstanceConfig, Way
 from schedrift.sources.factory import SourceFactory
 from schedrift.sources.instance import Instance
@@ -91,9 +92,9 @@ class Auditor:
         await self._poll(await self._view.current())
         cluster, seen = await self._view.current(), self.clock.monotonic()
         checks = await asyncio.to_thread(self._compare, cluster, seen)
-        # Facts keep the order of their suspects, so that a bounded number of reads confirms some.
-        ready = (suspect for confirmer in self._confirmers for suspect in confirmer.ready_to_verify())
-        facts = {fact: None for suspect in ready for fact in facts_of(suspect.finding)}
+        # Reads are bounded, so kinds and namespaces take turns, and each suspect's facts stay together.
+        ready = (each.finding for confirmer in self._confirmers for each in confirmer.ready_to_verify())
+        facts = {fact: None for finding in fair_order(ready) for fact in facts_of(finding)}
         agreed = await self._view.verify(facts, cluster) if facts else set()
         for confirmer in self._confirmers:
             confirmer.confirm(agreed)
@@ -146,7 +147,7 @@ class Auditor:
             unconfirmed=frozenset().union(*unconfirmed),
             checked=self._checked(checks),
             in_doubt=self._in_doubt(),
-            notes=tuple(notes),
+            notes=(*notes, *checks.notes),
         )
         if self._keeps_capture_data:
             schedulers = [CapturedScheduler(each.scheduler, each.report) for each in self._caches]
@@ -155,9 +156,14 @@ class Auditor:
 
     def _checked(self, checks: ClusterChecks) -> dict[str, frozenset[Kind]]:
         served = (name for each in self._audited for name in each.scheduler.scope.scheduler_names)
-        for name in (*sorted(served), *sorted(checks.scheduler_names())):
+        known = {DEFAULT_SCHEDULER, *served}
+        for name in (*sorted(known), *sorted(checks.scheduler_names())):
             # Anyone can make up a schedulerName, so only so many are remembered for good.
-            if name in self._kinds_by_name or len(self._kinds_by_name) < MOST_SCHEDULER_NAMES:
+            if (
+                name in known
+                or name in self._kinds_by_name
+                or len(self._kinds_by_name) < MOST_SCHEDULER_NAMES
+            ):
                 self._kinds_by_name[name] = checks.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
         for cache in self._audited:

@@ -41,7 +41,7 @@ class CacheAuditor:
         self._has_source = instance.is_named
         self._problem: Problem | None = None
         self._status = SourceStatus("", instance.config.system, Via.NONE, is_required=instance.is_named)
-        self._shows_names = False
+        self._shows_names, self._distrust_note = False, ""
         self._last_began: float | None = None
         self._wanted_early_at = float("inf")
         self._selected: Set[str] = set()
@@ -121,6 +121,7 @@ class CacheAuditor:
                 f"The scheduler's metrics give {'pods by name' if self._shows_names else 'counts'} only. "
                 f"{instance.config.integration.access_hint}"
             )
+        notes += filter(None, [self._distrust_note])
         if (
             self.is_instant
             and not self._view.is_saved
@@ -159,6 +160,7 @@ class CacheAuditor:
         )
         (self.confirmer.accept if self.is_instant else self.confirmer.observe)(observation)
         self._problem, self._shows_names = None, Aspect.PODS in report.aspects
+        self._distrust_note = scheduler.traits.distrust(cluster, report).note
         self._count_read(
             via=report.via, last_success=self._clock.wall_at(ended), read_seconds=ended - reading.began
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -94,7 +95,11 @@ def save(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regist
 
 
 def require_vacant(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    try:
+        is_taken = folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))
+    except OSError as error:
+        raise Problem(f"cannot write the capture {folder}: {error.strerror}") from None
+    if is_taken:
         raise Problem(f"{folder} already exists and is not an empty folder")
 
 
@@ -139,8 +144,8 @@ def _write_lines(path: Path, values: Iterable[object]) -> None:
 
 
 def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
-    if not (folder / MANIFEST).is_file():
-        raise Problem(f"{folder} is not a capture: it has no {MANIFEST}")
+    if not os.access(folder / MANIFEST, os.F_OK):
+        raise Problem(f"{folder} is not a capture: it has no {MANIFEST} that can be read")
     with open_text(folder / MANIFEST) as text:
         content = text.whole()
         if (version := codec.decode(content, _Version).format) != FORMAT:

@@ -1,11 +1,11 @@
 """The checks of one instant of a cluster, with no time and no I/O. Live audits and replays both run them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
-from schedrift.audit.result import Audit
+from schedrift.audit.result import Audit, Unreadable
 from schedrift.checks.blocking import with_blocks
-from schedrift.checks.pending import check_pending, starvation
+from schedrift.checks.pending import check_pending, starvations
 from schedrift.checks.placement import check_placements
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.fit import Snapshot
@@ -21,7 +21,7 @@ from schedrift.model import (
     Reason,
     kinds_of,
 )
-from schedrift.model.words import some
+from schedrift.model.words import count, some
 from schedrift.sources.discovery import labelled_pods
 
 POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
@@ -39,7 +39,7 @@ class ClusterChecks:
         # Placements come first, since the pending check leaves assumed pods on the snapshot.
         self.differences = check_placements(snapshot, self._schedulers, shared_devices)
         self._waiting, self._starved = check_pending(snapshot, self._schedulers)
-        self.differences += map(starvation, self._starved)
+        self.differences += starvations(self._starved)
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
         # A system has None here if its objects could not be read.
         self.differences_by_system = {
@@ -47,6 +47,26 @@ class ClusterChecks:
             for each in registry.integrations
             if each.cluster_check
         }
+
+    @property
+    def notes(self) -> Iterator[str]:
+        if unreadable := self._unreadable:
+            first = unreadable[0]
+            others = f", nor could {count(len(unreadable) - 1, 'other object')}" if unreadable[1:] else ""
+            yield (
+                f"{first.kind} {first.object} could not be read whole ({first.cause}){others}. "
+                "What rests on such an object is unknown."
+            )
+        if exhausted := self._snapshot.budget.exhausted:
+            yield (
+                f"The rules between pods in {some(exhausted)} take too long to evaluate, so some of their "
+                "placements are unchecked and some of their waiting pods are unknown."
+            )
+
+    @property
+    def _unreadable(self) -> list[Unreadable]:
+        by_kind = self._snapshot.cluster.unreadable.items()
+        return sorted(Unreadable(kind, *each) for kind, causes in by_kind for each in causes.items())
 
     def scheduler_names(self) -> set[str]:
         """The scheduler names that any pod asks for."""
@@ -79,6 +99,7 @@ class ClusterChecks:
             findings=tuple(sorted(findings, key=lambda finding: finding.order)),
             waiting=tuple(waiting),
             nodes=tuple(sorted(cluster.nodes)),
+            unreadable=tuple(self._unreadable),
             pod_count=len(cluster.pods),
             resources=tuple(sorted({name for node in cluster.nodes.values() for name in node.allocatable})),
         )

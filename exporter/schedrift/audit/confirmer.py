@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from schedrift.clock import Clock
-from schedrift.model import Fact, Finding, Kind
+from schedrift.model import Fact, Finding, Kind, Level
 
 ChangedSince = Callable[[Fact, float], bool]
 
@@ -37,6 +38,8 @@ class Suspect(Struct):
     wall_time: float
     times_seen: int = 0
     fingerprints: frozenset[str] = frozenset()
+    # This is what is left of the backlog that the first report showed.
+    backlog: frozenset[str] = frozenset()
 
 
 class Confirmer:
@@ -50,6 +53,7 @@ class Confirmer:
         self.kinds: frozenset[Kind] = frozenset()
         self._grace, self._changed_since, self._clock = grace, changed_since, clock
         self._incarnation = ""
+        self._left_of: Callable[[frozenset[str], frozenset[str]], frozenset[str]] = frozenset.intersection
         # These suspects were in the first report of their kind, and may be older than our process.
         self._from_first_report: set[str] = set()
 
@@ -72,6 +76,8 @@ class Confirmer:
         self.drop_changed()
         earlier = {} if has_restarted else self.suspects
         self.suspects = {}
+        # Thousands of suspects share one backlog.
+        self._left_of = lru_cache(frozenset.intersection)
         for key in (key for key in seen if key not in self.confirmed):
             if suspect := self._seen_again(seen[key], earlier.get(key), observation):
                 self.suspects[key] = suspect
@@ -111,12 +117,17 @@ class Confirmer:
 
     def _admitted(self, differences: Iterable[Finding]) -> dict[str, Finding]:
         admitted = {}
-        room = MOST_DIFFERENCES - len(self.confirmed) - len(self.suspects)
+        followed = (*self.confirmed.values(), *(suspect.finding for suspect in self.suspects.values()))
+        # Errors have room of their own, so that a flood of lesser differences hides none.
+        used = Counter(finding.level is Level.ERROR for finding in followed)
         self.over_limit = Counter()
         for finding in differences:
-            key = finding.id
-            if key in self.confirmed or key in self.suspects or (room := room - 1) >= 0:
+            key, is_error = finding.id, finding.level is Level.ERROR
+            if key in self.confirmed or key in self.suspects:
                 admitted[key] = finding
+            elif used[is_error] < MOST_DIFFERENCES:
+                admitted[key] = finding
+                used[is_error] += 1
             else:
                 self.over_limit[finding.scheduler, finding.kind] += 1
         return admitted
@@ -132,9 +143,11 @@ class Confirmer:
             # The object changed around this report, so keep the suspect as it was.
             return known or new
         if known and (shared := known.fingerprints & basis.fingerprints):
+            if len(left := self._left_of(known.backlog, basis.backlog)) < len(known.backlog):
+                return replace(new, fingerprints=shared, backlog=left, times_seen=1)
             times = known.times_seen + 1
             return replace(known, finding=finding, fingerprints=shared, last_seen=ended, times_seen=times)
-        return replace(new, fingerprints=basis.fingerprints, times_seen=1)
+        return replace(new, fingerprints=basis.fingerprints, backlog=basis.backlog, times_seen=1)
 
     def _any_changed(self, facts: Iterable[Fact], since: float) -> bool:
         return any(self._changed_since(fact, since) for fact in facts)

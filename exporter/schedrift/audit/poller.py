@@ -54,7 +54,11 @@ async def poll(
             stats.failures += 1
         stats.durations.observe(clock.monotonic() - began)
         _log_changes(last, audit)
-        await publish(last := audit)
+        try:
+            await publish(last := audit)
+        except Exception:
+            log.exception("publishing the audit failed")
+            stats.failures += 1
         await clock.sleep(max(began + interval - clock.monotonic(), interval / 10))
 
 

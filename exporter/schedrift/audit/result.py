@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Finding, Kind, Level, Via, Waiting
@@ -40,6 +41,12 @@ class SourceStatus:
         return self.error is None
 
 
+class Unreadable(NamedTuple):
+    kind: str
+    object: str
+    cause: str
+
+
 @dataclass(frozen=True)
 class Audit:
     sources: tuple[SourceStatus, ...]
@@ -60,6 +67,7 @@ class Audit:
     resources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     activity: ApiStats = field(default_factory=ApiStats)
+    unreadable: tuple[Unreadable, ...] = ()
 
     @property
     def cluster_error(self) -> str | None:

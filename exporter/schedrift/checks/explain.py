@@ -8,6 +8,7 @@ from typing import Literal
 from schedrift.checks.pending import check_pending
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.fit import Message, Snapshot, Verdict, run_filters
+from schedrift.fit.work_budget import Unlimited
 from schedrift.model import Cluster, Pod, Reason, Waiting
 
 OUTSIDE_SCOPE = "outside_scope"
@@ -56,7 +57,7 @@ class Explanation:
                     node.name,
                     [(OUTSIDE_SCOPE, f"is outside the node selector of {self.pod.spec.scheduler}")],
                 )
-            elif failed := self._verdict.messages(node, self._snapshot):
+            elif failed := list(self._verdict.messages(node, self._snapshot)):
                 yield node.name, [(reason, message.problem) for reason, message in failed]
 
     def by_first_reason(self) -> dict[str, list[str]]:
@@ -88,7 +89,7 @@ class Explanation:
 
 
 def explain(pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Scheduler]) -> Iterator[Explanation]:
-    snapshot = Snapshot(cluster)
+    snapshot = Snapshot(cluster, Unlimited(cluster))
     by_name = SchedulersByName(schedulers, snapshot.nodes)
     waiting = {each.pod: each for each in check_pending(Snapshot(cluster), by_name)[0]}
     for pod in pods:

@@ -3,10 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from schedrift.checks.wait_policy import WaitPolicy
 from schedrift.fit import NodeIndex, NodeSet, union
 from schedrift.model import CacheReport, Cluster, Finding, Pod, Scope
+
+
+class Distrust(NamedTuple):
+    """The differences that a report cannot prove, since tenants can have written parts of it."""
+
+    covers: Callable[[Finding], bool] = lambda _: False
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class SchedulerTraits:
     skipped_nodes: Callable[[Cluster], Set[str]] = lambda _: frozenset()
     # This says whether the report should list a waiting pod of the system's own.
     should_queue: Callable[[Pod, Cluster, CacheReport], bool] = lambda *_: True
+    distrust: Callable[[Cluster, CacheReport], Distrust] = lambda *_: Distrust()
     # The system's own comparisons run beside the common cache check.
     check_report: Callable[[Cluster, CacheReport, "Scheduler"], Iterable[Finding]] = lambda *_: ()
 

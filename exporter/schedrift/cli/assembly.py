@@ -56,16 +56,20 @@ async def assembled(
 def run(work: Coroutine[Any, Any, T]) -> T:
     """SIGTERM cancels the work as Ctrl-C does, so that a dump under way is still removed."""
 
-    async def guarded() -> T:
+    # Python 3.11 builds the repr of the main task's result as it exits, which is huge for an audit.
+    results: list[T] = []
+
+    async def guarded() -> None:
         task = asyncio.create_task(work)
         with contextlib.suppress(RuntimeError, NotImplementedError):  # Only the main thread gets signals.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        return await task
+        results.append(await task)
 
     try:
-        return asyncio.run(guarded())
+        asyncio.run(guarded())
     except asyncio.CancelledError:
         raise Stopped from None
+    return results[0]
 
 
 @contextlib.contextmanager

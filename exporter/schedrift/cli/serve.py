@@ -146,6 +146,8 @@ async def _export(
 ) -> None:
     archive = Archive(export.capture_dir, export.capture_keep, registry) if export.capture_dir else None
     stats = AuditStats(captures=archive.results) if archive else AuditStats()
+    if archive:
+        archive.try_folder()
     listener = server.listener(PORT)
     site = Site(listener, server.metrics_path, stats, export.most_findings)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -16,6 +17,7 @@ from yarl import URL
 from schedrift import __version__
 from schedrift.cluster.credentials import Credentials, Identity
 from schedrift.model import Problem
+from schedrift.text.nesting import decode_json
 
 T = TypeVar("T")
 
@@ -31,6 +33,10 @@ class Refused(Problem):
 
 class _Status(msgspec.Struct):
     message: str
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    git_version: str = ""
 
 
 def new_session(**options: Any) -> aiohttp.ClientSession:
@@ -88,6 +94,14 @@ class Api:
         """The time by the server's clock, which wrote the times that we compare with."""
         return None if self._clock_offset is None else int(time.monotonic() + self._clock_offset)
 
+    async def version(self) -> tuple[int, int]:
+        """The server's major and minor release, or (0, 0) if it does not say."""
+        try:
+            found = re.match(r"v(\d+)\.(\d+)", (await self.get("/version", _Version)).git_version)
+        except Refused:
+            found = None
+        return (int(found[1]), int(found[2])) if found else (0, 0)
+
     async def authorization(self) -> str:
         return (await self._current()).authorization
 
@@ -97,7 +111,7 @@ class Api:
 
     async def get(self, path: str, shape: type[T], verb: str = "get", **query: Any) -> T:
         try:
-            return msgspec.json.decode(await self.read(path, verb, **query), type=shape)
+            return decode_json(await self.read(path, verb, **query), shape)
         except ValueError as error:
             raise Problem(f"{self._name} gave an answer to {path} that cannot be read: {error}") from None
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from schedrift.cluster.decode import namespace, storage
 from schedrift.cluster.decode.wire import Metadata
+from schedrift.cluster.store import Store
 from schedrift.model import Cluster, GroupKind
 
 T = TypeVar("T")
@@ -63,6 +64,10 @@ class CustomResource(ApiResource, Generic[T]):
         """None means that they could not be read."""
         return cluster.custom_objects.get(self.group_kind)
 
+    def is_unknown(self, cluster: Cluster, key: str) -> bool:
+        """Whether that object could not be read, so that its absence proves nothing."""
+        return self.objects(cluster) is None or cluster.is_unreadable(self.group_kind, key)
+
 
 NODES = ApiResource("", "Node", "nodes")
 PODS = ApiResource("", "Pod", "pods")
@@ -79,9 +84,12 @@ OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
 }
 
 
-def cluster_of(objects: Mapping[ApiResource, Mapping[str, Any]], **rest: Any) -> Cluster:
+def cluster_of(stores: Mapping[ApiResource, Store], **rest: Any) -> Cluster:
     """A resource that is left out could not be read."""
-    built_in = {field: objects.get(resource) for resource, (field, _) in OTHER_BUILT_IN.items()}
+    objects = {resource: store.items for resource, store in stores.items()}
+    fields: dict[str, Any] = {field: objects.get(each) for each, (field, _) in OTHER_BUILT_IN.items()} | rest
     custom = {each.group_kind: items for each, items in objects.items() if isinstance(each, CustomResource)}
-    fields: dict[str, Any] = {**built_in, "custom_objects": custom, **rest}
-    return Cluster(objects[NODES], objects[PODS], **fields)
+    unreadable = {
+        str(each.group_kind): store.unreadable for each, store in stores.items() if store.unreadable
+    }
+    return Cluster(objects[NODES], objects[PODS], custom_objects=custom, unreadable=unreadable, **fields)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,14 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import ApiResource
 from schedrift.cluster.decode.wire import Page
 from schedrift.cluster.decoder import Decoder
+from schedrift.cluster.store import Store
+from schedrift.cluster.streamed_list import StreamedList
 from schedrift.cluster.view import ApiStats
+from schedrift.model import Problem
 
 _PAGE = 500
+_CHUNK = 1 << 20
+_STREAMS_LISTS_FROM = (1, 33)
 
 
 @dataclass(frozen=True)
@@ -32,20 +36,36 @@ class Client:
     async def page(self, resource: ApiResource, **query: Any) -> Page:
         return await self.api.get(resource.path(), Page, "list", **query)
 
-    async def list_all(self, resource: ApiResource, known: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-        """An unchanged object keeps its value from `known`, so that a second list costs no memory."""
-        items: dict[str, Any] = {}
-
-        def absorb(page: Page) -> None:
-            for raw in page.items or ():
-                key, _, value = self.decoder.decode(resource, raw)
-                same = known.get(key) == value
-                items[getattr(known[key], "key", key) if same else key] = known[key] if same else value
-
+    async def list_in_pages(self, resource: ApiResource, earlier: Store | None) -> tuple[Store, str]:
+        """Returns the objects as they are now, and the version of that list."""
+        store = Store()
         page = await self.page(resource, limit=_PAGE)
         while token := page.metadata.next_page:
             # The server prepares the next page while we decode this one.
             following = self.page(resource, limit=_PAGE, **{"continue": token})
-            page, _ = await asyncio.gather(following, asyncio.to_thread(absorb, page))
-        await asyncio.to_thread(absorb, page)
-        return items, page.metadata.resource_version
+            page, _ = await asyncio.gather(
+                following, asyncio.to_thread(self._fill, store, resource, page, earlier)
+            )
+        await asyncio.to_thread(self._fill, store, resource, page, earlier)
+        return store, page.metadata.resource_version
+
+    async def list_from_cache(self, resource: ApiResource) -> tuple[Store, str]:
+        """One request to the watch cache takes half the time of pages, but may be a little behind."""
+        store, reply = Store(), StreamedList()
+        try:
+            async with self.api.open(resource.path(), "list", resourceVersion="0") as response:
+                async for chunk in response.content.iter_chunked(_CHUNK):
+                    self._fill(store, resource, reply.feed(chunk), None)
+                    await asyncio.sleep(0)  # A large list must not hold up the health routes.
+            self._fill(store, resource, last := reply.finish(), None)
+        except ValueError as error:
+            raise Problem(f"a list of {resource.plural} cannot be read: {error}") from None
+        return store, last.metadata.resource_version
+
+    async def streams_lists(self) -> bool:
+        """An older server would build the whole of a list in its memory."""
+        return await self.api.version() >= _STREAMS_LISTS_FROM
+
+    def _fill(self, store: Store, resource: ApiResource, page: Page, earlier: Store | None) -> None:
+        for raw in page.items or ():
+            store.put(self.decoder.decode(resource, raw), earlier)

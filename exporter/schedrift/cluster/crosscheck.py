@@ -80,7 +80,7 @@ class Crosscheck:
         agreed = {fact for fact in facts if fact.subject in (Subject.COUNT, Subject.KIND)}
         to_read = [fact for fact in facts if fact not in agreed]
         if len(nodes := [fact for fact in to_read if fact.subject is Subject.NODE]) > _MANY_NODES:
-            listed, _ = await self._client.list_all(NODES, cluster.nodes)
+            listed = (await self._client.list_in_pages(NODES, self._informers[NODES].store))[0].items
             agreed |= {
                 fact for fact in nodes if self._agrees(fact, listed.get(fact.name), cluster.nodes, seen)
             }

@@ -13,10 +13,13 @@ from schedrift.cluster.api_resources import (
     WireObject,
 )
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.cluster.decode.node import decode_node
-from schedrift.cluster.decode.pod import decode_pod
-from schedrift.cluster.decode.wire import Decoded
+from schedrift.cluster.decode.limits import CLUSTER_WIDE_BYTES, NAMESPACED_BYTES, BeyondLimit, within_limits
+from schedrift.cluster.decode.node import decode_node, decode_node_in_part
+from schedrift.cluster.decode.pod import decode_pod, decode_pod_in_part
+from schedrift.cluster.decode.wire import Decoded, Named
 from schedrift.model import Problem
+from schedrift.model.words import bounded
+from schedrift.text.nesting import flattened
 
 
 class Decoder:
@@ -30,15 +33,45 @@ class Decoder:
             **{resource: partial(_decode, wire) for resource, (_, wire) in OTHER_BUILT_IN.items()},
             **{resource: partial(_decode, resource.wire) for resource in custom},
         }
+        self._in_part: dict[ApiResource, Callable[[bytes], Decoded]] = {
+            NODES: decode_node_in_part,
+            PODS: partial(decode_pod_in_part, conventions),
+        }
         self.resources = tuple(self._decoders)
 
-    def decode(self, resource: ApiResource, raw: bytes) -> Decoded:
+    def decode(self, resource: ApiResource, raw: bytes, *, may_be_damaged: bool = False) -> Decoded:
+        """An object that cannot be read whole comes back with its problem, so that it stops no other.
+
+        Kubernetes validates its own kinds, so a malformed one in a file means that the file is damaged.
+        """
         try:
-            return self._decoders[resource](raw)
-        except (ValueError, OverflowError, RecursionError) as error:
-            raise Problem(f"holds a {resource.kind} that cannot be read: {error}") from None
+            return self._decode_whole(resource, raw)
+        except (ValueError, OverflowError) as error:
+            cause = bounded(str(error))
+            is_valid = isinstance(error, BeyondLimit) or isinstance(resource, CustomResource)
+        try:
+            if is_valid or not may_be_damaged:
+                return self._in_part.get(resource, _name_alone)(flattened(raw))._replace(problem=cause)
+        except (ValueError, OverflowError):
+            pass  # It does not even have a name.
+        raise Problem(f"holds a {resource.kind} that cannot be read: {cause}")
+
+    def _decode_whole(self, resource: ApiResource, raw: bytes) -> Decoded:
+        try:
+            decoded = self._decoders[resource](raw)
+        except RecursionError:
+            decoded = self._decoders[resource](flattened(raw))
+        if resource == PODS:
+            return decoded  # A pod's parts are bounded as they are decoded, once for all its replicas.
+        most_bytes = NAMESPACED_BYTES if "/" in decoded.key else CLUSTER_WIDE_BYTES
+        return decoded._replace(value=within_limits(decoded.value, most_bytes))
 
 
 def _decode(wire: type[WireObject[Any]], raw: bytes) -> Decoded:
     found = msgspec.json.decode(raw, type=wire)
     return Decoded(found.metadata.key, found.metadata.resource_version, found.value())
+
+
+def _name_alone(raw: bytes) -> Decoded:
+    metadata = msgspec.json.decode(raw, type=Named).metadata
+    return Decoded(metadata.key, metadata.resource_version, None)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -11,14 +11,17 @@ import aiohttp
 import msgspec
 
 from schedrift.cluster.api import Refused
-from schedrift.cluster.api_resources import ApiResource
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource
 from schedrift.cluster.client import Client
 from schedrift.cluster.decode.wire import Decoded, ListMetadata, Wire
+from schedrift.cluster.store import Store
 from schedrift.model import Problem
+from schedrift.text.nesting import decode_json
 
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE = 60
+_FIRST_LIST_ATTEMPTS = 3
 
 
 class Change(NamedTuple):
@@ -50,7 +53,7 @@ def ordinal(version: str) -> int:
 class Informer:
     def __init__(self, client: Client, resource: ApiResource, on_change: Callable[[Change], None]) -> None:
         self.resource = resource
-        self.items: dict[str, Any] | None = None
+        self.store: Store | None = None
         self.version = ""
         # The server's watch cache is known to have reached this version. A list's can be ahead of it.
         self.watched_version = "0"
@@ -59,7 +62,13 @@ class Informer:
         self.tried = asyncio.Event()
         self._client, self._clock, self._on_change = client, client.clock, on_change
         self._needs_list = True
+        # Only the first list may come from the watch cache. A later one must be at least as new as our view.
+        self._may_list_from_cache = resource in (NODES, PODS)
         self._task = asyncio.create_task(self._follow())
+
+    @property
+    def items(self) -> Mapping[str, Any] | None:
+        return self.store.items if self.store else None
 
     @property
     def is_unserved(self) -> bool:
@@ -83,9 +92,9 @@ class Informer:
                     await self._list()
                 await self._watch()
                 failures = 0
-            except Problem as problem:
+            except Exception as error:
                 failures = 1 if self._clock.monotonic() - began > _LONGEST_PAUSE else failures + 1
-                self._fail(problem)
+                self._fail(error if isinstance(error, Problem) else self._own_fault(error), failures)
             # An outage should be over soon after the server is back. A missing right or resource can wait.
             lasting = isinstance(self.problem, Refused) and self.items is None
             pause = min(0.25 * 2 ** min(failures, 10), _LONGEST_PAUSE if lasting else 5)
@@ -93,16 +102,22 @@ class Informer:
                 pause * random.uniform(0.5, 1) if failures or self._clock.monotonic() - began < 1 else 0
             )
 
-    def _fail(self, problem: Problem) -> None:
+    def _own_fault(self, error: Exception) -> Problem:
+        """A task that ended here would leave a frozen view that looks healthy."""
+        log.error("following %s failed", self.resource.plural, exc_info=error)
+        self._needs_list = True
+        return Problem(f"following {self.resource.plural} failed in schedrift itself: {error!r}")
+
+    def _fail(self, problem: Problem, failures: int) -> None:
         is_new = str(problem) != str(self.problem)
-        self.problem = problem
+        self.problem = problem.bare()
         if self.is_unserved:
-            self.items, self._needs_list = None, True
+            self.store, self._needs_list = None, True
         else:
             self._client.stats.errors[self.resource.plural] += 1
         if isinstance(problem, Refused) and problem.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
             self._needs_list = True  # Our version is too old, or too new for a server restored from a backup.
-            if self.items is None:
+            if self.store is None and failures < _FIRST_LIST_ATTEMPTS:
                 return
         if is_new:
             log.debug("cannot follow %s: %s", self.resource.plural, problem)
@@ -110,14 +125,23 @@ class Informer:
 
     async def _list(self) -> None:
         old = self.items
-        self.items, self.version = await self._client.list_all(self.resource, old or {})
+        self.store, self.version = await self._fetch()
+        new = self.store.items
         self._needs_list, self.watched_version = False, "0"
         if old is not None:
-            changed = [key for key, value in self.items.items() if old.get(key) is not value]
-            for key in (*changed, *(old.keys() - self.items.keys())):
-                self._on_change(
-                    Change(key, old.get(key), self.items.get(key), ordinal(self.version), inferred=True)
-                )
+            changed = [key for key, value in new.items() if old.get(key) is not value]
+            for key in (*changed, *(old.keys() - new.keys())):
+                self._on_change(Change(key, old.get(key), new.get(key), ordinal(self.version), inferred=True))
+
+    async def _fetch(self) -> tuple[Store, str]:
+        if self._may_list_from_cache and await self._client.streams_lists():
+            self._may_list_from_cache = False
+            try:
+                return await self._client.list_from_cache(self.resource)
+            except Problem as problem:
+                # The server ends any one request after a minute, which a slow link can take.
+                log.debug("listing %s in pages, since %s", self.resource.plural, problem)
+        return await self._client.list_in_pages(self.resource, self.store)
 
     async def _watch(self) -> None:
         # The server ends each watch itself, so a longer silence means a dead connection.
@@ -130,7 +154,7 @@ class Informer:
             self.tried.set()
             async for line in _lines(events.content):
                 try:
-                    self._apply(msgspec.json.decode(line, type=_Event))
+                    self._apply(decode_json(line, _Event))
                 except ValueError as error:
                     self._needs_list = True
                     raise Problem(
@@ -150,17 +174,16 @@ class Informer:
         self.watched_version = self.version
 
     def _store(self, decoded: Decoded, *, deleted: bool) -> None:
-        assert self.items is not None
-        key, self.version, new = decoded
+        assert self.store is not None
+        key, self.version = decoded.key, decoded.version
         self._client.stats.events[self.resource.plural] += 1
-        old = self.items.get(key)
+        old = self.store.items.get(key)
         if deleted:
-            self.items.pop(key, None)
-        elif new != old:
-            self.items[key] = new
+            self.store.remove(key)
         else:
-            return
-        self._on_change(Change(key, old, None if deleted else new, ordinal(self.version)))
+            self.store.put(decoded, self.store)
+        if (new := self.store.items.get(key)) is not old:
+            self._on_change(Change(key, old, new, ordinal(self.version)))
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:

@@ -67,11 +67,7 @@ class LiveCluster:
     async def current(self) -> Cluster:
         await self._require_health()
         self._last_copied = self._clock.monotonic()
-        objects = {
-            resource: dict(items)
-            for resource in self._relied_on
-            if (items := self._informers[resource].items) is not None
-        }
+        objects = {each: store.copy() for each in self._relied_on if (store := self._informers[each].store)}
         return cluster_of(objects, history=self._change_log.history(), now=self._api.now)
 
     def changed_since(self, fact: Fact, time: float) -> bool:

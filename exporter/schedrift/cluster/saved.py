@@ -11,6 +11,7 @@ import msgspec
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES, PODS, ApiResource, cluster_of
 from schedrift.cluster.decoder import Decoder
+from schedrift.cluster.store import Store
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Cluster, Fact, Problem
 from schedrift.text.json_cursor import JsonCursor
@@ -18,7 +19,7 @@ from schedrift.text.sniff import SAVED_CLUSTER, Signatures, looks_like
 from schedrift.text.stream import Text, check_count, open_text, revision
 from schedrift.text.yaml_cursor import YamlCursor
 
-Objects = dict[ApiResource, dict[str, Any]]
+Objects = dict[ApiResource, Store]
 
 
 class SavedCluster:
@@ -54,11 +55,11 @@ class SavedCluster:
 
 
 def read_cluster(paths: Sequence[Path], decoder: Decoder, signatures: Signatures) -> Cluster:
-    objects: Objects = defaultdict(dict)
+    objects: Objects = defaultdict(Store)
     for path in paths:
         with open_text(path) as text:
             _read(text, objects, decoder, signatures)
-    nodes, pods = objects[NODES], objects[PODS]
+    nodes, pods = objects[NODES].items, objects[PODS].items
     if not nodes and (not pods or any(pod.node for pod in pods.values())):
         raise Problem("the saved cluster holds no nodes: add the output of `kubectl get nodes -o json`")
     times = [node.created for node in nodes.values()]
@@ -122,7 +123,7 @@ def _items(cursor: JsonCursor | YamlCursor, objects: Objects, decoder: Decoder) 
         raise Problem("holds only one page of a longer list")
     yield from (_of_list(msgspec.json.decode(item), fields) for item in unnamed)
     if resource := _resource(str(fields.get("kind")).removesuffix("List"), fields.get("apiVersion"), decoder):
-        objects.setdefault(resource, {})
+        objects.setdefault(resource, Store())
 
 
 def _of_list(item: Any, fields: dict[str, Any]) -> Any:
@@ -146,11 +147,12 @@ def _resource(kind: str, api_version: object, decoder: Decoder) -> ApiResource |
 def _add(item: dict[str, Any], objects: Objects, decoder: Decoder) -> None:
     if resource := _resource(item["kind"], item.get("apiVersion"), decoder):
         try:
-            key, _, value = decoder.decode(resource, _encoded(item))
+            decoded = decoder.decode(resource, _encoded(item), may_be_damaged=True)
         except Problem as problem:
             raise Problem(f"{problem} ({resource.kind} {_stated_key(item)})") from None
-        if objects[resource].setdefault(key, value) != value:
-            raise Problem(f"holds a second {resource.kind} {key} that differs from the first")
+        if objects[resource].items.get(decoded.key, decoded.value) != decoded.value:
+            raise Problem(f"holds a second {resource.kind} {decoded.key} that differs from the first")
+        objects[resource].put(decoded)
 
 
 def _encoded(item: dict[str, Any]) -> bytes:

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import TypeVar
 
-from schedrift.model import Node, NodeTerm, Requirement, Selector
+from msgspec.structs import replace
+
+from schedrift.model import Node, NodeTerm, Requirement, Selector, Toleration
 
 NodeSet = int
 K = TypeVar("K", bound=Hashable)
@@ -16,12 +19,17 @@ class NodeIndex:
         self.all: NodeSet = (1 << len(nodes)) - 1
         self._position = {node.name: position for position, node in enumerate(self._nodes)}
         self._by_label: dict[str, dict[str | None, NodeSet]] = {}
-        self._meeting: dict[Requirement, NodeSet] = {}
-        self.by_taints = self.grouped(lambda node: node.taints)
+        self._comparisons: dict[Requirement, NodeSet] = {}
+        self.by_taints = self.grouped(lambda node: tuple(replace(each, added=None) for each in node.taints))
+        # The taint rule keeps its answers here, since most pods have the same tolerations.
+        self.repelling: dict[tuple[Toleration, ...], NodeSet] = {}
         self.cordoned = self.where(lambda node: node.cordoned)
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._nodes)
+
+    def __getitem__(self, name: str) -> Node:
+        return self._nodes[self._position[name]]
 
     def named(self, names: Iterable[str]) -> NodeSet:
         found = 0
@@ -51,6 +59,8 @@ class NodeIndex:
 
     def by_label(self, key: str) -> dict[str | None, NodeSet]:
         """The nodes with each value of a label, and under None those without it."""
+        if key not in self._label_keys:
+            return {None: self.all}
         if key not in self._by_label:
             self._by_label[key] = self.grouped(lambda node: node.labels.get(key))
         return self._by_label[key]
@@ -58,24 +68,32 @@ class NodeIndex:
     def lacking(self, keys: Iterable[str]) -> NodeSet:
         return union(self.by_label(key).get(None, 0) for key in keys)
 
-    def around(self, nodes: NodeSet, key: str) -> NodeSet:
-        """Every node that shares a topology domain with one of these."""
-        reached, left = 0, nodes & ~self.lacking([key])
-        while left:
-            reached |= self.by_label(key)[self.first(left).labels[key]]
-            left &= ~reached
-        return reached
-
     def matching(self, selector: Selector) -> NodeSet:
         matched = self.all
         for requirement in selector.requirements:
-            if requirement not in self._meeting:
-                groups = self.by_label(requirement.key)
-                values = requirement.values if requirement.operator == "In" else groups
-                accepted = filter(requirement.accepts, values)
-                self._meeting[requirement] = union(groups.get(value, 0) for value in accepted)
-            matched &= self._meeting[requirement]
+            matched &= self._meeting(requirement)
         return matched
+
+    def _meeting(self, requirement: Requirement) -> NodeSet:
+        groups = self.by_label(requirement.key)
+        if requirement.operator in ("Gt", "Lt"):
+            if requirement not in self._comparisons:
+                self._comparisons[requirement] = union(
+                    groups[each] for each in groups if requirement.accepts(each)
+                )
+            return self._comparisons[requirement]
+        listed, absent = union(groups.get(value, 0) for value in requirement.values), groups.get(None, 0)
+        by_operator = {"In": listed, "NotIn": ~listed, "Exists": ~absent, "DoesNotExist": absent}
+        return by_operator.get(requirement.operator, 0)
+
+    @cached_property
+    def _label_keys(self) -> set[str]:
+        return {key for node in self._nodes for key in node.labels}
+
+    @cached_property
+    def resources(self) -> set[str]:
+        """The resources that any node offers."""
+        return {name for node in self._nodes for name in node.allocatable}
 
     def matching_any(self, terms: Iterable[NodeTerm]) -> NodeSet:
         return union(self._matching_term(term) for term in terms if not term.is_empty)

@@ -2,92 +2,182 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from schedrift.model import AffinityTerm, Cluster, EquivalenceClass, Pod, Requirement, Selector
+from schedrift.fit.node_index import NodeIndex
+from schedrift.fit.placed_pods import PlacedPods
+from schedrift.fit.term_index import TermIndex, equalities, scopes
+from schedrift.fit.work_budget import WorkBudget
+from schedrift.model import AffinityTerm, Cluster, Pod, PodLabels, Selector
 
-Label = tuple[str, str]
+
+class Query(NamedTuple):
+    """Asks for the pods that match all of the terms."""
+
+    terms: tuple[AffinityTerm, ...]
+    # This namespace pays for the work.
+    owner: str
+    counts_terminating: bool = True
+
+
+class Matches(NamedTuple):
+    surely: PlacedPods
+    # Whether these pods match depends on the labels of a namespace that we could not read.
+    maybe: PlacedPods
+
+
+class _Alike(NamedTuple):
+    """The placed pods of one namespace that no selector tells apart."""
+
+    namespace: str
+    labels: PodLabels
+    pods: list[Pod]
+
+
+@dataclass
+class _Scope:
+    """The placed pods of one namespace, or of all."""
+
+    members: list[_Alike] = field(default_factory=list)
+    by_label: dict[str, dict[str, list[_Alike]]] = field(default_factory=dict)
+    indexed: int = 0
+
+    def candidates(self, selector: Selector) -> list[list[_Alike]]:
+        """The fewest that are sure to include all that match. Labels are indexed at the first call."""
+        for alike in self.members[self.indexed :]:
+            for key, value in alike.labels.items():
+                self.by_label.setdefault(key, {}).setdefault(value, []).append(alike)
+        self.indexed = len(self.members)
+        choices = (
+            [self.by_label.get(each.key, {}).get(value, []) for value in each.values]
+            for each in equalities(selector)
+        )
+        return min(choices, key=lambda lists: sum(map(len, lists)), default=[self.members])
 
 
 class PodIndex:
-    def __init__(self, cluster: Cluster) -> None:
-        self._namespaces = cluster.namespaces or {}
-        self._classes: list[EquivalenceClass] = []
-        # A key is indexed when a selector first asks for it.
-        self._by_label: dict[str, dict[str | None, list[EquivalenceClass]]] = {}
-        # Anti-affinity terms stand under a label that their targets must have, or else under None.
-        self._repelling: dict[Label | None, list[tuple[AffinityTerm, EquivalenceClass]]] = defaultdict(list)
-        self._added: dict[object, EquivalenceClass] = {}
-        for alike in cluster.equivalence_classes:
-            self._index(alike)
+    def __init__(self, cluster: Cluster, nodes: NodeIndex, budget: WorkBudget) -> None:
+        # Some placed pod's anti-affinity was too costly to follow.
+        self.has_dropped_terms = False
+        self._cluster, self._nodes, self._budget = cluster, nodes, budget
+        self._alike: dict[tuple[str, PodLabels], _Alike] = {}
+        self._scopes: dict[str | None, _Scope] = defaultdict(_Scope)
+        self._followed: dict[Query, Matches | None] = {}
+        self._queries: TermIndex[Query] = TermIndex(budget, self._drop_query)
+        self._carriers: dict[AffinityTerm, PlacedPods] = {}
+        for sample, pods in cluster.equivalence_classes:
+            self._like(sample).pods.extend(pods)
 
-    def add(self, pod: Pod) -> None:
-        if pod.equivalence_key not in self._added:
-            self._added[pod.equivalence_key] = EquivalenceClass(pod, [])
-            self._index(self._added[pod.equivalence_key])
-        self._added[pod.equivalence_key].pods.append(pod)
+    def labels(self, pod: Pod) -> PodLabels:
+        return pod.labels.only(self._cluster.selector_keys)
 
-    def remove(self, pod: Pod) -> None:
-        self._added[pod.equivalence_key].pods.remove(pod)
-
-    def matching(self, selector: Selector | None) -> list[EquivalenceClass]:
-        if selector is None:
-            return []
-        candidates = min(map(self._having, _equalities(selector)), key=len, default=self._classes)
-        return [alike for alike in candidates if selector.matches(alike.sample.labels)]
-
-    def nominees(self) -> list[EquivalenceClass]:
-        """The pods that were added on the node to which they are nominated."""
-        return [
-            EquivalenceClass(sample, [pod for pod in pods if pod.node == pod.status.nominated])
-            for sample, pods in self._added.values()
-        ]
-
-    def repelling(self, pod: Pod) -> Iterator[tuple[AffinityTerm, EquivalenceClass]]:
-        """The anti-affinity terms that may target this pod, each with the pods that carry it."""
-        for label in (None, *pod.labels.items()):
-            yield from self._repelling.get(label, ())
-
-    def targets(self, term: AffinityTerm, pod: Pod) -> bool | None:
-        """Whether the term matches the pod. None means that this depends on a namespace we could not read."""
-        if term.selector is None or not term.selector.matches(pod.labels):
+    def targets(self, term: AffinityTerm, namespace: str, labels: PodLabels) -> bool | None:
+        """Whether the term matches such a pod, or None if that depends on an unread namespace."""
+        if term.selector is None or not term.selector.matches(labels):
             return False
-        if pod.namespace in term.namespaces or term.namespace_selector == Selector():
+        if namespace in term.namespaces or term.namespace_selector == Selector():
             return True
         if term.namespace_selector is None:
             return False
-        labels = self._namespaces.get(pod.namespace)
-        return None if labels is None else term.namespace_selector.matches(labels)
+        namespace_labels = (self._cluster.namespaces or {}).get(namespace)
+        return None if namespace_labels is None else term.namespace_selector.matches(namespace_labels)
 
-    def targeted(self, *terms: AffinityTerm) -> tuple[list[Pod], list[Pod]]:
-        """The placed pods that match all of the terms, and those that may."""
-        surely: list[Pod] = []
-        maybe: list[Pod] = []
-        for alike in self.matching(terms[0].selector):
-            answers = {self.targets(term, alike.sample) for term in terms}
-            if False not in answers:
-                (maybe if None in answers else surely).extend(alike.pods)
+    def find(self, query: Query) -> tuple[list[Pod], list[Pod]] | None:
+        """The pods that surely match and those that may, or None if the query's owner cannot pay for it."""
+        first = query.terms[0]
+        lists = [
+            each
+            for scope in scopes(first)
+            if first.selector
+            for each in self._scopes[scope].candidates(first.selector)
+        ]
+        if not self._budget.spend(query.owner, len(lists) + _size(query) * sum(map(len, lists))):
+            return None
+        found: dict[bool | None, list[list[Pod]]] = defaultdict(list)
+        for members in lists:
+            for alike in members:
+                found[self._matches(query, alike.namespace, alike.labels)].append(alike.pods)
+        if not self._budget.spend(query.owner, sum(map(len, found[True] + found[None]))):
+            return None
+        surely, maybe = (
+            [
+                pod
+                for pods in found[answer]
+                for pod in pods
+                if query.counts_terminating or not pod.status.terminating
+            ]
+            for answer in (True, None)
+        )
         return surely, maybe
 
-    def _having(self, requirement: Requirement) -> list[EquivalenceClass]:
-        key = requirement.key
-        if key not in self._by_label:
-            self._by_label[key] = defaultdict(list)
-            for alike in self._classes:
-                self._by_label[key][alike.sample.labels.get(key)].append(alike)
-        return [alike for value in requirement.values for alike in self._by_label[key].get(value, ())]
+    def follow(self, query: Query) -> Matches | None:
+        """Like `find`, but the answer is kept, and stays current as pods are assumed and forgotten."""
+        if query not in self._followed:
+            found = self.find(query)
+            self._followed[query] = found and Matches(*(PlacedPods(self._nodes, pods) for pods in found))
+            if found:
+                self._queries.add(query.terms[0], query.owner, query)
+        return self._followed[query]
 
-    def _index(self, alike: EquivalenceClass) -> None:
-        self._classes.append(alike)
-        for key, by_value in self._by_label.items():
-            by_value[alike.sample.labels.get(key)].append(alike)
-        for term in alike.sample.spec.anti_affinity:
-            if needed := next(_equalities(term.selector or Selector()), None):
-                for value in needed.values:
-                    self._repelling[needed.key, value].append((term, alike))
-            else:
-                self._repelling[None].append((term, alike))
+    def repelling(self, pod: Pod) -> Iterator[tuple[AffinityTerm, PlacedPods, bool]]:
+        """Each anti-affinity term that may target this pod, its carriers, and whether it surely does."""
+        labels = self.labels(pod)
+        for term in self._anti_affinity.candidates(pod.namespace, labels):
+            if (targeted := self.targets(term, pod.namespace, labels)) is not False:
+                yield term, self._carriers[term], bool(targeted)
+
+    def change(self, pod: Pod, step: int) -> None:
+        """Adds an assumed pod for a step of 1, and removes it for -1."""
+        alike = self._like(pod)
+        if step > 0:
+            alike.pods.append(pod)
+        else:
+            # Assumed pods are at the end.
+            del alike.pods[next(at for at in reversed(range(len(alike.pods))) if alike.pods[at] is pod)]
+        for query in list(self._queries.candidates(pod.namespace, alike.labels)):
+            matches, answer = self._followed[query], self._matches(query, pod.namespace, alike.labels)
+            if matches and answer is not False:
+                (matches.surely if answer else matches.maybe).change(pod, step)
+        for term in pod.spec.anti_affinity:
+            self._carrying(term, pod.namespace, self._anti_affinity).change(pod, step)
+
+    @cached_property
+    def _anti_affinity(self) -> TermIndex[AffinityTerm]:
+        index: TermIndex[AffinityTerm] = TermIndex(self._budget, self._drop_term)
+        for sample, pods in self._cluster.equivalence_classes:
+            for term in sample.spec.anti_affinity:
+                carriers = self._carrying(term, sample.namespace, index)
+                for pod in pods:
+                    carriers.change(pod, 1)
+        return index
+
+    def _carrying(self, term: AffinityTerm, owner: str, index: TermIndex[AffinityTerm]) -> PlacedPods:
+        if term not in self._carriers:
+            self._carriers[term] = PlacedPods(self._nodes)
+            index.add(term, owner, term)
+        return self._carriers[term]
+
+    def _like(self, pod: Pod) -> _Alike:
+        key = pod.namespace, self.labels(pod)
+        if key not in self._alike:
+            alike = self._alike[key] = _Alike(*key, [])
+            for scope in (None, pod.namespace):
+                self._scopes[scope].members.append(alike)
+        return self._alike[key]
+
+    def _matches(self, query: Query, namespace: str, labels: PodLabels) -> bool | None:
+        answers = {self.targets(term, namespace, labels) for term in query.terms}
+        return False if False in answers else None if None in answers else True
+
+    def _drop_query(self, query: Query) -> None:
+        self._followed[query] = None
+
+    def _drop_term(self, _: AffinityTerm) -> None:
+        self.has_dropped_terms = True
 
 
 def as_read_while_waiting(term: AffinityTerm) -> AffinityTerm:
@@ -99,5 +189,6 @@ def as_read_while_waiting(term: AffinityTerm) -> AffinityTerm:
     return replace(term, namespace_selector=Selector()) if only_excludes else term
 
 
-def _equalities(selector: Selector) -> Iterator[Requirement]:
-    return (each for each in selector.requirements if each.operator == "In")
+def _size(query: Query) -> int:
+    """The steps that it takes to match one class of pods."""
+    return sum(2 + len(term.selector.requirements) for term in query.terms if term.selector)

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from schedrift.fit.node_index import NodeSet
-from schedrift.model import Node
+from schedrift.model import Node, Reason
 
 
 class Message(NamedTuple):
@@ -18,6 +18,11 @@ class Rejection(NamedTuple):
     message: Callable[[Node], Message]
     # Given some of the rejected nodes, this returns those that miss by the least.
     nearest: Callable[[NodeSet], NodeSet] = lambda nodes: nodes
+
+
+class FailedFilter(NamedTuple):
+    reason: Reason
+    rejection: Rejection
 
 
 class Unknown(NamedTuple):

@@ -1,50 +1,65 @@
 """The cluster as the rules see it, on which pods can be assumed and forgotten again."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from schedrift.fit.free_resource_index import FreeResourceIndex
 from schedrift.fit.node_index import NodeIndex, NodeSet
+from schedrift.fit.nominations import Nominations
 from schedrift.fit.pod_index import PodIndex
-from schedrift.model import Cluster, HostPort, Pod
+from schedrift.fit.used_ports import UsedPorts
+from schedrift.fit.work_budget import WorkBudget
+from schedrift.model import Cluster, Pod
+
+_NO_LIMIT = 1 << 30
 
 
 class Snapshot:
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: Cluster, budget: WorkBudget | None = None) -> None:
+        self.cluster, self.budget = cluster, budget or WorkBudget(cluster)
         self.nodes = NodeIndex(cluster.nodes)
-        self.pods = PodIndex(cluster)
-        self.free = {name: defaultdict(int, free) for name, free in cluster.free.items()}
-        self.port_users: dict[HostPort, list[Pod]] = defaultdict(list)
-        self.claim_users: dict[str, list[Pod]] = defaultdict(list)
-        self.claims_on: dict[str, int] = defaultdict(int)
-        # Room is kept for these waiting pods: they preempted others, or their volume is being made.
-        self.nominees: dict[str, list[Pod]] = defaultdict(list)
-        # Not even a pod with a higher priority gets the room of these nominees.
-        self.booked: set[str] = set()
+        self.pods = PodIndex(cluster, self.nodes, self.budget)
+        self.free = {name: dict(free) for name, free in cluster.free.items()}
+        self.ports = UsedPorts(self.nodes)
+        self.claim_users: dict[str, dict[str, Pod]] = defaultdict(dict)
+        self.nominations = Nominations(self.nodes, self.free, self.budget)
+        # These nominees are assumed on their node for a moment, to try another pod beside them.
+        self.assumed_nominees: list[Pod] = []
+        # This goes up with each change, so that a verdict can be kept until the next.
         self.generation = 0
+        self._claims_on: dict[str, int] = defaultdict(int)
         self._free_indexes: dict[str, FreeResourceIndex] = {}
+        self._attachments_left: dict[str, FreeResourceIndex] = {}
         self._overcommitted: dict[str, NodeSet] = {}
-        for alike in cluster.equivalence_classes:
-            spec = alike.sample.spec
-            if spec.host_ports or spec.claims or spec.ephemeral_volumes:
-                for pod in alike.pods:
+        for sample, pods in cluster.equivalence_classes:
+            if sample.spec.host_ports or sample.claims:
+                for pod in pods:
                     self._hold(pod, 1)
         for pod in cluster.pending:
             if selected := self._selected_node(pod):
                 self.reserve(pod, selected)
             elif pod.status.nominated in cluster.nodes:
-                self.nominees[pod.status.nominated].append(pod)
+                self.nominations.add(pod, pod.status.nominated, is_reserved=False)
 
     def free_index(self, resource: str) -> FreeResourceIndex:
         """How much of the resource is free on each node."""
+        if resource not in self.nodes.resources:
+            return FreeResourceIndex({})
         if resource not in self._free_indexes:
-            self._free_indexes[resource] = FreeResourceIndex(
-                self.nodes.grouped(lambda node: self.free[node.name][resource])
-            )
+            by_amount = self.nodes.grouped(lambda node: self.free[node.name].get(resource, 0))
+            self._free_indexes[resource] = FreeResourceIndex(by_amount)
         return self._free_indexes[resource]
+
+    def attachments_left(self, driver: str) -> FreeResourceIndex:
+        """How many more volumes each node could attach, if every claim there counted against the driver."""
+        if driver not in self._attachments_left:
+            by_amount = self.nodes.grouped(lambda node: self._attachments_left_on(node.name, driver))
+            self._attachments_left[driver] = FreeResourceIndex(by_amount)
+        return self._attachments_left[driver]
 
     def overcommitted(self, resource: str) -> NodeSet:
         """The nodes whose bound pods request more than they offer. Assumed pods do not count."""
@@ -53,32 +68,45 @@ class Snapshot:
             self._overcommitted[resource] = self.nodes.named(names)
         return self._overcommitted[resource]
 
+    @cached_property
+    def unreadable_nodes(self) -> NodeSet:
+        return self.nodes.named(self.cluster.unreadable.get("Node", ()))
+
+    @cached_property
+    def with_unreadable_pods(self) -> NodeSet:
+        pods = (self.cluster.pods.get(key) for key in self.cluster.unreadable.get("Pod", ()))
+        return self.nodes_of(pod for pod in pods if pod and pod.uses_room)
+
     def nodes_of(self, pods: Iterable[Pod]) -> NodeSet:
         return self.nodes.named(pod.node for pod in pods)
 
     def assume_pod(self, pod: Pod, node: str) -> Pod:
         """Pretends that the pod is bound there, until the result is given to `forget_pod`."""
         placed = replace(pod, node=node)
-        self.pods.add(placed)
         self._book(placed, 1)
         return placed
 
     def forget_pod(self, placed: Pod) -> None:
-        self.pods.remove(placed)
         self._book(placed, -1)
+
+    @contextmanager
+    def with_nominees(self, nominees: Iterable[Pod], node: str) -> Iterator[None]:
+        generation = self.generation
+        self.assumed_nominees = [self.assume_pod(nominee, node) for nominee in nominees]
+        yield
+        for placed in self.assumed_nominees:
+            self.forget_pod(placed)
+        self.assumed_nominees, self.generation = [], generation
 
     def reserve(self, pod: Pod, node: str) -> None:
         """Keeps room for a waiting pod from all others, even from those with a higher priority."""
         if node in self.cluster.nodes:
-            self.booked.add(pod.key)
-            if pod not in self.nominees[node]:
-                self.nominees[node].append(pod)
+            self.nominations.add(pod, node, is_reserved=True)
 
     def forget_nomination(self, pod: Pod) -> None:
         """Stops keeping room for a pod that is now assumed, and would else count twice."""
-        if nominees := self.nominees.get(pod.status.nominated):
-            nominees[:] = [nominee for nominee in nominees if nominee.key != pod.key]
-            self.generation += 1
+        self.nominations.remove(pod)
+        self.generation += 1
 
     def _selected_node(self, pod: Pod) -> str | None:
         for name in pod.claims:
@@ -87,20 +115,29 @@ class Snapshot:
                 return claim.selected_node
         return None
 
-    def _book(self, pod: Pod, sign: int) -> None:
+    def _book(self, pod: Pod, step: int) -> None:
         self.generation += 1
-        self._hold(pod, sign)
-        free = self.free[pod.node]
+        self.pods.change(pod, step)
+        self._hold(pod, step)
+        free, bit = self.free[pod.node], self.nodes.named([pod.node])
         for resource, amount in pod.spec.requests.items():
-            left = free[resource] - sign * amount
-            self.free_index(resource).change(self.nodes.named([pod.node]), free[resource], left)
-            free[resource] = left
+            before = free.get(resource, 0)
+            self.free_index(resource).change(bit, before, before - step * amount)
+            free[resource] = before - step * amount
+        self.nominations.note_change(pod.node)
 
-    def _hold(self, pod: Pod, sign: int) -> None:
-        self.claims_on[pod.node] += sign * len(pod.claims)
-        ports = [self.port_users[port] for port in pod.spec.host_ports]
-        for users in ports + [self.claim_users[f"{pod.namespace}/{claim}"] for claim in pod.claims]:
-            if sign > 0:
-                users.append(pod)
+    def _hold(self, pod: Pod, step: int) -> None:
+        self.ports.change(pod, step)
+        for driver, index in self._attachments_left.items() if pod.claims else ():
+            before = self._attachments_left_on(pod.node, driver)
+            index.change(self.nodes.named([pod.node]), before, before - step * len(pod.claims))
+        self._claims_on[pod.node] += step * len(pod.claims)
+        for users in (self.claim_users[f"{pod.namespace}/{claim}"] for claim in pod.claims):
+            if step > 0:
+                users[pod.key] = pod
             else:
-                users.remove(pod)
+                users.pop(pod.key, None)
+
+    def _attachments_left_on(self, node: str, driver: str) -> int:
+        limits = (self.cluster.attach_limits or {}).get(node)
+        return (limits.get(driver, _NO_LIMIT) if limits else _NO_LIMIT) - self._claims_on[node]

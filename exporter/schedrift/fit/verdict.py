@@ -1,19 +1,18 @@
 """Puts a pod through the rules."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from schedrift.fit.beside_nominees import beside_nominees
 from schedrift.fit.node_index import NodeSet
-from schedrift.fit.rejection import Message, Rejection, Unknown, same_message
+from schedrift.fit.rejection import FailedFilter, Message, Unknown
 from schedrift.fit.rules import RULES
 from schedrift.fit.snapshot import Snapshot
+from schedrift.fit.work_budget import TOO_COSTLY
 from schedrift.model import Node, Pod, Reason
-from schedrift.model.words import some
 
-
-class FailedFilter(NamedTuple):
-    reason: Reason
-    rejection: Rejection
+_BETWEEN_PODS = re.compile("pod affinity|anti-affinity|topology spread")
 
 
 class Verdict(NamedTuple):
@@ -33,11 +32,9 @@ class Verdict(NamedTuple):
             among = among & ~rejection.nodes or rejection.nearest(among)
         return among
 
-    def messages(self, node: Node, snapshot: Snapshot) -> list[tuple[Reason, Message]]:
+    def messages(self, node: Node, snapshot: Snapshot) -> Iterator[tuple[Reason, Message]]:
         bit = snapshot.nodes.named([node.name])
-        return [
-            (reason, rejection.message(node)) for reason, rejection in self.failed if rejection.nodes & bit
-        ]
+        return ((reason, each.message(node)) for reason, each in self.failed if each.nodes & bit)
 
 
 def run_filters(pod: Pod, snapshot: Snapshot, offered: NodeSet, *, thorough: bool = False) -> Verdict:
@@ -48,12 +45,13 @@ def run_filters(pod: Pod, snapshot: Snapshot, offered: NodeSet, *, thorough: boo
         for result in rule(pod, snapshot):
             if isinstance(result, Unknown):
                 unknowns.append(result)
-            elif result.nodes & offered:
-                failed.append(FailedFilter(reason, result))
+            elif rejected := result.nodes & offered & ~snapshot.unreadable_nodes:
+                failed.append(FailedFilter(reason, result._replace(nodes=rejected)))
         if not (thorough or _left(offered, failed)):
             break
-    if snapshot.nominees:
-        outcomes = list(_for_nominees(pod, snapshot, _left(offered, failed)))
+    unknowns += _unreadable(pod, snapshot)
+    if snapshot.nominations.nodes:
+        outcomes = list(beside_nominees(pod, snapshot, _left(offered, failed)))
         unknowns += (each for each in outcomes if isinstance(each, Unknown))
         failed += (each for each in outcomes if isinstance(each, FailedFilter))
         failed.sort(key=lambda each: list(RULES).index(each.reason))
@@ -79,47 +77,12 @@ def _left(offered: NodeSet, failed: list[FailedFilter]) -> NodeSet:
     return offered
 
 
-def _for_nominees(pod: Pod, snapshot: Snapshot, candidates: NodeSet) -> Iterator[FailedFilter | Unknown]:
-    """A node must also hold the pod beside those that it is promised to, unless the pod outranks them."""
-    promised = candidates & snapshot.nodes.named(snapshot.nominees)
-    rules = _rules_that_count_nominees(pod, snapshot) if promised else []
-    for node in snapshot.nodes.members(promised):
-        ahead = [
-            nominee
-            for nominee in snapshot.nominees[node.name]
-            if nominee.key != pod.key
-            and (nominee.spec.priority >= pod.spec.priority or nominee.key in snapshot.booked)
-        ]
-        own = [nominee for nominee in ahead if nominee.spec.scheduler == pod.spec.scheduler]
-        if own:
-            yield from _beside(own, node, pod, snapshot, rules)
-        # Profiles of one scheduler share their nominees, and we cannot tell which names are profiles.
-        if len(own) < len(ahead) and _beside(ahead, node, pod, snapshot, rules):
-            yield Unknown(
-                snapshot.nodes.named([node.name]), "room kept for a pod of another scheduler or profile"
-            )
-
-
-def _beside(
-    nominees: list[Pod], node: Node, pod: Pod, snapshot: Snapshot, rules: list[Reason]
-) -> list[FailedFilter]:
-    bit, names = snapshot.nodes.named([node.name]), some([nominee.key for nominee in nominees])
-    placed = [snapshot.assume_pod(nominee, node.name) for nominee in nominees]
-    failed = []
-    for reason in rules:
-        for result in RULES[reason](pod, snapshot):
-            if isinstance(result, Rejection) and result.nodes & bit:
-                problem, change = result.message(node)
-                message = same_message(f"{problem}, with room kept there for {names}", change)
-                failed.append(FailedFilter(reason, Rejection(bit, message)))
-    for each in placed:
-        snapshot.forget_pod(each)
-    return failed
-
-
-def _rules_that_count_nominees(pod: Pod, snapshot: Snapshot) -> list[Reason]:
-    """A nominee's volumes never count. Its anti-affinity does only if that rule already concerns the pod."""
-    is_repelled = any(result.nodes for result in RULES[Reason.POD_ANTI_AFFINITY](pod, snapshot))
-    has_affinity = pod.spec.affinity or pod.spec.anti_affinity or is_repelled
-    skipped = {Reason.VOLUME} if has_affinity else {Reason.VOLUME, Reason.POD_ANTI_AFFINITY}
-    return [reason for reason in RULES if reason not in skipped]
+def _unreadable(pod: Pod, snapshot: Snapshot) -> Iterator[Unknown]:
+    yield Unknown(snapshot.unreadable_nodes, "a node that could not be read")
+    yield Unknown(snapshot.with_unreadable_pods, "a pod on the node that could not be read")
+    # Such a pod, or a term that was too costly to follow, can also keep a pod off other nodes.
+    if _BETWEEN_PODS.search(pod.refusal_message):
+        if snapshot.with_unreadable_pods:
+            yield Unknown(snapshot.nodes.all, "the labels and rules of a pod that could not be read")
+        if snapshot.pods.has_dropped_terms:
+            yield Unknown(snapshot.nodes.all, TOO_COSTLY)

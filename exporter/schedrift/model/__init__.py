@@ -2,11 +2,13 @@
 
 from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind, History
 from schedrift.model.finding import Check, ConfirmationRule, Fact, Finding, Kind, Level, Subject, kinds_of
+from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
 from schedrift.model.node import CORDON, Node, Taint
 from schedrift.model.pod import (
     ANY_ADDRESS,
     DEFAULT_SCHEDULER,
+    SCHEDULER_ERROR,
     AffinityTerm,
     HostPort,
     Pod,
@@ -18,7 +20,7 @@ from schedrift.model.pod import (
     Unmodelled,
 )
 from schedrift.model.problem import Problem
-from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, Via
+from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, PackedPods, Via
 from schedrift.model.scope import Scope
 from schedrift.model.selectors import NodeTerm, Requirement, Selector
 from schedrift.model.storage import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim, StorageClass

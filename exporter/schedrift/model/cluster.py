@@ -8,7 +8,9 @@ from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.resources import minus, total
 from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
-from schedrift.model.values import FrozenMap, Labels
+from schedrift.model.values import FrozenMap, Labels, share
+
+_LATELY_SECONDS = 30
 
 
 class GroupKind(NamedTuple):
@@ -22,7 +24,7 @@ class GroupKind(NamedTuple):
 
 
 class EquivalenceClass(NamedTuple):
-    """Pods with one namespace, spec and set of labels. A rule is evaluated once for them all."""
+    """Pods that differ only in what no rule reads. A rule is evaluated once for them all."""
 
     sample: Pod
     pods: list[Pod]
@@ -49,9 +51,33 @@ class Cluster:
     attach_limits: Mapping[str, FrozenMap[int]] | None = None  # by node, then CSI driver
     # The kinds that integrations declare. A kind that is absent could not be read.
     custom_objects: Mapping[GroupKind, Mapping[str, Any]] = field(default_factory=dict)
+    # These objects could not be read whole, by kind and key, each with the cause. A pod or a node among
+    # them is still listed, with what could be read of it.
+    unreadable: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     history: History = History()
     # The API server's time or, for saved files, the latest time in them.
     now: int | None = None
+
+    def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
+        return key in self.unreadable.get(str(kind), ())
+
+    @cached_property
+    def selector_keys(self) -> frozenset[str]:
+        """The keys of the pod labels that any pod's rules read. No other label sets two pods apart."""
+        specs = {id(pod.spec): pod.spec for pod in self.pods.values()}
+        return share(frozenset(key for spec in specs.values() for key in spec.selector_keys))
+
+    @cached_property
+    def last_binds(self) -> Mapping[str, int]:
+        """When each scheduler last bound a pod that still exists."""
+        times: dict[str, int] = {}
+        for sample, pods in self.equivalence_classes:
+            latest = max(pod.bound or 0 for pod in pods)
+            times[sample.spec.scheduler] = max(latest, times.get(sample.spec.scheduler, 0))
+        return times
+
+    def has_bound_lately(self, scheduler: str) -> bool:
+        return self.now is not None and self.last_binds.get(scheduler, 0) > self.now - _LATELY_SECONDS
 
     @cached_property
     def pods_by_node(self) -> Mapping[str, list[Pod]]:
@@ -73,10 +99,11 @@ class Cluster:
     @cached_property
     def equivalence_classes(self) -> list[EquivalenceClass]:
         """The pods that use room on nodes that exist, in classes."""
-        alike = defaultdict(list)
+        alike, keys = defaultdict(list), self.selector_keys
         for name in self.nodes:
             for pod in self.pods_by_node.get(name, ()):
-                alike[pod.equivalence_key].append(pod)
+                # Replicas share their spec, so identity is a cheap stand-in for equality.
+                alike[pod.namespace, id(pod.labels.only(keys)), id(pod.spec)].append(pod)
         return [EquivalenceClass(pods[0], pods) for pods in alike.values()]
 
     @cached_property

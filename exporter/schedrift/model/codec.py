@@ -4,8 +4,9 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
+from schedrift.model.labels import PodLabels
 from schedrift.model.problem import Problem
-from schedrift.model.values import FrozenMap, share
+from schedrift.model.values import FrozenMap, Labels, share
 
 T = TypeVar("T")
 
@@ -14,17 +15,23 @@ _AMOUNT_BITS = 512
 
 
 def encode(value: object) -> bytes:
-    return msgspec.json.encode(value, order="deterministic")
+    return msgspec.json.encode(value, order="deterministic", enc_hook=_unpacked)
 
 
 def decode(data: bytes | str, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(data, type=shape, dec_hook=_frozen_map)
+        return msgspec.json.decode(data, type=shape, dec_hook=_map)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Problem(f"is damaged: {error}") from None
 
 
-def _frozen_map(shape: Any, entries: Any) -> Any:
+def _unpacked(packed: Any) -> object:
+    return dict(packed.items()) if isinstance(packed, PodLabels) else list(packed)
+
+
+def _map(shape: Any, entries: Any) -> Any:
+    if shape is PodLabels:
+        return PodLabels.of(_map(Labels, entries))
     (value_type,) = get_args(shape)
     if not (isinstance(entries, dict) and all(type(value) is value_type for value in entries.values())):
         raise TypeError(f"expected a map of {value_type.__name__}")

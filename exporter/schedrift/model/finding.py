@@ -108,6 +108,9 @@ class ConfirmationRule(Value, frozen=True):
     verified: tuple[Fact, ...] = ()
     # All reports must share one fingerprint. Otherwise they show two differences that only look the same.
     fingerprints: frozenset[str] = frozenset({""})
+    # The scheduler works through these objects in turn. Each time that one from the first report leaves
+    # this set, the scheduler has made progress, and the grace starts again.
+    backlog: frozenset[str] = frozenset()
     # A healthy scheduler also shows this difference for a while, so saved files cannot confirm it.
     is_normal_briefly: bool = False
     # The difference must last this many seconds beyond the grace.

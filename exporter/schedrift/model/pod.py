@@ -1,16 +1,19 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 
 from msgspec import field
 
+from schedrift.model.labels import PodLabels
 from schedrift.model.launch import Command, ComponentInfo
 from schedrift.model.node import Taint
 from schedrift.model.resources import Resources
 from schedrift.model.selectors import NodeTerm, Selector
-from schedrift.model.values import Labels, Value
+from schedrift.model.values import Value
 
 DEFAULT_SCHEDULER = "default-scheduler"
 ANY_ADDRESS = "0.0.0.0"
+# A refusal has this reason if an attempt failed, as when a webhook denied the binding.
+SCHEDULER_ERROR = "SchedulerError"
 
 
 class Unmodelled(StrEnum):
@@ -19,6 +22,8 @@ class Unmodelled(StrEnum):
     DEVICE_CLAIMS = "device claims"
     INLINE_DISKS = "the attach limits and conflicts of inline disks"
     NUMERIC_TOLERATIONS = "tolerations that compare numbers"
+    OVERFLOWING_AMOUNT = "a request so large that schedulers read it as 0"
+    UNREAD_SPEC = "the parts of its spec that could not be read"
 
 
 class Toleration(Value, frozen=True):
@@ -96,6 +101,17 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     task: str = ""
     # The pod is a DaemonSet's or a static pod, and so belongs to its node.
     per_node: bool = False
+    # Integrations derive these from annotations that are not kept. See `Conventions.pod_marks`.
+    marks: tuple[str, ...] = ()
+
+    @property
+    def selector_keys(self) -> Iterator[str]:
+        """The keys of the pod labels that this spec's rules read."""
+        rules: tuple[AffinityTerm | Spread, ...] = (*self.affinity, *self.anti_affinity, *self.spread)
+        for rule in rules:
+            yield from (each.key for each in rule.selector.requirements) if rule.selector else ()
+        for spread in self.spread:
+            yield from spread.match_label_keys
 
     def untolerated(self, taints: Iterable[Taint]) -> list[Taint]:
         repelling = (taint for taint in taints if taint.repels)
@@ -128,7 +144,7 @@ class Pod(Value, frozen=True):
     namespace: str
     uid: str
     node: str
-    labels: Labels
+    labels: PodLabels
     spec: PodSpec
     status: PodStatus
     created: int | None = None
@@ -142,11 +158,6 @@ class Pod(Value, frozen=True):
     @property
     def group_key(self) -> str:
         return f"{self.namespace}/{self.spec.group}"
-
-    @property
-    def equivalence_key(self) -> tuple[str, int, int]:
-        """Replicas have equal keys. They share their values, so identity is a cheap stand-in for equality."""
-        return self.namespace, id(self.labels), id(self.spec)
 
     @property
     def command(self) -> Command:

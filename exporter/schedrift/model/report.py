@@ -1,7 +1,9 @@
 """What a scheduler says of its own cache, whatever form it said it in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import starmap
+from typing import Any
 
 import msgspec
 
@@ -41,6 +43,27 @@ class CachedPod(Value, frozen=True, array_like=True):
     binding: bool = False
 
 
+_PACKED = msgspec.msgpack.Decoder(list[tuple[str, str]])
+
+
+class PackedPods(Sequence[CachedPod]):
+    """Cached pods with no requests, in a third of the memory that as many objects take."""
+
+    __slots__ = ("_packed",)
+
+    def __init__(self, keys_and_uids: Iterable[tuple[str, str]]) -> None:
+        self._packed = msgspec.msgpack.encode(list(keys_and_uids))
+
+    def __iter__(self) -> Iterator[CachedPod]:
+        return starmap(CachedPod, _PACKED.decode(self._packed))
+
+    def __getitem__(self, position: Any) -> Any:
+        return list(self)[position]
+
+    def __len__(self) -> int:
+        return len(_PACKED.decode(self._packed))
+
+
 class CachedNode(Value, frozen=True):
     """A field is None where the report cannot show it."""
 
@@ -52,8 +75,10 @@ class CachedNode(Value, frozen=True):
     cordoned: bool | None = None
     allocatable: Resources | None = None
     requested: Resources | None = None
-    pods: tuple[CachedPod, ...] = ()
+    pods: Sequence[CachedPod] = ()
     nominated: tuple[CachedPod, ...] = ()
+    # Text from a pod hides which pods the node holds, so `pods` is empty. Its total can still be compared.
+    hides_pods: bool = False
 
 
 class CacheReport(Value, frozen=True):
@@ -80,6 +105,9 @@ class CacheReport(Value, frozen=True):
     stamp: str = ""
     # This tells one run of the scheduler from another.
     run: str = ""
+    # We cannot tell whether the scheduler holds these nodes, nor which pods of these groups it has queued.
+    unsure_nodes: frozenset[str] = frozenset()
+    unsure_groups: frozenset[str] = frozenset()
 
     @property
     def is_empty(self) -> bool:

@@ -10,8 +10,11 @@ from schedrift.model.values import FrozenMap, share
 
 Resources = FrozenMap[int]
 
+# Schedulers hold amounts in 64 bits.
+LARGEST_AMOUNT = 2**63 - 1
+
 _QUANTITY = re.compile(
-    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:[eE]([+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE])?)"
+    r"([+-]?(?:\d{1,200}(?:\.\d{0,200})?|\.\d{1,200}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE])?)"
 )
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", start=1)}
 _DECIMAL = {letter.strip(): Fraction(1000) ** power for power, letter in enumerate("num kMGTPE", start=-3)}
@@ -65,7 +68,7 @@ def in_base_units(name: str, amount: float) -> float:
 
 
 def from_base_units(name: str, amount: float) -> int:
-    return round(amount * 1000 if name == "cpu" else amount)
+    return round(max(min(amount * 1000 if name == "cpu" else amount, LARGEST_AMOUNT), -LARGEST_AMOUNT))
 
 
 def number(name: str, amount: int) -> str:

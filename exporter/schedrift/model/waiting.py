@@ -20,6 +20,7 @@ class Reason(StrEnum):
     GANG = auto()
     QUEUE = auto()
     PREEMPTING = auto()
+    SCHEDULER_ERROR = auto()
     STARVED = auto()
     UNKNOWN = auto()
 

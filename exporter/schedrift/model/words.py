@@ -2,6 +2,10 @@
 
 import shlex
 from collections.abc import Collection
+from hashlib import blake2b
+
+# The longest string that Kubernetes validates is a label's key.
+LONGEST_NAME = 317
 
 
 def count(number: int, noun: str) -> str:
@@ -29,3 +33,10 @@ def kubectl(*arguments: str) -> str:
 def printable(text: str) -> str:
     """Control characters are spelled out, since some would reorder or hide the text around them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def bounded(text: str) -> str:
+    """Text that no name could be as long as is cut. A digest at its end keeps different texts different."""
+    if len(text) <= LONGEST_NAME:
+        return text
+    return f"{text[:200]}…{blake2b(text.encode(errors='replace'), digest_size=8).hexdigest()}"

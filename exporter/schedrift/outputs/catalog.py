@@ -161,6 +161,11 @@ METRICS = (
         ),
     ),
     _metric(
+        "unreadable_objects",
+        "Objects that could not be read whole. The JSON names them, and what rests on them is unknown.",
+        lambda inputs: _once_audited(inputs, {(): len(inputs.audit.unreadable)}),
+    ),
+    _metric(
         "api_requests_total{verb,code}",
         "Our requests that the API server answered.",
         lambda inputs: dict(inputs.audit.activity.requests.items()),

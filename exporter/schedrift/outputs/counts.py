@@ -7,6 +7,7 @@ from typing import Any
 
 from schedrift.audit.result import Audit
 from schedrift.model import Check, Kind, Level, Reason, kinds_of
+from schedrift.model.fairness import fair_sample
 from schedrift.model.resources import in_base_units
 
 Series = Mapping[tuple[str, ...], float]
@@ -82,7 +83,7 @@ def misbooked(audit: Audit) -> Series:
 
 def ages(audit: Audit, most: int) -> Series:
     times: dict[tuple[str, ...], float] = {}
-    for each in audit.findings[:most]:
+    for each in fair_sample(audit.findings, most):
         namespace, _, name = each.object.rpartition("/")
         key = each.scheduler, each.kind, each.level, each.node, each.object_kind, namespace, name
         # Two pods of one name can both be ghosts.

@@ -8,6 +8,7 @@ import msgspec
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.checks.explain import Explanation
 from schedrift.model import Finding
+from schedrift.model.fairness import fair_sample
 
 SCHEMA = 1
 _MOST_FLAPPING = 100
@@ -19,7 +20,7 @@ def dumps(document: object) -> bytes:
 
 def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
     """`most` bounds each list, and `omitted` says by how much."""
-    findings, waiting = audit.findings[:most], audit.waiting[:most]
+    findings, waiting = fair_sample(audit.findings, most), audit.waiting[:most]
     flapping = sorted(audit.activity.flapping.items(), key=lambda item: (-item[1], item[0]))[:_MOST_FLAPPING]
     return {
         "schema": SCHEMA,
@@ -42,6 +43,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "flapping": [
             {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
         ],
+        "unreadable": [each._asdict() for each in audit.unreadable[:most]],
         "omitted": {
             "findings": len(audit.findings) - len(findings),
             "unschedulable": len(audit.waiting) - len(waiting),

@@ -21,6 +21,8 @@ from schedrift.sources.config import read_token
 log = logging.getLogger(__name__)
 
 _OPEN_ROUTES = ("/healthz", "/readyz")
+# A connection that sends no whole request for this long is closed.
+_IDLE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Listener:
     @contextlib.asynccontextmanager
     async def serving(self, app: web.Application) -> AsyncIterator[None]:
         tls = self._tls()
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, keepalive_timeout=_IDLE_SECONDS)
         with self._socket() as listening:
             await runner.setup()
             try:

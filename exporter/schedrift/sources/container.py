@@ -18,6 +18,7 @@ from schedrift.sources import logs
 from schedrift.sources.config import InstanceConfig
 from schedrift.sources.process import NAME_LENGTH
 from schedrift.sources.target import NotSent
+from schedrift.text.nesting import flattened
 
 _STDOUT, _STDERR, _STATUS = b"\x01", b"\x02", b"\x03"
 
@@ -34,7 +35,10 @@ class _Failed(Problem):
 
 async def read_pod(api: Api, key: str, conventions: Conventions) -> Pod | None:
     raw = await api.find(PODS.path(key))
-    pod: Pod | None = decode_pod(conventions, raw, as_component=True).value if raw else None
+    try:
+        pod: Pod | None = decode_pod(conventions, flattened(raw), as_component=True).value if raw else None
+    except ValueError as error:
+        raise Problem(f"the pod {key} cannot be read: {error}") from None
     return pod
 
 

@@ -3,8 +3,8 @@
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import PODS
-from schedrift.cluster.decode.pod import decode_pod
 from schedrift.cluster.decode.wire import Page
+from schedrift.cluster.decoder import Decoder
 from schedrift.model import Problem
 from schedrift.sources import discovery
 from schedrift.sources.config import InstanceConfig, Way
@@ -16,6 +16,7 @@ from schedrift.sources.source import ReportRequest
 def new_relay(config: InstanceConfig, api: Api | None, clock: Clock) -> Relay:
     namespace = config.namespace or config.integration.namespace
     conventions = config.integration.conventions
+    decoder = Decoder((), conventions)
 
     async def with_pod(request: ReportRequest) -> ReportRequest:
         if api is None or (config.target if config.way is Way.EXEC else config.log):
@@ -28,7 +29,7 @@ def new_relay(config: InstanceConfig, api: Api | None, clock: Clock) -> Relay:
                 raise
             return request  # A process may have no need of its pod, and says so if it has.
         pods = discovery.replicas(
-            (decode_pod(conventions, bytes(raw)).value for raw in page.items or ()), config, [namespace]
+            (decoder.decode(PODS, bytes(raw)).value for raw in page.items or ()), config, [namespace]
         )
         if config.way is Way.EXEC:
             return request._replace(pod=await discovery.leader(api, pods, config.integration))

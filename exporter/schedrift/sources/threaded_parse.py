@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import queue
 from collections.abc import AsyncIterable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from schedrift.model import Problem
@@ -32,12 +33,15 @@ async def parse_stream(chunks: AsyncIterable[bytes], parse: Callable[[Text], T],
             yield chunk
 
     feeding = asyncio.create_task(feed())
+    # A parser that waits in the common pool can leave no thread there to look up its source's host name.
+    thread = ThreadPoolExecutor(1, thread_name_prefix="parser")
     try:
-        return await asyncio.to_thread(lambda: parse(Text(pull())))
+        return await loop.run_in_executor(thread, lambda: parse(Text(pull())))
     except Problem as problem:
         raise Problem(f"{origin} {problem}") from None
     finally:
         feeding.cancel()
         handed.put(None)
+        thread.shutdown(wait=False)
         with contextlib.suppress(asyncio.CancelledError):
             await feeding

@@ -7,7 +7,8 @@ from typing import Any
 
 from schedrift.model import Problem
 from schedrift.text import limits
-from schedrift.text.stream import CHUNK, Text
+from schedrift.text.nesting import flattened
+from schedrift.text.stream import CHUNK, Text, check_count
 
 _DECODER = json.JSONDecoder()
 _NOT_SPACE = re.compile(r"\S")
@@ -50,6 +51,21 @@ class JsonCursor:
             window *= 2
         return decoded[0]
 
+    def value_without(self, unwanted: str) -> Any:
+        """Like `value`, but a large object is walked, and its members of that name are passed over."""
+        if self.peek() != "{":
+            return self.value()
+        if decoded := self._decode(CHUNK):
+            return decoded[0]
+        members: dict[str, Any] = {}
+        for name in self.members():
+            if name == unwanted:
+                self.skip()
+            else:
+                members[name] = self.value_without(unwanted)
+            check_count(len(members))
+        return members
+
     def skip(self) -> None:
         """Passes over a value of any size."""
         opening = self.peek()
@@ -66,8 +82,10 @@ class JsonCursor:
         if window > limits.VALUE_PARTS and sum(map(self._buffer.count, ",[{")) > limits.VALUE_PARTS:
             raise Problem(f"has a value above the limit of {limits.VALUE_PARTS:,} parts")
         try:
-            value, self._at = _DECODER.raw_decode(self._buffer, self._at)
+            value, self._at = self._raw_decode()
         except RecursionError:
+            if more_may_come and window < limits.VALUE_PARTS:
+                return None  # The deep part may yet end, and can then be left out.
             raise Problem("is nested past the limit of about 1,000 levels") from None
         except json.JSONDecodeError as error:
             if error.pos < len(self._buffer) - _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
@@ -78,6 +96,13 @@ class JsonCursor:
         except ValueError:
             raise Problem("has a number with too many digits") from None
         return (value,)
+
+    def _raw_decode(self) -> tuple[Any, int]:
+        try:
+            return _DECODER.raw_decode(self._buffer, self._at)
+        except RecursionError:
+            self._buffer, self._at = flattened(self._buffer[self._at :].encode()).decode(), 0
+            return _DECODER.raw_decode(self._buffer)
 
     def _parts(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)

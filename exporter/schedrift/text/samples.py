@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.model import Problem
+from schedrift.model.resources import LARGEST_AMOUNT
+from schedrift.model.words import bounded
 from schedrift.text.stream import Text
 
 _SAMPLE = re.compile(r"([\w:]+)(?:\{(.*)\})? +(\S+)(?: .*)?")
-_LABEL = re.compile(r'\b(\w+)="([^"\\]*(?:\\.[^"\\]*)*)"')
+_LABEL = re.compile(r'\b(\w+)="([^"\\]*+(?:\\.[^"\\]*+)*+)"')
 _EXPOSITION = re.compile(r'^(?:# (?:HELP|TYPE) |[a-z]+_\w+(?:\{\w+="| [\d.e+-]+$))', re.MULTILINE)
-_LONGEST_SAMPLE = 16384
+# A label can hold a pod's schedulerName, which only the size of the pod limits.
+_LONGEST_SAMPLE = 8 << 20
 
 
 class Sample(NamedTuple):
@@ -36,8 +39,10 @@ def _sample(line: str) -> Sample:
     try:
         if len(line) < _LONGEST_SAMPLE and (parts := _SAMPLE.fullmatch(line)):
             name, labels, number = parts.groups("")
-            if math.isfinite((value := float(number)) * 1000):
-                return Sample(name, dict(_LABEL.findall(labels)), value)
+            if not math.isnan(value := float(number)):
+                # A pod's request can be any number, even one that is printed as infinity.
+                value = max(min(value, LARGEST_AMOUNT), -LARGEST_AMOUNT)
+                return Sample(name, {key: bounded(text) for key, text in _LABEL.findall(labels)}, value)
     except ValueError:
         pass
     raise Problem(f"has a line that is not a sample: {line[:80]!r}")

@@ -24,4 +24,10 @@ def check_cache(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> 
     sides, kinds = Comparison(cluster, report, scheduler), checked_kinds(report, scheduler)
     common = (finding for part in (nodes, pods, queue, counts) for finding in part.compare(sides))
     own = scheduler.traits.check_report(cluster, report, scheduler)
-    return (finding for finding in chain(common, own) if finding.kind in kinds)
+    is_untrusted = scheduler.traits.distrust(cluster, report).covers
+    for finding in chain(common, own):
+        is_about_unreadable_node = finding.object_kind == "Node" and cluster.is_unreadable(
+            "Node", finding.node
+        )
+        if finding.kind in kinds and not (is_about_unreadable_node or is_untrusted(finding)):
+            yield finding

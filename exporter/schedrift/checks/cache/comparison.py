@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from schedrift.checks.schedulers import Scheduler
@@ -13,8 +14,12 @@ from schedrift.model import (
     Kind,
     Pod,
     Subject,
+    Unmodelled,
 )
 from schedrift.model.resources import in_base_units, minus
+
+# Above this a float rounds, and a count in thousandths overflows 64 bits.
+_LARGEST_EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,17 @@ class Comparison:
     def can_list(self, pod: Pod) -> bool:
         """A report that lists pods by name holds only those that request something, by any accounting."""
         spec = pod.spec
+        if self.report.by_name and has_unsure_requests(pod):
+            return False
         return not self.report.by_name or all(len(each) > 1 for each in (spec.requests, *spec.older_requests))
+
+    @cached_property
+    def assumed(self) -> frozenset[str]:
+        """The UIDs of the pods that the cache books on a node, and that are not bound yet."""
+        waiting = {pod.uid for pod in self.cluster.pending}
+        return frozenset(
+            pod.uid for node in self.report.nodes.values() for pod in node.pods if pod.uid in waiting
+        )
 
     def excess(self, cached: Mapping[str, int], live: Mapping[str, int]) -> dict[str, int]:
         """Cached minus live, where that is more than a matter of spelling or of floating point."""
@@ -45,6 +60,7 @@ class Comparison:
             name: amount
             for name, amount in minus(respelled, live).items()
             if abs(amount) > live.get(name, 0) * 1e-12
+            and abs(live.get(name, 0)) < _LARGEST_EXACT
             and not name.startswith(self.report.unreliable_resources)
         }
 
@@ -75,6 +91,12 @@ class Comparison:
         if (pod := self.live(cached)) is None:
             return None
         return {"finished": True} if pod.status.finished else {"node": pod.node or None}
+
+
+def has_unsure_requests(pod: Pod) -> bool:
+    return any(
+        each in pod.spec.unmodelled for each in (Unmodelled.OVERFLOWING_AMOUNT, Unmodelled.UNREAD_SPEC)
+    )
 
 
 def shown(amounts: Mapping[str, int]) -> dict[str, float]:

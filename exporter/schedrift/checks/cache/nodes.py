@@ -33,7 +33,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
             yield _deselected(cached, live, sides)
 
     skipped = sides.scheduler.traits.skipped_nodes(cluster)
-    for name in cluster.nodes.keys() - cached_nodes.keys() - skipped:
+    for name in cluster.nodes.keys() - cached_nodes.keys() - skipped - sides.report.unsure_nodes:
         live = cluster.nodes[name]
         if scope.selects(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
             yield _missing(live, sides)

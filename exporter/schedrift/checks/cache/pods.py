@@ -4,8 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from schedrift.checks.cache.comparison import Comparison, negated, shown
-from schedrift.model import Aspect, CachedNode, CachedPod, ConfirmationRule, Fact, Finding, Kind, Pod, Subject
+from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, negated, shown
+from schedrift.model import (
+    SCHEDULER_ERROR,
+    Aspect,
+    CachedNode,
+    CachedPod,
+    ConfirmationRule,
+    Fact,
+    Finding,
+    Kind,
+    Pod,
+    Subject,
+)
 from schedrift.model.resources import describe_all, minus, number, total
 
 # 1.1Gi is no whole number of bytes, and schedulers round it up by container, by pod or by node.
@@ -22,7 +33,9 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     booked: set[str] = set()
     agreeing = set()
     for node in report.nodes.values():
-        if _agrees_with_live_node(node, sides):
+        if node.hides_pods and node.name in cluster.nodes:
+            yield from _totals(node, cluster.pods_by_node.get(node.name, []), sides)
+        if node.hides_pods or _agrees_with_live_node(node, sides):
             agreeing.add(node.name)
             continue
         alive, ghosts = [], []
@@ -66,7 +79,6 @@ def _ghosts(
     unexplained = {name: amount for name, amount in excess.items() if amount > 0}
     for ghost in ghosts:
         pod = sides.live(ghost)
-        assumed = pod is not None and not pod.status.finished
         if ghost.requests is not None or len(ghosts) == 1:
             held = _size(unexplained if ghost.requests is None else ghost.requests)
             room, cached = describe_all(held) or "A pod slot", shown(held)
@@ -85,15 +97,22 @@ def _ghosts(
             live=sides.live_placement(ghost),
             misbooked=((node.name, {**share, "pods": 1}),),
         )
-        if assumed and ghost.binding:
-            finding = replace(finding, basis=replace(finding.basis, is_normal_briefly=True))
+        if pod and not pod.status.finished:
+            # A scheduler books a pod at once, and sends its binds at the pace of its rate limit.
+            is_draining = len(sides.assumed) > 1 and sides.cluster.has_bound_lately(pod.spec.scheduler)
+            basis = replace(
+                finding.basis, backlog=sides.assumed, is_normal_briefly=ghost.binding or is_draining
+            )
+            finding = replace(finding, basis=basis)
         yield finding
 
 
 def _may_bind_slowly(pod: Pod, sides: Comparison) -> bool:
-    """A scheduler rightly holds a pod's room while its volumes or devices are made ready."""
+    """A scheduler rightly holds a pod's room while it retries, or readies volumes or devices."""
     if pod.status.finished:
         return False
+    if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
+        return True
     claims = sides.cluster.claims or {}
     keys = (f"{pod.namespace}/{name}" for name in pod.claims)
     return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
@@ -127,7 +146,7 @@ def _wrong_node(pod: Pod, booked_on: str, sides: Comparison) -> Finding:
 def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterator[Finding]:
     if not (excess := _excess(node, pods, sides)):
         return
-    if Aspect.PODS in sides.report.aspects:
+    if Aspect.PODS in sides.report.aspects and not node.hides_pods:
         # A total that does include the pods missing from the list is explained by their findings.
         pods_by_node = sides.cluster.pods_by_node.get(node.name, [])
         if not _excess(node, pods_by_node, sides):
@@ -155,7 +174,11 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
 
 def _excess(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> dict[str, int]:
     """What is booked beyond these pods. No report gives its version, so any version's accounting will do."""
-    if node.requested is None or Aspect.REQUESTED not in sides.report.aspects:
+    if (
+        node.requested is None
+        or Aspect.REQUESTED not in sides.report.aspects
+        or any(map(has_unsure_requests, pods))
+    ):
         return {}
     requested = total(pod.spec.requests for pod in pods)
     if excess := _beyond_rounding(sides.excess(node.requested, requested), len(pods)):

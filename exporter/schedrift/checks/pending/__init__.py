@@ -1,13 +1,15 @@
 """Why each pod waits, and which pods wait for no reason."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
 from schedrift.checks.pending.simulation import Simulation, Starved, Wait
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
-from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Reason, Subject, Waiting
+from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Subject, Waiting
 from schedrift.model.words import kubectl, some
 
 _BACKLOG_PODS = 100
-_BACKLOG_SECONDS = 30
 
 
 def check_pending(snapshot: Snapshot, schedulers: SchedulersByName) -> tuple[list[Waiting], list[Starved]]:
@@ -23,19 +25,22 @@ def check_pending(snapshot: Snapshot, schedulers: SchedulersByName) -> tuple[lis
 
 def _working_through_a_backlog(waits: list[Wait], snapshot: Snapshot) -> set[str]:
     """A scheduler that is binding pods while very many more fit is not wrong, only behind."""
-    names = [wait.pod.spec.scheduler for wait in waits if wait.reason is Reason.STARVED]
-    behind = {name for name in set(names) if names.count(name) > _BACKLOG_PODS}
-    if not behind or snapshot.cluster.now is None:
-        return set()
-    lately = snapshot.cluster.now - _BACKLOG_SECONDS
-    return {
-        sample.spec.scheduler
-        for sample, pods in snapshot.cluster.equivalence_classes
-        if sample.spec.scheduler in behind and any((pod.bound or 0) > lately for pod in pods)
-    }
+    fitting = Counter(wait.pod.spec.scheduler for wait in waits if wait.starved)
+    behind = (name for name, pods in fitting.items() if pods > _BACKLOG_PODS)
+    return set(filter(snapshot.cluster.has_bound_lately, behind))
 
 
-def starvation(starved: Starved) -> Finding:
+def starvations(starved: Sequence[Starved]) -> Iterator[Finding]:
+    """A pod that was never tried may just be in line behind the others that fit."""
+    by_scheduler: dict[str, list[str]] = defaultdict(list)
+    for pod, *_ in starved:
+        by_scheduler[pod.spec.scheduler].append(pod.uid)
+    backlogs = {name: frozenset(uids) for name, uids in by_scheduler.items()}
+    for each in starved:
+        yield _starvation(each, frozenset() if each.pod.status.refusal else backlogs[each.pod.spec.scheduler])
+
+
+def _starvation(starved: Starved, backlog: frozenset[str]) -> Finding:
     pod, nodes = starved.pod, starved.examples
     treated = "is refused" if pod.status.refusal else "has no recorded attempt"
     return Finding.of_pod(
@@ -52,5 +57,6 @@ def starvation(starved: Starved) -> Finding:
             unchanged_throughout=(Fact(Subject.POD, pod.key),),
             verified=(Fact(Subject.NODE, nodes[0]), Fact(Subject.PODS_ON_NODE, nodes[0])),
             fingerprints=frozenset(nodes),
+            backlog=backlog,
         ),
     )

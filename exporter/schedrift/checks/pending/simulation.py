@@ -9,10 +9,12 @@ from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import NodeSet, Snapshot, Verdict, run_filters
 from schedrift.fit.pod_index import as_read_while_waiting
-from schedrift.model import Pod, Reason
+from schedrift.model import SCHEDULER_ERROR, Pod, Reason
 from schedrift.model.words import count
 
 _EXAMPLES = 8
+_LONGEST_ERROR = 500
+_MOST_PROBLEMS = 10
 
 
 class Starved(NamedTuple):
@@ -32,7 +34,7 @@ class Simulation:
     def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName) -> None:
         self._snapshot, self._schedulers = snapshot, schedulers
         self._policies: dict[type[WaitPolicy], WaitPolicy] = {}
-        self._verdicts: dict[object, tuple[Verdict, str]] = {}
+        self._verdicts: dict[Pod, tuple[Verdict, str]] = {}
         self._generation = snapshot.generation
 
     def run(self) -> list[Wait]:
@@ -98,6 +100,10 @@ class Simulation:
             return Hold(verdict.reason, message)
         if hold := policy.hold(pod):
             return hold
+        if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
+            return Hold(
+                Reason.SCHEDULER_ERROR, f"its scheduler failed with: {pod.refusal_message[:_LONGEST_ERROR]}"
+            )
         if unknown := self._unknown(pod, verdict) or policy.known_refusals.unmodelled(pod):
             return Hold(Reason.UNKNOWN, f"depends on {unknown}")
         return None
@@ -125,9 +131,8 @@ class Simulation:
         snapshot = self._snapshot
         if self._generation != snapshot.generation or len(self._verdicts) > 1000:
             self._verdicts.clear()
-        is_unique = pod.status.nominated or pod.spec.ephemeral_volumes or pod.key in snapshot.booked
-        key = pod.key if is_unique else pod.equivalence_key
-        if key not in self._verdicts:
+        if (key := self._as_rules_see_it(pod)) not in self._verdicts:
+            pod = key
             verdict = run_filters(pod, snapshot, self._schedulers.offered(pod.spec.scheduler))
             message = _nearest_miss(verdict, snapshot)
             if (rejection := policy.resource_rejection(pod)) and (full := verdict.fits & rejection.nodes):
@@ -139,11 +144,17 @@ class Simulation:
             self._generation = snapshot.generation
         return self._verdicts[key]
 
+    def _as_rules_see_it(self, pod: Pod) -> Pod:
+        """The rules get the very value that keys their verdict, so the key omits nothing that they read."""
+        if pod.spec.ephemeral_volumes or pod.key in self._snapshot.nominations.node_of:
+            return pod
+        labels = self._snapshot.pods.labels(pod)
+        return Pod(f"{pod.namespace}/", pod.namespace, "", "", labels, pod.spec, pod.status)
+
 
 def _nearest_miss(verdict: Verdict, snapshot: Snapshot) -> str:
     if not verdict.closest:
         return "its scheduler has no node"
     node = snapshot.nodes.first(verdict.nearest(verdict.closest))
-    return (
-        f"closest is {node.name}: {'; '.join(each.problem for _, each in verdict.messages(node, snapshot))}"
-    )
+    problems = (each.problem for _, each in islice(verdict.messages(node, snapshot), _MOST_PROBLEMS))
+    return f"closest is {node.name}: {'; '.join(problems)}"

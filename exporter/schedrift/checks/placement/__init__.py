@@ -9,8 +9,9 @@ from schedrift.model import Finding
 def check_placements(
     snapshot: Snapshot, schedulers: SchedulersByName, shared_devices: tuple[str, ...]
 ) -> list[Finding]:
-    return [
+    found = [
         *node_constraints.check(snapshot, schedulers),
         *inter_pod_affinity.check(snapshot),
         *overcommit.check(snapshot.cluster, shared_devices),
     ]
+    return [each for each in found if not snapshot.cluster.is_unreadable("Node", each.node)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from schedrift.checks.placement.violation import delete, violation
 from schedrift.fit import Snapshot
-from schedrift.model import AffinityTerm, Finding, Kind, Level, Pod
+from schedrift.fit.pod_index import Query
+from schedrift.model import Finding, Kind, Level, Pod
 
 
 class Matches(NamedTuple):
@@ -22,45 +23,46 @@ class Matches(NamedTuple):
 
 def check(snapshot: Snapshot) -> Iterator[Finding]:
     # Pods whose specs differ in a volume's name still share their terms.
-    attracted: dict[tuple[AffinityTerm, ...], list[Pod]] = defaultdict(list)
-    repelled: dict[AffinityTerm, list[Pod]] = defaultdict(list)
+    attracted: dict[Query, list[Pod]] = defaultdict(list)
+    repelled: dict[Query, list[Pod]] = defaultdict(list)
     for sample, pods in snapshot.cluster.equivalence_classes:
         if sample.spec.affinity:
-            attracted[sample.spec.affinity] += _staying(pods)
+            attracted[Query(sample.spec.affinity, sample.namespace)] += _staying(pods)
         for term in sample.spec.anti_affinity:
-            repelled[term] += _staying(pods)
+            repelled[Query((term,), sample.namespace, counts_terminating=False)] += _staying(pods)
 
-    for terms, pods in attracted.items():
-        matches = _matches(terms, snapshot, leaving_too=True)
-        yield from filter(None, (_affinity(pod, matches, snapshot) for pod in pods))
+    for query, pods in attracted.items():
+        if matches := _matches(query, snapshot):
+            yield from filter(None, (_affinity(pod, matches, snapshot) for pod in pods))
 
-    conflicting: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-    for term, pods in repelled.items():
-        matches, key = _matches((term,), snapshot, leaving_too=False), term.topology_key
+    conflicting: dict[str, tuple[str, str, str]] = {}
+    for query, pods in repelled.items():
+        matches, key = _matches(query, snapshot), query.terms[0].topology_key
         for pod in pods:
             value = snapshot.cluster.nodes[pod.node].labels.get(key)
-            if value is not None and (other := matches.other(pod, key, value)):
-                conflicting[pod.key].append((other, key, value))
+            if matches and value is not None and (other := matches.other(pod, key, value)):
+                conflicting[pod.key] = min((other, key, value), conflicting.get(pod.key, (other, key, value)))
     for key, found in conflicting.items():
-        yield _anti_affinity(snapshot.cluster.pods[key], *min(found))
+        yield _anti_affinity(snapshot.cluster.pods[key], *found)
 
 
 def _staying(pods: list[Pod]) -> list[Pod]:
     return [pod for pod in pods if not pod.status.terminating]
 
 
-def _matches(terms: tuple[AffinityTerm, ...], snapshot: Snapshot, *, leaving_too: bool) -> Matches:
-    surely, maybe = snapshot.pods.targeted(*terms)
-    keys = {term.topology_key for term in terms}
+def _matches(query: Query, snapshot: Snapshot) -> Matches | None:
+    if (found := snapshot.pods.find(query)) is None:
+        return None
+    (surely, maybe), keys = found, {term.topology_key for term in query.terms}
     by_domain: dict[tuple[str, str], list[str]] = defaultdict(list)
     anywhere = []
-    for peer in sorted(surely if leaving_too else _staying(surely), key=lambda peer: peer.key):
+    for peer in sorted(surely, key=lambda peer: peer.key):
         labels = snapshot.cluster.nodes[peer.node].labels
         if domains := [(key, labels[key]) for key in keys if key in labels]:
             anywhere.append(peer.key)
         for domain in domains:
             by_domain[domain].append(peer.key)
-    return Matches(by_domain, anywhere, certain=not maybe)
+    return Matches(by_domain, anywhere, certain=not (maybe or snapshot.with_unreadable_pods))
 
 
 def _affinity(pod: Pod, matches: Matches, snapshot: Snapshot) -> Finding | None:

@@ -6,7 +6,7 @@ from schedrift.checks.placement.violation import delete, violation
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot
 from schedrift.fit.rules.node_affinity import selected, unmet
-from schedrift.model import Cluster, EquivalenceClass, Finding, Kind, Level, Pod, Taint
+from schedrift.model import Cluster, EquivalenceClass, Finding, Kind, Level, Pod, Taint, Unmodelled
 
 
 def check(snapshot: Snapshot, schedulers: SchedulersByName) -> Iterator[Finding]:
@@ -74,7 +74,7 @@ def _node_gone(pod: Pod) -> Finding:
 
 
 def _overdue_eviction(pod: Pod, taints: list[Taint], now: int | None) -> Iterator[Finding]:
-    if pod.status.terminating:
+    if pod.status.terminating or Unmodelled.UNREAD_SPEC in pod.spec.unmodelled:
         return
     overdue = []
     for taint in taints:

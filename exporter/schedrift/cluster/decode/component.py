@@ -5,10 +5,14 @@ from datetime import datetime
 
 import msgspec
 
-from schedrift.cluster.decode.requests import exact
+from schedrift.cluster.decode.limits import COMPONENT_SETTINGS, with_bounded_strings
+from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Quantities, Wire, seconds
 from schedrift.model import RELAY_CONTAINER, Command, ComponentInfo, KeptSettings
+from schedrift.model.words import bounded
 
+# Any tenant can label a pod as a component, and each `$(NAME)` in its arguments expands.
+_MOST_WORDS, _LONGEST_WORD, _MOST_USES = 200, 4096, 20
 _MAIN_CONTAINER = re.compile("scheduler|controller|manager")
 
 
@@ -70,16 +74,16 @@ def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
     return ComponentInfo(
         _command(main, pod.status, kept) if main else None,
         _command(relay, pod.status, kept) if relay else None,
-        pod.status.pod_ip,
+        bounded(pod.status.pod_ip),
         pod.status.phase == "Running",
     )
 
 
 def _command(container: _Container, pod: _Status, kept: KeptSettings) -> Command:
-    environment = {each.name: each.value for each in container.env if each.value is not None}
+    environment = {each.name: bounded(each.value) for each in container.env if each.value is not None}
     words = [
-        re.sub(r"\$\((\w+)\)", lambda use: environment.get(use[1], use[0]), word)
-        for word in container.command + container.args
+        re.sub(r"\$\((\w+)\)", lambda use: environment.get(use[1], use[0]), word, count=_MOST_USES)
+        for word in (each[:_LONGEST_WORD] for each in (container.command + container.args)[:_MOST_WORDS])
     ]
     if "-c" in words[:3]:
         words = [part.strip("'\"") for word in words for part in word.split()]
@@ -90,7 +94,7 @@ def _command(container: _Container, pod: _Status, kept: KeptSettings) -> Command
     memory = exact(container.resources.limits if container.resources else None).get("memory")
     return Command(
         container.name,
-        kept.pick(words, environment),
+        with_bounded_strings(kept.pick(words, environment)[:COMPONENT_SETTINGS]),
         int(memory) if memory else None,
         status.restart_count,
         seconds(running.started_at) if running else None,

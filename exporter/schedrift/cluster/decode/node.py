@@ -4,8 +4,17 @@ from datetime import datetime
 import msgspec
 
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.cluster.decode.requests import exact
-from schedrift.cluster.decode.wire import Condition, Decoded, Metadata, Quantities, Wire, condition, seconds
+from schedrift.cluster.decode.quantities import exact
+from schedrift.cluster.decode.wire import (
+    Condition,
+    Decoded,
+    Metadata,
+    Named,
+    Quantities,
+    Wire,
+    condition,
+    seconds,
+)
 from schedrift.model import Node, Taint, share, shared_labels
 from schedrift.model.resources import in_scheduler_units, minus, resources
 
@@ -64,3 +73,9 @@ def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
         ),
     )
     return Decoded(value.name, metadata.resource_version, value)
+
+
+def decode_node_in_part(raw: bytes) -> Decoded:
+    metadata = msgspec.json.decode(raw, type=Named).metadata
+    node = Node(sys.intern(metadata.name), shared_labels({}), resources({}))
+    return Decoded(node.name, metadata.resource_version, node)

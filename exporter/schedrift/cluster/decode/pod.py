@@ -1,48 +1,90 @@
 import sys
+from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from schedrift.cluster.decode import pod_wire as wire
 from schedrift.cluster.decode.component import component_info
 from schedrift.cluster.decode.conventions import Conventions
+from schedrift.cluster.decode.limits import POD_LABELS, BeyondLimit
 from schedrift.cluster.decode.pod_spec import pod_spec
-from schedrift.cluster.decode.wire import Decoded, condition, seconds
-from schedrift.model import Pod, PodStatus, Refusal, share, shared_labels
+from schedrift.cluster.decode.wire import Decoded, Named, Wire, condition, seconds
+from schedrift.model import (
+    ComponentInfo,
+    Pod,
+    PodLabels,
+    PodSpec,
+    PodStatus,
+    Refusal,
+    Unmodelled,
+    share,
+)
+from schedrift.model.words import bounded
 
 _POD = msgspec.json.Decoder(wire.Pod)
 _LONGEST_REFUSAL = 2000
+# A pod that cannot be read whole keeps the requests of this many containers, and this many of each.
+_FEW = 8
+
+
+class _Placement(Wire):
+    node_name: str = ""
+    scheduler_name: str = ""
+    phase: str = ""
+
+
+class _BarePod(Named):
+    spec: _Placement = msgspec.field(default_factory=_Placement)
+    status: _Placement = msgspec.field(default_factory=_Placement)
 
 
 def decode_pod(conventions: Conventions, raw: bytes, *, as_component: bool = False) -> Decoded:
     found = _POD.decode(raw)
-    metadata, spec, status = found.metadata, found.spec, found.status
-    metadata.namespace = sys.intern(metadata.namespace or "default")
-    labels = shared_labels(metadata.labels or {})
+    if len(found.metadata.labels or ()) > POD_LABELS:
+        raise BeyondLimit(f"it has more than the limit of {POD_LABELS} labels")
+    is_component = as_component or conventions.is_component(found.metadata.labels or {})
+    component = component_info(raw, conventions.component_settings) if is_component else None
+    return _decoded(found, pod_spec(found, conventions), component)
+
+
+def decode_pod_in_part(conventions: Conventions, raw: bytes) -> Decoded:
+    """Keeps which pod it is and where it runs, and if it can some requests, which are a lower bound."""
+    bare = msgspec.json.decode(raw, type=_BarePod)
+    metadata = replace(bare.metadata, labels=dict(islice((bare.metadata.labels or {}).items(), POD_LABELS)))
+    spec = wire.Spec([], bare.spec.node_name, bare.spec.scheduler_name)
+    found = wire.Pod(metadata, spec, wire.Status(bare.status.phase))
+    try:
+        containers = [*map(_with_few_requests, _POD.decode(raw).spec.containers[:_FEW])]
+        known = pod_spec(replace(found, spec=replace(spec, containers=containers)), conventions)
+    except ValueError:
+        known = pod_spec(found, conventions)
+    return _decoded(found, share(replace(known, unmodelled=(Unmodelled.UNREAD_SPEC,))), None)
+
+
+def _with_few_requests(container: wire.Container) -> wire.Container:
+    requests = (container.resources.requests if container.resources else None) or {}
+    return wire.Container(resources=wire.Requirements(dict(islice(requests.items(), _FEW))))
+
+
+def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) -> Decoded:
+    metadata, status, node = found.metadata, found.status, sys.intern(bounded(found.spec.node_name))
+    namespace, created = sys.intern(metadata.namespace or "default"), seconds(metadata.creation_timestamp)
     scheduled = condition(status.conditions, "PodScheduled")
     refusal = bound = None
-    if scheduled and spec.node_name:
+    if scheduled and node:
         bound = seconds(scheduled.last_transition_time)
     elif scheduled and scheduled.status == "False":
-        refusal = Refusal(scheduled.reason, scheduled.message[:_LONGEST_REFUSAL])
+        refusal = Refusal(bounded(scheduled.reason), scheduled.message[:_LONGEST_REFUSAL])
     state = PodStatus(
         finished=status.phase in ("Succeeded", "Failed"),
         failed=status.phase == "Failed",
         terminating=metadata.deleting,
-        nominated="" if spec.node_name else status.nominated_node_name,
+        nominated="" if node else bounded(status.nominated_node_name),
         refusal=refusal,
     )
-    value = Pod(
-        metadata.key,
-        metadata.namespace,
-        metadata.uid,
-        sys.intern(spec.node_name),
-        labels,
-        pod_spec(found, conventions),
-        share(state),
-        seconds(metadata.creation_timestamp),
-        bound,
-        component_info(raw, conventions.component_settings)
-        if as_component or conventions.is_component(labels)
-        else None,
-    )
-    return Decoded(value.key, metadata.resource_version, value)
+    key, labels = f"{namespace}/{metadata.name}", PodLabels.of(metadata.labels or {})
+    # Most pods are bound in the second of their creation, and one int then serves for both times.
+    bound = created if bound == created else bound
+    pod = Pod(key, namespace, metadata.uid, node, labels, spec, share(state), created, bound, component)
+    return Decoded(key, metadata.resource_version, pod)

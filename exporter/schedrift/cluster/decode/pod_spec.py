@@ -8,6 +8,7 @@ import msgspec
 
 from schedrift.cluster.decode import pod_wire as wire
 from schedrift.cluster.decode.conventions import Conventions
+from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
 from schedrift.cluster.decode.requests import OLDER, TODAY, Request
 from schedrift.cluster.decode.wire import LabelSelector, Wire, condition
 from schedrift.model import (
@@ -37,8 +38,10 @@ class _SpecInputs(Wire):
     group: str
     task: str
     per_node: bool
+    marks: tuple[str, ...]
 
 
+_USUAL_BYTES = 8 << 10
 _INPUTS = msgspec.json.Decoder(_SpecInputs)
 
 
@@ -49,20 +52,29 @@ def pod_spec(pod: wire.Pod, conventions: Conventions) -> PodSpec:
     ]
     resize = condition(status.conditions, "PodResizePending")
     inputs = _SpecInputs(
-        metadata.namespace,
+        metadata.namespace or "default",
         msgspec.structs.replace(pod.spec, node_name="", volumes=volumes),
         status.container_statuses + status.init_container_statuses,
         (resize.reason if resize else status.resize) == "Infeasible",
         metadata.annotation(*conventions.group_annotations) or "",
         metadata.annotation(*conventions.task_annotations) or "",
         any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
+        tuple(
+            mark for derive in conventions.pod_marks if metadata.annotations and (mark := derive(metadata))
+        ),
     )
-    return _pod_spec(msgspec.json.encode(inputs), conventions.shared_devices)
+    if len(encoded := msgspec.json.encode(inputs)) > _USUAL_BYTES:
+        # A large spec stays out of the cache, which would keep it after its pod is gone.
+        return _pod_spec(within_limits(inputs, NAMESPACED_BYTES), conventions.shared_devices)
+    return _cached_pod_spec(encoded, conventions.shared_devices)
 
 
 @lru_cache(maxsize=1024)
-def _pod_spec(encoded: bytes, shared_devices: tuple[tuple[str, str], ...]) -> PodSpec:
-    inputs = _INPUTS.decode(encoded)
+def _cached_pod_spec(encoded: bytes, shared_devices: tuple[tuple[str, str], ...]) -> PodSpec:
+    return _pod_spec(within_limits(_INPUTS.decode(encoded), NAMESPACED_BYTES), shared_devices)
+
+
+def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) -> PodSpec:
     spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
@@ -90,10 +102,11 @@ def _pod_spec(encoded: bytes, shared_devices: tuple[tuple[str, str], ...]) -> Po
         claims=tuple(sorted({claim.claim_name for claim in claims if claim})),
         ephemeral_volumes=tuple(sorted(each.name for each in spec.volumes if each.ephemeral)),
         gates=tuple(sorted(gate.name for gate in spec.scheduling_gates)),
-        unmodelled=(*_unmodelled(spec), *devices),
+        unmodelled=(*_unmodelled(request), *devices),
         group=inputs.group,
         task=inputs.task,
         per_node=inputs.per_node,
+        marks=inputs.marks,
     )
     return share(value)
 
@@ -141,7 +154,10 @@ def _spread(each: wire.Spread) -> Spread:
     )
 
 
-def _unmodelled(spec: wire.Spec) -> Iterator[Unmodelled]:
+def _unmodelled(request: Request) -> Iterator[Unmodelled]:
+    spec = request.spec
+    if request.overflows:
+        yield Unmodelled.OVERFLOWING_AMOUNT
     if spec.resource_claims:
         yield Unmodelled.DEVICE_CLAIMS
     if any(volume.is_disk for volume in spec.volumes):

@@ -5,10 +5,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Spec
-from schedrift.cluster.decode.wire import Quantities
-from schedrift.model.resources import Resources, in_scheduler_units, parse_quantity
-
-Exact = dict[str, Fraction]
+from schedrift.cluster.decode.quantities import Exact, exact, overflows
+from schedrift.model.resources import Resources, in_scheduler_units
 
 
 class Accounting(NamedTuple):
@@ -59,6 +57,12 @@ class Request(NamedTuple):
         return any(has is not None and _most(has, _asked(each)) != has for each, has in granted)
 
     @property
+    def overflows(self) -> bool:
+        spec = self.spec
+        parts = (spec.resources, *(each.resources for each in (*spec.containers, *spec.init_containers)))
+        return any(overflows(amount) for part in parts if part for amount in (part.requests or {}).values())
+
+    @property
     def is_plain(self) -> bool:
         """Whether all accountings agree, as for nearly every pod."""
         spec = self.spec
@@ -78,10 +82,6 @@ class Request(NamedTuple):
         return _most(
             exact(status.resources.requests), exact(status.allocated_resources if rules.allocated else None)
         )
-
-
-def exact(quantities: Quantities | None) -> Exact:
-    return {name: parse_quantity(str(amount)) for name, amount in (quantities or {}).items()}
 
 
 def _asked(container: Container) -> Exact:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from schedrift.model import LAST_TIME, NodeTerm, Requirement, Selector
+from schedrift.model.words import bounded
 
 Quantities = dict[str, str | int | float]
 
@@ -33,7 +34,7 @@ class Metadata(Wire):
     annotations: dict[str, msgspec.Raw] | None = None
     owner_references: list[Owner] = []
     creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
+    deletion_timestamp: str | None = None
 
     @property
     def key(self) -> str:
@@ -44,7 +45,7 @@ class Metadata(Wire):
         for key in keys:
             if self.annotations and key in self.annotations:
                 value: str | None = _TEXT.decode(self.annotations[key])
-                return value
+                return value and bounded(value)
         return None
 
     @property
@@ -54,6 +55,12 @@ class Metadata(Wire):
     @property
     def controller(self) -> Owner:
         return next((owner for owner in self.owner_references if owner.controller), Owner())
+
+
+class Named(Wire):
+    """What any object has, however odd the rest of it is."""
+
+    metadata: Metadata
 
 
 class ListMetadata(Wire):
@@ -70,7 +77,9 @@ class Page(Wire):
 class Decoded(NamedTuple):
     key: str
     version: str
+    # This is None, or for a pod or a node what could be read of it, if there is a problem.
     value: Any
+    problem: str = ""
 
 
 class Condition(Wire):

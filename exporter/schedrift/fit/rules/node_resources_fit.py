@@ -21,7 +21,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
 
 def _rejection(resource: str, needed: int, pod: Pod, snapshot: Snapshot) -> Rejection:
     def message(node: Node) -> Message:
-        free, offered = snapshot.free[node.name][resource], node.allocatable.get(resource, 0)
+        free, offered = snapshot.free[node.name].get(resource, 0), node.allocatable.get(resource, 0)
         problem = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"
         if node.unusable and resource in node.unusable:
             problem += f" ({node.unusable[resource]} of its capacity not allocatable)"

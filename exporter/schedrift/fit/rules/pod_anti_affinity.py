@@ -1,39 +1,42 @@
+from collections import defaultdict
 from collections.abc import Iterator
 
-from schedrift.fit.pod_index import as_read_while_waiting
+from schedrift.fit.node_index import union
+from schedrift.fit.placed_pods import PlacedPods
+from schedrift.fit.pod_index import Query, as_read_while_waiting
 from schedrift.fit.rejection import Message, Rejection, Unknown
-from schedrift.fit.rules.pod_affinity import UNREAD_NAMESPACES
+from schedrift.fit.rules.pod_affinity import UNREAD_NAMESPACES, can_count
 from schedrift.fit.snapshot import Snapshot
+from schedrift.fit.work_budget import TOO_COSTLY
 from schedrift.model import Node, Pod
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     # These hold, by topology key, the pods that this one avoids and those that avoid it.
-    conflicting: dict[str, list[Pod]] = {}
-    maybe_conflicting: dict[str, list[Pod]] = {}
+    conflicting: dict[str, list[PlacedPods]] = defaultdict(list)
     for term in map(as_read_while_waiting, pod.spec.anti_affinity):
-        surely, maybe = snapshot.pods.targeted(term)
-        conflicting.setdefault(term.topology_key, []).extend(surely)
-        maybe_conflicting.setdefault(term.topology_key, []).extend(maybe)
-    for term, alike in snapshot.pods.repelling(pod):
-        if (targeted := snapshot.pods.targets(term, pod)) is not False:
-            (conflicting if targeted else maybe_conflicting).setdefault(term.topology_key, []).extend(
-                alike.pods
-            )
-
+        key, matches = term.topology_key, snapshot.pods.follow(Query((term,), pod.namespace))
+        if matches is None or not all(can_count(pods, [key], pod, snapshot) for pods in matches):
+            yield Unknown(snapshot.nodes.all, TOO_COSTLY)
+        else:
+            conflicting[key].append(matches.surely)
+            yield Unknown(matches.maybe.around(key), UNREAD_NAMESPACES)
+    for term, carriers, is_sure in snapshot.pods.repelling(pod):
+        if is_sure:
+            conflicting[term.topology_key].append(carriers)
+        else:
+            yield Unknown(carriers.around(term.topology_key), UNREAD_NAMESPACES)
     for key in sorted(conflicting):
         yield _rejection(conflicting[key], key, snapshot)
-    for key, pods in maybe_conflicting.items():
-        yield Unknown(snapshot.nodes.around(snapshot.nodes_of(pods), key), UNREAD_NAMESPACES)
 
 
-def _rejection(conflicting: list[Pod], key: str, snapshot: Snapshot) -> Rejection:
+def _rejection(conflicting: list[PlacedPods], key: str, snapshot: Snapshot) -> Rejection:
     def message(node: Node) -> Message:
-        domain, nodes = node.labels[key], snapshot.cluster.nodes
-        other = min(pod.key for pod in conflicting if nodes[pod.node].labels.get(key) == domain)
+        bit = snapshot.nodes.named([node.name])
+        other = next(pods for pods in conflicting if pods.around(key) & bit).one_near(node.name, key)
         return Message(
-            f"anti-affinity with {other}, which runs in {key}={domain}",
+            f"anti-affinity with {other}, which runs in {key}={node.labels[key]}",
             f"add a node in another {key}, or move {other}",
         )
 
-    return Rejection(snapshot.nodes.around(snapshot.nodes_of(conflicting), key), message)
+    return Rejection(union(pods.around(key) for pods in conflicting), message)

@@ -1,15 +1,17 @@
-from collections import Counter
 from collections.abc import Iterator
 
-from schedrift.fit.node_index import NodeSet, union
-from schedrift.fit.rejection import Message, Rejection
+from schedrift.fit.node_index import NodeIndex, NodeSet, union
+from schedrift.fit.placed_pods import DomainCounts, PlacedPods
+from schedrift.fit.pod_index import Query
+from schedrift.fit.rejection import Message, Rejection, Unknown
 from schedrift.fit.rules.node_affinity import selected
 from schedrift.fit.rules.taint_toleration import repelled
 from schedrift.fit.snapshot import Snapshot
-from schedrift.model import Node, Pod, Selector, Spread
+from schedrift.fit.work_budget import TOO_COSTLY
+from schedrift.model import AffinityTerm, Node, Pod, Selector, Spread
 
 
-def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
+def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     index = snapshot.nodes
     unlabelled = index.lacking(spread.topology_key for spread in pod.spec.spread)
     for spread in pod.spec.spread:
@@ -18,28 +20,33 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
             counted &= selected(pod.spec, index)
         if spread.honors_taints:
             counted &= ~repelled(pod.spec, index)
-        yield _rejection(spread, counted, pod, snapshot)
+        selector = _selector(spread, pod)
+        pods = _matching(selector, pod, snapshot)
+        if pods and snapshot.budget.spend(pod.namespace, pods.steps_to_count(spread.topology_key, counted)):
+            itself = selector is not None and selector.matches(pod.labels)
+            yield _rejection(spread, pods.domains(spread.topology_key, counted), counted, itself, index)
+        else:
+            yield Unknown(index.all, TOO_COSTLY)
 
 
-def _rejection(spread: Spread, counted: NodeSet, pod: Pod, snapshot: Snapshot) -> Rejection:
-    key, index, selector = spread.topology_key, snapshot.nodes, _selector(spread, pod)
-    domains = index.by_label(key)
-    matches = _matches_by_domain(selector, key, counted, pod.namespace, snapshot)
-    every_domain_has_one = not counted & ~union(domains[domain] for domain in matches)
-    fewest = min(matches.values()) if every_domain_has_one and len(matches) >= spread.min_domains else 0
-    itself = selector is not None and selector.matches(pod.labels)
-    skew = {domain: number + itself - fewest for domain, number in matches.items()}
+def _rejection(
+    spread: Spread, counts: DomainCounts, counted: NodeSet, itself: bool, index: NodeIndex
+) -> Rejection:
+    key, by_count = spread.topology_key, counts.nodes_by_count
+    every_domain_has_one = not counted & ~counts.occupied
+    has_enough_domains = every_domain_has_one and counts.occupied_domains >= spread.min_domains
+    fewest = min(by_count, default=0) if has_enough_domains else 0
 
     def message(node: Node) -> Message:
         if key not in node.labels:
             return Message(f"has no label {key} to spread over", f"give {node.name} the label {key}")
-        domain = node.labels[key]
+        skew = counts.by_domain[node.labels[key]] + itself - fewest
         return Message(
-            f"{key}={domain} would have a skew of {skew[domain]}, above {spread.max_skew}",
-            f"add room in another {key}, or raise maxSkew to {skew[domain]}",
+            f"{key}={node.labels[key]} would have a skew of {skew}, above {spread.max_skew}",
+            f"add room in another {key}, or raise maxSkew to {skew}",
         )
 
-    crowded = union(domains[domain] for domain in skew if skew[domain] > spread.max_skew)
+    crowded = union(nodes for number, nodes in by_count.items() if number + itself - fewest > spread.max_skew)
     return Rejection(crowded | index.lacking([key]), message)
 
 
@@ -50,21 +57,11 @@ def _selector(spread: Spread, pod: Pod) -> Selector | None:
     return Selector.of(own, spread.selector.requirements) if own else spread.selector
 
 
-def _matches_by_domain(
-    selector: Selector | None, key: str, counted: NodeSet, namespace: str, snapshot: Snapshot
-) -> Counter[str]:
-    # For an empty selector, which matches every pod, the scheduler counts only nominees.
-    equivalence_classes = (
-        snapshot.pods.nominees() if selector == Selector() else snapshot.pods.matching(selector)
-    )
-    by_node = Counter(
-        peer.node
-        for alike in equivalence_classes
-        if alike.sample.namespace == namespace
-        for peer in alike.pods
-        if not peer.status.terminating
-    )
-    matches: Counter[str] = Counter()
-    for node in snapshot.nodes.members(snapshot.nodes.named(by_node) & counted):
-        matches[node.labels[key]] += by_node[node.name]
-    return matches
+def _matching(selector: Selector | None, pod: Pod, snapshot: Snapshot) -> PlacedPods | None:
+    if selector == Selector():
+        # For an empty selector, which matches every pod, the scheduler counts only nominees.
+        nominees = (each for each in snapshot.assumed_nominees if each.namespace == pod.namespace)
+        return PlacedPods(snapshot.nodes, nominees)
+    query = Query((AffinityTerm("", selector, (pod.namespace,)),), pod.namespace, counts_terminating=False)
+    matches = snapshot.pods.follow(query)
+    return matches.surely if matches else None

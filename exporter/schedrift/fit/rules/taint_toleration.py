@@ -7,7 +7,12 @@ from schedrift.model import Node, Pod, PodSpec
 
 
 def repelled(spec: PodSpec, index: NodeIndex) -> NodeSet:
-    return union(nodes for taints, nodes in index.by_taints.items() if spec.untolerated(taints))
+    if spec.tolerations not in index.repelling:
+        groups = index.by_taints.items()
+        index.repelling[spec.tolerations] = union(
+            nodes for taints, nodes in groups if spec.untolerated(taints)
+        )
+    return index.repelling[spec.tolerations]
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:

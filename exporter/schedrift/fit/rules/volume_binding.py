@@ -20,6 +20,8 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
 
     if cluster.claims is None:
         yield Unknown(everywhere, "volume claims, which could not be read")
+    elif cluster.is_unreadable("PersistentVolumeClaim", key):
+        yield Unknown(everywhere, f"the claim {name}, which could not be read")
     elif (claim := cluster.claims.get(key)) is None:
         yield refuse("does not exist", f"create the claim {key}")
     elif claim.lost or claim.deleting:
@@ -27,14 +29,14 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
     elif name not in pod.spec.claims and claim.owner_uid != pod.uid:
         yield refuse("was not made for this pod's ephemeral volume", f"delete the claim {key}")
     elif claim.single_pod and (users := snapshot.claim_users.get(key)):
-        user = min(each.key for each in users)
+        user = min(users)
         yield refuse(f"is ReadWriteOncePod and used by {user}", f"stop {user}")
     elif not claim.bound:
         if unknown := _may_bind_later(claim, snapshot):
             yield Unknown(everywhere, unknown)
         else:
             yield refuse("is not bound", f"get a volume bound to the claim {key}")
-    elif cluster.volumes is None:
+    elif cluster.volumes is None or cluster.is_unreadable("PersistentVolume", claim.volume):
         yield Unknown(everywhere, "persistent volumes, which could not be read")
     elif (volume := cluster.volumes.get(claim.volume)) is None:
         yield refuse(f"is bound to {claim.volume}, which does not exist", f"recreate the claim {key}")
@@ -55,7 +57,7 @@ def _may_bind_later(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | N
     classes = snapshot.cluster.storage_classes
     if claim.volume or not claim.storage_class:
         return None
-    if classes is None:
+    if classes is None or snapshot.cluster.is_unreadable("StorageClass.storage.k8s.io", claim.storage_class):
         return "storage classes, which could not be read"
     waits = claim.storage_class in classes and classes[claim.storage_class].waits_for_pod
     return "volume provisioning (WaitForFirstConsumer)" if waits else None
@@ -89,9 +91,4 @@ def _near_attach_limit(volume: PersistentVolume, pod: Pod, snapshot: Snapshot) -
         return 0
     if snapshot.cluster.attach_limits is None:
         return snapshot.nodes.all
-    wanted = len(pod.claims)
-    return snapshot.nodes.named(
-        node
-        for node, limits in snapshot.cluster.attach_limits.items()
-        if volume.driver in limits and snapshot.claims_on[node] + wanted > limits[volume.driver]
-    )
+    return snapshot.attachments_left(volume.driver).below(len(pod.claims), snapshot.nodes.all)

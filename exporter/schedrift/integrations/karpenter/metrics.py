@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from schedrift.model import Aspect, CachedNode, CacheReport, Labels, Problem, Via, shared_labels
@@ -83,7 +84,7 @@ def parse(text: Text) -> CacheReport:
         Aspect.NODES: True,
         Aspect.LABELS: True,
         Aspect.ALLOCATABLE: True,
-        Aspect.REQUESTED: not re.match(r"v?0\.", version),  # Releases 0.x leave out DaemonSet pods.
+        Aspect.REQUESTED: _counts_daemon_sets(version, gauges),
         Aspect.UNSCHEDULABLE_GAUGE: _UNSCHEDULABLE in gauges,
         Aspect.SYNCED: _SYNCED in gauges,
     }
@@ -97,6 +98,13 @@ def parse(text: Text) -> CacheReport:
         lag=_REFRESH_SECONDS,
         run=str(gauges.get("process_start_time_seconds", "")),
     )
+
+
+def _counts_daemon_sets(version: str, gauges: Mapping[str, float]) -> bool:
+    """Releases 0.x leave their pods out, and the oldest give no version. These two gauges came with 1.1."""
+    if numbered := re.match(r"v?(\d+)\.", version):
+        return int(numbered[1]) > 0
+    return _UNSYNCED_FOR in gauges or _UNSCHEDULABLE in gauges
 
 
 def _lacks_totals(nodes: list[_Series]) -> bool:

@@ -4,18 +4,22 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from itertools import starmap
 from typing import TypeVar
 
 import msgspec
 
-from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Via
+from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, PackedPods, Problem, Via
 from schedrift.model.resources import Resources, resources
 from schedrift.text.stream import check_count
 
 T = TypeVar("T")
+# Each pod of a list is a key and a UID.
+_Listing = list[tuple[str, str]]
 
 _START, _QUEUE, _END = "Dump of cached NodeInfo", "Dump of scheduling queue", ">"
+# Elsewhere in a line, a title is a tenant's text that the scheduler quoted in an error.
+_TITLE = re.compile(r'(?:[IWEF]\d{4} [^\]]*\] |[\w:.+-]* )?"?Dump of ')
 _GAP = "lines in the middle of its dump are lost"
 _POD = re.compile(r"name: (\S+), namespace: (\S+), uid: ([^\s,]+), phase: \w*, nominated node:")
 _HEADING = re.compile(r"(Scheduled|Nominated) Pods\(number: (\d{1,9})\):")
@@ -37,12 +41,15 @@ def dumps(lines: Iterable[str], ends_mid_line: Callable[[], bool] = lambda: Fals
     dump: _Dump | None = None
     found, fault = False, ""
     for line in _plain(lines):
+        if dump and (pod := _POD.match(line)):
+            dump.add_pod(f"{pod[2]}/{pod[1]}", pod[3])
+            continue
         if dump and dump.ends_at(line):
             if dump.is_whole:
                 found = True
                 yield dump.report()
             dump, fault = None, _GAP
-        if _START in line:
+        if _START in line and _TITLE.match(line):
             dump, fault = _Dump(line), "its dump ends before the end of the scheduling queue"
         elif dump:
             dump.read(line)
@@ -70,7 +77,7 @@ def _plain(lines: Iterable[str]) -> Iterator[str]:
         elif "Dump of " in line and line.endswith('"') and (quoted := _QUOTED.search(line)):
             if (value := _decoded(quoted[1], str)) is not None:
                 yield from _spelled(line[: quoted.start()], value)
-        else:
+        elif not ("Dump of " in line and line.startswith("\t")):  # An indented line is part of a value.
             yield line.strip()
 
 
@@ -100,7 +107,7 @@ class _Node:
     deleted: bool = False
     requested: Resources | None = None
     allocatable: Resources | None = None
-    lists: dict[str, list[CachedPod]] = field(default_factory=dict)
+    lists: dict[str, _Listing] = field(default_factory=dict)
     announced: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -111,11 +118,12 @@ class _Node:
 
 class _Dump:
     def __init__(self, stamp: str) -> None:
-        self.queue: list[CachedPod] | None = None
+        self.queue: _Listing | None = None
         self.has_end_mark = False
         self._stamp = stamp
-        self._nodes: list[_Node] = []
-        self._listing: list[CachedPod] = []
+        self._nodes: dict[str, CachedNode] = {}
+        self._node: _Node | None = None
+        self._listing: _Listing = []
         self._objects = 0
         # Nodes on the title's own line are a one-line layout that could not be decoded.
         self._has_gap = "Node name:" in stamp
@@ -125,20 +133,24 @@ class _Dump:
             return False
         return line == _END if self.has_end_mark else bool(line == "" or re.match(r"[IWEF]\d{4} ", line))
 
+    def add_pod(self, key: str, uid: str) -> None:
+        self._listing.append((key, uid))
+        self._objects += 1
+        check_count(self._objects)
+
     def read(self, line: str) -> None:
         check_count(self._objects)
-        if pod := _POD.match(line):
-            self._listing.append(CachedPod(f"{pod[2]}/{pod[1]}", pod[3]))
-            self._objects += 1
-        elif _QUEUE in line:
+        if _QUEUE in line and _TITLE.match(line):
             # A line that was cut before its `=<` is in neither layout, and never ends.
             self.has_end_mark = not line.endswith(f"{_QUEUE}:")
+            self._end_node()
             self.queue = self._listing = []
         elif line.startswith("Node name:"):
-            self._nodes.append(_Node(sys.intern(line.removeprefix("Node name:").strip())))
+            self._end_node()
+            self._node = _Node(sys.intern(line.removeprefix("Node name:").strip()))
             self._objects += 1
-        elif self._nodes:
-            self._describe(self._nodes[-1], line)
+        elif self._node:
+            self._describe(self._node, line)
         elif line.startswith("Requested Resources:"):
             self._has_gap = True
 
@@ -155,25 +167,28 @@ class _Dump:
             node.lists[heading[1]] = self._listing = []
             node.announced[heading[1]] = int(heading[2])
 
-    @property
-    def is_whole(self) -> bool:
-        return not self._has_gap and all(node.is_whole for node in self._nodes)
-
-    def report(self) -> CacheReport:
-        nodes = {
-            node.name: CachedNode(
+    def _end_node(self) -> None:
+        node, self._node = self._node, None
+        if node and not node.is_whole:
+            self._has_gap = True
+        elif node:
+            self._nodes[node.name] = CachedNode(
                 node.name,
                 placeholder=node.deleted,
                 allocatable=node.allocatable,
                 requested=resources({**(node.requested or {}), "pods": len(node.lists["Scheduled"])}),
-                pods=tuple(node.lists["Scheduled"]),
-                nominated=tuple(node.lists.get("Nominated", ())),
+                pods=PackedPods(node.lists["Scheduled"]),
+                nominated=tuple(starmap(CachedPod, node.lists.get("Nominated", ()))),
             )
-            for node in self._nodes
-        }
-        return CacheReport(Via.LOG, _ASPECTS, nodes, tuple(self.queue or ()), stamp=self._stamp[:200])
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._has_gap
+
+    def report(self) -> CacheReport:
+        queue = tuple(starmap(CachedPod, self.queue or ()))
+        return CacheReport(Via.LOG, _ASPECTS, self._nodes, queue, stamp=self._stamp[:200])
 
 
-@lru_cache(maxsize=1024)
 def _amounts(line: str) -> Resources:
     return resources({_NAMES.get(name, name): int(amount) for name, amount in _AMOUNT.findall(line)})

@@ -11,6 +11,7 @@ from schedrift.text.stream import Text, check_count
 
 _REQUEST = "kube_pod_resource_request"
 _SIZES = ("scheduler_cache_size", "scheduler_scheduler_cache_size")
+_MOST_RESOURCES = 32
 _PENDING = "scheduler_pending_pods"
 _LEADING = "leader_election_master_status"
 _STARTED = "process_start_time_seconds"
@@ -24,7 +25,8 @@ def parse(text: Text) -> CacheReport:
         if name == _REQUEST:
             on_node, key = pods[labels.get("node", "")], f"{labels.get('namespace')}/{labels.get('pod')}"
             so_far = on_node[key].requests if key in on_node else None
-            on_node[key] = CachedPod(key, requests=_adding(so_far, labels.get("resource", ""), value))
+            if len(so_far or ()) < _MOST_RESOURCES:
+                on_node[key] = CachedPod(key, requests=_adding(so_far, labels.get("resource", ""), value))
             check_count(listed := listed + (so_far is None))
         elif name in _SIZES:
             sizes[labels.get("type", "")] += int(value)

@@ -3,9 +3,9 @@
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import SchedulerIntegration, flags
-from schedrift.integrations.volcano import dumps, settings
+from schedrift.integrations.volcano import dumps, forgery, settings
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
-from schedrift.integrations.volcano.wait_policy import TASK_KEY, VolcanoWaitPolicy
+from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 
 VOLCANO = SchedulerIntegration(
     name="volcano",
@@ -13,8 +13,9 @@ VOLCANO = SchedulerIntegration(
     conventions=Conventions(
         component_labels=(("app", "volcano-scheduler"),),
         component_settings=settings.KEPT_SETTINGS,
-        group_annotations=("scheduling.k8s.io/group-name",),
-        task_annotations=(TASK_KEY,),
+        group_annotations=(forgery.GROUP_KEY,),
+        task_annotations=(forgery.TASK_KEY,),
+        pod_marks=(forgery.pod_mark,),
         oversubscription_annotations=tuple(
             (name, f"volcano.sh/oversubscription-{name}") for name in ("cpu", "memory")
         ),
@@ -26,6 +27,7 @@ VOLCANO = SchedulerIntegration(
         has_node_selector=True,
         wait_policy=VolcanoWaitPolicy,
         should_queue=dumps.should_queue,
+        distrust=dumps.distrust,
     ),
     scope=settings.scope,
     lease=settings.lease,

@@ -5,10 +5,13 @@ from collections import deque
 from collections.abc import Sequence
 from signal import SIGUSR1, SIGUSR2
 
+from schedrift.checks.schedulers import Distrust
 from schedrift.framework import Dumps, FileDump, LogDump
 from schedrift.integrations.volcano import json_dump, log_dump
+from schedrift.integrations.volcano.forgery import IMITATES_RECORD, IMITATES_TASK
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
-from schedrift.model import CacheReport, Cluster, Command, Pod, Unmodelled
+from schedrift.model import Aspect, CacheReport, Cluster, Command, Finding, Kind, Pod, Unmodelled, Via
+from schedrift.model.words import some
 from schedrift.text.logs import unwrapped
 from schedrift.text.sniff import WrongFormat
 from schedrift.text.stream import Text
@@ -18,6 +21,7 @@ SHARED_DEVICES = "volcano.sh/"
 # Volcano's peak memory rose by 407 MB for a JSON dump of 30,000 pods.
 _JSON_BYTES_PER_POD = 14_000
 _JSON_MOST_PODS = 10_000
+_IMITATIONS = {IMITATES_RECORD, IMITATES_TASK}
 
 
 def parse(text: Text) -> CacheReport:
@@ -31,11 +35,35 @@ def parse(text: Text) -> CacheReport:
 def should_queue(pod: Pod, cluster: Cluster, report: CacheReport) -> bool:
     if Unmodelled.DEVICE_CLAIMS in pod.spec.unmodelled:
         return False  # Volcano queues such a pod only once its claims exist, and we do not read those.
+    if pod.group_key in report.unsure_groups:
+        return False
     if report.groups is None or pod.group_key in report.groups:
         return True
     # A dump lists a group only while both the group and its queue exist.
     group = (POD_GROUPS.objects(cluster) or {}).get(pod.group_key)
     return group is not None and group.queue in (QUEUES.objects(cluster) or {})
+
+
+def distrust(cluster: Cluster, report: CacheReport) -> Distrust:
+    if report.via is not Via.LOG:
+        return Distrust()
+    pods = [pod for pod in cluster.pods.values() if pod.spec.marks and {*pod.spec.marks} & _IMITATIONS]
+    groups = [key for key, group in (POD_GROUPS.objects(cluster) or {}).items() if group.imitates_dump]
+    if not (authors := [*(pod.key for pod in pods), *groups]):
+        return Distrust()
+    # The nodes come first in a dump, and only a pod that is on one can write among them.
+    among_nodes = any(pod.uses_room and IMITATES_RECORD in pod.spec.marks for pod in pods)
+
+    def covers(finding: Finding) -> bool:
+        is_about_existence = finding.kind is Kind.NODE_MISSING or finding.node not in cluster.nodes
+        return finding.kind.aspect is Aspect.QUEUE or (among_nodes and is_about_existence)
+
+    unchecked = "which nodes it holds, and its queue, are" if among_nodes else "its queue is"
+    return Distrust(
+        covers,
+        f"Text in {some(authors)} can pass for lines of its log dump, so {unchecked} not checked. "
+        "--volcano.dump json is not affected.",
+    )
 
 
 def _is_json_safe(cluster: Cluster, replicas: Sequence[Pod]) -> bool:

@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from schedrift.cluster.decode.node import WireTaint
+from schedrift.cluster.decode.quantities import exact
+from schedrift.cluster.decode.wire import Quantities
 from schedrift.integrations.volcano.amounts import UNRELIABLE, amounts
 from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Taint, Via, shared_labels
-from schedrift.model.resources import Resources, in_scheduler_units, parse_quantity
+from schedrift.model.resources import Resources, in_scheduler_units
 from schedrift.text.json_cursor import JsonCursor
 from schedrift.text.stream import Text, check_count
 
@@ -52,7 +54,7 @@ class _Part(msgspec.Struct):
     labels: dict[str, str] = {}
     taints: list[WireTaint] = []
     unschedulable: bool = False
-    allocatable: dict[str, str] = {}
+    allocatable: Quantities = {}
 
 
 class _Node(msgspec.Struct):
@@ -134,9 +136,7 @@ class _Dump:
             taints=tuple(Taint(taint.key, taint.value, taint.effect) for taint in node.spec.taints),
             cordoned=node.spec.unschedulable,
             # Volcano's own figure includes what the node is oversubscribed by.
-            allocatable=in_scheduler_units(
-                {key: parse_quantity(raw) for key, raw in node.status.allocatable.items()}
-            ),
+            allocatable=in_scheduler_units(exact(node.status.allocatable)),
             requested=entry.used.with_pods(len(tasks)),
             pods=tuple(task.cached() for task in tasks),
         )
@@ -170,5 +170,6 @@ class _Dump:
     def _next(self, shape: type[T]) -> T:
         self._objects += 1
         check_count(self._objects)
-        value: Any = self._cursor.value()
+        # A node's entry holds all its pods whole, and each can be over a megabyte.
+        value: Any = self._cursor.value_without("Pod")
         return msgspec.convert(value, shape)

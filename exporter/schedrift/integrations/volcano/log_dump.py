@@ -1,141 +1,149 @@
-"""The SIGUSR2 dump: a record for each node and job. It has no labels, and no cordon but by its taint."""
+"""The SIGUSR2 dump: a log record for each node and job. It has no labels, and no cordon but by its taint."""
 
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 from msgspec.structs import replace
 
-from schedrift.integrations.volcano.amounts import UNRELIABLE, amounts
-from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Taint, Via
-from schedrift.model.resources import Resources, minus, resources
+from schedrift.integrations.volcano.amounts import UNRELIABLE
+from schedrift.integrations.volcano.log_records import JOB, NODE, Record
+from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Via
 from schedrift.text.stream import check_count
 
 _NODES, _JOBS, _HYPER_NODES = (
     f"Dump of {what} info in scheduler cache" for what in ("nodes", "jobs", "hyperNodes")
 )
 _END = "volcano scheduler memory stat"
-_NODE = re.compile(
-    r"Node \(([^)]+)\): allocatable<([^>]*)> idle <[^>]*>, used <([^>]*)>, releasing <[^>]*>"
-    r"(?:, oversubscribution <([^>]*)>)?+(?>.*?taints <)(\[.*?\])>"
-)
-_JOB = re.compile(r"Job \(([^)]+)\): namespace ")
-_TASK = re.compile(
-    r"(\d{1,9}): Task \(([^:)]+):([^)]+)\): (?>.*?status (\w+), pri -?\d+, ?resreq )(.*?), preemptable"
-)
-_AMOUNT = re.compile(r"(?:^|, )(\S+) (-?\d{1,30}\.\d+)")
-_TAINT = re.compile(r"\{([^\s{]*) (\S*) (NoSchedule|PreferNoSchedule|NoExecute) ")
+_HEADER = re.compile(r"[IWEF]\d{4} (\d\d):(\d\d):(\d\d\.\d{1,9}) +\d+ ([\w.-]+):\d+\] ?")
+_DUMPER = "dumper.go"
+# The records of a dump come microseconds apart. A header with a time further off is text from an annotation.
+_LONGEST_PAUSE = 10
+_DAY = 86400
 _ASPECTS = frozenset({Aspect.NODES, Aspect.TAINTS, Aspect.ALLOCATABLE, Aspect.REQUESTED, Aspect.PODS})
 
 
 def dumps(lines: Iterable[str]) -> Iterator[CacheReport]:
     """Raises if the lines hold a part of a dump and no whole one."""
+    # A second start within a dump is either text from an annotation, or follows a dump that was cut off.
+    # The later dump is read too, but counts only if the earlier never ends.
     dump: _Dump | None = None
+    later: _Dump | None = None
+    held: CacheReport | None = None
     found, fault = False, ""
-    for line in map(str.strip, lines):
-        if _NODES in line:
-            dump, fault = _Dump(line), "its dump ends before the closing `memory stat` line"
+    for line in filter(None, map(str.strip, lines)):
+        header = _HEADER.match(line)
+        title = line[header.end() :] if header and header[4] == _DUMPER else ""
+        if header and title == _NODES:
+            if dump is None or dump.begins_record(header):
+                dump, later = _Dump(header), None
+            else:
+                later = _Dump(header)
+            fault = "its dump ends before the closing `memory stat` line"
         elif dump is None:
-            if _JOBS in line:
-                fault = "the start of its dump is lost, perhaps to log rotation"
-        elif _END in line:
+            fault = "the start of its dump is lost, perhaps to log rotation" if title == _JOBS else fault
+        elif dump.read(line, header):
             if dump.is_whole:
                 found = True
                 yield dump.report()
-            dump, fault = None, "lines in the middle of its dump are lost"
-        else:
-            dump.read(line)
-    if dump and dump.may_lack_closing_line and dump.is_whole:
+            dump, later, held, fault = None, None, None, "lines in the middle of its dump are lost"
+        elif later and later.read(line, header):
+            held = later.report() if later.is_whole else held
+            later = None
+    if (last := later or dump) and last.ends_without_closing_line():
         # Without the closing line, nothing says that the list of jobs is complete.
-        yield replace(dump.report(), aspects=_ASPECTS)
+        yield replace(last.report(), aspects=_ASPECTS)
+    elif held:
+        yield held
     elif fault and not found:
         raise Problem(f"is cut off: {fault}")
 
 
 class _Dump:
-    def __init__(self, stamp: str) -> None:
-        self._stamp = stamp
-        self._nodes: list[tuple[CachedNode, list[CachedPod]]] = []
+    def __init__(self, header: re.Match[str]) -> None:
+        self._stamp, self._time = header.string, _seconds(header)
+        self._nodes: dict[str, CachedNode] = {}
         self._jobs: set[str] = set()
         self._queue: list[CachedPod] = []
+        self._unsure_nodes: set[str] = set()
+        self._unsure_jobs: set[str] = set()
         self._section = _NODES
-        self._objects = self._next_task = 0
+        # This is None within a record that another part of Volcano logged in between.
+        self._record: Record | None = Record()
+        self._lines = 0
         self._has_gap = self._is_old = False
 
-    def read(self, line: str) -> None:
-        if task := _TASK.match(line):
-            self._add_task(*task.groups())
-            self._is_old = "taskSpec" not in line
-        elif node := _NODE.match(line):
-            self._add_node(*node.groups(""))
-        elif job := _JOB.match(line):
-            self._jobs.add(job[1])
-            self._next_task = 0
-        elif line.startswith("Node ("):
-            self._has_gap = True
-        else:
-            self._section = next(
-                (section for section in (_JOBS, _HYPER_NODES) if section in line), self._section
-            )
+    def begins_record(self, header: re.Match[str]) -> bool:
+        # Other goroutines take their time before they take the log's lock, so theirs can be a little early.
+        slack = 0 if header[4] == _DUMPER else 1
+        is_timely = (_seconds(header) - self._time + slack) % _DAY <= _LONGEST_PAUSE
+        return is_timely and not (self._record and self._record.is_within_a_task)
+
+    def read(self, line: str, header: re.Match[str] | None) -> bool:
+        """Returns whether the dump has ended."""
+        if header and self.begins_record(header):
+            self._end_record()
+            if header[4] != _DUMPER:
+                return False
+            self._time, self._record, title = _seconds(header), Record(), line[header.end() :]
+            self._section = title if title in (_JOBS, _HYPER_NODES) else self._section
+            return title.startswith(_END)
+        is_from_elsewhere = header and header[4] != _DUMPER
+        if self._record and (self._record.is_within_a_task or not is_from_elsewhere):
+            if self._record.first_line and (node := NODE.match(line)):
+                self._unsure_nodes.add(node[1])  # An annotation holds this line, or its header is lost.
+            elif self._record.first_line and (job := JOB.match(line)):
+                self._unsure_jobs.add(job[1])
+            self._record.add(line)
+            if ": Task (" in line:
+                self._is_old = "taskSpec" not in line
+                self._lines += 1
+            check_count(self._lines + len(self._unsure_nodes) + len(self._unsure_jobs) + len(self._nodes))
+        return False
+
+    def _end_record(self) -> None:
+        record, self._record = self._record, None
+        if not (record and record.first_line) or self._section == _HYPER_NODES:
             return
-        self._objects += 1
-        check_count(self._objects)
+        if self._section == _NODES and (node := record.node()):
+            self._nodes[node.name] = node
+        elif (
+            self._section == _JOBS
+            and (job := JOB.match(record.first_line))
+            and not record.has_lost_first_task
+        ):
+            self._jobs.add(job[1])
+            if (pending := record.pending(job[1].partition("/")[0])) is None:
+                self._unsure_jobs.add(job[1])
+            self._queue += pending or ()
+        else:
+            self._has_gap = True
 
-    def _add_node(self, name: str, allocatable: str, used: str, oversubscribed: str, taints: str) -> None:
-        node = CachedNode(
-            sys.intern(name),
-            taints=tuple(Taint(*parts) for parts in _TAINT.findall(taints)),
-            allocatable=resources(minus(_amounts(allocatable), _amounts(oversubscribed))),
-            requested=_amounts(used),
-        )
-        self._nodes.append((node, []))
-        self._next_task = 0
-
-    def _add_task(self, position: str, uid: str, key: str, status: str, request: str) -> None:
-        self._has_gap |= int(position) != self._next_task
-        self._next_task += 1
-        pod = CachedPod(key, uid, _amounts(request, pods=1), binding=status == "Binding")
-        if self._section == _NODES and self._nodes:
-            self._nodes[-1][1].append(pod)
-        elif status == "Pending":
-            self._queue.append(pod)
-
-    @property
-    def may_lack_closing_line(self) -> bool:
+    def ends_without_closing_line(self) -> bool:
         """Volcano v1.8.0 writes no closing line."""
-        return self._is_old and self._section == _JOBS
+        self._end_record()
+        return self._is_old and self._section == _JOBS and self.is_whole
 
     @property
     def is_whole(self) -> bool:
-        # Totals are worked out from the tasks for each dump, so they tell how many there should be.
-        listed = all(
-            dict(node.requested or {}).get("pods", len(pods)) == len(pods) for node, pods in self._nodes
-        )
-        return listed and self._section != _NODES and not self._has_gap
+        return self._section != _NODES and not self._has_gap
 
     def report(self) -> CacheReport:
-        nodes = {
-            node.name: replace(
-                node, pods=tuple(pods), requested=resources({**(node.requested or {}), "pods": len(pods)})
-            )
-            for node, pods in self._nodes
-        }
         # Old versions keep the pod limit out of their totals.
-        counts_pods = any("pods" in (node.allocatable or {}) for node in nodes.values())
+        counts_pods = any("pods" in (node.allocatable or {}) for node in self._nodes.values())
         return CacheReport(
             Via.LOG,
             _ASPECTS | {Aspect.QUEUE},
-            nodes,
+            self._nodes,
             tuple(self._queue),
             unreliable_resources=UNRELIABLE if counts_pods else (*UNRELIABLE, "pods"),
             hides_unready_nodes=self._section != _HYPER_NODES,
             hides_placeholders=True,
             groups=frozenset(self._jobs),
             stamp=self._stamp[:200],
+            unsure_nodes=frozenset(self._unsure_nodes),
+            unsure_groups=frozenset(self._unsure_jobs),
         )
 
 
-@lru_cache(maxsize=4096)
-def _amounts(text: str, **fixed: int) -> Resources:
-    return amounts({name: float(amount) for name, amount in _AMOUNT.findall(text)}, **fixed)
+def _seconds(header: re.Match[str]) -> float:
+    return int(header[1]) * 3600 + int(header[2]) * 60 + float(header[3])

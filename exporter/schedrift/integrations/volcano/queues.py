@@ -1,7 +1,6 @@
 """Volcano's reasons for not starting a pod that fits, where they lie in its queue."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 from schedrift.checks.schedulers import SchedulersByName
@@ -10,6 +9,9 @@ from schedrift.integrations.volcano.messages import given_node, is_beyond_minimu
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
 from schedrift.model import Cluster, Pod
 from schedrift.model.resources import describe, total
+
+# Volcano's webhook allows 5 levels of queues by default. Without it, a chain can be of any length.
+_DEEPEST = 16
 
 
 class Groups:
@@ -39,6 +41,15 @@ class Queues:
         self._queues = QUEUES.objects(snapshot.cluster) or {}
         self._capacities: dict[str, dict[str, int]] = {}
 
+    def with_ancestors(self, name: str) -> list[str]:
+        """The last of them may not exist."""
+        names = [name]
+        while name in self._queues and len(names) < _DEEPEST:
+            if not (name := self._queues[name].parent) or name in names:
+                break
+            names.append(name)
+        return names
+
     def closure(self, name: str) -> str | None:
         if name not in self._queues:
             return f"its queue {name} does not exist"
@@ -46,9 +57,9 @@ class Queues:
 
     def limit(self, pod: Pod, group: PodGroup) -> str | None:
         for name in self._with_ancestors(group.queue):
-            for resource, most in self._queues[name].capability.items():
-                needed = pod.spec.requests.get(resource, 0)
-                if needed and self._allocated[name][resource] + needed > most:
+            for resource, needed in pod.spec.requests.items():
+                most = self._queues[name].capability.get(resource)
+                if most is not None and self._allocated[name][resource] + needed > most:
                     return f"queue {name} is limited to {describe(resource, most)}"
         # Volcano writes to the pods of a group that it turns down. Silence means that it never looked.
         if not group.admitted and pod.group_key in self._answered:
@@ -71,18 +82,16 @@ class Queues:
     def _share(self, pod: Pod, queue: str) -> str | None:
         """Shares are worked out inside Volcano. All we can see is what would make one too small."""
         if self._parents_in_use:
-            return f"no queue is served while {min(self._parents_in_use)}, a parent queue, holds a group"
+            return f"no queue is served while {self._parents_in_use[0]}, a parent queue, holds a group"
         # A queue is charged for its pods on nodes that are gone or out of scope, too.
         capacity = self._capacity(pod.spec.scheduler)
-        own = set(self._with_ancestors(queue))
-        kept = total(
-            each.guarantee for name, each in self._queues.items() if each.guarantee and name not in own
-        )
+        own = total(self._queues[name].guarantee or {} for name in self._with_ancestors(queue))
         for resource, needed in pod.spec.requests.items():
-            most = max(capacity.get(resource, 0) - kept.get(resource, 0), 0)
+            kept_for_others = self._guaranteed.get(resource, 0) - own.get(resource, 0)
+            most = max(capacity.get(resource, 0) - kept_for_others, 0)
             if self._allocated[queue][resource] + needed > most:
                 return f"queue {queue} has used its share of {describe(resource, most)}"
-        if len(self._in_use) > 1:
+        if len(self._in_use) > 1 or self._has_unreadable_objects:
             return f"queue {queue} competes with others for its share"
         return None
 
@@ -92,12 +101,17 @@ class Queues:
             self._capacities[scheduler] = total(node.allocatable for node in nodes)
         return self._capacities[scheduler]
 
-    def _with_ancestors(self, name: str) -> Iterator[str]:
-        seen = set()
-        while name in self._queues and name not in seen:
-            yield name
-            seen.add(name)
-            name = self._queues[name].parent
+    def _with_ancestors(self, name: str) -> list[str]:
+        return [each for each in self.with_ancestors(name) if each in self._queues]
+
+    @cached_property
+    def _has_unreadable_objects(self) -> bool:
+        """Such a queue or group may claim a share that we cannot see."""
+        return any(str(each.group_kind) in self._cluster.unreadable for each in (POD_GROUPS, QUEUES))
+
+    @cached_property
+    def _guaranteed(self) -> dict[str, int]:
+        return total(each.guarantee for each in self._queues.values() if each.guarantee)
 
     @cached_property
     def _answered(self) -> set[str]:
@@ -118,10 +132,10 @@ class Queues:
         return {group.queue for group in active if group} & self._queues.keys()
 
     @cached_property
-    def _parents_in_use(self) -> set[str]:
+    def _parents_in_use(self) -> list[str]:
         """One parent queue with a group is enough for the capacity plugin to reject the whole hierarchy."""
         parents = {queue.parent for queue in self._queues.values()}
-        return {group.queue for group in self._groups.by_key.values()} & parents & self._queues.keys()
+        return sorted({group.queue for group in self._groups.by_key.values()} & parents & self._queues.keys())
 
     @cached_property
     def _allocated(self) -> dict[str, Counter[str]]:

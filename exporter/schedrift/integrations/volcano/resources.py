@@ -3,9 +3,11 @@
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
-from schedrift.cluster.decode.requests import exact
+from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Metadata, Quantities, Wire
-from schedrift.model import FrozenMap, Value, share
+from schedrift.integrations.volcano.forgery import imitation
+from schedrift.model import FrozenMap, Value
+from schedrift.model.codec import encode
 from schedrift.model.resources import Resources, in_scheduler_units
 
 
@@ -15,6 +17,8 @@ class PodGroup(Value, frozen=True):
     min_task_members: FrozenMap[int]
     admitted: bool
     unmodelled: tuple[str, ...] = ()
+    # A log dump prints the whole PodGroup, and this one holds text that could pass for lines of a dump.
+    imitates_dump: bool = False
 
 
 class Queue(Value, frozen=True):
@@ -53,14 +57,14 @@ class PodGroupObject(Wire):
             "network topology": spec.network_topology and spec.network_topology.mode == "hard",
             "subgroup policies": spec.sub_group_policy,
         }
-        group = PodGroup(
+        return PodGroup(
             spec.queue or "default",
             spec.min_member,
             FrozenMap(spec.min_task_member or {}),
             admitted=self.status.phase not in ("", "Pending"),
             unmodelled=tuple(name for name, applies in rules.items() if applies),
+            imitates_dump=bool(imitation([*(self.metadata.annotations or {}).values(), encode(spec)])),
         )
-        return share(group)
 
 
 class _Guarantee(Wire):

@@ -8,13 +8,11 @@ from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import Rejection, Snapshot, same_message
 from schedrift.integrations.volcano import messages
+from schedrift.integrations.volcano.forgery import TASK_KEY
 from schedrift.integrations.volcano.queues import Groups, Queues
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.model import Pod, Reason
 from schedrift.model.words import count
-
-# Volcano reads a pod's task from this annotation, or else from this label.
-TASK_KEY = "volcano.sh/task-spec"
 
 
 class VolcanoWaitPolicy(WaitPolicy):
@@ -65,11 +63,11 @@ class VolcanoWaitPolicy(WaitPolicy):
     def hold(self, pod: Pod) -> Hold | None:
         if not pod.spec.group:
             return Hold(Reason.GANG, "names no PodGroup")
-        if POD_GROUPS.objects(self._cluster) is None:
+        if POD_GROUPS.is_unknown(self._cluster, pod.group_key):
             return Hold(Reason.UNKNOWN, "depends on its PodGroup, which could not be read")
         if (group := self._groups.of(pod)) is None:
             return Hold(Reason.GANG, f"its PodGroup {pod.spec.group} does not exist")
-        if QUEUES.objects(self._cluster) is None:
+        if any(QUEUES.is_unknown(self._cluster, name) for name in self._queues.with_ancestors(group.queue)):
             return Hold(Reason.UNKNOWN, "depends on its queue, which could not be read")
         if closure := self._queues.closure(group.queue):
             return Hold(Reason.QUEUE, closure)

@@ -1,0 +1,53 @@
+"""Finds the affinity terms that may match a pod, without a look at every term."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
+
+from schedrift.fit.work_budget import WorkBudget
+from schedrift.model import AffinityTerm, PodLabels, Requirement, Selector
+
+T = TypeVar("T")
+Label = tuple[str, str]
+
+
+class TermIndex(Generic[T]):
+    """A term stands under each of its namespaces and a label that its pods must have. None stands for any."""
+
+    def __init__(self, budget: WorkBudget, on_drop: Callable[[T], None]) -> None:
+        self._budget, self._on_drop = budget, on_drop
+        self._by_place: dict[tuple[str | None, Label | None], dict[str, list[T]]] = {}
+        self._uses: dict[Requirement, int] = defaultdict(int)
+
+    def add(self, term: AffinityTerm, owner: str, value: T) -> None:
+        """`owner` is the namespace that pays whenever the term is looked at."""
+        labels: list[Label | None] = [None]
+        if needed := min(equalities(term.selector), key=self._uses.__getitem__, default=None):
+            self._uses[needed] += 1
+            labels = [(needed.key, each) for each in needed.values]
+        if not self._budget.spend(owner, len(labels) * len(scopes(term))):
+            self._on_drop(value)
+            return
+        for namespace in scopes(term):
+            for label in labels:
+                self._by_place.setdefault((namespace, label), {}).setdefault(owner, []).append(value)
+
+    def candidates(self, namespace: str, labels: PodLabels) -> Iterator[T]:
+        """The terms of an owner that cannot pay are dropped."""
+        for label in (None, *labels.items()) if self._by_place else ():
+            for scope in (None, namespace):
+                by_owner = self._by_place.get((scope, label), {})
+                for owner, values in list(by_owner.items()):
+                    if self._budget.spend(owner, len(values)):
+                        yield from values
+                    else:
+                        for value in by_owner.pop(owner):
+                            self._on_drop(value)
+
+
+def scopes(term: AffinityTerm) -> tuple[str | None, ...]:
+    return term.namespaces if term.namespace_selector is None else (None,)
+
+
+def equalities(selector: Selector | None) -> Iterator[Requirement]:
+    return (each for each in (selector.requirements if selector else ()) if each.operator == "In")

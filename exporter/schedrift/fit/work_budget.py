@@ -1,0 +1,47 @@
+"""Bounds the work on rules between pods, of which a few thousand can otherwise cost minutes."""
+
+from collections import Counter
+
+from schedrift.model import Cluster
+
+# A step is one look at a pod, a term or a class, and takes about a microsecond.
+_OWN_STEPS_PER_POD = 20
+_POOL_STEPS_PER_POD = 20
+_SMALLEST_POOL, _LARGEST_POOL = 200_000, 1_000_000
+
+TOO_COSTLY = "rules between pods that would take too long to evaluate"
+
+
+class WorkBudget:
+    """A namespace has steps of its own, which no other can use up, and may take half of a common pool.
+
+    Steps are counted rather than timed, so the same cluster always gives the same result.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.exhausted: set[str] = set()
+        self._cluster = cluster
+        self._own: Counter[str] | None = None
+        self._pool = min(_SMALLEST_POOL + _POOL_STEPS_PER_POD * len(cluster.pods), _LARGEST_POOL)
+        self._share = self._pool // 2
+        self._borrowed: Counter[str] = Counter()
+
+    def spend(self, namespace: str, steps: int) -> bool:
+        if self._own is None:
+            pods = Counter(pod.namespace for pod in self._cluster.pods.values())
+            self._own = Counter({name: _OWN_STEPS_PER_POD * number for name, number in pods.items()})
+        borrowed = max(steps - self._own[namespace], 0)
+        if borrowed > min(self._pool, self._share - self._borrowed[namespace]):
+            self.exhausted.add(namespace)
+            return False
+        self._own[namespace] -= steps - borrowed
+        self._borrowed[namespace] += borrowed
+        self._pool -= borrowed
+        return True
+
+
+class Unlimited(WorkBudget):
+    """A person who asks about a pod gets the whole answer."""
+
+    def spend(self, namespace: str, steps: int) -> bool:
+        return True

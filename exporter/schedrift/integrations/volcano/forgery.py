@@ -1,0 +1,25 @@
+"""Some forged lines of a log dump look just like real ones, so we note the objects that hold such text."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from schedrift.cluster.decode.wire import Metadata
+
+TASK_KEY, GROUP_KEY = "volcano.sh/task-spec", "scheduling.k8s.io/group-name"
+IMITATES_TASK, IMITATES_RECORD = "imitates a task of a dump", "imitates a record of a dump"
+
+_PRINTED = (TASK_KEY, GROUP_KEY, "volcano.sh/numa-topology-policy", "volcano.sh/topology-decision")
+# These match JSON. An escape sequence could disguise either sort of line.
+_RECORD, _TASK = re.compile(rb"\.go:\d+\]|\\u001b"), re.compile(rb"\d: Task \(")
+
+
+def pod_mark(metadata: Metadata) -> str | None:
+    annotations = metadata.annotations or {}
+    return imitation(annotations[key] for key in _PRINTED if key in annotations)
+
+
+def imitation(texts: Iterable[msgspec.Raw | bytes]) -> str | None:
+    text = b" ".join(texts)
+    return IMITATES_RECORD if _RECORD.search(text) else IMITATES_TASK if _TASK.search(text) else None

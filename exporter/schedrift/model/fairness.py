@@ -1,0 +1,31 @@
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from schedrift.model.finding import Finding
+
+T = TypeVar("T")
+
+
+def in_turns(items: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
+    """Takes one item of each key in turn, and so on within a key, so that a flood puts off no other."""
+    if not keys:
+        return list(items)
+    groups: dict[Hashable, list[T]] = defaultdict(list)
+    for item in items:
+        groups[keys[0](item)].append(item)
+    rounds = [in_turns(group, *keys[1:]) for group in groups.values()]
+    ranked = sorted((turn, position) for position, group in enumerate(rounds) for turn in range(len(group)))
+    return [rounds[position][turn] for turn, position in ranked]
+
+
+def fair_order(findings: Iterable[Finding]) -> list[Finding]:
+    return in_turns(findings, lambda each: each.kind, lambda each: each.object.rpartition("/")[0])
+
+
+def fair_sample(findings: Sequence[Finding], most: int | None) -> Sequence[Finding]:
+    """At most so many of the sorted findings: the gravest, shared among kinds and namespaces."""
+    if most is None or len(findings) <= most:
+        return findings
+    chosen = sorted(fair_order(findings), key=lambda each: each.level.rank)[:most]
+    return sorted(chosen, key=lambda each: each.order)
