@@ -42,6 +42,10 @@ class Api:
             return self.set_status(created, obj["status"])
         return created
 
+    def create_as_text(self, obj, text):
+        """For JSON that Python can neither write nor read, so the answer is dropped."""
+        self.request("POST", self._collection(obj), text.encode(), raw=True)
+
     def create_all(self, *objects):
         return [self.create(obj) for obj in objects]
 
@@ -103,20 +107,24 @@ class Api:
     def path(self, obj):
         return f"{self._collection(obj)}/{obj['metadata']['name']}"
 
-    def request(self, method, path, body=None, **query):
+    def request(self, method, path, body=None, *, raw=False, **query):
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
             response = self._pool.urlopen(
                 method,
                 f"{path}?{urlencode(query, doseq=True)}" if query else path,
-                body=None if body is None else json.dumps(body),
+                body=body if body is None or isinstance(body, bytes) else json.dumps(body),
                 headers={"Authorization": f"Bearer {self._token}", "Content-Type": content_type},
             )
         except urllib3.exceptions.HTTPError as error:
             raise ConnectionError(str(error)) from None
         if response.status >= 400:
             raise ApiError(response.status, f"{method} {path}: {response.data.decode()}")
-        return response.json() if "json" in response.headers["Content-Type"] else response.data.decode()
+        return (
+            response.json()
+            if "json" in response.headers["Content-Type"] and not raw
+            else response.data.decode()
+        )
 
     def _collection(self, obj):
         resource = self._resource(obj)

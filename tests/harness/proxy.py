@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
+from schedrift.text.nesting import decode_json
 from tests.harness.network import ThreadedServer
 
 _EXPIRED = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}
@@ -29,7 +30,7 @@ class Proxy:
         self.lost = 0
         self.throttled = 0
         self._plane = plane
-        self._is_lost = None
+        self._is_lost = self._timing_out = None
         self._throttled_until = 0
         self._retry_after = 1
         self._watches = set()
@@ -59,6 +60,10 @@ class Proxy:
         self._retry_after = retry_after
         self._throttled_until = time.monotonic() + seconds
 
+    def time_out(self, plural):
+        """Answers every request for that resource with 504."""
+        self._timing_out = plural
+
     def heal(self):
         """Ends every fault, and makes the clients list again."""
         self.pass_events()
@@ -84,6 +89,8 @@ class Proxy:
     async def _handle(self, request):
         watching = request.query.get("watch", "").lower() in ("true", "1")
         self.requests["watch" if watching else request.method.lower(), request.path.rpartition("/")[2]] += 1
+        if request.path.rpartition("/")[2] == self._timing_out:
+            return web.json_response(_EXPIRED | {"reason": "Timeout", "code": 504}, status=504)
         if time.monotonic() < self._throttled_until:
             self.throttled += 1
             return web.json_response(_THROTTLED, status=429, headers={"Retry-After": str(self._retry_after)})
@@ -138,7 +145,7 @@ class Proxy:
     def _loses(self, line):
         if not (is_lost := self._is_lost):
             return False
-        event = json.loads(line)
+        event = decode_json(line, dict)
         lost = event["type"] not in ("BOOKMARK", "ERROR") and bool(is_lost(event["object"]))
         self.lost += lost
         return lost

@@ -6,10 +6,12 @@ Needs VOLCANO_BINARY and VOLCANO_CRDS.
 import pytest
 
 from tests.harness import programs
-from tests.harness.objects import container, node, pod, pod_group, volcano_pod
+from tests.harness.objects import container, node, pod, pod_group, queue, volcano_pod
 from tests.harness.schedulers import Volcano
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import signalling_volcano
+from tests.offline.kit.forgeries import FORGERIES
+from tests.offline.kit.shapes import meta
 
 pytestmark = pytest.mark.usefixtures("binary", "own_plane")
 
@@ -107,3 +109,23 @@ def test_a_gang_that_cannot_start_whole_is_not_starved(api, volcano, serve):
     exporter.wait_for_reads(3, "volcano")
 
     assert exporter.findings() == []
+
+
+@pytest.mark.parametrize("dump", ["json", "log"])
+def test_no_annotation_or_amount_blinds_or_alarms_it(api, volcano, serve, dump):
+    api.create(queue("boundless", capability={"cpu": "1e100"}))
+    for number, text in enumerate(FORGERIES.values()):
+        job = f"odd-{number}"
+        printed = {f"volcano.sh/{key}": text for key in ("task-spec", "numa-topology-policy")}
+        annotations = {"scheduling.k8s.io/group-name": job, **printed}
+        api.create(meta(pod_group(job), annotations=printed))
+        api.create(pod(f"{job}-0", node="busy", scheduler="volcano", annotations=annotations))
+        api.create(pod(f"{job}-1", cpu=9, scheduler="volcano", annotations=annotations))
+    api.create(pod("boundless", node="busy", memory="1e102"))
+    exporter = serve(*signalling_volcano(volcano, dump)).wait_until_clean("volcano")
+
+    api.label(node("idle"), {"train": None})
+
+    until(exporter.findings, [("warning", "node_deselected_idle", "idle")])
+    assert exporter.kinds_ever_found() == {"node_deselected_idle"}
+    assert exporter.total("schedrift_source_failures_total") == 0

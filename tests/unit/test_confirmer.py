@@ -131,3 +131,9 @@ def test_differences_past_the_limit_are_counted_and_push_none_out(source, monkey
 
     assert source.report(60, *map(ghost, "cdab")) == ["a", "b"]
     assert source.confirmer.over_limit == {("volcano", Kind.NODE_GHOST): 2}
+
+
+def test_the_grace_starts_again_while_the_first_reports_backlog_drains(source):
+    seen = [(0, "nab"), (60, "nbx"), (120, "nxy"), (179, "nyz"), (180, "nz")]
+
+    assert [source.report(at, ghost(backlog=frozenset(pods))) for at, pods in seen] == [[], [], [], [], ["n"]]

@@ -120,3 +120,25 @@ async def test_a_resource_that_is_no_longer_served_has_no_objects(api, follow):
     await settle()
 
     assert (informer.is_unserved, informer.items) == (True, None)
+
+
+async def test_a_fault_of_our_own_does_not_end_it(api, clock, follow):
+    informer = await follow()
+    api.delete(node("a"), seen=False)
+    api.send("nodes", KeyError("a bug"))
+    await settle()
+    assert "failed in schedrift itself" in str(informer.problem)
+
+    await clock.advance(1)
+
+    assert (list(informer.items), informer.problem) == (["b"], None)
+
+
+async def test_an_object_that_cannot_be_read_stops_no_other(api, follow):
+    informer = await follow()
+    api.put(node("odd", cpu="lots"))
+    api.put(node("c"))
+    await settle()
+
+    assert (list(informer.items), informer.problem) == (["a", "b", "odd", "c"], None)
+    assert informer.store.unreadable == {"odd": "'lots' is not a quantity"}

@@ -5,9 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
-from msgspec.structs import replace
-
-from schedrift.model import Node, NodeTerm, Requirement, Selector, Toleration
+from schedrift.fit.taint_index import TaintIndex
+from schedrift.model import Node, NodeTerm, Requirement, Selector
 
 NodeSet = int
 K = TypeVar("K", bound=Hashable)
@@ -20,9 +19,7 @@ class NodeIndex:
         self._position = {node.name: position for position, node in enumerate(self._nodes)}
         self._by_label: dict[str, dict[str | None, NodeSet]] = {}
         self._comparisons: dict[Requirement, NodeSet] = {}
-        self.by_taints = self.grouped(lambda node: tuple(replace(each, added=None) for each in node.taints))
-        # The taint rule keeps its answers here, since most pods have the same tolerations.
-        self.repelling: dict[tuple[Toleration, ...], NodeSet] = {}
+        self.taints = TaintIndex(self._nodes)
         self.cordoned = self.where(lambda node: node.cordoned)
 
     def __iter__(self) -> Iterator[Node]:

@@ -11,7 +11,7 @@ from schedrift.model.words import LONGEST_NAME
 
 Exact = dict[str, Fraction]
 
-_ANY_QUANTITY = re.compile(r"[+-]?[\d.]+(?:[eE][+-]?\d+|[KMGTPE]i|[numkMGTPE])?")
+_ANY_QUANTITY = re.compile(r"[+-]?[\d.]+(?:[eE][+-]?\d+|[KMGTPE]i|[numkMGTPE]|…\w+)?")
 _MANY_ZEROS = re.compile(r"[+-]?\d+[eE]\+?(?:6[4-9]|[7-9]\d|[1-9]\d\d+)")
 
 

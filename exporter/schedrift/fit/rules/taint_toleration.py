@@ -1,18 +1,13 @@
 from collections.abc import Iterator
 
-from schedrift.fit.node_index import NodeIndex, NodeSet, union
+from schedrift.fit.node_index import NodeIndex, NodeSet
 from schedrift.fit.rejection import Message, Rejection
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import Node, Pod, PodSpec
 
 
 def repelled(spec: PodSpec, index: NodeIndex) -> NodeSet:
-    if spec.tolerations not in index.repelling:
-        groups = index.by_taints.items()
-        index.repelling[spec.tolerations] = union(
-            nodes for taints, nodes in groups if spec.untolerated(taints)
-        )
-    return index.repelling[spec.tolerations]
+    return index.taints.repelling(spec.tolerations)
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
