@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from schedrift.audit.cache_auditor import CacheAuditor
 from schedrift.audit.capture import CaptureData, CapturedScheduler
-from schedrift.audit.cluster_checks import POD_GRACES, POD_KINDS, ClusterChecks
+from schedrift.audit.cluster_checks import POD_GRACES, ClusterChecks
 from schedrift.audit.confirmer import MOST_DIFFERENCES, Confirmer, Observation, Suspect, facts_of
 from schedrift.audit.result import CLUSTER, Audit, SourceStatus
+from schedrift.audit.scheduler_auditor import SchedulerAuditor
 from schedrift.audit.timing import Timing
 from schedrift.checks.schedulers import Scheduler
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
@@ -19,9 +19,8 @@ from schedrift.cluster.view import View
 from schedrift.framework import Graces
 from schedrift.model import DEFAULT_SCHEDULER, Check, Cluster, Kind, Problem
 from schedrift.model.fairness import fair_order
-from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.config import InstanceConfig
 from schedrift.sources.factory import SourceFactory
-from schedrift.sources.instance import Instance
 
 MOST_SCHEDULER_NAMES = 20
 
@@ -33,7 +32,7 @@ class Auditor:
         self.timing, self.clock, self._registry = timing, sources.clock, sources.registry
         self.capture_data: CaptureData | None = None
         self._view, self._trusted, self._keeps_capture_data = view, tuple(sources.trusted), False
-        self._caches = [CacheAuditor(Instance(each, sources), view, timing, self.clock) for each in instances]
+        self._caches = [SchedulerAuditor(each, sources, view, timing) for each in instances]
         self._pods = self._new_confirmer(POD_GRACES)
         self._systems = {
             each.name: (each.cluster_check.kinds, self._new_confirmer(each.cluster_check.graces))
@@ -74,7 +73,7 @@ class Auditor:
         """By default a report is dropped once it is compared, since it is large."""
         self._keeps_capture_data = True
         for cache in self._caches:
-            cache.keeps_report = True
+            cache.reports.keeps_report = True
 
     async def stop(self) -> None:
         await asyncio.gather(*(cache.stop() for cache in self._caches))
@@ -84,8 +83,12 @@ class Auditor:
         await self._view.refresh()
         cluster = await self._view.current()
         for cache in self._caches:
-            cache.instance.discover(cluster)
+            cache.reports.instance.discover(cluster)
         return cluster, self._schedulers
+
+    async def peek(self) -> tuple[Cluster, list[Scheduler]]:
+        """The cluster as it is between two audits."""
+        return await self._view.peek(), self._schedulers
 
     async def _audit(self) -> Audit:
         notes = await self._view.refresh()
@@ -112,7 +115,7 @@ class Auditor:
 
     def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
         checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted)
-        observations = {self._pods: Observation(checks.differences, POD_KINDS, seen, seen)}
+        observations = {self._pods: Observation(checks.differences, checks.kinds, seen, seen)}
         for system, (kinds, confirmer) in self._systems.items():
             if (differences := checks.differences_by_system[system]) is not None or confirmer.kinds:
                 observations[confirmer] = Observation(differences or (), kinds, seen, seen)
@@ -127,10 +130,14 @@ class Auditor:
         return checks
 
     def _conclude(self, cluster: Cluster, checks: ClusterChecks, notes: list[str]) -> Audit:
-        confirmed = [finding for confirmer in self._confirmers for finding in confirmer.confirmed.values()]
+        systems = (confirmer for _, confirmer in self._systems.values())
+        reports = [cache.reports for cache in self._caches]
+        probed = [finding for cache in self._caches for finding in cache.probed()]
+        confirmers = (self._pods, *systems, *(each.confirmer for each in reports))
+        confirmed = [finding for each in confirmers for finding in each.confirmed.values()] + probed
         is_saved, now = self._view.is_saved, self.clock.wall()
-        unconfirmed = (each.confirmer.confirmed for each in self._caches if each.is_instant and not is_saved)
-        notes += (note for cache in self._caches for note in cache.instance.scope_resolver.ignored)
+        unconfirmed = (each.confirmer.confirmed for each in reports if each.is_instant and not is_saved)
+        notes += (note for each in reports for note in each.instance.scope_resolver.ignored)
         if unfollowed := sum(confirmer.over_limit.total() for confirmer in self._confirmers):
             notes.append(
                 f"At most {MOST_DIFFERENCES:,} differences a source are followed. {unfollowed:,} are not."
@@ -150,8 +157,8 @@ class Auditor:
             notes=(*notes, *checks.notes),
         )
         if self._keeps_capture_data:
-            schedulers = [CapturedScheduler(each.scheduler, each.report) for each in self._caches]
-            self.capture_data = CaptureData(cluster, schedulers, self._trusted)
+            schedulers = [CapturedScheduler(each.scheduler, each.report) for each in reports]
+            self.capture_data = CaptureData(cluster, schedulers, self._trusted, probed)
         return audit
 
     def _checked(self, checks: ClusterChecks) -> dict[str, frozenset[Kind]]:
@@ -167,9 +174,10 @@ class Auditor:
                 self._kinds_by_name[name] = checks.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
         for cache in self._audited:
-            checked[cache.scheduler.name] |= cache.confirmer.kinds
+            checked[cache.scheduler.name] |= cache.kinds
         for system, (_, confirmer) in self._systems.items():
-            checked[system] |= confirmer.kinds
+            names = (each.name for each in self._schedulers if each.system == system)
+            checked[next(names, system)] |= confirmer.kinds
         return {name: kinds for name, kinds in checked.items() if kinds}
 
     def _in_doubt(self) -> frozenset[tuple[str, Kind]]:
@@ -184,10 +192,8 @@ class Auditor:
         return Confirmer(partial(self.timing.grace_for, graces), self._view.changed_since, self.clock)
 
     @property
-    def _audited(self) -> list[CacheAuditor]:
-        return [
-            cache for cache in self._caches if cache.is_present and cache.instance.config.way is not Way.OFF
-        ]
+    def _audited(self) -> list[SchedulerAuditor]:
+        return [cache for cache in self._caches if cache.is_audited]
 
     @property
     def _schedulers(self) -> list[Scheduler]:
@@ -196,4 +202,4 @@ class Auditor:
     @property
     def _confirmers(self) -> list[Confirmer]:
         systems = (confirmer for _, confirmer in self._systems.values())
-        return [self._pods, *systems, *(cache.confirmer for cache in self._caches)]
+        return [self._pods, *systems, *(each for cache in self._caches for each in cache.confirmers)]

@@ -14,7 +14,7 @@ from schedrift.checks.cache import check_cache, checked_kinds
 from schedrift.checks.schedulers import Scheduler
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
-from schedrift.model import Aspect, CacheReport, Cluster, Problem, Via
+from schedrift.model import ANY_EVENT, Aspect, CacheReport, Cluster, Problem, Via
 from schedrift.model.words import duration
 from schedrift.sources.file import FileSource
 from schedrift.sources.instance import Instance, PollResult
@@ -46,10 +46,11 @@ class CacheAuditor:
         self._wanted_early_at = float("inf")
         self._selected: Set[str] = set()
         self._starving: Set[str] = set()
+        self._suspected: Set[str] = set()
 
     @property
     def scheduler(self) -> Scheduler:
-        return self.instance.scope_resolver.scheduler
+        return self.instance.scheduler
 
     @property
     def has_reported(self) -> bool:
@@ -108,15 +109,21 @@ class CacheAuditor:
             )
         self._selected, self._starving = selected, own
 
-    def status(self) -> SourceStatus:
+    def suspect(self, ids: Set[str]) -> None:
+        """Asks for a report soon if other evidence has new differences."""
+        if ids - self._suspected:
+            self._wanted_early_at = min(self._wanted_early_at, self._clock.monotonic())
+        self._suspected = ids
+
+    def status(self, *, is_probed: bool) -> SourceStatus:
         instance, notes = self.instance, self.instance.scope_resolver.notes
         is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
-        if not is_read:
+        if not (is_read or is_probed):
             why = f": {self._problem}" if self._problem else ""
             notes.append(
                 f"The scheduler's cache is not audited{why}. {instance.config.integration.access_hint}"
             )
-        elif self._status.via is Via.METRICS and instance.config.integration.dumps:
+        elif self._status.via is Via.METRICS and instance.config.integration.dumps and not is_probed:
             notes.append(
                 f"The scheduler's metrics give {'pods by name' if self._shows_names else 'counts'} only. "
                 f"{instance.config.integration.access_hint}"
@@ -134,7 +141,15 @@ class CacheAuditor:
             )
         error = str(self._problem) if self._problem and is_read else None
         name, kinds = self.scheduler.name, self.confirmer.kinds
-        return replace(self._status, name=name, error=error, checked=kinds, notes=(*notes,), is_read=is_read)
+        return replace(
+            self._status,
+            node_labels=self.scheduler.scope.node_labels,
+            name=name,
+            error=error,
+            checked=kinds,
+            notes=(*notes,),
+            is_read=is_read,
+        )
 
     def _take(self, reading: Reading, cluster: Cluster) -> None:
         report, scheduler, ended = reading.report, self.scheduler, reading.ended
@@ -175,7 +190,7 @@ class CacheAuditor:
             )
             return
         soon = last + 0.9 * timing.interval
-        yield last + timing.dump_interval
+        yield last + timing.until_routine_dump(self._clock.wall_at(last))
         yield soon if self._problem else self._wanted_early_at
         ready_to_verify = {id(suspect) for suspect in confirmer.ready_to_verify()}
         for suspect in confirmer.suspects.values():
@@ -183,7 +198,9 @@ class CacheAuditor:
                 yield max(confirmer.due(suspect), last + 0.001)
         for finding in confirmer.confirmed.values():
             # The longer a fault has stood, the less likely it is to heal by itself.
-            moved = any(self._view.changed_since(fact, last) for fact in finding.basis.unchanged_throughout)
+            facts = finding.basis.unchanged_throughout
+            events = (fact._replace(part=ANY_EVENT) for fact in facts)
+            moved = any(self._view.changed_since(fact, last - timing.delivery) for fact in (*facts, *events))
             yield soon if moved else max(soon, last + (self._clock.wall() - (finding.since or 0)) / 4)
 
     def _fail(self, problem: Problem) -> None:

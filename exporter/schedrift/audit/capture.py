@@ -25,6 +25,8 @@ from schedrift.model import (
     CachedNode,
     CacheReport,
     Cluster,
+    ConfirmationRule,
+    Finding,
     Node,
     Pod,
     Problem,
@@ -51,6 +53,8 @@ class CaptureData(NamedTuple):
     cluster: Cluster
     schedulers: Sequence[CapturedScheduler]
     trusted: tuple[str, ...]
+    # No report shows these findings, so they are kept as they stood.
+    probed: Sequence[Finding] = ()
 
 
 class _Version(Value, frozen=True):
@@ -77,6 +81,7 @@ class _Manifest(_Version, frozen=True):
     instances: tuple[_Instance, ...]
     trusted: tuple[str, ...]
     notes: tuple[str, ...]
+    probed: tuple[Finding, ...] = ()
 
 
 def save(folder: Path, audit: Audit, capture_data: CaptureData, registry: Registry) -> None:
@@ -125,6 +130,7 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
         tuple(instances),
         capture_data.trusted,
         audit.notes,
+        tuple(replace(each, basis=ConfirmationRule()) for each in capture_data.probed),
     )
     (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
 
@@ -169,7 +175,7 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
         scheduler = Scheduler(each.system, each.name, each.scope, traits, each.options)
         schedulers.append(CapturedScheduler(scheduler, report))
     return manifest, CaptureData(
-        dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted
+        dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted, manifest.probed
     )
 
 
@@ -182,9 +188,9 @@ def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:
 
 def replay(folder: Path, registry: Registry) -> Audit:
     """Runs the checks again. Only the passage of time is taken on trust."""
-    manifest, (cluster, schedulers, trusted) = load(folder, registry)
+    manifest, (cluster, schedulers, trusted, probed) = load(folder, registry)
     checks = ClusterChecks(cluster, [each.scheduler for each in schedulers], registry, trusted)
-    differences = [*checks.differences, *chain(*filter(None, checks.differences_by_system.values()))]
+    differences = [*probed, *checks.differences, *chain(*filter(None, checks.differences_by_system.values()))]
     for scheduler, report in schedulers:
         differences += check_cache(cluster, report, scheduler) if report else ()
     since = manifest.confirmed

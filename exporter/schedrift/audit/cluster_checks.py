@@ -5,6 +5,7 @@ from itertools import chain
 
 from schedrift.audit.result import Audit, Unreadable
 from schedrift.checks.blocking import with_blocks
+from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.pending import check_pending, starvations
 from schedrift.checks.placement import check_placements
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
@@ -26,24 +27,31 @@ from schedrift.sources.discovery import labelled_pods
 
 POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
 # The pod garbage collector leaves the pods of a deleted node alone for a minute.
-POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120})
+# A stale bind has waited out its grace before the bind.
+POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120, Kind.STALE_BIND: 0})
 
 
 class ClusterChecks:
     def __init__(
         self, cluster: Cluster, schedulers: Sequence[Scheduler], registry: Registry, trusted: Collection[str]
     ) -> None:
+        # Only a watch sees binds.
+        self.kinds = POD_KINDS - {Kind.STALE_BIND} if cluster.history.recent_from is None else POD_KINDS
         self._snapshot = snapshot = Snapshot(cluster)
         self._schedulers = SchedulersByName(schedulers, snapshot.nodes)
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
         # Placements come first, since the pending check leaves assumed pods on the snapshot.
         self.differences = check_placements(snapshot, self._schedulers, shared_devices)
         self._waiting, self._starved = check_pending(snapshot, self._schedulers)
-        self.differences += starvations(self._starved)
+        self.differences += starvations(self._starved, self._schedulers)
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
         # A system has None here if its objects could not be read.
         self.differences_by_system = {
-            each.name: each.cluster_check.run(cluster, labelled_pods(components, each))
+            each.name: each.cluster_check.run(
+                cluster,
+                labelled_pods(components, each),
+                [one for one in schedulers if one.system == each.name],
+            )
             for each in registry.integrations
             if each.cluster_check
         }
@@ -83,10 +91,11 @@ class ClusterChecks:
             each.traits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
             for each in self._schedulers.serving(name)
         )
-        return POD_KINDS if has_selector else POD_KINDS - {Kind.OUTSIDE_SCOPE}
+        return self.kinds if has_selector else self.kinds - {Kind.OUTSIDE_SCOPE}
 
     def conclude(self, confirmed: Sequence[Finding]) -> Audit:
         """A pod that fits counts as waiting only once it is confirmed as starved."""
+        confirmed = without_explained_totals(confirmed)
         starved = {finding.object for finding in confirmed if finding.kind is Kind.POD_STARVED}
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
         confirmed_starved = [each for each in self._starved if each.pod.key in starved]

@@ -27,6 +27,8 @@ class Observation:
     since: float
     ended: float
     incarnation: str = ""
+    # A partial report says nothing of the earlier differences that it does not cover.
+    covers: Callable[[Finding], bool] | None = None
 
 
 class Suspect(Struct):
@@ -66,16 +68,16 @@ class Confirmer:
             observation.incarnation != self._incarnation,
             observation.incarnation,
         )
-        seen = self._admitted(observation.differences)
+        seen, covers = self._admitted(observation.differences), observation.covers
         self.confirmed = {
             key: replace(seen[key], since=old.since) if key in seen else old
             for key, old in self.confirmed.items()
             # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
-            if key in seen or not (old.kind in observation.kinds or has_restarted)
+            if key in seen or not (covers(old) if covers else old.kind in observation.kinds or has_restarted)
         }
         self.drop_changed()
         earlier = {} if has_restarted else self.suspects
-        self.suspects = {}
+        self.suspects = {key: each for key, each in earlier.items() if covers and not covers(each.finding)}
         # Thousands of suspects share one backlog.
         self._left_of = lru_cache(frozenset.intersection)
         for key in (key for key in seen if key not in self.confirmed):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from schedrift.cluster.view import ApiStats
@@ -28,6 +28,10 @@ class SourceStatus:
     reads: int = 0
     failures: int = 0
     read_seconds: float | None = None
+    # This counts the probes sent. It is None where probing is off.
+    probes: int | None = None
+    # A node is in the scheduler's scope if it has one of these labels.
+    node_labels: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_cluster(self) -> bool:
@@ -45,6 +49,12 @@ class Unreadable(NamedTuple):
     kind: str
     object: str
     cause: str
+
+
+class Cleared(NamedTuple):
+    # The finding's `blocks` holds the pods that it blocked at any time, and its level is the gravest it had.
+    finding: Finding
+    ended: float
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,17 @@ class Audit:
     notes: tuple[str, ...] = ()
     activity: ApiStats = field(default_factory=ApiStats)
     unreadable: tuple[Unreadable, ...] = ()
+    # Only an exporter has these. The latest come first.
+    cleared: tuple[Cleared, ...] = ()
 
     @property
     def cluster_error(self) -> str | None:
         return next((source.error for source in self.sources if source.is_cluster), None)
+
+    @property
+    def unaccepted(self) -> "Audit":
+        """The audit without the findings that the operator has accepted."""
+        return replace(self, findings=tuple(each for each in self.findings if not each.accepted))
 
     @property
     def tally(self) -> str:

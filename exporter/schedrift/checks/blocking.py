@@ -31,7 +31,9 @@ def with_blocks(
             drifted[finding.scheduler] |= snapshot.nodes.named([name])
 
     blocked: dict[str, set[str]] = defaultdict(set)
+    starving = set()
     for pod, fits, _ in starved:
+        starving.add(pod.key)
         causes = list(unqueued.get(pod.key, ()))
         for scheduler in schedulers.serving(pod.spec.scheduler):
             if fits & ~drifted[scheduler.name]:
@@ -50,7 +52,9 @@ def with_blocks(
         for finding in causes:
             blocked[finding.id].add(pod.key)
 
-    return [_blocking(finding, blocked[finding.id]) for finding in drift]
+    return [
+        _blocking(finding, blocked[finding.id] | starving & finding.blocks_if_starved) for finding in drift
+    ]
 
 
 def _blocking(finding: Finding, pods: set[str]) -> Finding:
@@ -68,6 +72,8 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) 
 
     def keeps_off(finding: Finding) -> bool:
         cached = finding.stale_node
+        if finding.blocks_refused_with:
+            return any(words in refusal for words in finding.blocks_refused_with)
         if finding.kind is Kind.NODE_LABELS and cached:
             labels = {**snapshot.cluster.nodes[node].labels, **finding.cached}
             return not pod.spec.selects(

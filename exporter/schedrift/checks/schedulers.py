@@ -8,6 +8,7 @@ from typing import NamedTuple
 from schedrift.checks.wait_policy import WaitPolicy
 from schedrift.fit import NodeIndex, NodeSet, union
 from schedrift.model import CacheReport, Cluster, Finding, Pod, Scope
+from schedrift.model.words import kubectl
 
 
 class Distrust(NamedTuple):
@@ -23,6 +24,12 @@ class SchedulerTraits:
 
     # This ends the sentence "Restart NAME: ...".
     restart: str
+    # Deleting the leader's pod restarts the system, as it does not for a static pod.
+    restarts_with_its_pod: bool = False
+    # The system's watch leaves finished pods out, so no event of such a pod reaches it.
+    ignores_finished_pods: bool = False
+    # The system exits if an update moves a cached pod to another node.
+    exits_if_a_pod_moves: bool = False
     has_node_selector: bool = False
     wait_policy: type[WaitPolicy] = WaitPolicy
     # The system leaves these nodes out of its cache on purpose.
@@ -44,10 +51,23 @@ class Scheduler:
     traits: SchedulerTraits
     # These are the values of the flags that only this system has.
     options: Mapping[str, str] = field(default_factory=dict)
+    # This is the pod that leads, if we know it.
+    leader: Pod | None = None
+    # The scheduler last started, or took the lead, no earlier than this time of the API server's clock.
+    started: float = 0
 
     @property
     def restart(self) -> str:
-        return f"Restart {self.name}: {self.traits.restart}."
+        how, leader = self.traits.restart, self.leader
+        if leader and self.traits.restarts_with_its_pod:
+            how += f", with {kubectl('delete', 'pod', '-n', leader.namespace, leader.name)}"
+        elif leader:
+            how += f" (the leader is {leader.key}, on {leader.node})"
+        return f"Restart {self.name}: {how}."
+
+    @property
+    def heal_or_restart(self) -> str:
+        return f"Mend it with `schedrift heal --apply`. If that fails: {self.restart}"
 
 
 class SchedulersByName:
@@ -61,6 +81,9 @@ class SchedulersByName:
     def serving(self, name: str) -> list[Scheduler]:
         """There are several where replicas share the work, and none for a name that we do not know."""
         return self._serving.get(name, [])
+
+    def restart(self, name: str) -> str:
+        return " ".join(each.restart for each in self.serving(name)) or f"Restart {name}."
 
     def wait_policy(self, name: str) -> type[WaitPolicy]:
         return next((each.traits.wait_policy for each in self.serving(name)), WaitPolicy)

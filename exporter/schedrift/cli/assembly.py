@@ -41,7 +41,9 @@ async def assembled(
             api = await stack.enter_async_context(
                 Api.connect(Credentials(cluster.kubeconfig, cluster.context))
             )
-            view = await stack.enter_async_context(LiveCluster(api, registry.decoder, REAL_CLOCK))
+            view = await stack.enter_async_context(
+                LiveCluster(api, registry.decoder, REAL_CLOCK, timing.usual_grace)
+            )
             trusted += [api.namespace] if api.in_cluster else []
         session = await stack.enter_async_context(new_session())
         max_age = None if view.is_saved or timing.is_one_shot else 2 * timing.dump_interval

@@ -8,10 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from cyclopts import Group, Parameter, Token
 
+from schedrift.audit.cron import CronSchedule
 from schedrift.audit.timing import Timing
 from schedrift.framework import Registry, SchedulerIntegration
 from schedrift.framework.flags import COMMON_FLAGS
 from schedrift.integrations import INTEGRATIONS
+from schedrift.model import Problem
 from schedrift.outputs.server import Listener
 from schedrift.sources.config import InstanceConfig, instances
 
@@ -134,9 +136,22 @@ class TimingOptions:
             "dump-interval", "Time between dumps while nothing is suspect. Default 10m.", validator=positive
         ),
     ] = Timing.dump_interval
+    dump_schedule: Annotated[
+        str | None,
+        flag(
+            "dump-schedule",
+            "Take routine dumps only at these times: a crontab line, in UTC.",
+            _TIMING,
+            metavar="CRON",
+        ),
+    ] = None
 
     def timing(self, interval: float = Timing.interval) -> Timing:
-        return Timing(self.interval or interval, self.grace, self.dump_interval)
+        try:
+            schedule = None if self.dump_schedule is None else CronSchedule(self.dump_schedule)
+        except ValueError as error:
+            raise Problem(f"--dump-schedule {self.dump_schedule!r} is not valid: {error}") from None
+        return Timing(self.interval or interval, self.grace, self.dump_interval, dump_schedule=schedule)
 
 
 @Parameter(name="*")

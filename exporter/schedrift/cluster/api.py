@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import aiohttp
 import msgspec
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _SILENCE_SECONDS = 30
 _ATTEMPTS = 4
+_METHODS = {"create": "POST", "patch": "PATCH", "delete": "DELETE"}
 
 
 class Refused(Problem):
@@ -123,25 +124,50 @@ class Api:
                 raise
             return None
 
+    async def write(self, verb: Literal["create", "patch", "delete"], path: str, body: object) -> Any:
+        """Returns the server's answer. A patch is a JSON merge patch."""
+        async with self.open(path, verb, body=body, fieldManager="schedrift") as response:
+            return decode_json(await response.read(), dict[str, Any])
+
+    async def delete(self, path: str, uid: str) -> Any:
+        """Deletes at once the object with this UID, and no later one of its name. Returns None if it is gone."""
+        try:
+            return await self.write("delete", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})
+        except Refused as refused:
+            if refused.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                raise
+            return None
+
     @contextlib.asynccontextmanager
     async def open(
-        self, path: str, verb: str = "get", *, silence: float | None = _SILENCE_SECONDS, **query: Any
+        self,
+        path: str,
+        verb: str = "get",
+        *,
+        body: object = None,
+        silence: float | None = _SILENCE_SECONDS,
+        **query: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=silence)
         stale: Identity | None = None
         for attempt in range(1, _ATTEMPTS + 1):
             identity = await self._current(stale)
             with reaching(self._name):
-                request = self._session.get(
+                options = _options(identity)
+                if verb == "patch":
+                    options["headers"]["Content-Type"] = "application/merge-patch+json"
+                request = self._session.request(
+                    _METHODS.get(verb, "GET"),
                     identity.server + path,
                     params=query,
+                    json=body,
                     timeout=timeout,
                     allow_redirects=False,
-                    **_options(identity),
+                    **options,
                 )
                 async with request as response:
                     self._note(verb, response)
-                    if response.status == HTTPStatus.OK:
+                    if response.status in (HTTPStatus.OK, HTTPStatus.CREATED, HTTPStatus.ACCEPTED):
                         yield response
                         return
                     refused = Refused(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from schedrift.clock import Clock
 from schedrift.cluster.informer import Change
-from schedrift.model import DEFAULT_SCHEDULER, Fact, GroupKind, History, Node, Pod, Subject
+from schedrift.model import ANY_EVENT, DEFAULT_SCHEDULER, Fact, GroupKind, History, Node, Pod, Subject
 
 
 def compared(item: Node | Pod | None) -> object:
@@ -32,8 +32,9 @@ class ChangeLog:
 
     def note_node(self, change: Change) -> None:
         name, old, new = change.key, change.old, change.new
+        self._touch(Fact(Subject.NODE, name, ANY_EVENT))
         if compared(old) != compared(new):
-            self._touch(*(Fact(Subject.NODE, name, part) for part in ("", *_changed_parts(old, new))))
+            self._touch(*(Fact(Subject.NODE, name, part) for part in ("", *changed_parts(old, new))))
         if old is None or new is None:
             self._touch(Fact(Subject.COUNT, "nodes"))
             self._relabels.pop(name, None)
@@ -45,6 +46,7 @@ class ChangeLog:
     def note_pod(self, change: Change) -> None:
         key, old, new = change.key, change.old, change.new
         if compared(old) == compared(new):
+            self._touch(Fact(Subject.POD, key, ANY_EVENT))
             return
         self._touch(Fact(Subject.POD, key), *_totals_that_count(old), *_totals_that_count(new))
         if not (old and new and old.uid == new.uid):
@@ -59,7 +61,7 @@ class ChangeLog:
         self._changed.update(dict.fromkeys(facts, self._clock.monotonic()))
 
 
-def _changed_parts(old: Node | None, new: Node | None) -> Iterator[str]:
+def changed_parts(old: Node | None, new: Node | None) -> Iterator[str]:
     if old is None or new is None or (old.created, old.ready) != (new.created, new.ready):
         yield "identity"
         return

@@ -51,8 +51,15 @@ def ordinal(version: str) -> int:
 
 
 class Informer:
-    def __init__(self, client: Client, resource: ApiResource, on_change: Callable[[Change], None]) -> None:
-        self.resource = resource
+    def __init__(
+        self,
+        client: Client,
+        resource: ApiResource,
+        on_change: Callable[[Change], None],
+        *,
+        reports_every_event: bool = False,
+    ) -> None:
+        self.resource, self._reports_every_event = resource, reports_every_event
         self.store: Store | None = None
         self.version = ""
         # The server's watch cache is known to have reached this version. A list's can be ahead of it.
@@ -182,7 +189,7 @@ class Informer:
             self.store.remove(key)
         else:
             self.store.put(decoded, self.store)
-        if (new := self.store.items.get(key)) is not old:
+        if (new := self.store.items.get(key)) is not old or (new and self._reports_every_event):
             self._on_change(Change(key, old, new, ordinal(self.version)))
 
 

@@ -1,6 +1,7 @@
 """The cluster as it is now, kept current by an informer for each resource."""
 
 import asyncio
+import dataclasses
 from collections.abc import Collection
 from functools import partial
 from http import HTTPStatus
@@ -9,6 +10,7 @@ from typing import Self
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api, Refused
 from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource, cluster_of
+from schedrift.cluster.bind_log import BindLog
 from schedrift.cluster.change_log import ChangeLog
 from schedrift.cluster.client import Client
 from schedrift.cluster.crosscheck import Crosscheck
@@ -16,7 +18,7 @@ from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.informer import Change, Informer
 from schedrift.cluster.served_versions import at_served_version, served_groups
 from schedrift.cluster.view import ApiStats
-from schedrift.model import Cluster, Fact, Problem
+from schedrift.model import Cluster, Fact, Node, Problem
 from schedrift.model.words import some
 
 # Changes are kept for this long before the previous audit, which covers the age of any report.
@@ -30,11 +32,12 @@ class LiveCluster:
     api: Api | None
     is_saved = False
 
-    def __init__(self, api: Api, decoder: Decoder, clock: Clock) -> None:
+    def __init__(self, api: Api, decoder: Decoder, clock: Clock, grace: float) -> None:
         self.api = self._api = api
         self.stats = ApiStats(requests=api.requests)
         self._client, self._clock = Client(api, decoder, self.stats, clock), clock
         self._change_log = ChangeLog(clock)
+        self._grace, self._bind_log = grace, BindLog(clock, grace, self._node_named)
         self._informers: dict[ApiResource, Informer] = {}
         self._crosscheck = Crosscheck(self._client, self._informers, self._change_log)
         self._last_copied = clock.monotonic()
@@ -57,6 +60,7 @@ class LiveCluster:
             if informer.resource in (NODES, PODS) and informer.items is None and informer.problem:
                 raise informer.problem.bare()
         await self._require_health()
+        self._bind_log.note_first_list()
         await self._crosscheck.spot_check()
         return notes + [
             f"What depends on {resource.plural} is unknown or unchecked: {informer.problem}."
@@ -65,10 +69,21 @@ class LiveCluster:
         ]
 
     async def current(self) -> Cluster:
-        await self._require_health()
+        cluster = await self.peek()
         self._last_copied = self._clock.monotonic()
+        return cluster
+
+    async def peek(self) -> Cluster:
+        await self._require_health()
+        now = self._api.now
+        history = dataclasses.replace(
+            self._change_log.history(),
+            refused_binds=dict(self._bind_log.refused),
+            departures=tuple(self._bind_log.departures),
+            recent_from=now and now - self._grace,
+        )
         objects = {each: store.copy() for each in self._relied_on if (store := self._informers[each].store)}
-        return cluster_of(objects, history=self._change_log.history(), now=self._api.now)
+        return cluster_of(objects, history=history, now=now)
 
     def changed_since(self, fact: Fact, time: float) -> bool:
         return self._change_log.changed_since(fact, time)
@@ -97,7 +112,12 @@ class LiveCluster:
     async def _follow(self, resource: ApiResource) -> None:
         if replaced := self._informers.get(resource):
             await replaced.stop()
-        self._informers[resource] = Informer(self._client, resource, partial(self._note, resource))
+        self._informers[resource] = Informer(
+            self._client,
+            resource,
+            partial(self._note, resource),
+            reports_every_event=resource in (NODES, PODS),
+        )
         for totals in (self.stats.events, self.stats.errors):
             totals[resource.plural] += 0
 
@@ -122,12 +142,17 @@ class LiveCluster:
                 return informer.problem
         return None
 
+    def _node_named(self, name: str) -> Node | None:
+        return (self._informers[NODES].items or {}).get(name)
+
     def _note(self, resource: ApiResource, change: Change) -> None:
         self._crosscheck.note(resource, change)
         if resource == NODES:
             self._change_log.note_node(change)
+            self._bind_log.note_node(change)
         elif resource == PODS:
             self._change_log.note_pod(change)
+            self._bind_log.note_pod(change, self._api.now or 0)
         elif isinstance(resource, CustomResource):
             self._change_log.note_custom_object(resource.group_kind)
             if change.new is None:

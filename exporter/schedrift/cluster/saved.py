@@ -47,6 +47,9 @@ class SavedCluster:
     async def current(self) -> Cluster:
         return self._cluster
 
+    async def peek(self) -> Cluster:
+        return await self.current()
+
     def changed_since(self, fact: Fact, time: float) -> bool:
         return False
 

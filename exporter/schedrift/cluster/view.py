@@ -30,7 +30,11 @@ class View(Protocol):
     async def refresh(self) -> list[str]:
         """Raises if the view cannot be relied on. Otherwise returns notes on what it leaves out."""
 
-    async def current(self) -> Cluster: ...
+    async def current(self) -> Cluster:
+        """The cluster for an audit. `verify` holds direct reads against the last of these."""
+
+    async def peek(self) -> Cluster:
+        """The cluster for any other use."""
 
     def changed_since(self, fact: Fact, time: float) -> bool: ...
 

@@ -1,6 +1,6 @@
 """What an integration declares, and the registry through which the core finds it."""
 
-from schedrift.framework.cache_access import Dumps, FileDump, LogDump, ManagedEndpoint, Metrics
+from schedrift.framework.cache_access import Dumps, FileDump, LogDump, ManagedEndpoint, Metrics, Probes
 from schedrift.framework.integration import (
     DEFAULT_GRACE,
     ClusterCheck,

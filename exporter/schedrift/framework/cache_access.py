@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from signal import Signals
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from schedrift.model import CacheReport, Cluster, Command, Pod
+from schedrift.model import Answer, CacheReport, Cluster, Command, Pod, Question, Refusal
 from schedrift.text.stream import Text
 
 
@@ -60,3 +60,12 @@ class Dumps(NamedTuple):
 
     def folder(self, command: Command) -> str:
         return self.file.folder(command) if self.file else ""
+
+
+class Probes(NamedTuple):
+    """How to ask the scheduler with a pod that it must refuse."""
+
+    # This returns the scheduling fields of that pod's spec.
+    spec: Callable[[Question], dict[str, Any]]
+    # This returns None for words that it does not know.
+    answer: Callable[[Refusal], Answer | None]

@@ -36,3 +36,4 @@ URL_FLAGS = (
     Flag("insecure", "Do not verify the certificate of the source's URL.", bool, False),
 )
 COMMON_FLAGS = (NODE_SELECTOR, SCHEDULER_NAME, NAMESPACE, DUMP, DUMP_DIR, LOG, *URL_FLAGS)
+PROBE = Flag("probe", "Ask the scheduler with short-lived pods in this namespace. They can never be bound.")

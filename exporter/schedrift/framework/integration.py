@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.schedulers import Scheduler, SchedulerTraits
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework.cache_access import Dumps, Metrics
+from schedrift.framework.cache_access import Dumps, Metrics, Probes
 from schedrift.framework.flags import Flag
 from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
 from schedrift.text.sniff import Signatures
@@ -28,8 +28,8 @@ class ClusterCheck(NamedTuple):
 
     kinds: frozenset[Kind]
     graces: Graces
-    # This takes the cluster and the system's trusted pods. It returns None if its objects could not be read.
-    run: Callable[[Cluster, Sequence[Pod]], list[Finding] | None]
+    # This takes the cluster, the system's trusted pods and its instances. It returns None if it cannot check.
+    run: Callable[[Cluster, Sequence[Pod], Sequence[Scheduler]], list[Finding] | None]
 
 
 class Lease(NamedTuple):
@@ -61,6 +61,7 @@ class SchedulerIntegration(Integration):
     signatures: Signatures = field(default_factory=dict)
     metrics: Metrics | None = None
     dumps: Dumps | None = None
+    probes: Probes | None = None
     # This sentence tells the operator how to have the cache audited, or audited in more depth.
     access_hint: str
     flags: tuple[Flag, ...] = ()

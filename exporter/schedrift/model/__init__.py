@@ -1,9 +1,22 @@
 """The frozen values that every other layer passes around. No I/O."""
 
-from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind, History
-from schedrift.model.finding import Check, ConfirmationRule, Fact, Finding, Kind, Level, Subject, kinds_of
+from schedrift.model.acceptance import Acceptance
+from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind
+from schedrift.model.finding import (
+    ANY_EVENT,
+    Check,
+    ConfirmationRule,
+    Fact,
+    Finding,
+    Kind,
+    Level,
+    Subject,
+    kinds_of,
+)
+from schedrift.model.history import Departure, History, RefusedBind
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
+from schedrift.model.marks import PROBE_LABEL
 from schedrift.model.node import CORDON, Node, Taint
 from schedrift.model.pod import (
     ANY_ADDRESS,
@@ -19,6 +32,7 @@ from schedrift.model.pod import (
     Toleration,
     Unmodelled,
 )
+from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem
 from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, PackedPods, Via
 from schedrift.model.scope import Scope

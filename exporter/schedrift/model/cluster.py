@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from schedrift.model.history import History
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.resources import minus, total
@@ -28,14 +29,6 @@ class EquivalenceClass(NamedTuple):
 
     sample: Pod
     pods: list[Pod]
-
-
-@dataclass(frozen=True)
-class History:
-    """The resource versions at which we saw pods bound and nodes relabelled."""
-
-    binds: Mapping[str, int] = field(default_factory=dict)  # by pod
-    relabels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by node, then label
 
 
 @dataclass(frozen=True)

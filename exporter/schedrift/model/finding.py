@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Self
 
+from schedrift.model.acceptance import Acceptance
 from schedrift.model.pod import Pod
 from schedrift.model.report import Aspect, CachedNode, CachedPod
 from schedrift.model.values import Value
@@ -59,6 +60,7 @@ class Kind(StrEnum):
     CACHE_SIZE = "cache_size", Check.CACHE, Aspect.COUNTS
     CACHE_UNSYNCED = "cache_unsynced", Check.CACHE, Aspect.SYNCED
     GAUGE_STALE = "gauge_stale", Check.CACHE, Aspect.UNSCHEDULABLE_GAUGE
+    QUOTA_USAGE = "quota_usage", Check.CACHE, Aspect.QUOTAS
 
     NODE_AFFINITY = "node_affinity", Check.PLACEMENT
     TAINT = "taint", Check.PLACEMENT
@@ -68,6 +70,7 @@ class Kind(StrEnum):
     OUTSIDE_SCOPE = "outside_scope", Check.PLACEMENT
     NODE_GONE = "node_gone", Check.PLACEMENT
     NODE_OVERCOMMITTED = "node_overcommitted", Check.PLACEMENT
+    STALE_BIND = "stale_bind", Check.PLACEMENT
 
     POD_STARVED = "pod_starved", Check.PENDING
 
@@ -86,6 +89,10 @@ class Subject(StrEnum):
     PODS_ON_NODE = auto()
     COUNT = auto()  # the number of nodes, bound pods or waiting pods
     KIND = auto()  # every object of a custom kind
+
+
+# This part of a node or a pod changes with an event that changes nothing we compare, such as a touch.
+ANY_EVENT = "event"
 
 
 class Fact(NamedTuple):
@@ -136,6 +143,11 @@ class Finding(Value, frozen=True, kw_only=True):
     misbooked: tuple[tuple[str, Mapping[str, float]], ...] = ()
     # This is the scheduler's copy of the node, if its labels or taints are what is wrong.
     stale_node: CachedNode | None = None
+    # If the size of the drift is unknown, it blocks the starved pods on its node whose refusal has such words.
+    blocks_refused_with: tuple[str, ...] = ()
+    # If the drift is on no node, it blocks those of these pods that starve.
+    blocks_if_starved: frozenset[str] = frozenset()
+    accepted: Acceptance | None = None
 
     @classmethod
     def of_node(cls, kind: Kind, scheduler: str, name: str, **fields: Any) -> Self:

@@ -113,6 +113,12 @@ class PodSpec(Value, frozen=True, cache_hash=True):
         for spread in self.spread:
             yield from spread.match_label_keys
 
+    @property
+    def node_keys(self) -> set[str]:
+        """The keys of the node labels that this spec selects by."""
+        selectors = (self.node_selector, *(term.labels for term in self.node_terms or ()))
+        return {each.key for selector in selectors for each in selector.requirements}
+
     def untolerated(self, taints: Iterable[Taint]) -> list[Taint]:
         repelling = (taint for taint in taints if taint.repels)
         return [taint for taint in repelling if not any(each.tolerates(taint) for each in self.tolerations)]
@@ -137,6 +143,8 @@ class PodStatus(Value, frozen=True):
     terminating: bool = False
     nominated: str = ""
     refusal: Refusal | None = None
+    # The pod is an unbound probe, of this schedrift or another.
+    probe: bool = False
 
 
 class Pod(Value, frozen=True):
@@ -174,7 +182,7 @@ class Pod(Value, frozen=True):
 
     @property
     def is_pending(self) -> bool:
-        return not (self.node or self.status.finished or self.status.terminating)
+        return not (self.node or self.status.finished or self.status.terminating or self.status.probe)
 
     @property
     def claims(self) -> tuple[str, ...]:

@@ -26,6 +26,8 @@ class Aspect(StrEnum):
     COUNTS = "counts"
     UNSCHEDULABLE_GAUGE = "unschedulable_gauge"
     SYNCED = "synced"
+    # No report shows this. A scheduler writes it in the status of its queues.
+    QUOTAS = "quotas"
 
 
 class Via(StrEnum):
@@ -33,6 +35,7 @@ class Via(StrEnum):
     METRICS = "metrics"
     LOG = "log"
     JSON = "json"
+    PROBE = "probe"
 
 
 class CachedPod(Value, frozen=True, array_like=True):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from schedrift.framework import Dumps, Registry, SchedulerIntegration
-from schedrift.framework.flags import COMMON_FLAGS
+from schedrift.framework.flags import COMMON_FLAGS, PROBE
 from schedrift.model import Command, Problem, Selector
 from schedrift.text.stream import open_text
 from schedrift.text.yaml_cursor import YamlCursor
@@ -94,7 +94,17 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
             raise Problem(f"{self.system} cannot be read by {self.source!r}. {hint}")
         if self.node_selector and not self.integration.traits.has_node_selector:
             raise Problem(f"{self.system} has no node selector")
+        if not re.fullmatch(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?", self.probe_namespace):
+            raise Problem(f"{self.probe_namespace!r} is not the name of a namespace")
         Selector.parse(self.pod_selector)
+
+    @property
+    def probe_namespace(self) -> str:
+        return self.options.get(PROBE.name, "")
+
+    @property
+    def is_audited(self) -> bool:
+        return self.way is not Way.OFF or bool(self.probe_namespace)
 
     @property
     def dumps(self) -> Dumps:
@@ -115,8 +125,10 @@ def instances(
     """A system that the file names is no longer looked for, unless its own flag asks for that."""
     listed = _read_config(file, registry) if file else []
     named = {each.system for each in listed}
-    chosen = [each for each in by_flags if each.system not in named or each.way is not Way.AUTO] + listed
-    names = Counter(["cluster", *(each.presumed_name for each in chosen if each.way is not Way.OFF)])
+    chosen = [
+        each for each in by_flags if each.system not in named or each.way is not Way.AUTO or each.options
+    ] + listed
+    names = Counter(["cluster", *(each.presumed_name for each in chosen if each.is_audited)])
     if repeated := [name for name, uses in names.items() if uses > 1]:
         raise Problem(f"two sources are called {repeated[0]}: give each a `name` of its own")
     return chosen

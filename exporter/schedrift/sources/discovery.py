@@ -6,19 +6,22 @@ Anyone who can create a pod can give it a label, so only pods in trusted namespa
 import os
 import socket
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 
 import msgspec
 
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import LEASES
-from schedrift.cluster.decode.wire import Wire
-from schedrift.framework import Integration, SchedulerIntegration
+from schedrift.cluster.decode.wire import Wire, seconds
+from schedrift.framework import Integration, Lease, SchedulerIntegration
 from schedrift.model import RELAY_LABEL, Pod, Problem, Selector
 from schedrift.sources.config import InstanceConfig
+from schedrift.text.nesting import decode_json
 
 
 class _LeaseSpec(Wire):
     holder_identity: str | None = None
+    acquire_time: datetime | None = None
 
 
 class _Lease(Wire):
@@ -62,6 +65,12 @@ async def leader(api: Api | None, pods: Sequence[Pod], system: SchedulerIntegrat
     if len(staying) != 1:
         raise Problem(f"{len(staying)} pods of {system.name} run with no one leader: name each in --config")
     return staying[0]
+
+
+async def acquired(api: Api, lease: Lease) -> float:
+    """When the Lease's holder took the lead, or 0 if there is none."""
+    raw = await api.find(LEASES.path(f"{lease.namespace}/{lease.name}"))
+    return (seconds(decode_json(raw, _Lease).spec.acquire_time) or 0) if raw else 0
 
 
 def own_pod(pods: Sequence[Pod]) -> Pod | None:

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from schedrift.model import Cluster, Pod, Problem
+from schedrift.checks.schedulers import Scheduler
+from schedrift.model import Cluster, Command, Pod, Problem
 from schedrift.sources import discovery
 from schedrift.sources.config import InstanceConfig, Way
 from schedrift.sources.factory import SourceFactory
@@ -40,6 +41,12 @@ class Instance:
         self._sources = sources
         self._address = ""
         self._held_until = 0.0
+        self._leader: Pod | None = None
+        self._started, self._incarnation = 0.0, ""
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return replace(self.scope_resolver.scheduler, leader=self._leader, started=self._started)
 
     def discover(self, cluster: Cluster) -> list[Pod]:
         """Finds the scheduler's pods, and takes note of its flags."""
@@ -47,6 +54,8 @@ class Instance:
         replicas = discovery.replicas(pods, config, self._sources.trusted)
         if config.way is Way.EXEC and config.target:
             replicas = [pod for pod in pods if pod.key == config.target]
+        running = [pod for pod in replicas if discovery.is_running(pod)]
+        self._leader = running[0] if len(running) == 1 else None
         if replicas:
             scope_resolver.stated = {pod.command for pod in replicas}
         others = [] if replicas or config.namespace else discovery.labelled_pods(pods, config.integration)
@@ -60,6 +69,7 @@ class Instance:
 
     async def poll(self, cluster: Cluster, since: float) -> PollResult:
         replicas = self.discover(cluster)
+        await self._note_leader(cluster, replicas)
         try:
             if self.config.way is Way.AUTO:
                 await self._follow_leader(replicas, cluster.component_pods)
@@ -72,9 +82,24 @@ class Instance:
         if reading:
             self.scope_resolver.reported = reading.command
             reading = reading._replace(incarnation=f"{self._address} {reading.incarnation}")
+            if self._incarnation not in ("", reading.incarnation):
+                self._started = max(self._started, cluster.now or 0)
+            self._incarnation = reading.incarnation
         if reading or self._held_until:
             self._held_until = self._sources.clock.monotonic() + _FORGET_SECONDS
         return PollResult(bool(replicas or self.source), self.source is not None, reading)
+
+    async def _note_leader(self, cluster: Cluster, replicas: Sequence[Pod]) -> None:
+        """Remedies name the leader, and a stale bind is void once another process leads."""
+        api, system = self._sources.api, self.config.integration
+        with contextlib.suppress(Problem):  # Where the leader matters more, its source says what is wrong.
+            if len(replicas) > 1:
+                self._leader = await discovery.leader(api, replicas, system)
+            command = self._leader.command if self._leader else Command()
+            self._started = max(self._started, command.started or 0)
+            lease = system.lease(command, self._leader.namespace if self._leader else system.namespace)
+            if api and lease and cluster.history.refused_binds:
+                self._started = max(self._started, await discovery.acquired(api, lease))
 
     async def _pod_to_signal(self, replicas: Sequence[Pod]) -> Pod | None:
         if self.config.way is Way.EXEC and replicas and not self.config.target:

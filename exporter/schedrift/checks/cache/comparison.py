@@ -5,6 +5,7 @@ from typing import Any
 
 from schedrift.checks.schedulers import Scheduler
 from schedrift.model import (
+    SCHEDULER_ERROR,
     CachedPod,
     CacheReport,
     Cluster,
@@ -70,11 +71,11 @@ class Comparison:
         """`parts` names what differs, since other changes to the node must not put off the finding."""
         selector = sorted({f"label {key}" for key, _ in self.scheduler.scope.node_labels})
         facts = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
-        fields = {"remedy": self.scheduler.restart, "basis": ConfirmationRule(facts), **fields}
+        fields = {"remedy": self.scheduler.heal_or_restart, "basis": ConfirmationRule(facts), **fields}
         return Finding.of_node(kind, self.scheduler.name, name, message=message, **fields)
 
     def about_pod(self, kind: Kind, pod: Pod | CachedPod, message: str, **fields: Any) -> Finding:
-        fields = {"remedy": self.scheduler.restart, **fields}
+        fields = {"remedy": self.scheduler.heal_or_restart, **fields}
         basis = ConfirmationRule(unchanged_throughout=(Fact(Subject.POD, pod.key),))
         return Finding.of_pod(kind, self.scheduler.name, pod, message=message, basis=basis, **fields)
 
@@ -91,6 +92,17 @@ class Comparison:
         if (pod := self.live(cached)) is None:
             return None
         return {"finished": True} if pod.status.finished else {"node": pod.node or None}
+
+
+def may_bind_slowly(pod: Pod, cluster: Cluster) -> bool:
+    """A scheduler rightly holds a pod's room while it retries, or readies volumes or devices."""
+    if pod.status.finished:
+        return False
+    if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
+        return True
+    claims = cluster.claims or {}
+    keys = (f"{pod.namespace}/{name}" for name in pod.claims)
+    return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
 
 
 def has_unsure_requests(pod: Pod) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from schedrift.checks.cache.comparison import Comparison, negated, shown
-from schedrift.model import CORDON, Aspect, CachedNode, Finding, Kind, Node
+from schedrift.checks.remedies import fence_or_restart
+from schedrift.model import CORDON, Aspect, CachedNode, Finding, Kind, Level, Node
 from schedrift.model.resources import minus, number
-from schedrift.model.words import count, kubectl, some
+from schedrift.model.words import count, some
 
 
 class StaleField(NamedTuple):
@@ -25,7 +26,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     cached_nodes = {name: node for name, node in sides.report.nodes.items() if not node.placeholder}
     for name, cached in cached_nodes.items():
         if (live := cluster.nodes.get(name)) is None:
-            yield _ghost(cached, sides)
+            yield ghost(cached, sides)
         elif scope.selects(live.labels):
             for field in _stale_fields(cached, live, sides):
                 yield _stale(field, cached, sides)
@@ -36,10 +37,10 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     for name in cluster.nodes.keys() - cached_nodes.keys() - skipped - sides.report.unsure_nodes:
         live = cluster.nodes[name]
         if scope.selects(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
-            yield _missing(live, sides)
+            yield missing(live, sides)
 
 
-def _ghost(cached: CachedNode, sides: Comparison) -> Finding:
+def ghost(cached: CachedNode, sides: Comparison) -> Finding:
     room = _positive(minus(cached.allocatable or {}, cached.requested or {}))
     return sides.about_node(
         Kind.NODE_GHOST,
@@ -50,8 +51,8 @@ def _ghost(cached: CachedNode, sides: Comparison) -> Finding:
     )
 
 
-def _missing(live: Node, sides: Comparison) -> Finding:
-    remedy = sides.scheduler.restart
+def missing(live: Node, sides: Comparison) -> Finding:
+    remedy = sides.scheduler.heal_or_restart
     if sides.scheduler.traits.has_node_selector and not sides.scheduler.scope.node_labels:
         flag = f"--{sides.scheduler.system}.node-selector"
         remedy += f" If it runs with --node-selector, give schedrift the same with {flag}."
@@ -83,15 +84,15 @@ def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
     pods = sides.cluster.pods_by_node.get(name, ())
     own = [pod.key for pod in pods if pod.spec.scheduler in scope.scheduler_names]
     fields = {field.kind.removeprefix("node_"): field for field in _stale_fields(cached, live, sides)}
-    message = f"{name} no longer matches {scope.selector} but is still cached, so new pods can land on it."
-    remedy = f"{sides.scheduler.restart} A cordon does not help, since the cached copy is frozen."
+    is_fenced = bool(cached.cordoned) or any(taint.key == CORDON.key for taint in cached.taints or ())
+    if is_fenced:
+        effect = "cached as cordoned, so no new pod lands on it"
+        remedy = f"Nothing is urgent. The copy goes at the next restart of {sides.scheduler.name}."
+    else:
+        effect, remedy = "still cached, so new pods can land on it", fence_or_restart(sides.scheduler.restart)
+    message = f"{name} no longer matches {scope.selector} but is {effect}."
     if own:
         message += f" It runs {count(len(own), 'pod')} of {sides.scheduler.name}: {some(own)}."
-        key, value = scope.node_labels[0]
-        relabel = kubectl("label", "--overwrite", "node", name, f"{key}={value}")
-        remedy = (
-            f"Put the label back with {relabel}, or move those pods and then restart {sides.scheduler.name}."
-        )
     if fields:
         message += f" The cached copy is also stale: {'; '.join(field.words for field in fields.values())}."
     return sides.about_node(
@@ -100,8 +101,9 @@ def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
         message,
         cached={"selected": True} | {label: field.cached for label, field in fields.items()},
         live={"selected": False} | {label: field.live for label, field in fields.items()},
+        level=Level.INFO if is_fenced else Level.WARNING,
         remedy=remedy,
-        misbooked=((name, negated(_positive(sides.cluster.free[name]))),),
+        misbooked=() if is_fenced else ((name, negated(_positive(sides.cluster.free[name]))),),
     )
 
 

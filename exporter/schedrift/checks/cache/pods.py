@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, negated, shown
+from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, may_bind_slowly, negated, shown
 from schedrift.model import (
-    SCHEDULER_ERROR,
     Aspect,
     CachedNode,
     CachedPod,
@@ -72,7 +71,9 @@ def _agrees_with_live_node(node: CachedNode, sides: Comparison) -> bool:
 def _ghosts(
     ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
 ) -> Iterator[Finding]:
-    arriving = {ghost: pod for ghost in ghosts if (pod := sides.live(ghost)) and _may_bind_slowly(pod, sides)}
+    arriving = {
+        ghost: pod for ghost in ghosts if (pod := sides.live(ghost)) and may_bind_slowly(pod, sides.cluster)
+    }
     ghosts = [ghost for ghost in ghosts if ghost not in arriving]
     # Where a dump gives no pod's request, the ghosts hold what the live pods do not account for.
     excess = _excess(node, [*alive, *arriving.values()], sides)
@@ -105,17 +106,6 @@ def _ghosts(
             )
             finding = replace(finding, basis=basis)
         yield finding
-
-
-def _may_bind_slowly(pod: Pod, sides: Comparison) -> bool:
-    """A scheduler rightly holds a pod's room while it retries, or readies volumes or devices."""
-    if pod.status.finished:
-        return False
-    if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
-        return True
-    claims = sides.cluster.claims or {}
-    keys = (f"{pod.namespace}/{name}" for name in pod.claims)
-    return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
 
 
 def _missing(pod: Pod, sides: Comparison) -> Finding:

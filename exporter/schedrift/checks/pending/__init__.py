@@ -30,17 +30,20 @@ def _working_through_a_backlog(waits: list[Wait], snapshot: Snapshot) -> set[str
     return set(filter(snapshot.cluster.has_bound_lately, behind))
 
 
-def starvations(starved: Sequence[Starved]) -> Iterator[Finding]:
+def starvations(starved: Sequence[Starved], schedulers: SchedulersByName) -> Iterator[Finding]:
     """A pod that was never tried may just be in line behind the others that fit."""
     by_scheduler: dict[str, list[str]] = defaultdict(list)
     for pod, *_ in starved:
         by_scheduler[pod.spec.scheduler].append(pod.uid)
     backlogs = {name: frozenset(uids) for name, uids in by_scheduler.items()}
     for each in starved:
-        yield _starvation(each, frozenset() if each.pod.status.refusal else backlogs[each.pod.spec.scheduler])
+        name = each.pod.spec.scheduler
+        yield _starvation(
+            each, frozenset() if each.pod.status.refusal else backlogs[name], schedulers.restart(name)
+        )
 
 
-def _starvation(starved: Starved, backlog: frozenset[str]) -> Finding:
+def _starvation(starved: Starved, backlog: frozenset[str], restart: str) -> Finding:
     pod, nodes = starved.pod, starved.examples
     treated = "is refused" if pod.status.refusal else "has no recorded attempt"
     return Finding.of_pod(
@@ -51,7 +54,8 @@ def _starvation(starved: Starved, backlog: frozenset[str]) -> Finding:
         live={"fits": list(nodes)},
         message=f"{pod.key} {treated}, though it fits {some(nodes[:3])}.",
         remedy=f"Compare {kubectl('describe', 'pod', '-n', pod.namespace, pod.name)} with "
-        f"`schedrift explain`. If {pod.spec.scheduler} is wrong or silent, restart it.",
+        "`schedrift explain`. If drift blocks the pod, `schedrift heal --apply` mends that. "
+        f"If the scheduler is wrong or silent for no such cause: {restart}",
         # Room that comes and goes on different nodes is a busy cluster, not starvation.
         basis=ConfirmationRule(
             unchanged_throughout=(Fact(Subject.POD, pod.key),),

@@ -1,6 +1,6 @@
 """Bound pods whose hard rules no longer hold. None of this need be a scheduler's fault."""
 
-from schedrift.checks.placement import inter_pod_affinity, node_constraints, overcommit
+from schedrift.checks.placement import inter_pod_affinity, node_constraints, overcommit, stale_binds
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
 from schedrift.model import Finding
@@ -11,6 +11,7 @@ def check_placements(
 ) -> list[Finding]:
     found = [
         *node_constraints.check(snapshot, schedulers),
+        *stale_binds.check(snapshot.cluster, schedulers),
         *inter_pod_affinity.check(snapshot),
         *overcommit.check(snapshot.cluster, shared_devices),
     ]

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedrift.checks.placement.violation import delete, violation
+from schedrift.checks.placement.violation import violation
+from schedrift.checks.remedies import delete
 from schedrift.fit import Snapshot
 from schedrift.fit.pod_index import Query
 from schedrift.model import Finding, Kind, Level, Pod

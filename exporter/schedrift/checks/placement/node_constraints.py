@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from schedrift.checks.placement.violation import delete, violation
+from schedrift.checks.placement.violation import violation
+from schedrift.checks.remedies import delete, fence_or_restart
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot
 from schedrift.fit.rules.node_affinity import selected, unmet
@@ -58,8 +59,8 @@ def _outside_scope(pod: Pod, cluster: Cluster, schedulers: SchedulersByName) -> 
         else f"{pod.key} runs on {pod.node}, which does not match {selector}.",
         level=Level.ERROR if bound_later else Level.WARNING,
         live={"unmet": selector},
-        remedy=f"Put the node's label back, or restart {pod.spec.scheduler} and then move the pod: "
-        f"{delete(pod)}.",
+        remedy="If the node is still cached: "
+        f"{fence_or_restart(schedulers.restart(pod.spec.scheduler))} To move this pod: {delete(pod)}.",
     )
 
 

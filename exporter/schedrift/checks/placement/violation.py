@@ -1,7 +1,6 @@
 from typing import Any
 
 from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Pod, Subject
-from schedrift.model.words import kubectl
 
 
 def violation(
@@ -12,7 +11,3 @@ def violation(
     return Finding.of_pod(
         kind, pod.spec.scheduler, pod, node=pod.node, message=message, basis=basis, **fields
     )
-
-
-def delete(pod: Pod, *flags: str) -> str:
-    return kubectl("delete", "pod", "-n", pod.namespace, pod.name, *flags)

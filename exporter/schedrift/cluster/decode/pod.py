@@ -11,6 +11,7 @@ from schedrift.cluster.decode.limits import POD_LABELS, BeyondLimit
 from schedrift.cluster.decode.pod_spec import pod_spec
 from schedrift.cluster.decode.wire import Decoded, Named, Wire, condition, seconds
 from schedrift.model import (
+    PROBE_LABEL,
     ComponentInfo,
     Pod,
     PodLabels,
@@ -26,6 +27,7 @@ _POD = msgspec.json.Decoder(wire.Pod)
 _LONGEST_REFUSAL = 2000
 # A pod that cannot be read whole keeps the requests of this many containers, and this many of each.
 _FEW = 8
+_REFUSED = Refusal("Unschedulable", "")
 
 
 class _Placement(Wire):
@@ -43,6 +45,8 @@ def decode_pod(conventions: Conventions, raw: bytes, *, as_component: bool = Fal
     found = _POD.decode(raw)
     if len(found.metadata.labels or ()) > POD_LABELS:
         raise BeyondLimit(f"it has more than the limit of {POD_LABELS} labels")
+    if PROBE_LABEL in (found.metadata.labels or ()) and not found.spec.node_name:
+        return _probe(conventions, raw)
     is_component = as_component or conventions.is_component(found.metadata.labels or {})
     component = component_info(raw, conventions.component_settings) if is_component else None
     return _decoded(found, pod_spec(found, conventions), component)
@@ -60,6 +64,13 @@ def decode_pod_in_part(conventions: Conventions, raw: bytes) -> Decoded:
     except ValueError:
         known = pod_spec(found, conventions)
     return _decoded(found, share(replace(known, unmodelled=(Unmodelled.UNREAD_SPEC,))), None)
+
+
+def _probe(conventions: Conventions, raw: bytes) -> Decoded:
+    """A probe's rules are large, and no check needs them."""
+    decoded = decode_pod_in_part(conventions, raw)
+    status = replace(decoded.value.status, probe=True, refusal=_REFUSED)
+    return decoded._replace(value=replace(decoded.value, status=status))
 
 
 def _with_few_requests(container: wire.Container) -> wire.Container:

@@ -10,7 +10,7 @@ from schedrift.integrations.fluid.resources import DATASETS, RUNTIMES
 from schedrift.model import Check, Cluster, Finding, KeptSettings, Pod, Problem, Selector, kinds_of
 
 
-def _check(cluster: Cluster, controllers: Sequence[Pod]) -> list[Finding] | None:
+def _check(cluster: Cluster, controllers: Sequence[Pod], _: object) -> list[Finding] | None:
     return None if DATASETS.objects(cluster) is None else check_labels(cluster, _excluded_nodes(controllers))
 
 

@@ -33,6 +33,7 @@ KARPENTER = SchedulerIntegration(
     resources=(NODE_CLAIMS,),
     traits=SchedulerTraits(
         restart="delete the leader's pod",
+        restarts_with_its_pod=True,
         skipped_nodes=checks.skipped_nodes,
         check_report=checks.check_gauges,
     ),

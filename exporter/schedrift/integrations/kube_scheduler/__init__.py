@@ -6,7 +6,7 @@ from signal import SIGUSR2
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
-from schedrift.integrations.kube_scheduler import log_dump, metrics, profiles
+from schedrift.integrations.kube_scheduler import log_dump, metrics, probes, profiles
 from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
 from schedrift.text.logs import unwrapped
 from schedrift.text.samples import is_exposition
@@ -60,7 +60,9 @@ KUBE_SCHEDULER = SchedulerIntegration(
         ),
     ),
     traits=SchedulerTraits(
-        restart="end the leader's process, and a standby or the kubelet's restart takes over"
+        restart="end the leader's process, and a standby or the kubelet's restart takes over",
+        ignores_finished_pods=True,
+        exits_if_a_pod_moves=True,
     ),
     scope=_scope,
     lease=_lease,
@@ -82,7 +84,8 @@ KUBE_SCHEDULER = SchedulerIntegration(
     dumps=Dumps(
         ("kube-scheduler",), LogDump(SIGUSR2, b"Dump of ", log_dump.dumps), configured_names=profiles.names
     ),
+    probes=probes.PROBES,
     access_hint="A relay on the control-plane nodes, or --kube-scheduler process:kube-scheduler, "
-    "would show its nodes and its pods by UID.",
-    flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS),
+    "would show its nodes and its pods by UID. --kube-scheduler.probe needs only the API server.",
+    flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS, flags.PROBE),
 )

@@ -2,10 +2,11 @@
 
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework import SchedulerIntegration, flags
-from schedrift.integrations.volcano import dumps, forgery, settings
+from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
+from schedrift.integrations.volcano import dumps, forgery, quota_usage, settings
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
+from schedrift.model import Kind
 
 VOLCANO = SchedulerIntegration(
     name="volcano",
@@ -22,8 +23,10 @@ VOLCANO = SchedulerIntegration(
         shared_devices=((dumps.SHARED_DEVICES, "Volcano's shared devices"),),
     ),
     resources=(POD_GROUPS, QUEUES),
+    cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
     traits=SchedulerTraits(
         restart="delete the leader's pod",
+        restarts_with_its_pod=True,
         has_node_selector=True,
         wait_policy=VolcanoWaitPolicy,
         should_queue=dumps.should_queue,

@@ -3,6 +3,7 @@
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.decode.limits import BeyondLimit
 from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Metadata, Quantities, Wire
 from schedrift.integrations.volcano.forgery import imitation
@@ -27,6 +28,8 @@ class Queue(Value, frozen=True):
     capability: Resources
     parent: str = ""
     guarantee: Resources | None = None
+    # The scheduler writes this from its cache.
+    allocated: Resources | None = None
 
 
 class _Topology(Wire):
@@ -43,7 +46,6 @@ class _GroupSpec(Wire):
 
 class _Phase(Wire):
     phase: str = ""
-    state: str = ""
 
 
 class PodGroupObject(Wire):
@@ -77,10 +79,15 @@ class _QueueSpec(Wire):
     parent: str = ""
 
 
+class _QueueStatus(Wire):
+    state: str = ""
+    allocated: Quantities | None = None
+
+
 class QueueObject(Wire):
     metadata: Metadata
     spec: _QueueSpec = msgspec.field(default_factory=_QueueSpec)
-    status: _Phase = msgspec.field(default_factory=_Phase)
+    status: _QueueStatus = msgspec.field(default_factory=_QueueStatus)
 
     def value(self) -> Queue:
         limits = exact(self.spec.capability)
@@ -93,7 +100,14 @@ class QueueObject(Wire):
             FrozenMap(sorted((forbidden | in_scheduler_units(limits)).items())),
             self.spec.parent,
             in_scheduler_units(exact(self.spec.guarantee.resource)) or None,
+            self._allocated(),
         )
+
+    def _allocated(self) -> Resources | None:
+        try:
+            return in_scheduler_units(exact(self.status.allocated)) if self.status.allocated else None
+        except BeyondLimit:
+            return None  # A tenant's pod can make the total overflow, and the queue must still be read.
 
 
 _GROUP, _VERSIONS = "scheduling.volcano.sh", ("v1beta1",)

@@ -1,0 +1,176 @@
+"""What probes have shown of one cache so far, and what they must ask next. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from schedrift.audit.confirmer import ChangedSince
+from schedrift.audit.probes.schedule import Batch, Schedule
+from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
+from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
+from schedrift.checks.schedulers import Scheduler
+from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Question, Subject
+
+_COUNT = Expectation(Topic.COUNT)
+
+
+class Inquiry:
+    def __init__(self, now: Expectations, changed_since: ChangedSince) -> None:
+        self.schedule = Schedule()
+        # Each has the server's time when it was first unmet.
+        self.unmet: dict[Expectation, float] = {}
+        self._now, self._changed_since = now, changed_since
+        names = sorted(now.cluster.nodes.keys() | now.cluster.pods_by_node.keys())
+        # Until we know whether a node is cached, any other answer about it could mean just that it is not.
+        self._unverified = set(names)
+        self._never_asked = set(names)
+        self._count: tuple[int, int] = (0, 0)
+        self._voided: set[tuple[Kind, str]] = set()
+        self.schedule.unasked_nodes.add([*(Expectation(Topic.CACHED, name) for name in names), _COUNT])
+
+    def advance(self, now: Expectations, since: float) -> None:
+        """Takes a later instant of the cluster, and queues what has changed since that time."""
+        before, self._now = self._now.cluster.nodes, now
+        nodes, changed = now.cluster.nodes, partial(self._has_changed, since)
+        for name in before.keys() | nodes.keys():
+            if changed(Fact(Subject.NODE, name, "identity")) or (name in nodes) != (name in before):
+                self._unverified.add(name)
+                self.schedule.changed_nodes.add([Expectation(Topic.CACHED, name), _COUNT])
+            elif changed(Fact(Subject.NODE, name)):
+                self.schedule.changed_nodes.add(now.about_node(name))
+            if changed(Fact(Subject.PODS_ON_NODE, name), Fact(Subject.NODE, name, "allocatable")):
+                self.schedule.changed_room.add(now.about_room(name))
+        self._unverified -= now.cluster.unreadable.get("Node", {}).keys()
+        for expectation in list(self.unmet):
+            departed = (each.key for each in now.cluster.history.departures if each.node == expectation.node)
+            # An event of the node, or a stand-in for a pod that left it, may have mended the cache.
+            events = [Fact(Subject.NODE, expectation.node, ANY_EVENT)]
+            events += (
+                (Fact(Subject.POD, key) for key in departed) if expectation.topic is Topic.HAS_ROOM else ()
+            )
+            if now.shape(expectation) is None:
+                self._forget(expectation)
+            elif changed(*events):
+                self.schedule.unmet.add([expectation])
+
+    def next(self, settled_since: float, *, may_sweep: bool) -> Batch | None:
+        """Only what has not changed since that time is asked, since the scheduler may not have it yet."""
+
+        def is_ready(expectation: Expectation) -> bool:
+            if expectation.topic is Topic.COUNT and self._unverified:
+                return False
+            is_premature = expectation.topic is not Topic.CACHED and expectation.node in self._unverified
+            return not (is_premature or self._has_changed(settled_since, *self._now.facts(expectation)))
+
+        if may_sweep:
+            if not self.schedule.sweep:
+                self.schedule.sweep.add(self._everything())
+            if batch := self.schedule.sweep.take(self._now, is_ready):
+                return batch
+        return self.schedule.next(self._now, is_ready)
+
+    def question(self, batch: Batch) -> Question:
+        return self._now.question(*batch)
+
+    def judge(self, batch: Batch, answer: Answer, settled_since: float) -> set[tuple[Kind, str]]:
+        """Returns the kinds and nodes whose findings this answer has shown anew, or cleared."""
+        shape, asked = batch
+        steady = [each for each in asked if not self._has_changed(settled_since, *self._now.facts(each))]
+        accepting = answer.accepting + (0 if shape.topic.is_about_room else answer.full)
+        wrong = len(asked) - accepting if shape.is_accepted else accepting
+        if shape.topic is Topic.COUNT:
+            wrong = self._unnamed_nodes(answer)
+        elif answer.is_cut_short and shape.topic is not Topic.CACHED:
+            # One of these nodes is not cached after all.
+            self._unverified.update(
+                each.node for each in asked if Expectation(Topic.CACHED, each.node) not in self.unmet
+            )
+            self.schedule.changed_nodes.add(Expectation(Topic.CACHED, each.node) for each in asked)
+            return set()
+        elif len(asked) > 1 and (answer.is_cut_short or 0 < wrong < len(asked)):
+            self.schedule.bisect(asked[len(asked) // 2 :], asked[: len(asked) // 2])
+            return set()
+        self.retry(each for each in asked if each not in steady)
+        settled = [each for each in steady if (self._note_unmet(each) if wrong else self._note_met(each))]
+        return {(kind, each.node) for each in settled for kind in KINDS_BY_TOPIC[each.topic]}
+
+    def retry(self, expectations: Iterable[Expectation]) -> None:
+        for each in expectations:
+            (self.schedule.changed_room if each.topic.is_about_room else self.schedule.changed_nodes).add(
+                [each]
+            )
+
+    def take_voided(self) -> set[tuple[Kind, str]]:
+        """The kinds and nodes whose expectations have ceased to apply."""
+        voided, self._voided = self._voided, set()
+        return voided - {(kind, each.node) for each in self.unmet for kind in KINDS_BY_TOPIC[each.topic]}
+
+    def findings(self, about: set[tuple[Kind, str]], scheduler: Scheduler) -> list[Finding]:
+        findings, groups = ProbeFindings(self._now, scheduler), defaultdict(list)
+        for each in self.unmet:
+            if (key := (KINDS_BY_TOPIC[each.topic][0], each.node)) in about:
+                groups[key].append(each)
+        found = (
+            findings.of_count(*self._count)
+            if group == [_COUNT]
+            else findings.of(group, min(map(self.unmet.__getitem__, group)))
+            for group in groups.values()
+        )
+        return [each for each in found if each]
+
+    def _note_unmet(self, expectation: Expectation) -> bool:
+        topic, name, _ = expectation
+        if topic is not Topic.CACHED and Expectation(Topic.CACHED, name) in self.unmet:
+            return False
+        if topic is Topic.LABELS and len(keys := self._now.label_keys(expectation)) != len(
+            expectation.details[:1]
+        ):
+            # The stale labels that are known need not be searched for again.
+            known = {key for each in self.unmet if each[:2] == expectation[:2] for key in each.details}
+            keys = tuple(key for key in keys if key not in known)
+            halves = (
+                [keys]
+                if known & set(self._now.label_keys(expectation))
+                else [keys[len(keys) // 2 :], keys[: len(keys) // 2]]
+            )
+            self.schedule.bisect(*([Expectation(topic, name, half)] for half in halves if half))
+            return False
+        if topic is Topic.CACHED:
+            self._unverified.discard(name)
+            for other in [each for each in self.unmet if each.node == name and each != expectation]:
+                self._forget(other)
+        self.unmet.setdefault(expectation, self._now.cluster.now or 0)
+        return True
+
+    def _note_met(self, expectation: Expectation) -> bool:
+        topic, name, _ = expectation
+        was_unmet = self.unmet.pop(expectation, None) is not None
+        if topic is Topic.CACHED and (was_unmet or name in self._unverified):
+            is_first = name in self._never_asked
+            self._unverified.discard(name)
+            self._never_asked.discard(name)
+            schedule = self.schedule
+            (schedule.unasked_nodes if is_first else schedule.changed_nodes).add(self._now.about_node(name))
+            (schedule.unasked_room if is_first else schedule.changed_room).add(self._now.about_room(name))
+        return was_unmet
+
+    def _unnamed_nodes(self, answer: Answer) -> int:
+        live = self._now.cluster.nodes
+        named = sum(-1 if each.node in live else 1 for each in self.unmet if each.topic is Topic.CACHED)
+        cached = len(live) + named if answer.cached_nodes is None else answer.cached_nodes
+        self._count = cached, cached - len(live) - named
+        return self._count[1]
+
+    def _forget(self, expectation: Expectation) -> None:
+        del self.unmet[expectation]
+        self._voided |= {(kind, expectation.node) for kind in KINDS_BY_TOPIC[expectation.topic]}
+
+    def _everything(self) -> Iterator[Expectation]:
+        names = self._now.cluster.nodes
+        yield from (Expectation(Topic.CACHED, name) for name in names)
+        yield _COUNT
+        for about in (self._now.about_node, self._now.about_room):
+            yield from (each for name in names for each in about(name))
+
+    def _has_changed(self, since: float, *facts: Fact) -> bool:
+        return any(self._changed_since(fact, since) for fact in facts)

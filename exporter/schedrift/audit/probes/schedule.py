@@ -1,0 +1,80 @@
+"""Which expectations the next probe checks. Several queues take turns, so that none can starve another."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from schedrift.checks.probes.expectations import Expectation, Expectations, Shape
+
+# A probe is stored in etcd and sent to every watcher of pods, so its size is bounded.
+_MOST_NODES, _MOST_LABELS = 200, 1000
+# The search for expectations that can share a probe goes this far into a queue.
+_LOOKAHEAD = 2000
+
+
+class Batch(NamedTuple):
+    shape: Shape
+    expectations: list[Expectation]
+
+
+class Queue:
+    def __init__(self, expectations: Iterable[Expectation] = ()) -> None:
+        self._waiting = dict.fromkeys(expectations)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, expectations: Iterable[Expectation]) -> None:
+        self._waiting.update(dict.fromkeys(expectations))
+
+    def clear(self) -> None:
+        self._waiting.clear()
+
+    def take(self, now: Expectations, is_ready: Callable[[Expectation], bool]) -> Batch | None:
+        """The first expectation that is ready, with those that can share its probe."""
+        shape, taken, labels = None, dict[str, Expectation](), 0
+        for expectation in list(islice(self._waiting, _LOOKAHEAD)):
+            if (its_shape := now.shape(expectation)) is None:
+                del self._waiting[expectation]
+            elif shape in (None, its_shape) and expectation.node not in taken and is_ready(expectation):
+                shape, taken[expectation.node] = its_shape, expectation
+                del self._waiting[expectation]
+                labels += len(now.label_keys(expectation))
+                if len(taken) == _MOST_NODES or labels >= _MOST_LABELS:
+                    break
+        return shape and Batch(shape, list(taken.values()))
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self.changed_nodes, self.changed_room = Queue(), Queue()
+        self.unmet = Queue()
+        # These hold what was never asked since our start.
+        self.unasked_nodes, self.unasked_room = Queue(), Queue()
+        # This is served only when the caller says that its time has come.
+        self.sweep = Queue()
+        self._halves: list[Queue] = []
+        self._turns = deque(
+            [self.changed_nodes, self.unasked_nodes, self.unmet, self.changed_room, self.unasked_room]
+        )
+        self._was_bisecting = False
+
+    @property
+    def is_bisecting(self) -> bool:
+        return any(self._halves)
+
+    def bisect(self, *halves: Iterable[Expectation]) -> None:
+        self._halves += map(Queue, halves)
+
+    def next(self, now: Expectations, is_ready: Callable[[Expectation], bool]) -> Batch | None:
+        """Every other probe goes to a bisection, if one is under way."""
+        self._halves = [half for half in self._halves if half]
+        halves, turns = self._halves[::-1], list(self._turns)
+        for queue in (*turns, *halves) if self._was_bisecting else (*halves, *turns):
+            if batch := queue.take(now, is_ready):
+                self._was_bisecting = queue not in turns
+                if not self._was_bisecting:
+                    self._turns.rotate(-1 - turns.index(queue))
+                return batch
+        return None

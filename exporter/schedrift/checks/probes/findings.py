@@ -1,0 +1,137 @@
+"""The findings that unmet expectations add up to. A probe shows that a value is wrong, but not what it is."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from schedrift.checks.cache.comparison import Comparison, may_bind_slowly, shown
+from schedrift.checks.cache.counts import about_gauge
+from schedrift.checks.cache.nodes import ghost, missing
+from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
+from schedrift.checks.schedulers import Scheduler
+from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Subject, Via
+from schedrift.model.resources import describe_all
+from schedrift.model.words import some
+
+KINDS_BY_TOPIC = {
+    Topic.COUNT: (Kind.CACHE_SIZE,),
+    Topic.CACHED: (Kind.NODE_GHOST, Kind.NODE_MISSING),
+    Topic.LABELS: (Kind.NODE_LABELS,),
+    Topic.HAS_TAINT: (Kind.NODE_TAINTS,),
+    Topic.NO_OTHER_TAINT: (Kind.NODE_TAINTS,),
+    Topic.HAS_ROOM: (Kind.NODE_REQUESTED,),
+    Topic.NO_MORE_ROOM: (Kind.NODE_REQUESTED,),
+}
+KINDS = frozenset(kind for kinds in KINDS_BY_TOPIC.values() for kind in kinds)
+_MOST_DEPARTED = 10
+
+
+class ProbeFindings:
+    def __init__(self, expectations: Expectations, scheduler: Scheduler) -> None:
+        self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
+        self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
+
+    def of(self, unmet: Collection[Expectation], unmet_since: float) -> Finding | None:
+        """The expectations are about one node, and of one kind. `unmet_since` is by the server's clock."""
+        topic, name, _ = next(iter(unmet))
+        if topic is Topic.CACHED:
+            node = self._cluster.nodes.get(name)
+            return missing(node, self._sides) if node else ghost(CachedNode(name), self._sides)
+        if topic is Topic.LABELS:
+            return self._labels(name, sorted({key for each in unmet for key in each.details}))
+        return self._room(name, unmet, unmet_since) if topic.is_about_room else self._taints(name, unmet)
+
+    def of_count(self, cached: int, unnamed: int) -> Finding:
+        live, name = len(self._cluster.nodes), self._scheduler.name
+        return about_gauge(
+            Kind.CACHE_SIZE,
+            "nodes",
+            self._scheduler,
+            message=f"{name} counts {cached:,} nodes where the cluster has {live:,}. "
+            "Probes cannot name a node that was deleted before schedrift started.",
+            remedy=f"A dump of its cache would name the wrong objects. {self._scheduler.restart}",
+            cached={"nodes": cached},
+            live={"nodes": live},
+            basis=ConfirmationRule(
+                unchanged_around_report=(Fact(Subject.COUNT, "nodes"),),
+                fingerprints=frozenset({str(unnamed)}),
+            ),
+        )
+
+    def _labels(self, name: str, keys: list[str]) -> Finding:
+        live = {key: self._cluster.nodes[name].labels.get(key) for key in keys}
+        words = [
+            f"only the cache has the label {key}" if value is None else f"the cache lacks {key}={value}"
+            for key, value in live.items()
+        ]
+        cached = dict.fromkeys(keys, "(differs)")
+        parts = [f"label {key}" for key in keys]
+        return self._stale(
+            Kind.NODE_LABELS,
+            name,
+            words,
+            parts,
+            cached=cached,
+            live=live,
+            blocks_refused_with=("node affinity",),
+        )
+
+    def _taints(self, name: str, unmet: Collection[Expectation]) -> Finding:
+        lacking = sorted(taint for each in unmet for taint in each.details)
+        has_other = any(each.topic is Topic.NO_OTHER_TAINT for each in unmet)
+        words = [f"only the node has the taint {each}" for each in lacking]
+        words += ["the cache has a taint or a cordon that the node lacks"] * has_other
+        node = self._cluster.nodes[name]
+        return self._stale(
+            Kind.NODE_TAINTS,
+            name,
+            words,
+            ["taints"],
+            cached={"lacks": lacking, "has_another": has_other},
+            live={"taints": [str(each) for each in node.taints], "cordoned": node.cordoned},
+            blocks_refused_with=("taint", "were unschedulable") * has_other,
+        )
+
+    def _room(self, name: str, unmet: Collection[Expectation], unmet_since: float) -> Finding | None:
+        node, free = self._cluster.nodes[name], self._expectations.free(name) or {}
+        # The scheduler may have booked any of these here, and not yet have bound it.
+        fitting = [
+            pod
+            for pod in self._cluster.pending
+            if pod.spec.scheduler in self._scheduler.scope.scheduler_names
+            and not (pod.spec.gates or pod.spec.untolerated(node.taints))
+            and all(amount <= free.get(resource, 0) for resource, amount in pod.spec.requests.items())
+            and pod.spec.selects(name, node.labels)
+        ]
+        short = [each for each in unmet if each.topic is Topic.HAS_ROOM]
+        if short and any(may_bind_slowly(pod, self._cluster) for pod in fitting):
+            return None
+        room = {resource: free.get(resource, 0) for each in short or unmet for resource in each.details}
+        departures = (
+            each for each in self._cluster.history.departures if each.node == name and each.at <= unmet_since
+        )
+        departed = [each.key for each in departures][-_MOST_DEPARTED:] if short else []
+        direction = "less" if short else "more"
+        finding = self._sides.about_node(
+            Kind.NODE_REQUESTED,
+            name,
+            f"{name} has {describe_all(room)} free, but the cache has {direction}: "
+            f"it missed {'the end' if short else 'the binding'} of a pod, or a change of the allocatable resources.",
+            ["allocatable"],
+            cached={"free": direction},
+            live={"free": shown(room), "departed": departed},
+            blocks_refused_with=tuple(f"Insufficient {each}" for each in room if short),
+        )
+        basis = replace(
+            finding.basis,
+            unchanged_around_report=(Fact(Subject.PODS_ON_NODE, name),),
+            fingerprints=frozenset({direction}),
+            backlog=frozenset(pod.uid for pod in fitting),
+        )
+        return replace(finding, basis=basis)
+
+    def _stale(self, kind: Kind, name: str, words: list[str], parts: list[str], **fields: Any) -> Finding:
+        return self._sides.about_node(
+            kind, name, f"The cached copy of {name} is stale: {some(words)}.", parts, **fields
+        )

@@ -1,0 +1,16 @@
+"""Advice that several findings share, so that they agree."""
+
+from schedrift.model import Pod
+from schedrift.model.words import kubectl
+
+
+def fence_or_restart(restart: str) -> str:
+    return (
+        f"Fence the node with `schedrift heal --apply`. If that fails: {restart} "
+        "Move its pods only afterwards, since they could land there again. A cordon does not help."
+    )
+
+
+def delete(pod: Pod, *flags: str) -> str:
+    warning = f" (it is a member of the gang {pod.group_key}, whose whole job may then fail or restart)"
+    return kubectl("delete", "pod", "-n", pod.namespace, pod.name, *flags) + warning * bool(pod.spec.group)

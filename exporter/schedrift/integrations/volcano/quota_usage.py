@@ -1,0 +1,133 @@
+"""Holds what Volcano writes in a Queue's `status.allocated`, which comes from its cache, against live pods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from schedrift.checks.cache.comparison import has_unsure_requests, may_bind_slowly, shown
+from schedrift.checks.schedulers import Scheduler
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
+from schedrift.model import Cluster, ConfirmationRule, Finding, Kind, Pod
+from schedrift.model.resources import number
+
+_ROOT = "root"
+# Volcano adds the use of shared devices and of attach limits to the status by rules of its own.
+_UNRELIABLE = ("volcano.sh/", "count/")
+_ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
+
+
+@dataclass
+class _Usage:
+    """A sound status lies between `least` and `most`, since it trails the pods a little."""
+
+    live: Counter[str] = field(default_factory=Counter)
+    least: Counter[str] = field(default_factory=Counter)
+    most: Counter[str] = field(default_factory=Counter)
+    waiting: list[Pod] = field(default_factory=list)
+    is_unsure: bool = False
+
+
+def check(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Scheduler]) -> list[Finding] | None:
+    queues = QUEUES.objects(cluster) or {}
+    # Each replica on a hash ring writes its own share over the others'.
+    is_shared = any(each.scope.shares_by_hash for each in schedulers)
+    is_written = any(queue.allocated is not None for queue in queues.values())
+    if is_shared or not (is_written and schedulers) or POD_GROUPS.objects(cluster) is None:
+        return None
+    return list(_differences(cluster, queues, schedulers[0]))
+
+
+def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Scheduler) -> Iterator[Finding]:
+    usages = _usages(cluster)
+    offered = {name for node in cluster.nodes.values() for name in node.allocatable}
+    # A parent's status only repeats the faults of its children.
+    for name in queues.keys() - {_ROOT, *(queue.parent for queue in queues.values())}:
+        usage, booked = usages[name], queues[name].allocated
+        if booked is None or usage.is_unsure:
+            continue
+        # Older releases do not count pods.
+        compared = (each for each in offered - ({"pods"} - booked.keys()) if not each.startswith(_UNRELIABLE))
+        wrong = [
+            each
+            for each in compared
+            if booked.get(each, 0) < usage.least[each] - _slack(each, usage)
+            or booked.get(each, 0) > usage.most[each] + usages[""].most[each] + _slack(each, usage)
+        ]
+        if wrong:
+            yield _finding(name, queues[name], sorted(wrong), usage, cluster, scheduler)
+
+
+def _slack(resource: str, usage: _Usage) -> int:
+    return _ROUNDING.get(resource, "kubernetes.io/" in resource) * max(usage.most["pods"], 1)
+
+
+def _usages(cluster: Cluster) -> dict[str, _Usage]:
+    """Under the empty name are the pods whose PodGroup is gone, which any queue may still be charged for."""
+    groups, history = POD_GROUPS.objects(cluster) or {}, cluster.history
+    usages: dict[str, _Usage] = defaultdict(_Usage)
+
+    def usage_of(group: str) -> _Usage:
+        return usages[groups[group].queue if group in groups else ""]
+
+    for pod in cluster.pods.values():
+        if pod.status.finished or pod.status.terminating or pod.status.probe:
+            continue
+        if has_unsure_requests(pod) and pod.node and not pod.spec.group:
+            usages[""].most.update(cluster.nodes[pod.node].allocatable if pod.node in cluster.nodes else {})
+        if not pod.spec.group:
+            continue
+        usage, accountings = usage_of(pod.group_key), (pod.spec.requests, *pod.spec.older_requests)
+        if pod.node or may_bind_slowly(pod, cluster):
+            usage.most.update(
+                {name: max(each.get(name, 0) for each in accountings) for name in accountings[0]}
+            )
+        if not pod.node:
+            usage.waiting.append(pod)
+            continue
+        usage.is_unsure |= pod.group_key in groups and (has_unsure_requests(pod) or pod.spec.resizing)
+        usage.live.update(pod.spec.requests)
+        if not history.is_recent(pod.bound or pod.created):
+            usage.least.update(
+                {name: min(each.get(name, 0) for each in accountings) for name in accountings[0]}
+            )
+    for departure in history.departures:
+        if departure.group and history.is_recent(departure.at):
+            usage_of(departure.group).most.update(departure.requests)
+    return usages
+
+
+def _finding(
+    name: str, queue: Queue, wrong: list[str], usage: _Usage, cluster: Cluster, scheduler: Scheduler
+) -> Finding:
+    booked = {each: (queue.allocated or {}).get(each, 0) for each in wrong}
+    live = {each: usage.live[each] for each in wrong}
+    words = (
+        f"{number(each, booked[each])} {each} where its pods request {number(each, live[each])}"
+        for each in wrong
+    )
+    untried = frozenset(pod.uid for pod in usage.waiting if not pod.status.refusal)
+
+    def is_over_the_limit(pod: Pod) -> bool:
+        return any(
+            each in pod.spec.requests and booked[each] + pod.spec.requests[each] > queue.capability[each]
+            for each in booked.keys() & queue.capability.keys()
+        )
+
+    return Finding(
+        kind=Kind.QUOTA_USAGE,
+        scheduler=scheduler.name,
+        object_kind=QUEUES.kind,
+        object=name,
+        cached=shown(booked),
+        live=shown(live),
+        message=f"The status of queue {name} books {'; '.join(words)}.",
+        remedy=f"Check that {scheduler.name} runs. A dump of its cache would name the wrong pods. "
+        f"{scheduler.heal_or_restart}",
+        blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod)),
+        basis=ConfirmationRule(
+            fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in wrong),
+            # Volcano books a pod before its bind is sent.
+            backlog=untried,
+            is_normal_briefly=cluster.has_bound_lately(scheduler.name) and bool(untried),
+        ),
+    )

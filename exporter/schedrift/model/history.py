@@ -1,0 +1,45 @@
+"""What our watches saw happen, which no single instant of the cluster shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from schedrift.model.resources import Resources
+from schedrift.model.values import Value
+
+
+class RefusedBind(Value, frozen=True):
+    """A pod was bound to a node that had long refused it."""
+
+    uid: str
+    rule: Literal["cordoned", "taint", "node_affinity"]
+    # These are the taints that the pod does not tolerate, if the rule is `taint`.
+    taints: tuple[str, ...] = ()
+    # This is the time of the bind, by the API server's clock.
+    at: int = 0
+
+
+class Departure(Value, frozen=True):
+    """A pod was deleted, began to terminate or finished."""
+
+    key: str
+    node: str
+    # This is the namespace/name of the pod's gang, if it has one.
+    group: str
+    requests: Resources
+    at: int
+
+
+@dataclass(frozen=True)
+class History:
+    # These are the resource versions at which we saw pods bound and nodes relabelled.
+    binds: Mapping[str, int] = field(default_factory=dict)  # by pod
+    relabels: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by node, then label
+    refused_binds: Mapping[str, RefusedBind] = field(default_factory=dict)  # by pod
+    # Only the latest are kept, the oldest first.
+    departures: tuple[Departure, ...] = ()
+    # A healthy scheduler may not yet have acted on what happened from this time on.
+    recent_from: float | None = None
+
+    def is_recent(self, time: int | None) -> bool:
+        return self.recent_from is not None and time is not None and time >= self.recent_from

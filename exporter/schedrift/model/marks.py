@@ -1,0 +1,7 @@
+"""The labels and annotations on whatever schedrift writes to a cluster."""
+
+PROBE_LABEL = "schedrift/probe"
+STAND_IN_LABEL = "schedrift/stand-in"
+TOUCH_ANNOTATION = "schedrift/touched"
+# As a label, this finds an interrupted fence. As an annotation, it says how to undo it.
+FENCE = "schedrift/fence"

@@ -1,0 +1,117 @@
+"""Creates a probe, reads the scheduler's refusal of it, and deletes it."""
+
+import asyncio
+import secrets
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from schedrift.clock import Clock
+from schedrift.cluster.api import Api, Refused
+from schedrift.cluster.api_resources import PODS
+from schedrift.cluster.decode.quantities import exact
+from schedrift.cluster.inert_pod import inert_pod
+from schedrift.framework import Probes
+from schedrift.model import PROBE_LABEL, Answer, Pod, Problem, Question, Refusal
+from schedrift.model.resources import in_scheduler_units
+from schedrift.model.words import bounded, some
+from schedrift.text.nesting import decode_json
+
+_ANSWER_SECONDS = 5
+# Admission may add any of these fields, and each can change the answer.
+_DECIDING = (
+    "affinity", "initContainers", "nodeName", "nodeSelector", "overhead", "resourceClaims", "resources",
+    "schedulerName", "schedulingGates", "topologySpreadConstraints",
+)  # fmt: skip
+
+
+class ProbeBound(Problem):
+    """The scheduler does not run the filters that keep a probe off a node."""
+
+
+class ProbePods:
+    def __init__(self, api: Api, namespace: str, probes: Probes, clock: Clock) -> None:
+        self._api, self._namespace, self._probes, self._clock = api, namespace, probes, clock
+
+    async def ask(self, scheduler: str, question: Question) -> Answer | None:
+        """Returns None if someone else deleted the probe, as another replica does at its start."""
+        sent = self._manifest(scheduler, question)
+        path = PODS.path(f"{self._namespace}/{sent['metadata']['name']}")
+        creation = asyncio.ensure_future(self._api.write("create", path.rpartition("/")[0], sent))
+        try:
+            # If we are stopped in mid-request, the pod may still be created, and must then be deleted.
+            created = await asyncio.shield(creation)
+            if fields := _rewritten(sent["spec"], created["spec"], question):
+                raise Problem(
+                    f"admission rewrote {some(fields)} of a probe, so exempt {self._namespace} from it"
+                )
+            refusal = await self._refusal(path)
+        finally:
+            await asyncio.wait([creation])
+            if not creation.exception():
+                last = await self._api.delete(path, creation.result()["metadata"]["uid"])
+                if node := (last or {}).get("spec", {}).get("nodeName"):
+                    raise ProbeBound(
+                        f"a probe was bound to {node}, so none is sent until schedrift is restarted"
+                    )
+        if refusal and (answer := self._probes.answer(refusal)) is None:
+            raise Problem(
+                f"{scheduler} refused a probe in words that we do not know: {bounded(refusal.message)}"
+            )
+        return answer if refusal else None
+
+    async def remove_leftovers(self, pods: Iterable[Pod], created_before: float) -> None:
+        for pod in pods:
+            is_probe = pod.namespace == self._namespace and PROBE_LABEL in pod.labels
+            if is_probe and pod.name.startswith("schedrift-probe-") and (pod.created or 0) < created_before:
+                await self._api.delete(PODS.path(pod.key), pod.uid)
+
+    async def _refusal(self, path: str) -> Refusal | None:
+        deadline, pause = self._clock.monotonic() + _ANSWER_SECONDS, 0.05
+        while self._clock.monotonic() < deadline:
+            await self._clock.sleep(pause)
+            pause = min(2 * pause, 1)
+            try:
+                pod = decode_json(await self._api.read(path), dict[str, Any])
+            except Refused as refused:
+                if refused.status == HTTPStatus.NOT_FOUND:
+                    return None
+                raise
+            if pod["spec"].get("nodeName"):
+                return None
+            for condition in pod["status"].get("conditions", ()):
+                if condition["type"] == "PodScheduled":
+                    return Refusal(condition.get("reason", ""), condition.get("message", ""))
+        raise Problem(f"no scheduler answered a probe in {_ANSWER_SECONDS} s")
+
+    def _manifest(self, scheduler: str, question: Question) -> dict[str, Any]:
+        name = f"schedrift-probe-{secrets.token_hex(6)}"
+        pod = inert_pod(
+            {"name": name, "namespace": self._namespace, "labels": {PROBE_LABEL: "true"}}, scheduler
+        )
+        amounts = {
+            name: f"{amount}m" if name == "cpu" else str(amount) for name, amount in question.requests.items()
+        }
+        pod["spec"]["containers"][0]["resources"] = {"requests": amounts, "limits": amounts}
+        tolerations = (
+            {key: value for key, value in msgspec.structs.asdict(each).items() if value}
+            for each in question.tolerations
+        )
+        pod["spec"] |= self._probes.spec(question) | {"tolerations": list(tolerations)}
+        return pod
+
+
+def _rewritten(sent: Mapping[str, Any], stored: Mapping[str, Any], question: Question) -> list[str]:
+    fields = [name for name in _DECIDING if sent.get(name) != stored.get(name)]
+    everything = {"operator": "Exists"}
+    tolerations = stored.get("tolerations", [])
+    if tolerations != sent["tolerations"] and not (
+        everything in tolerations and everything in sent["tolerations"]
+    ):
+        fields.append("tolerations")
+    requests = [each.get("resources", {}).get("requests") for each in stored["containers"]]
+    if [in_scheduler_units(exact(each)) for each in requests] != [question.requests]:
+        fields.append("requests")
+    return fields
