@@ -31,6 +31,10 @@ def kube_scheduler(version=KUBERNETES):
     return _from_conda_forge("kubernetes-server", version) / "kube-scheduler"
 
 
+def kube_controller_manager(version=KUBERNETES):
+    return _from_conda_forge("kubernetes-server", version) / "kube-controller-manager"
+
+
 def kubectl(version=KUBERNETES):
     return _from_conda_forge("kubernetes-client", version) / "kubectl"
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.harness import crds
+from tests.harness import crds, programs
 from tests.harness.control_plane import ControlPlane
 from tests.harness.network import LOOPBACK
 from tests.harness.objects import node, pod
@@ -39,7 +39,7 @@ def shared_plane(tmp_path_factory):
 def plane(request, start_plane):
     """One control plane serves most tests, emptied in between. Those that harm it ask for `own_plane`."""
     if "own_plane" in request.fixturenames:
-        yield start_plane()
+        yield start_plane(version=getattr(request, "param", programs.KUBERNETES))
         return
     plane = copy.copy(request.getfixturevalue("shared_plane"))
     before = _objects(plane.api)

@@ -13,9 +13,9 @@ DRIFT = "schedrift_cache_drift"
 PATIENCE = 25
 
 
-def until(probe, *expected):
+def until(probe, *expected, timeout=PATIENCE):
     """`eventually`, with the patience that a loaded machine needs."""
-    return eventually(probe, *expected, timeout=PATIENCE, every=0.2)
+    return eventually(probe, *expected, timeout=timeout, every=0.2)
 
 
 class Observer(Guest, Exporter):

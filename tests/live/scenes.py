@@ -1,5 +1,10 @@
 """Flags and steps that several topics share."""
 
+import contextlib
+import json
+import time
+
+from tests.harness.exporter import run
 from tests.harness.objects import rule
 from tests.live.observer import until
 
@@ -36,6 +41,48 @@ def delete_unseen(api, proxy, obj):
     proxy.lose_events(about=lambda each: each["metadata"].get("uid") == uid)
     api.delete(obj)
     until(lambda: proxy.lost > lost)
+
+
+@contextlib.contextmanager
+def unseen(proxy, *names):
+    """Those behind the proxy miss one event of each object with such a name, and hear all that follows."""
+    until(lambda: proxy.requests["watch", "pods"] and proxy.requests["watch", "nodes"])
+    missed = set()
+
+    def is_lost(obj):
+        if (name := obj["metadata"]["name"]) in names:
+            missed.add(name)
+        return name in names
+
+    proxy.lose_events(about=is_lost)
+    yield
+    until(lambda: missed, set(names))
+    # A deletion is two events, which come together.
+    time.sleep(0.3)
+    proxy.pass_events()
+
+
+def heal(plane, *flags, env=None):
+    """Runs `schedrift heal`, and returns its exit code and its steps by kind and object."""
+    env = {"SCHEDRIFT_CAPTURE_DIR": plane.new_path("captures")} | (env or {})
+    done = run("heal", "-o=json", f"--kubeconfig={plane.kubeconfig}", *flags, env=env)
+    print(done.stderr)
+    steps = json.loads(done.stdout)
+    return done.returncode, {(each["kind"], each["object"]): each for each in steps}
+
+
+def outcomes(steps):
+    return {subject: (step["action"], step["healed"]) for subject, step in steps.items()}
+
+
+def marked_objects(api):
+    """The names of the nodes and pods that carry anything of schedrift's."""
+    found = (each["metadata"] for kind in ("Node", "Pod") for each in api.list(kind))
+    return [
+        each["name"]
+        for each in found
+        if any("schedrift" in key for part in ("labels", "annotations") for key in each.get(part, {}))
+    ]
 
 
 def make_a_pod_starve(api, proxy, batch, waiting):

@@ -1,4 +1,4 @@
-"""Saves a capture whenever a new error is confirmed, and keeps only the latest few."""
+"""Keeps one capture of each incident, and only of the latest few."""
 
 import logging
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 from schedrift.audit import capture
 from schedrift.audit.result import Audit
 from schedrift.framework import Registry
-from schedrift.model import Level, Problem
+from schedrift.model import Kind, Level, Problem
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ class Archive:
         self._folder, self._keep, self._registry = folder, keep, registry
         self._covered: set[str] = set()
         self._rest_until = 0.0
+        # This is the last capture, as long as all of its causes still stand.
+        self._ongoing: Path | None = None
 
     def try_folder(self) -> None:
         """Says at the start, rather than in an incident, if the folder cannot be used."""
@@ -36,8 +38,10 @@ class Archive:
             log.error("no capture can be saved in --capture-dir %s: %s", self._folder, error.strerror)
 
     def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
-        errors = {finding.id for finding in audit.findings if finding.level is Level.ERROR}
-        self._covered &= errors
+        errors = _causes(audit)
+        if not self._covered <= {finding.id for finding in audit.findings}:
+            self._ongoing = None
+        self._covered &= {finding.id for finding in audit.findings}
         if errors <= self._covered or (began := time.monotonic()) < self._rest_until:
             return
         try:
@@ -57,5 +61,15 @@ class Archive:
         folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
         capture.save(folder, audit, capture_data, self._registry)
         log.info("saved a capture in %s", folder)
-        for old in [*earlier, folder][: -self._keep]:
+        # The new capture shows all that an earlier one of the same incident did.
+        superseded, self._ongoing = self._ongoing, folder
+        others = [each for each in earlier if each != superseded]
+        for old in filter(None, (superseded, *[*others, folder][: -self._keep])):
             shutil.rmtree(old, ignore_errors=True)
+
+
+def _causes(audit: Audit) -> set[str]:
+    """A pod that drift blocks is part of that drift's incident."""
+    blocked = {pod for finding in audit.findings for pod in finding.blocks}
+    errors = (each for each in audit.unaccepted.findings if each.level is Level.ERROR)
+    return {each.id for each in errors if not (each.kind is Kind.POD_STARVED and each.object in blocked)}

@@ -151,6 +151,7 @@ class Auditor:
             finished_at=now,
             observed_at=cluster.now if is_saved else now,
             is_saved=is_saved,
+            interval=None if is_saved else self.timing.interval,
             unconfirmed=frozenset().union(*unconfirmed),
             checked=self._checked(checks),
             in_doubt=self._in_doubt(),

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
-from schedrift.audit.result import Audit, Unreadable
+from schedrift.audit.result import Audit, Leftover, Unreadable
 from schedrift.checks.blocking import with_blocks
 from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.pending import check_pending, starvations
@@ -22,6 +22,7 @@ from schedrift.model import (
     Reason,
     kinds_of,
 )
+from schedrift.model.marks import FENCE, STAND_IN_LABEL, STAND_IN_SCHEDULER
 from schedrift.model.words import count, some
 from schedrift.sources.discovery import labelled_pods
 
@@ -29,6 +30,7 @@ POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
 # The pod garbage collector leaves the pods of a deleted node alone for a minute.
 # A stale bind has waited out its grace before the bind.
 POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120, Kind.STALE_BIND: 0})
+_MOST_LEFTOVERS = 100
 
 
 class ClusterChecks:
@@ -65,11 +67,24 @@ class ClusterChecks:
                 f"{first.kind} {first.object} could not be read whole ({first.cause}){others}. "
                 "What rests on such an object is unknown."
             )
+        if leftovers := self._leftovers:
+            yield (
+                f"A heal is under way, or was interrupted, at {some([each.object for each in leftovers])}. "
+                "`schedrift heal --apply` finishes it."
+            )
         if exhausted := self._snapshot.budget.exhausted:
             yield (
                 f"The rules between pods in {some(exhausted)} take too long to evaluate, so some of their "
                 "placements are unchecked and some of their waiting pods are unknown."
             )
+
+    @property
+    def _leftovers(self) -> list[Leftover]:
+        cluster = self._snapshot.cluster
+        nodes = (name for name, node in cluster.nodes.items() if {FENCE, STAND_IN_LABEL} & node.labels.keys())
+        pods = (pod.key for pod in cluster.pending if pod.spec.scheduler == STAND_IN_SCHEDULER)
+        found = (*(Leftover("Node", name) for name in nodes), *(Leftover("Pod", key) for key in pods))
+        return sorted(found)[:_MOST_LEFTOVERS]
 
     @property
     def _unreadable(self) -> list[Unreadable]:
@@ -103,12 +118,15 @@ class ClusterChecks:
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
         waiting = (each for each in self._waiting if each.reason is not Reason.STARVED or each.pod in starved)
         cluster = self._snapshot.cluster
+        oldest = min(cluster.nodes.values(), key=lambda node: (node.created or 0, node.name), default=None)
         return Audit(
             sources=(),
             findings=tuple(sorted(findings, key=lambda finding: finding.order)),
             waiting=tuple(waiting),
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
+            leftovers=tuple(self._leftovers),
+            oldest_node=(oldest.name, oldest.created or 0) if oldest else None,
             pod_count=len(cluster.pods),
             resources=tuple(sorted({name for node in cluster.nodes.values() for name in node.allocatable})),
         )

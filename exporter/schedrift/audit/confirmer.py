@@ -70,7 +70,7 @@ class Confirmer:
         )
         seen, covers = self._admitted(observation.differences), observation.covers
         self.confirmed = {
-            key: replace(seen[key], since=old.since) if key in seen else old
+            key: _continued(old, seen[key]) if key in seen else old
             for key, old in self.confirmed.items()
             # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
             if key in seen or not (covers(old) if covers else old.kind in observation.kinds or has_restarted)
@@ -148,11 +148,17 @@ class Confirmer:
             if len(left := self._left_of(known.backlog, basis.backlog)) < len(known.backlog):
                 return replace(new, fingerprints=shared, backlog=left, times_seen=1)
             times = known.times_seen + 1
+            finding = _continued(known.finding, finding)
             return replace(known, finding=finding, fingerprints=shared, last_seen=ended, times_seen=times)
         return replace(new, fingerprints=basis.fingerprints, backlog=basis.backlog, times_seen=1)
 
     def _any_changed(self, facts: Iterable[Fact], since: float) -> bool:
         return any(self._changed_since(fact, since) for fact in facts)
+
+
+def _continued(old: Finding, new: Finding) -> Finding:
+    """A pod that came or went after a difference was first seen did not cause it."""
+    return replace(new, since=old.since, candidates=old.candidates)
 
 
 def facts_of(finding: Finding) -> Iterator[Fact]:

@@ -57,6 +57,22 @@ class Cleared(NamedTuple):
     ended: float
 
 
+class Leftover(NamedTuple):
+    """An object that an interrupted `heal` has left marked."""
+
+    kind: str
+    object: str
+
+
+class Omitted(NamedTuple):
+    """What an audit lacks that was read from an exporter's bounded JSON."""
+
+    nodes: int = 0
+    findings: int = 0
+    waiting: int = 0
+    blocks: Mapping[str, int] = {}  # by the finding's id
+
+
 @dataclass(frozen=True)
 class Audit:
     sources: tuple[SourceStatus, ...]
@@ -80,6 +96,16 @@ class Audit:
     unreadable: tuple[Unreadable, ...] = ()
     # Only an exporter has these. The latest come first.
     cleared: tuple[Cleared, ...] = ()
+    leftovers: tuple[Leftover, ...] = ()
+    # The name and creation time of this node tell one cluster from another.
+    oldest_node: tuple[str, int] | None = None
+    # This is the time between audits, in seconds.
+    interval: float | None = None
+    omitted: Omitted = field(default_factory=Omitted)
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes) + self.omitted.nodes
 
     @property
     def cluster_error(self) -> str | None:
@@ -87,12 +113,20 @@ class Audit:
 
     @property
     def unaccepted(self) -> "Audit":
-        """The audit without the findings that the operator has accepted."""
-        return replace(self, findings=tuple(each for each in self.findings if not each.accepted))
+        """The audit without the accepted findings, and without the pods whose starving is accepted."""
+        starved = {each.object for each in self.findings if each.accepted and each.kind is Kind.POD_STARVED}
+        return replace(
+            self,
+            findings=tuple(each for each in self.findings if not each.accepted),
+            waiting=tuple(each for each in self.waiting if each.pod not in starved),
+        )
 
     @property
     def tally(self) -> str:
         """The findings by level, as in `1 error, 2 warnings`."""
-        levels = Counter(finding.level for finding in self.findings)
+        levels = Counter(finding.level for finding in self.findings if not finding.accepted)
         nouns = {level: "info finding" if level is Level.INFO else level for level in Level if levels[level]}
-        return ", ".join(count(levels[level], noun) for level, noun in nouns.items()) or "No findings"
+        parts = [count(levels[level], noun) for level, noun in nouns.items()]
+        if accepted := len(self.findings) - levels.total():
+            parts.append(count(accepted, "accepted finding"))
+        return ", ".join(parts) or "No findings"

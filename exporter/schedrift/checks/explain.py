@@ -9,7 +9,8 @@ from schedrift.checks.pending import check_pending
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.fit import Message, Snapshot, Verdict, run_filters
 from schedrift.fit.work_budget import Unlimited
-from schedrift.model import Cluster, Pod, Reason, Waiting
+from schedrift.model import Cluster, Pod, Problem, Reason, Waiting
+from schedrift.model.words import some
 
 OUTSIDE_SCOPE = "outside_scope"
 _CLOSEST = 3
@@ -88,8 +89,10 @@ class Explanation:
         return [node.name for node in self._snapshot.nodes.members(nodes)]
 
 
-def explain(pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Scheduler]) -> Iterator[Explanation]:
-    snapshot = Snapshot(cluster, Unlimited(cluster))
+def explain(
+    pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Scheduler], *, is_budgeted: bool = False
+) -> Iterator[Explanation]:
+    snapshot = Snapshot(cluster) if is_budgeted else Snapshot(cluster, Unlimited(cluster))
     by_name = SchedulersByName(schedulers, snapshot.nodes)
     waiting = {each.pod: each for each in check_pending(Snapshot(cluster), by_name)[0]}
     for pod in pods:
@@ -97,3 +100,29 @@ def explain(pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Schedule
         verdict = run_filters(pod, snapshot, offered, thorough=True)
         unmodelled = by_name.wait_policy(pod.spec.scheduler).known_refusals.unmodelled(pod)
         yield Explanation(pod, waiting.get(pod.key), verdict, offered, snapshot, unmodelled)
+
+
+def pods_to_explain(cluster: Cluster, name: str | None, namespace: str | None) -> list[Pod]:
+    """The pod of that name or, with no name, every pending pod."""
+    if name:
+        return [_named(name, namespace, cluster)]
+    return sorted(
+        (pod for pod in cluster.pending if namespace in (None, pod.namespace)), key=lambda pod: pod.key
+    )
+
+
+def _named(name: str, namespace: str | None, cluster: Cluster) -> Pod:
+    found = [
+        pod
+        for pod in cluster.pods.values()
+        if name == pod.key or (name == pod.name and namespace in (None, pod.namespace))
+    ]
+    found = [pod for pod in found if pod.is_pending] or found
+    if not found:
+        raise Problem(f"there is no pod {name}{f' in the namespace {namespace}' if namespace else ''}")
+    if len(found) > 1:
+        raise Problem(f"{name} could be {some([pod.key for pod in found])}: give its namespace")
+    if not (pod := found[0]).is_pending:
+        state = f"is bound to {pod.node}" if pod.node else "has finished or is being deleted"
+        raise Problem(f"{pod.key} is not pending: it {state}")
+    return pod

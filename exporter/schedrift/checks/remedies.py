@@ -3,10 +3,16 @@
 from schedrift.model import Pod
 from schedrift.model.words import kubectl
 
+IF_THAT_FAILS = "If that fails: "
+
+
+def heal_or_restart(restart: str) -> str:
+    return f"Mend it with `schedrift heal --apply`. {IF_THAT_FAILS}{restart}"
+
 
 def fence_or_restart(restart: str) -> str:
     return (
-        f"Fence the node with `schedrift heal --apply`. If that fails: {restart} "
+        f"Fence the node with `schedrift heal --apply`. {IF_THAT_FAILS}{restart} "
         "Move its pods only afterwards, since they could land there again. A cordon does not help."
     )
 

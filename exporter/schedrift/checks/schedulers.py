@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from schedrift.checks.remedies import heal_or_restart
 from schedrift.checks.wait_policy import WaitPolicy
 from schedrift.fit import NodeIndex, NodeSet, union
 from schedrift.model import CacheReport, Cluster, Finding, Pod, Scope
@@ -67,7 +68,7 @@ class Scheduler:
 
     @property
     def heal_or_restart(self) -> str:
-        return f"Mend it with `schedrift heal --apply`. If that fails: {self.restart}"
+        return heal_or_restart(self.restart)
 
 
 class SchedulersByName:

@@ -15,6 +15,7 @@ from schedrift import __version__
 from schedrift.cli.assembly import Stopped
 from schedrift.cli.audit import audit, capture
 from schedrift.cli.explain import explain
+from schedrift.cli.heal import heal
 from schedrift.cli.options import SchedulerFlags, scheduler_flags
 from schedrift.cli.serve import demo, relay, serve
 from schedrift.framework import Integration, Registry
@@ -51,7 +52,8 @@ def _app(name: str, flags: type[SchedulerFlags]) -> App:
     app = App(
         name=name,
         help="Holds a Kubernetes scheduler's cache against the live cluster. "
-        "Each flag can also be set as a variable: --web.listen-address as SCHEDRIFT_WEB_LISTEN_ADDRESS.",
+        "Each flag but --apply can also be set as a variable: "
+        "--web.listen-address as SCHEDRIFT_WEB_LISTEN_ADDRESS.",
         version=f"schedrift {__version__}",
         result_action="return_value",
         suppress_keyboard_interrupt=False,
@@ -61,7 +63,7 @@ def _app(name: str, flags: type[SchedulerFlags]) -> App:
         """Print a completion script for the shell."""
         print(app.generate_completion(prog_name="schedrift", shell=shell))
 
-    commands: list[Callable[..., object]] = [demo, audit, explain, serve, relay, capture, completion]
+    commands: list[Callable[..., object]] = [demo, audit, explain, heal, serve, relay, capture, completion]
     for position, command in enumerate(commands):
         app.command(_with_flags(command, flags), sort_key=position)
     return app

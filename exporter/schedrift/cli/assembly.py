@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 from schedrift.audit.auditor import Auditor
 from schedrift.audit.timing import Timing
-from schedrift.cli.options import ClusterOptions, SchedulerFlags
+from schedrift.cli.options import ClusterOptions, RemoteOptions, SchedulerFlags
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api, new_session
 from schedrift.cluster.credentials import Credentials
@@ -85,8 +86,11 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield lambda words: status.update(styled(words))
 
 
-def refuse_beside_capture(cluster: ClusterOptions, schedulers: SchedulerFlags) -> None:
-    if cluster.files or schedulers != type(schedulers)():
-        raise Problem(
-            "--capture holds both sides, so it goes with no --cluster-file and no scheduler's flags"
-        )
+def refuse_mixed_sources(
+    capture: Path | None, server: RemoteOptions, cluster: ClusterOptions, schedulers: SchedulerFlags
+) -> None:
+    if capture and server.address:
+        raise Problem("give --capture or --server, not both")
+    if (capture or server.address) and (cluster.files or schedulers != type(schedulers)()):
+        flag = "--capture" if capture else "--server"
+        raise Problem(f"{flag} holds both sides, so it goes with no --cluster-file and no scheduler's flags")

@@ -1,18 +1,20 @@
 import sys
-from collections.abc import Iterable
+from urllib.parse import urlencode
 
 from schedrift.audit import capture as captures
 from schedrift.audit.timing import Timing
 from schedrift.checks import explain as check
 from schedrift.checks.schedulers import Scheduler
 from schedrift.cli import options
-from schedrift.cli.assembly import assembled, progress, refuse_beside_capture, run
-from schedrift.cli.options import ClusterOptions, SchedulerFlags, SchedulerOptions
-from schedrift.model import Cluster, Pod, Problem
-from schedrift.model.words import some
+from schedrift.cli.assembly import assembled, progress, refuse_mixed_sources, run
+from schedrift.cli.options import ClusterOptions, RemoteOptions, SchedulerFlags, SchedulerOptions
+from schedrift.cli.remote import remote_exporter
+from schedrift.model import Cluster
+from schedrift.model.words import printable
 from schedrift.outputs import document
-from schedrift.outputs.explanation_text import print_explanation
-from schedrift.outputs.terminal import new_console, say
+from schedrift.outputs.explain_route import EXPLAIN_PATH
+from schedrift.outputs.explanation_text import print_explanations
+from schedrift.outputs.terminal import new_console
 
 
 def explain(
@@ -23,6 +25,7 @@ def explain(
     namespace: options.Namespace = None,
     all_namespaces: options.AllNamespaces = False,
     capture: options.CaptureFolder = None,
+    server: RemoteOptions = RemoteOptions(),
     cluster: ClusterOptions = ClusterOptions(),
     schedulers: SchedulerFlags = SchedulerOptions(),
 ) -> None:
@@ -33,26 +36,27 @@ def explain(
     pod
         NAMESPACE/POD or POD. Without it, every pending pod.
     """
+    within = None if all_namespaces else namespace
+    refuse_mixed_sources(capture, server, cluster, schedulers)
+    if server.address:
+        query = {
+            "pod": pod or "",
+            "namespace": within or "",
+            "format": "json" if output == "json" else "text",
+        }
+        for line in run(_ask(server, cluster, query)).removesuffix("\n").split("\n"):
+            print(line if output == "json" else printable(line))
+        return
     if capture:
-        refuse_beside_capture(cluster, schedulers)
         capture_data = captures.load(capture, schedulers.registry)[1]
         state, serving = capture_data.cluster, [each.scheduler for each in capture_data.schedulers]
     else:
         state, serving = run(_discover(cluster, schedulers))
-    within = None if all_namespaces else namespace
-    pending = (each for each in state.pending if within in (None, each.namespace))
-    pods = [_named(pod, within, state)] if pod else sorted(pending, key=lambda each: each.key)
-    explanations = check.explain(pods, state, serving)
+    explanations = check.explain(check.pods_to_explain(state, pod, within), state, serving)
     if output == "json":
-        _write_json(explanations)
-        return
-    console = new_console()
-    for position, explanation in enumerate(explanations):
-        if position:
-            console.print()
-        print_explanation(explanation, console)
-    if not pods:
-        say(console, "No pod is pending.")
+        sys.stdout.writelines(document.explanations_json(explanations))
+    else:
+        print_explanations(explanations, new_console())
 
 
 async def _discover(cluster: ClusterOptions, schedulers: SchedulerFlags) -> tuple[Cluster, list[Scheduler]]:
@@ -62,28 +66,6 @@ async def _discover(cluster: ClusterOptions, schedulers: SchedulerFlags) -> tupl
             return await auditor.discover()
 
 
-def _named(name: str, namespace: str | None, cluster: Cluster) -> Pod:
-    found = [
-        pod
-        for pod in cluster.pods.values()
-        if name == pod.key or (name == pod.name and namespace in (None, pod.namespace))
-    ]
-    found = [pod for pod in found if pod.is_pending] or found
-    if not found:
-        raise Problem(f"there is no pod {name}{f' in the namespace {namespace}' if namespace else ''}")
-    if len(found) > 1:
-        raise Problem(f"{name} could be {some([pod.key for pod in found])}: give its namespace")
-    if not (pod := found[0]).is_pending:
-        state = f"is bound to {pod.node}" if pod.node else "has finished or is being deleted"
-        raise Problem(f"{pod.key} is not pending: it {state}")
-    return pod
-
-
-def _write_json(explanations: Iterable[check.Explanation]) -> None:
-    """Writes one pod at a time, since each names every node."""
-    separator = "["
-    for explanation in explanations:
-        entry = document.dumps(document.explanation_document(explanation)).decode().rstrip()
-        sys.stdout.write(separator + f"\n{entry}".replace("\n", "\n  "))
-        separator = ","
-    sys.stdout.write("[]\n" if separator == "[" else "\n]\n")
+async def _ask(server: RemoteOptions, cluster: ClusterOptions, query: dict[str, str]) -> str:
+    async with remote_exporter(server, cluster) as exporter:
+        return (await exporter.get(f"{EXPLAIN_PATH}?{urlencode(query)}")).decode(errors="replace")

@@ -19,15 +19,23 @@ from schedrift.sources.config import InstanceConfig, instances
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
-_CLUSTER, _SCHEDULERS, _TIMING, _WEB = map(
-    Group.create_ordered, ("Cluster", "Schedulers", "Timing", "Server")
+_CLUSTER, _REMOTE, _SCHEDULERS, _TIMING, _WEB = map(
+    Group.create_ordered, ("Cluster", "A running exporter", "Schedulers", "Timing", "Server")
 )
 _FILES_HELP = "What `kubectl get -o json` or `-o yaml` saved, in place of a live cluster. Repeatable."
 _TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
 
 
-def flag(name: str, text: str, group: Group | None = None, *, short: str = "", **options: Any) -> Parameter:
-    variable = "SCHEDRIFT_" + re.sub("[.-]", "_", name).upper()
+def flag(
+    name: str,
+    text: str,
+    group: Group | None = None,
+    *,
+    short: str = "",
+    from_variable: bool = True,
+    **options: Any,
+) -> Parameter:
+    variable = "SCHEDRIFT_" + re.sub("[.-]", "_", name).upper() if from_variable else None
     names = [f"--{name}", *filter(None, [short])]
     options |= {"show_env_var": False, "show_default": False}
     return Parameter(names, help=text, group=group, env_var=variable, negative="", **options)
@@ -64,6 +72,17 @@ class Kubeconfig:
 class ClusterOptions(Kubeconfig):
     files: Annotated[tuple[Path, ...], flag("cluster-file", _FILES_HELP, _CLUSTER)] = ()
     trusted: Annotated[tuple[str, ...], flag("trusted-namespace", _TRUSTED_HELP, _CLUSTER)] = ()
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class RemoteOptions:
+    address: Annotated[
+        str | None,
+        flag("server", "Ask the exporter at this URL, or at service:NAMESPACE/NAME.", _REMOTE, metavar="URL"),
+    ] = None
+    token_file: Annotated[str, flag("server.token-file", "A file with its token.", _REMOTE)] = ""
+    ca_file: Annotated[str, flag("server.ca-file", "The CA of its certificate.", _REMOTE)] = ""
 
 
 class SchedulerFlags:
@@ -178,6 +197,9 @@ class ServerOptions:
         return Listener(self.address or f":{port}", self.cert_file, self.key_file, self.token_file)
 
 
+Accept = Annotated[Path | None, flag("accept", "A YAML list of findings that page nobody and fail no audit.")]
+
+
 @Parameter(name="*")
 @dataclass(frozen=True)
 class ExportOptions:
@@ -191,6 +213,7 @@ class ExportOptions:
         int,
         flag("max-finding-series", "The cap on series that name an object. Default 500.", validator=positive),
     ] = 500
+    accept: Accept = None
 
 
 Output = Annotated[Literal["table", "json"], flag("output", "Default table.", short="-o")]
@@ -199,3 +222,10 @@ AllNamespaces = Annotated[
     bool, flag("all-namespaces", "Show every namespace, as is the default.", short="-A")
 ]
 CaptureFolder = Annotated[Path | None, flag("capture", "Replay this capture in place of a cluster.")]
+FailOn = Annotated[
+    Literal["error", "warning", "info"],
+    flag("fail-on", "The least level at which to exit with 1. Default warning."),
+]
+Require = Annotated[
+    tuple[str, ...], flag("require", "Exit with 2 unless this scheduler's cache was audited. Repeatable.")
+]

@@ -11,8 +11,10 @@ from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Annotated, Any
 
+from schedrift.audit.accept_list import AcceptList
 from schedrift.audit.archive import Archive
 from schedrift.audit.auditor import Auditor
+from schedrift.audit.cleared import ClearedLog
 from schedrift.audit.poller import AuditStats, poll
 from schedrift.audit.result import Audit
 from schedrift.audit.timing import Timing
@@ -30,6 +32,7 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
 from schedrift.framework import Registry
 from schedrift.model import Problem
+from schedrift.outputs.explain_route import ExplainRoute
 from schedrift.outputs.logs import set_up_logging
 from schedrift.outputs.relay_site import RelaySite
 from schedrift.outputs.site import Site
@@ -148,8 +151,13 @@ async def _export(
     stats = AuditStats(captures=archive.results) if archive else AuditStats()
     if archive:
         archive.try_folder()
-    listener = server.listener(PORT)
+    listener, accept_list, cleared = server.listener(PORT), AcceptList(export.accept), ClearedLog()
     site = Site(listener, server.metrics_path, stats, export.most_findings)
+    site.answer_questions(ExplainRoute(lambda: auditor().peek()))
+
+    async def audit_with_history() -> Audit:
+        result = await audit()
+        return await asyncio.to_thread(lambda: cleared.applied(accept_list.applied(result, time.time())))
 
     async def publish(result: Audit) -> None:
         # The capture is saved before anyone can be paged and restart the scheduler.
@@ -158,7 +166,7 @@ async def _export(
         await site.publish(result)
 
     async with listener.serving(site.app):
-        await poll(audit, timing.interval, stats, publish, REAL_CLOCK)
+        await poll(audit_with_history, timing.interval, stats, publish, REAL_CLOCK)
 
 
 def _until_stopped(work: Coroutine[Any, Any, None], server: ServerOptions) -> None:

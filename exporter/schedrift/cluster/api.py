@@ -130,7 +130,7 @@ class Api:
             return decode_json(await response.read(), dict[str, Any])
 
     async def delete(self, path: str, uid: str) -> Any:
-        """Deletes at once the object with this UID, and no later one of its name. Returns None if it is gone."""
+        """Deletes the object with this UID at once, and no later one. Returns None if it is gone."""
         try:
             return await self.write("delete", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})
         except Refused as refused:

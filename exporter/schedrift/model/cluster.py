@@ -47,7 +47,7 @@ class Cluster:
     # These objects could not be read whole, by kind and key, each with the cause. A pod or a node among
     # them is still listed, with what could be read of it.
     unreadable: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    history: History = History()
+    history: History = field(default_factory=History)
     # The API server's time or, for saved files, the latest time in them.
     now: int | None = None
 

@@ -27,5 +27,5 @@ def fair_sample(findings: Sequence[Finding], most: int | None) -> Sequence[Findi
     """At most so many of the sorted findings: the gravest, shared among kinds and namespaces."""
     if most is None or len(findings) <= most:
         return findings
-    chosen = sorted(fair_order(findings), key=lambda each: each.level.rank)[:most]
+    chosen = sorted(fair_order(findings), key=lambda each: (bool(each.accepted), each.level.rank))[:most]
     return sorted(chosen, key=lambda each: each.order)

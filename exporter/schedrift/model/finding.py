@@ -143,10 +143,12 @@ class Finding(Value, frozen=True, kw_only=True):
     misbooked: tuple[tuple[str, Mapping[str, float]], ...] = ()
     # This is the scheduler's copy of the node, if its labels or taints are what is wrong.
     stale_node: CachedNode | None = None
-    # If the size of the drift is unknown, it blocks the starved pods on its node whose refusal has such words.
+    # Drift of unknown size blocks the starved pods on its node whose refusal has such words.
     blocks_refused_with: tuple[str, ...] = ()
     # If the drift is on no node, it blocks those of these pods that starve.
     blocks_if_starved: frozenset[str] = frozenset()
+    # If the evidence is a total and names no pod, these pods are its likely causes.
+    candidates: tuple[str, ...] = ()
     accepted: Acceptance | None = None
 
     @classmethod
@@ -164,6 +166,14 @@ class Finding(Value, frozen=True, kw_only=True):
         owner = self.scheduler if self.kind.check is Check.CACHE else ""
         node = "" if self.node == self.object else self.node
         return ":".join(filter(None, (owner, kind, node, self.object, self.uid)))
+
+    @property
+    def is_fenced(self) -> bool:
+        """Whether this is a deselected node that is cached as cordoned, and so gets no new pod."""
+        return self.level is Level.INFO and self.kind in (
+            Kind.NODE_DESELECTED_IDLE,
+            Kind.NODE_DESELECTED_BUSY,
+        )
 
     @property
     def pod(self) -> str:

@@ -1,7 +1,9 @@
 """What our watches saw happen, which no single instant of the cluster shows."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from schedrift.model.resources import Resources
@@ -40,6 +42,14 @@ class History:
     departures: tuple[Departure, ...] = ()
     # A healthy scheduler may not yet have acted on what happened from this time on.
     recent_from: float | None = None
+
+    @cached_property
+    def departures_by_node(self) -> Mapping[str, list[Departure]]:
+        """Of each name only the last departure counts, since a new pod replaces the old in a cache."""
+        by_node = defaultdict(list)
+        for each in {each.key: each for each in self.departures}.values():
+            by_node[each.node].append(each)
+        return dict(by_node)
 
     def is_recent(self, time: int | None) -> bool:
         return self.recent_from is not None and time is not None and time >= self.recent_from

@@ -2,6 +2,8 @@
 
 PROBE_LABEL = "schedrift/probe"
 STAND_IN_LABEL = "schedrift/stand-in"
+# No scheduler has this name, so none tries a stand-in.
+STAND_IN_SCHEDULER = "schedrift-stand-in"
 TOUCH_ANNOTATION = "schedrift/touched"
 # As a label, this finds an interrupted fence. As an annotation, it says how to undo it.
 FENCE = "schedrift/fence"

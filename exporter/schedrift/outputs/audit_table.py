@@ -4,26 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from schedrift.audit.result import Audit
 from schedrift.model import Finding, Level, Waiting
 from schedrift.model.words import count, duration, some
-from schedrift.outputs.terminal import say, styled
+from schedrift.outputs.document import timestamp
+from schedrift.outputs.terminal import new_table, say, styled
 
 _STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _MOST_OF_A_KIND = 10
 
 
 def print_audit(audit: Audit, console: Console) -> None:
-    gaps = [*audit.notes]
-    for source in audit.sources:
-        gaps += (f"{source.name}: {words}" for words in filter(None, (source.error, *source.notes)))
-    for gap in gaps:
-        say(console, styled("Note: ", "yellow"), gap)
-    if gaps:
-        console.print()
+    print_notes(audit, console)
     if audit.findings:
         _print_findings(audit, console)
     if audit.waiting:
@@ -31,12 +25,22 @@ def print_audit(audit: Audit, console: Console) -> None:
     say(console, _summary(audit))
 
 
+def print_notes(audit: Audit, console: Console) -> None:
+    gaps = [*audit.notes]
+    for source in audit.sources:
+        gaps += (f"{source.name}: {words}" for words in filter(None, (source.error, *source.notes)))
+    for gap in gaps:
+        say(console, styled("Note: ", "yellow"), gap)
+    if gaps:
+        console.print()
+
+
 def _print_findings(audit: Audit, console: Console) -> None:
     groups: dict[tuple[Level, str, str], list[Finding]] = defaultdict(list)
     for finding in audit.findings:
         groups[finding.level, finding.scheduler, finding.kind].append(finding)
     remedies: dict[str, int] = {}
-    table = _table("LEVEL", "SCHEDULER", "KIND", "WHAT IS WRONG", "DO")
+    table = new_table("LEVEL", "SCHEDULER", "KIND", "WHAT IS WRONG", "DO")
     for (level, scheduler, kind), findings in groups.items():
         for finding in findings[:_MOST_OF_A_KIND]:
             number = remedies.setdefault(finding.remedy, len(remedies) + 1)
@@ -60,6 +64,11 @@ def _description(finding: Finding, audit: Audit) -> Text:
     story = styled(finding.message)
     if finding.blocks:
         story.append_text(styled(f" It blocks {some(finding.blocks)}.", "bold"))
+    if accepted := finding.accepted:
+        until = f" until {timestamp(accepted.until)}" if accepted.until else ""
+        story.append_text(
+            styled(f" Accepted{until}{': ' if accepted.reason else ''}{accepted.reason}", "green")
+        )
     if finding.id in audit.unconfirmed:
         story.append(" (unconfirmed)", "dim")
     elif finding.since and audit.observed_at and not audit.is_saved:
@@ -71,7 +80,7 @@ def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
     groups: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
     for each in waiting:
         groups[each.scheduler, each.reason].append(each)
-    table = _table("WAITING", "SCHEDULER", "REASON", "OLDEST")
+    table = new_table("WAITING", "SCHEDULER", "REASON", "OLDEST")
     for (scheduler, reason), pods in sorted(groups.items()):
         first = min(pods, key=lambda each: (each.since or 0, each.pod))
         table.add_row(
@@ -81,16 +90,9 @@ def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
     console.print()
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for position, heading in enumerate(headings):
-        table.add_column(heading, overflow="fold", no_wrap=position != 3)
-    return table
-
-
 def _summary(audit: Audit) -> Text:
     caches = [f"{each.name} ({each.via})" for each in audit.sources if each.checked and not each.is_cluster]
-    scope = f"{count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')}"
+    scope = f"{count(audit.node_count, 'node')}, {count(audit.pod_count, 'pod')}"
     scope += f" and the cache of {', '.join(caches)}" if caches else " and no cache"
-    style = _STYLES[audit.findings[0].level] if audit.findings else "green"
+    style = next((_STYLES[each.level] for each in audit.unaccepted.findings), "green")
     return Text.assemble(styled(f"{audit.tally}. ", style), styled(f"Checked {scope}."))

@@ -17,6 +17,8 @@ class MetricInputs(NamedTuple):
     audit: Audit
     stats: AuditStats
     most_findings: int
+    # The audit holds no accepted finding, so that none pages.
+    accepted: int = 0
 
 
 class Metric(NamedTuple):
@@ -108,6 +110,11 @@ METRICS = (
         lambda inputs: _once_audited(inputs, {(): max(len(inputs.audit.findings) - inputs.most_findings, 0)}),
     ),
     _metric(
+        "accepted_findings",
+        "Findings that --accept keeps out of every other metric.",
+        lambda inputs: _once_audited(inputs, {(): inputs.accepted}),
+    ),
+    _metric(
         "source_info{source,system,via}",
         "A scheduler and what its report comes from. With via=none its cache is not audited.",
         lambda inputs: {
@@ -136,6 +143,11 @@ METRICS = (
         "source_read_duration_seconds{source}",
         "How long the last report took. For the cluster, the last whole audit.",
         _of_sources(lambda source: source.read_seconds),
+    ),
+    _metric(
+        "probes_total{source}",
+        "Probe pods sent to a scheduler. Present only where probing is on.",
+        _of_sources(lambda source: source.probes),
     ),
     Metric(DURATION_NAME, "histogram", (), DURATION_HELP, lambda inputs: {}),
     _metric(

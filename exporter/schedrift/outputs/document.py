@@ -1,5 +1,6 @@
 """The JSON of `audit`, `explain` and /api/v1/audit. Fields may be added, but never renamed or removed."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,10 +23,11 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
     """`most` bounds each list, and `omitted` says by how much."""
     findings, waiting = fair_sample(audit.findings, most), audit.waiting[:most]
     flapping = sorted(audit.activity.flapping.items(), key=lambda item: (-item[1], item[0]))[:_MOST_FLAPPING]
+    oldest = audit.oldest_node
     return {
         "schema": SCHEMA,
         "observed_at": timestamp(audit.observed_at),
-        "counts": {"nodes": len(audit.nodes), "pods": audit.pod_count},
+        "counts": {"nodes": audit.node_count, "pods": audit.pod_count},
         "notes": audit.notes,
         "sources": [_source(source, audit) for source in audit.sources],
         "in_doubt": [{"scheduler": name, "kind": kind} for name, kind in sorted(audit.in_doubt)],
@@ -44,9 +46,15 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
             {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
         ],
         "unreadable": [each._asdict() for each in audit.unreadable[:most]],
+        "cleared": [
+            _finding(finding, audit, None) | {"ended": timestamp(ended)} for finding, ended in audit.cleared
+        ],
+        "leftovers": [each._asdict() for each in audit.leftovers],
+        "interval": audit.interval,
+        "oldest_node": oldest and {"name": oldest[0], "created": timestamp(oldest[1])},
         "omitted": {
-            "findings": len(audit.findings) - len(findings),
-            "unschedulable": len(audit.waiting) - len(waiting),
+            "findings": len(audit.findings) - len(findings) + audit.omitted.findings,
+            "unschedulable": len(audit.waiting) - len(waiting) + audit.omitted.waiting,
         },
     }
 
@@ -61,11 +69,13 @@ def _source(source: SourceStatus, audit: Audit) -> dict[str, Any]:
         "last_success": None if audit.is_saved else timestamp(source.last_success),
         "checked": sorted(source.checked),
         "notes": source.notes,
+        "required": source.is_required,
+        "node_labels": source.node_labels,
     }
 
 
 def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[str, Any]:
-    blocks = finding.blocks[:most_blocks]
+    blocks, accepted = finding.blocks[:most_blocks], finding.accepted
     return {
         "check": finding.kind.check,
         "kind": finding.kind,
@@ -84,8 +94,20 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
         "message": finding.message,
         "remedy": finding.remedy,
         "blocks": blocks,
-        "blocks_omitted": len(finding.blocks) - len(blocks),
+        "blocks_omitted": len(finding.blocks) - len(blocks) + audit.omitted.blocks.get(finding.id, 0),
+        "candidates": finding.candidates,
+        "accepted": accepted and {"reason": accepted.reason, "until": timestamp(accepted.until)},
     }
+
+
+def explanations_json(explanations: Iterable[Explanation]) -> Iterator[str]:
+    """The JSON list in pieces, one for each pod, since each names every node."""
+    separator = "["
+    for explanation in explanations:
+        entry = dumps(explanation_document(explanation)).decode().rstrip()
+        yield separator + f"\n{entry}".replace("\n", "\n  ")
+        separator = ","
+    yield "[]\n" if separator == "[" else "\n]\n"
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Why a pod waits, in a screenful however many nodes there are."""
 
+from collections.abc import Iterable
+
 from rich.console import Console
 from rich.text import Text
 
@@ -7,6 +9,17 @@ from schedrift.checks.explain import Explanation
 from schedrift.model import Reason
 from schedrift.model.words import count, some
 from schedrift.outputs.terminal import say, styled
+
+
+def print_explanations(explanations: Iterable[Explanation], console: Console) -> None:
+    is_first = True
+    for explanation in explanations:
+        if not is_first:
+            console.print()
+        print_explanation(explanation, console)
+        is_first = False
+    if is_first:
+        say(console, "No pod is pending.")
 
 
 def print_explanation(explanation: Explanation, console: Console) -> None:

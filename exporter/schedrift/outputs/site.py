@@ -12,9 +12,11 @@ from schedrift.model import Problem
 from schedrift.outputs import document, page
 from schedrift.outputs.body import Body
 from schedrift.outputs.catalog import MetricInputs
+from schedrift.outputs.explain_route import EXPLAIN_PATH, ExplainRoute
 from schedrift.outputs.exposition import Exposition
 from schedrift.outputs.server import Listener, not_ready
 
+AUDIT_PATH = "/api/v1/audit"
 _MOST_IN_JSON = 2000
 
 
@@ -25,10 +27,10 @@ class Site:
         self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
         self._bodies: dict[object, asyncio.Task[Body]] = {}
         self.app = listener.application(lambda: self._audit is not None)
-        routes = {"/": self._on_demand(self._page), "/api/v1/audit": self._on_demand(self._json)}
+        routes = {"/": self._on_demand(self._page), AUDIT_PATH: self._on_demand(self._json)}
         if (
             not metrics_path.startswith("/")
-            or metrics_path in (*routes, "/healthz", "/readyz")
+            or metrics_path in (*routes, EXPLAIN_PATH, "/healthz", "/readyz")
             or "{" in metrics_path
         ):
             raise Problem(f"{metrics_path!r} cannot be the path of the metrics")
@@ -36,11 +38,20 @@ class Site:
             web.get(path, handler) for path, handler in {**routes, metrics_path: self._metrics}.items()
         )
 
+    def answer_questions(self, route: ExplainRoute) -> None:
+        async def handle(request: web.Request) -> web.Response:
+            return await route.handle(request) if self._audit else not_ready()
+
+        self.app.router.add_get(EXPLAIN_PATH, handle)
+
     async def publish(self, audit: Audit) -> None:
-        exposition = await asyncio.to_thread(
-            Exposition.of, MetricInputs(audit, self._stats, self._most_findings)
-        )
+        exposition = await asyncio.to_thread(self._exposition_of, audit)
         self._audit, self._exposition, self._bodies = audit, exposition, {}
+
+    def _exposition_of(self, audit: Audit) -> Exposition:
+        paging = audit.unaccepted
+        accepted = len(audit.findings) - len(paging.findings)
+        return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted))
 
     async def _metrics(self, request: web.Request) -> web.Response:
         return self._exposition.for_client(request.headers.get("Accept", "")).response(request)

@@ -12,7 +12,7 @@ import aiohttp
 from schedrift.cluster.api import Api, reaching
 from schedrift.cluster.credentials import client_tls
 from schedrift.model import Problem
-from schedrift.sources.config import InstanceConfig, read_token
+from schedrift.sources.config import read_token
 
 Authorizer = Callable[[], Awaitable[str]]
 
@@ -31,9 +31,17 @@ def bearer(token_file: str) -> Authorizer | None:
     return authorize if token_file else None
 
 
+class TlsSettings(Protocol):
+    @property
+    def ca_file(self) -> str: ...
+
+    @property
+    def insecure(self) -> bool: ...
+
+
 class Direct:
     def __init__(
-        self, session: aiohttp.ClientSession, base: str, config: InstanceConfig, authorizer: Authorizer | None
+        self, session: aiohttp.ClientSession, base: str, config: TlsSettings, authorizer: Authorizer | None
     ) -> None:
         self.name = base
         self._session, self._config, self._authorizer = session, config, authorizer

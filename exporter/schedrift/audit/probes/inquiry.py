@@ -12,13 +12,16 @@ from schedrift.checks.schedulers import Scheduler
 from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Question, Subject
 
 _COUNT = Expectation(Topic.COUNT)
+# The server gives its time in whole seconds.
+_CLOCK_ERROR = 2
 
 
 class Inquiry:
     def __init__(self, now: Expectations, changed_since: ChangedSince) -> None:
         self.schedule = Schedule()
-        # Each has the server's time when it was first unmet.
-        self.unmet: dict[Expectation, float] = {}
+        self.unmet: dict[Expectation, None] = {}
+        # By the server's clock, a node's room was last right at this time.
+        self._room_last_met: dict[Expectation, float] = {}
         self._now, self._changed_since = now, changed_since
         names = sorted(now.cluster.nodes.keys() | now.cluster.pods_by_node.keys())
         # Until we know whether a node is cached, any other answer about it could mean just that it is not.
@@ -40,14 +43,17 @@ class Inquiry:
                 self.schedule.changed_nodes.add(now.about_node(name))
             if changed(Fact(Subject.PODS_ON_NODE, name), Fact(Subject.NODE, name, "allocatable")):
                 self.schedule.changed_room.add(now.about_room(name))
+        if before.keys() - nodes.keys():
+            self._room_last_met = {each: at for each, at in self._room_last_met.items() if each.node in nodes}
         self._unverified -= now.cluster.unreadable.get("Node", {}).keys()
         for expectation in list(self.unmet):
-            departed = (each.key for each in now.cluster.history.departures if each.node == expectation.node)
-            # An event of the node, or a stand-in for a pod that left it, may have mended the cache.
+            departed = (each.key for each in now.cluster.history.departures_by_node.get(expectation.node, ()))
+            bound = (pod.key for pod in now.cluster.pods_by_node.get(expectation.node, ()))
+            # An event of the node, of a pod on it or of one that left it may have mended the cache.
             events = [Fact(Subject.NODE, expectation.node, ANY_EVENT)]
-            events += (
-                (Fact(Subject.POD, key) for key in departed) if expectation.topic is Topic.HAS_ROOM else ()
-            )
+            if expectation.topic.is_about_room:
+                events += (Fact(Subject.POD, key) for key in departed)
+                events += (Fact(Subject.POD, key, ANY_EVENT) for key in bound)
             if now.shape(expectation) is None:
                 self._forget(expectation)
             elif changed(*events):
@@ -113,7 +119,7 @@ class Inquiry:
         found = (
             findings.of_count(*self._count)
             if group == [_COUNT]
-            else findings.of(group, min(map(self.unmet.__getitem__, group)))
+            else findings.of(group, min(self._room_last_met.get(each, 0) for each in group))
             for group in groups.values()
         )
         return [each for each in found if each]
@@ -139,12 +145,15 @@ class Inquiry:
             self._unverified.discard(name)
             for other in [each for each in self.unmet if each.node == name and each != expectation]:
                 self._forget(other)
-        self.unmet.setdefault(expectation, self._now.cluster.now or 0)
+        self.unmet[expectation] = None
         return True
 
     def _note_met(self, expectation: Expectation) -> bool:
         topic, name, _ = expectation
-        was_unmet = self.unmet.pop(expectation, None) is not None
+        was_unmet = expectation in self.unmet
+        self.unmet.pop(expectation, None)
+        if topic.is_about_room:
+            self._room_last_met[expectation] = (self._now.cluster.now or 0) - _CLOCK_ERROR
         if topic is Topic.CACHED and (was_unmet or name in self._unverified):
             is_first = name in self._never_asked
             self._unverified.discard(name)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, may_bind_slowly, negated, shown
 from schedrift.model import (
     Aspect,
@@ -155,6 +156,7 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
         cached=shown(cached),
         live=shown(live),
         misbooked=((node.name, excess),),
+        candidates=candidates.on_node(sides.cluster, node.name, is_overbooked=max(excess.values()) > 0),
         basis=ConfirmationRule(
             unchanged_around_report=(Fact(Subject.PODS_ON_NODE, node.name),),
             fingerprints=frozenset({str(excess)}),

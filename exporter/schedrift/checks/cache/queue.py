@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from schedrift.checks.cache.comparison import Comparison
 from schedrift.model import Aspect, CachedPod, Finding, Kind, Pod
-from schedrift.model.words import kubectl
 
 
 def compare(sides: Comparison) -> Iterator[Finding]:
@@ -42,14 +41,11 @@ def compare(sides: Comparison) -> Iterator[Finding]:
                 if cached.key in absent and sides.live(cached):
                     del absent[cached.key]  # The pod is being bound to that node.
     for pod in absent.values():
-        nudge = kubectl("annotate", "--overwrite", "-n", pod.namespace, "pod", pod.name, "schedrift/nudge=1")
         yield sides.about_pod(
             Kind.QUEUE_MISSING,
             pod,
             f"{pod.key} waits but is not queued, so it will never be tried.",
             live={"queued": True},
-            remedy=f"Any update sends the pod to its scheduler again: {nudge}. "
-            f"If that fails: {sides.scheduler.restart}",
         )
 
 

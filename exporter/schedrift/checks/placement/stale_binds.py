@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from schedrift.checks.placement.violation import violation
-from schedrift.checks.remedies import delete, fence_or_restart
+from schedrift.checks.remedies import delete, fence_or_restart, heal_or_restart
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit.rules.node_affinity import unmet
 from schedrift.model import Cluster, Finding, Kind, Level, Node, Pod, RefusedBind
@@ -21,7 +21,7 @@ def check(cluster: Cluster, schedulers: SchedulersByName) -> Iterator[Finding]:
         if serving and not any(each.scope.selects(node.labels) for each in serving):
             remedy = fence_or_restart(schedulers.restart(name))
         else:
-            remedy = f"Mend it with `schedrift heal --apply`. If that fails: {schedulers.restart(name)}"
+            remedy = heal_or_restart(schedulers.restart(name))
         yield violation(
             Kind.STALE_BIND,
             pod,

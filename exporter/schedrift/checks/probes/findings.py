@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import Comparison, may_bind_slowly, shown
 from schedrift.checks.cache.counts import about_gauge
 from schedrift.checks.cache.nodes import ghost, missing
@@ -24,7 +25,6 @@ KINDS_BY_TOPIC = {
     Topic.NO_MORE_ROOM: (Kind.NODE_REQUESTED,),
 }
 KINDS = frozenset(kind for kinds in KINDS_BY_TOPIC.values() for kind in kinds)
-_MOST_DEPARTED = 10
 
 
 class ProbeFindings:
@@ -32,15 +32,15 @@ class ProbeFindings:
         self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
         self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
 
-    def of(self, unmet: Collection[Expectation], unmet_since: float) -> Finding | None:
-        """The expectations are about one node, and of one kind. `unmet_since` is by the server's clock."""
+    def of(self, unmet: Collection[Expectation], last_met: float) -> Finding | None:
+        """The expectations are about one node, and of one kind. `last_met` is by the server's clock."""
         topic, name, _ = next(iter(unmet))
         if topic is Topic.CACHED:
             node = self._cluster.nodes.get(name)
             return missing(node, self._sides) if node else ghost(CachedNode(name), self._sides)
         if topic is Topic.LABELS:
             return self._labels(name, sorted({key for each in unmet for key in each.details}))
-        return self._room(name, unmet, unmet_since) if topic.is_about_room else self._taints(name, unmet)
+        return self._room(name, unmet, last_met) if topic.is_about_room else self._taints(name, unmet)
 
     def of_count(self, cached: int, unnamed: int) -> Finding:
         live, name = len(self._cluster.nodes), self._scheduler.name
@@ -93,7 +93,7 @@ class ProbeFindings:
             blocks_refused_with=("taint", "were unschedulable") * has_other,
         )
 
-    def _room(self, name: str, unmet: Collection[Expectation], unmet_since: float) -> Finding | None:
+    def _room(self, name: str, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         node, free = self._cluster.nodes[name], self._expectations.free(name) or {}
         # The scheduler may have booked any of these here, and not yet have bound it.
         fitting = [
@@ -108,19 +108,17 @@ class ProbeFindings:
         if short and any(may_bind_slowly(pod, self._cluster) for pod in fitting):
             return None
         room = {resource: free.get(resource, 0) for each in short or unmet for resource in each.details}
-        departures = (
-            each for each in self._cluster.history.departures if each.node == name and each.at <= unmet_since
-        )
-        departed = [each.key for each in departures][-_MOST_DEPARTED:] if short else []
+        missed = "the end" if short else "the binding"
         direction = "less" if short else "more"
         finding = self._sides.about_node(
             Kind.NODE_REQUESTED,
             name,
             f"{name} has {describe_all(room)} free, but the cache has {direction}: "
-            f"it missed {'the end' if short else 'the binding'} of a pod, or a change of the allocatable resources.",
+            f"it missed {missed} of a pod, or a change of the allocatable resources.",
             ["allocatable"],
             cached={"free": direction},
-            live={"free": shown(room), "departed": departed},
+            live={"free": shown(room)},
+            candidates=candidates.on_node(self._cluster, name, is_overbooked=bool(short), since=last_met),
             blocks_refused_with=tuple(f"Insufficient {each}" for each in room if short),
         )
         basis = replace(

@@ -20,6 +20,7 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
 
 class Owner(Wire):
     kind: str = ""
+    name: str = ""
     uid: str = ""
     controller: bool = False
 

@@ -33,8 +33,9 @@ _ENTRY = re.compile(
     r"(?P<accepting>node\(s\) didn't match pod "
     r"(?:topology spread constraints \(missing required label\)|affinity rules))"
     r"|(?P<full>Too many pods)"
-    r"|(?P<refused>Insufficient \S+|node is filtered out by the prefilter result|node\(s\) (?:were unschedulable"
-    r"|had untolerated taint.*|didn't match Pod's node affinity/selector|didn't satisfy plugin\(s\) \[NodeAffinity\])))"
+    r"|(?P<refused>Insufficient \S+|node is filtered out by the prefilter result"
+    r"|node\(s\) (?:were unschedulable|had untolerated taint.*|didn't match Pod's node affinity/selector"
+    r"|didn't satisfy plugin\(s\) \[NodeAffinity\])))"
 )
 
 

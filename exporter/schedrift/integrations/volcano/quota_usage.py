@@ -1,13 +1,14 @@
-"""Holds what Volcano writes in a Queue's `status.allocated`, which comes from its cache, against live pods."""
+"""Holds a Queue's `status.allocated`, which Volcano writes from its cache, against the live pods."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from schedrift.checks.cache.comparison import has_unsure_requests, may_bind_slowly, shown
+from schedrift.checks.candidates import lately_bound, lately_departed
 from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
-from schedrift.model import Cluster, ConfirmationRule, Finding, Kind, Pod
+from schedrift.model import Cluster, ConfirmationRule, Departure, Finding, Kind, Pod
 from schedrift.model.resources import number
 
 _ROOT = "root"
@@ -24,6 +25,8 @@ class _Usage:
     least: Counter[str] = field(default_factory=Counter)
     most: Counter[str] = field(default_factory=Counter)
     waiting: list[Pod] = field(default_factory=list)
+    bound: list[Pod] = field(default_factory=list)
+    departures: list[Departure] = field(default_factory=list)
     is_unsure: bool = False
 
 
@@ -54,6 +57,7 @@ def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Sched
             or booked.get(each, 0) > usage.most[each] + usages[""].most[each] + _slack(each, usage)
         ]
         if wrong:
+            usage.departures += usages[""].departures
             yield _finding(name, queues[name], sorted(wrong), usage, cluster, scheduler)
 
 
@@ -85,21 +89,25 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
             usage.waiting.append(pod)
             continue
         usage.is_unsure |= pod.group_key in groups and (has_unsure_requests(pod) or pod.spec.resizing)
+        usage.bound.append(pod)
         usage.live.update(pod.spec.requests)
         if not history.is_recent(pod.bound or pod.created):
             usage.least.update(
                 {name: min(each.get(name, 0) for each in accountings) for name in accountings[0]}
             )
-    for departure in history.departures:
-        if departure.group and history.is_recent(departure.at):
-            usage_of(departure.group).most.update(departure.requests)
+    for departure in (each for each in history.departures if each.group):
+        usage = usage_of(departure.group)
+        if history.is_recent(departure.at):
+            usage.most.update(departure.requests)
+        else:
+            usage.departures.append(departure)
     return usages
 
 
 def _finding(
     name: str, queue: Queue, wrong: list[str], usage: _Usage, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
-    booked = {each: (queue.allocated or {}).get(each, 0) for each in wrong}
+    booked = {each: queue.allocated.get(each, 0) if queue.allocated else 0 for each in wrong}
     live = {each: usage.live[each] for each in wrong}
     words = (
         f"{number(each, booked[each])} {each} where its pods request {number(each, live[each])}"
@@ -123,6 +131,9 @@ def _finding(
         message=f"The status of queue {name} books {'; '.join(words)}.",
         remedy=f"Check that {scheduler.name} runs. A dump of its cache would name the wrong pods. "
         f"{scheduler.heal_or_restart}",
+        candidates=lately_departed(usage.departures)
+        if any(booked[each] > live[each] for each in wrong)
+        else lately_bound(usage.bound),
         blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod)),
         basis=ConfirmationRule(
             fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in wrong),

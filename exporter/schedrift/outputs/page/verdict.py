@@ -32,7 +32,7 @@ def judge(audit: Audit) -> Verdict:
         source.name for source in audit.sources if not source.is_cluster and source.up and source.checked
     ]
     is_complete = bool(audit.finished_at and caches) and all(gap.label == _NOTE for gap in gaps)
-    levels = Counter(finding.level for finding in audit.findings)
+    levels = Counter(finding.level for finding in audit.unaccepted.findings)
     gravest = next((level for level in Level if levels[level]), None)
     state = gravest or "clean"
     if not is_complete and gravest in (None, Level.INFO):

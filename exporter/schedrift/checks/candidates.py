@@ -1,0 +1,27 @@
+"""The pods that may account for a wrong total, the latest first."""
+
+from collections.abc import Iterable
+from heapq import nlargest
+
+from schedrift.model import Cluster, Departure, Pod
+
+_MOST = 10
+
+
+def lately_departed(departures: Iterable[Departure], since: float = 0) -> tuple[str, ...]:
+    return _latest((each.at, each.key) for each in departures if each.at >= since)
+
+
+def lately_bound(pods: Iterable[Pod], since: float = 0) -> tuple[str, ...]:
+    times = ((pod.bound or pod.created or 0, pod.key) for pod in pods)
+    return _latest(each for each in times if each[0] >= since)
+
+
+def on_node(cluster: Cluster, name: str, *, is_overbooked: bool, since: float = 0) -> tuple[str, ...]:
+    if is_overbooked:
+        return lately_departed(cluster.history.departures_by_node.get(name, ()), since)
+    return lately_bound(cluster.pods_by_node.get(name, ()), since)
+
+
+def _latest(times_and_keys: Iterable[tuple[int, str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for _, key in nlargest(_MOST, times_and_keys)))

@@ -1,0 +1,58 @@
+"""The flags that say which findings count, shared by `audit` and `heal`."""
+
+import dataclasses
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from schedrift.audit.accept_list import AcceptList
+from schedrift.audit.result import Audit
+from schedrift.model import Finding, Kind, Level, Problem
+from schedrift.model.words import some
+
+
+class Criteria:
+    def __init__(
+        self, fail_on: str, namespace: str | None, accept: Path | None, required: Iterable[str]
+    ) -> None:
+        self._fail_on, self._namespace, self._accept_list = Level(fail_on), namespace, AcceptList(accept)
+        self._required = [name for names in required for name in names.split(",")]
+
+    def applied(self, audit: Audit) -> Audit:
+        """Raises if a required cache was not audited."""
+        for name in self._required:
+            _require(name, audit)
+        audit = self._accept_list.applied(audit, time.time())
+        return _within(audit, self._namespace) if self._namespace else audit
+
+    def fails(self, finding: Finding) -> bool:
+        return not finding.accepted and finding.level.rank <= self._fail_on.rank
+
+
+def _require(name: str, audit: Audit) -> None:
+    schedulers = [each for each in audit.sources if not each.is_cluster]
+    named = [each for each in schedulers if each.name == name]
+    if not (named := named or [each for each in schedulers if each.system == name]):
+        found = some([each.name for each in schedulers], 10) or "none"
+        raise Problem(f"the cache of {name} was not audited: no such scheduler was found (found: {found})")
+    for source in named:
+        if not (source.up and source.checked - {Kind.QUOTA_USAGE}):
+            why = source.error or " ".join(source.notes) or "it has given no report yet"
+            raise Problem(f"the cache of {source.name} was not audited: {why}")
+
+
+def _within(audit: Audit, namespace: str) -> Audit:
+    """A node belongs to no namespace, and its drift concerns them all."""
+    prefix = f"{namespace}/"
+
+    def concerns(finding: Finding) -> bool:
+        return "/" not in finding.object or any(
+            key.startswith(prefix) for key in (finding.object, *finding.blocks)
+        )
+
+    return dataclasses.replace(
+        audit,
+        findings=tuple(filter(concerns, audit.findings)),
+        waiting=tuple(each for each in audit.waiting if each.pod.startswith(prefix)),
+        cleared=tuple(each for each in audit.cleared if concerns(each.finding)),
+    )

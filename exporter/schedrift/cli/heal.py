@@ -1,0 +1,129 @@
+"""The one command that changes users' objects, and only with --apply."""
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from schedrift.audit import capture as captures
+from schedrift.audit.result import Audit
+from schedrift.cli import options
+from schedrift.cli.assembly import progress, refuse_mixed_sources, run
+from schedrift.cli.audit_source import audit_source
+from schedrift.cli.criteria import Criteria
+from schedrift.cli.options import (
+    ClusterOptions,
+    RemoteOptions,
+    SchedulerFlags,
+    SchedulerOptions,
+    TimingOptions,
+)
+from schedrift.clock import REAL_CLOCK
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import NODES
+from schedrift.cluster.credentials import Credentials
+from schedrift.cluster.decode.wire import seconds
+from schedrift.healing.healer import Step, carry_out, look_again, plan
+from schedrift.healing.objects import AuditedObjects, LiveObjects
+from schedrift.healing.planner import Planner
+from schedrift.healing.writes import Action
+from schedrift.model import Finding, Problem
+from schedrift.outputs import document
+from schedrift.outputs.audit_table import print_notes
+from schedrift.outputs.heal_report import print_outcome, print_plan, steps_document
+from schedrift.outputs.terminal import new_console, say
+
+Apply = Annotated[
+    bool, options.flag("apply", "Carry the plan out, with your own credentials.", from_variable=False)
+]
+CaptureDir = Annotated[
+    Path, options.flag("capture-dir", "Where --apply first saves the evidence. Default here.")
+]
+
+
+def heal(
+    *,
+    apply: Apply = False,
+    capture_dir: CaptureDir = Path(),
+    output: options.Output = "table",
+    fail_on: options.FailOn = "warning",
+    require: options.Require = (),
+    accept: options.Accept = None,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    capture: options.CaptureFolder = None,
+    server: RemoteOptions = RemoteOptions(),
+    cluster: ClusterOptions = ClusterOptions(),
+    schedulers: SchedulerFlags = SchedulerOptions(),
+    timing: TimingOptions = TimingOptions(),
+) -> int:
+    """Plan how to mend drift without a restart. With --apply, exits with 0 if all is healed and 1 if not."""
+    criteria = Criteria(fail_on, None if all_namespaces else namespace, accept, require)
+    refuse_mixed_sources(capture, server, cluster, schedulers)
+    is_saved = bool(capture or cluster.files)
+    if apply and is_saved:
+        raise Problem("--apply needs a live cluster, and not saved files")
+    # Beside JSON, the plan goes to the standard error, so that it is still seen before any write.
+    console = new_console(for_errors=output == "json")
+
+    async def work() -> list[Step]:
+        async with contextlib.AsyncExitStack() as stack:
+            if capture:
+                audit = captures.replay(capture, schedulers.registry)
+            else:
+                source = await stack.enter_async_context(audit_source(server, cluster, schedulers, timing))
+                with progress() as report:
+                    audit = await source.first(report)
+            chosen = criteria.applied(audit)
+            if apply and audit.is_saved:
+                raise Problem(f"{server.address} audits saved files, so there is nothing to write to")
+            api = (
+                None if audit.is_saved or is_saved else await _connect(stack, cluster, audit, is_needed=apply)
+            )
+            planner = Planner(audit, schedulers.registry, LiveObjects(api) if api else AuditedObjects(audit))
+            steps = await plan(chosen, planner)
+            if apply or output == "table":
+                print_notes(chosen, console)
+                print_plan(steps, console)
+            if api and apply and steps:
+                if any(step.action is not Action.NONE for step in steps):
+                    folder = capture_dir / time.strftime("heal-%Y%m%dT%H%M%SZ", time.gmtime())
+                    source.save(folder, audit)
+                    say(console, f"Saved the evidence in {folder}.")
+                    await carry_out(steps, planner, api)
+                with progress() as report:
+                    report("Looking again")
+                    await look_again(steps, source.again, REAL_CLOCK)
+            return steps
+
+    steps = run(work())
+    if output == "json":
+        sys.stdout.write(document.dumps(steps_document(steps)).decode())
+    elif apply and steps:
+        print_outcome(steps, console)
+    elif any(step.action is not Action.NONE for step in steps):
+        say(console, "This is only a plan. With a live cluster, --apply carries it out.")
+    left = (step.subject for step in steps if step.healed is False)
+    return int(any(not isinstance(each, Finding) or criteria.fails(each) for each in left))
+
+
+async def _connect(
+    stack: contextlib.AsyncExitStack, cluster: ClusterOptions, audit: Audit, *, is_needed: bool
+) -> Api | None:
+    """Someone with only an exporter's URL still gets a plan."""
+    try:
+        api = await stack.enter_async_context(Api.connect(Credentials(cluster.kubeconfig, cluster.context)))
+    except Problem:
+        if is_needed:
+            raise
+        return None
+    if audit.oldest_node:
+        name, created = audit.oldest_node
+        found = await LiveObjects(api).find(NODES, name)
+        if not (found and seconds(found.metadata.creation_timestamp) == created):
+            raise Problem(
+                f"your kubeconfig may lead to another cluster than the audited one, since it lacks "
+                f"the audit's oldest node, {name}: check --context, or try again"
+            )
+    return api

@@ -1,0 +1,1 @@
+"""Mends a cache by sending its scheduler the event that it missed. Only `heal --apply` writes."""

@@ -1,0 +1,93 @@
+"""The one object that a write is about, as it is now. Nothing here lists."""
+
+from datetime import datetime
+from typing import Any, Protocol
+
+from msgspec import field
+
+from schedrift.audit.result import Audit
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import NODES, ApiResource
+from schedrift.cluster.decode.wire import Metadata, Wire
+from schedrift.model import Kind
+from schedrift.text.nesting import decode_json
+
+
+class _Metadata(Metadata):
+    generate_name: str = ""
+
+
+class _Ordinals(Wire):
+    start: int = 0
+
+
+class _Spec(Wire):
+    """The fields that we read of a Pod, a Node, a StatefulSet or a Lease."""
+
+    node_name: str = ""
+    scheduler_name: str = ""
+    unschedulable: bool = False
+    taints: tuple[dict[str, Any], ...] = ()
+    replicas: int = 1
+    ordinals: _Ordinals = field(default_factory=_Ordinals)
+    renew_time: datetime | None = None
+
+
+class _Status(Wire):
+    phase: str = ""
+
+
+class Found(Wire):
+    metadata: _Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels or {}
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+
+class Objects(Protocol):
+    @property
+    def now(self) -> int | None: ...
+
+    async def find(self, resource: ApiResource, key: str) -> Found | None: ...
+
+
+class LiveObjects:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    @property
+    def now(self) -> int | None:
+        return self._api.now
+
+    async def find(self, resource: ApiResource, key: str) -> Found | None:
+        content = await self._api.find(resource.path(key))
+        return None if content is None else decode_json(content, Found)
+
+
+class AuditedObjects:
+    """The objects as the findings describe them, for a plan that is made with no cluster at hand."""
+
+    now = None
+
+    def __init__(self, audit: Audit) -> None:
+        self._found: dict[tuple[str, str], Found] = {}
+        for each in audit.findings:
+            if each.node and each.kind not in (Kind.NODE_GHOST, Kind.NODE_GONE):
+                self._found[NODES.kind, each.node] = Found(_Metadata(each.node))
+            if each.object_kind != NODES.kind and each.live is not None:
+                live = each.live if isinstance(each.live, dict) else {}
+                spec = _Spec(node_name=live.get("node", each.node) or "")
+                status = _Status("Succeeded" if live.get("finished") else "")
+                self._found[each.object_kind, each.object] = Found(
+                    _Metadata(each.object, uid=each.uid), spec, status
+                )
+
+    async def find(self, resource: ApiResource, key: str) -> Found | None:
+        return self._found.get((resource.kind, key))

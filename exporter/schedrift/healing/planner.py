@@ -1,0 +1,140 @@
+"""Chooses the least write that can mend a finding, from the finding's objects as they are now."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+from schedrift.audit.result import Audit, Leftover
+from schedrift.cluster.api_resources import NODES, PODS
+from schedrift.framework import Registry
+from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
+from schedrift.healing.fence import Fence, FinishFence
+from schedrift.healing.objects import Found, Objects
+from schedrift.healing.writes import RemoveStandIn, StandIn, Touch, Write, is_stand_in
+from schedrift.model import Check, Finding, Kind, Problem, Scope
+from schedrift.model.marks import FENCE
+
+_DESELECTED = (Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY, Kind.OUTSIDE_SCOPE)
+_ABOUT_A_BIND = (Kind.STALE_BIND, Kind.OUTSIDE_SCOPE)
+_BOOKED_WRONGLY = (Kind.POD_GHOST, Kind.POD_WRONG_NODE)
+
+
+class NoWrite(Problem):
+    """No write is both safe and of use. The message says why."""
+
+
+class Planner:
+    def __init__(self, audit: Audit, registry: Registry, objects: Objects) -> None:
+        self._audit, self._objects = audit, objects
+        self._sources = {each.name: each for each in audit.sources if each.system in registry.schedulers}
+        self._systems = {name: registry.schedulers[each.system] for name, each in self._sources.items()}
+        self._exiting = {name for name, each in self._systems.items() if each.traits.exits_if_a_pod_moves}
+        # Every scheduler hears of a touch, whichever scheduler it is meant for.
+        self._booked: dict[str, list[Finding]] = defaultdict(list)
+        for each in audit.findings:
+            if each.kind in _BOOKED_WRONGLY and each.scheduler in self._exiting:
+                self._booked[each.object].append(each)
+
+    def concerns(self, finding: Finding) -> bool:
+        if finding.kind is Kind.OUTSIDE_SCOPE:
+            # Where the cache is audited, a finding of the node says whether it is still cached.
+            source = self._sources.get(finding.scheduler)
+            return source is not None and Kind.NODE_DESELECTED_BUSY not in source.checked
+        return finding.kind.check is Check.CACHE or finding.kind is Kind.STALE_BIND
+
+    async def is_ours(self, leftover: Leftover) -> bool:
+        """Any tenant can give a pod our label."""
+        with suppress(NoWrite):
+            return bool(await self._removal(leftover))
+        return False
+
+    async def writes(self, subject: Finding | Leftover) -> list[Write]:
+        if isinstance(subject, Leftover):
+            return [await self._removal(subject)]
+        if subject.accepted:
+            raise NoWrite("it is accepted")
+        if subject.id in self._audit.unconfirmed and not self._audit.is_saved:
+            raise NoWrite("it rests on one saved dump, and is not confirmed")
+        if subject.is_fenced:
+            raise NoWrite("the node is fenced already")
+        if subject.object_kind == NODES.kind or subject.kind in _ABOUT_A_BIND:
+            first = await self._for_node(subject)
+        elif subject.object_kind == PODS.kind:
+            first = await self._for_pod(subject)
+        else:
+            first = await self._for_custom_object(subject)
+        return [first, *await self._for_candidates(subject)]
+
+    async def _removal(self, leftover: Leftover) -> Write:
+        resource = NODES if leftover.kind == NODES.kind else PODS
+        found = await self._objects.find(resource, leftover.object)
+        if found and is_stand_in(found):
+            return RemoveStandIn(resource, leftover.object, found)
+        if found and resource == NODES and FENCE in found.labels:
+            return FinishFence(leftover.object)
+        raise NoWrite("it is gone")
+
+    async def _for_node(self, finding: Finding) -> Write:
+        name, source = finding.node, self._sources.get(finding.scheduler)
+        scope = Scope(node_labels=source.node_labels if source else ())
+        if (found := await self._objects.find(NODES, name)) is None:
+            if finding.kind is not Kind.NODE_GHOST:
+                raise NoWrite("the node was deleted after the audit")
+            if claimant := await claimant_of_node(name, self._objects):
+                raise NoWrite(f"{claimant} may be about to register a node of that name")
+            return StandIn(NODES, name, dict(scope.node_labels[:1]))
+        if FENCE in found.labels:
+            return FinishFence(name)
+        # A node that only the findings describe has no labels.
+        is_deselected = not scope.selects(found.labels) if found.labels else finding.kind in _DESELECTED
+        if is_deselected and scope.node_labels:
+            return Fence(name, found, scope.node_labels[0])
+        return Touch(NODES, name, found)
+
+    async def _for_pod(self, finding: Finding) -> Write:
+        found = await self._objects.find(PODS, finding.object)
+        is_missing = finding.kind in (Kind.POD_MISSING, Kind.QUEUE_MISSING)
+        if is_missing and not (found and found.metadata.uid == finding.uid):
+            raise NoWrite("the pod was deleted after the audit")
+        if found and self._exiting and self._audit.omitted.findings:
+            raise NoWrite("the exporter left out findings, which could show that a touch is unsafe")
+        return await self._for_pod_named(finding.object, found, finding)
+
+    async def _for_pod_named(self, key: str, found: Found | None, finding: Finding) -> Write:
+        if found is None:
+            if claimant := await claimant_of_pod(key, finding.node, self._objects):
+                raise NoWrite(f"{claimant} may be about to create a pod of that name")
+            return StandIn(PODS, key, {})
+        system = self._systems.get(finding.scheduler)
+        if found.is_finished and system and system.traits.ignores_finished_pods:
+            raise NoWrite(f"{finding.scheduler} hears nothing of a finished pod: delete it, then heal again")
+        for booked in self._booked.get(key, ()):
+            if found.spec.node_name not in ("", booked.node):
+                raise NoWrite(
+                    f"{booked.scheduler} books that name on {booked.node}, "
+                    f"and would exit on hearing that it is on {found.spec.node_name}"
+                )
+        return Touch(PODS, key, found)
+
+    async def _for_custom_object(self, finding: Finding) -> Write:
+        system = self._systems.get(finding.scheduler)
+        resources = system.resources if system else ()
+        if not (resource := next((each for each in resources if each.kind == finding.object_kind), None)):
+            raise NoWrite("it names no object")
+        if (found := await self._objects.find(resource, finding.object)) is None:
+            raise NoWrite(f"the {resource.kind} was deleted after the audit")
+        return Touch(resource, finding.object, found)
+
+    async def _for_candidates(self, finding: Finding) -> list[Write]:
+        writes = []
+        for key in finding.candidates:
+            found = await self._objects.find(PODS, key)
+            # A total does not show whether an earlier pod of this name is booked on another node.
+            if found and finding.scheduler in self._exiting and not _has_unique_name(found):
+                continue
+            with suppress(NoWrite):
+                writes.append(await self._for_pod_named(key, found, finding))
+        return writes
+
+
+def _has_unique_name(pod: Found) -> bool:
+    return bool(pod.metadata.generate_name) and pod.metadata.controller.kind != "StatefulSet"

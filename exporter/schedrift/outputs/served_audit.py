@@ -1,0 +1,164 @@
+"""Reads the JSON of /api/v1/audit back into an audit. Older exporters lack the fields with defaults."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from schedrift.audit.result import Audit, Cleared, Leftover, Omitted, SourceStatus, Unreadable
+from schedrift.cluster.view import ApiStats
+from schedrift.model import Acceptance, Finding, Kind, Level, Reason, Via, Waiting
+from schedrift.text.nesting import decode_json
+
+
+class _Source(Struct):
+    name: str
+    system: str
+    via: Via | None
+    up: bool | None
+    error: str | None
+    last_success: datetime | None
+    checked: frozenset[Kind]
+    notes: tuple[str, ...]
+    required: bool = False
+    node_labels: tuple[tuple[str, str], ...] = ()
+
+    def value(self) -> SourceStatus:
+        return SourceStatus(
+            self.name,
+            self.system,
+            self.via,
+            self.error,
+            self.checked,
+            # A saved file is read at no time.
+            (_seconds(self.last_success) or 0) if self.up else _seconds(self.last_success),
+            self.notes,
+            is_required=self.required or self.via is None,
+            is_read=self.up is not None,
+            node_labels=self.node_labels,
+        )
+
+
+class _Accepted(Struct):
+    reason: str
+    until: datetime | None
+
+    def value(self) -> Acceptance:
+        return Acceptance(self.reason, _seconds(self.until))
+
+
+class _Finding(Struct):
+    kind: Kind
+    scheduler: str
+    level: Level
+    id: str
+    since: datetime | None
+    confirmed: bool
+    object_kind: str
+    object: str
+    node: str | None
+    uid: str | None
+    cached: Any
+    live: Any
+    message: str
+    remedy: str
+    blocks: tuple[str, ...]
+    blocks_omitted: int
+    candidates: tuple[str, ...] = ()
+    accepted: _Accepted | None = None
+    ended: datetime | None = None
+
+    def value(self) -> Finding:
+        same = "kind scheduler level object_kind object cached live message remedy blocks candidates"
+        return Finding(
+            node=self.node or "",
+            uid=self.uid or "",
+            since=_seconds(self.since),
+            accepted=self.accepted.value() if self.accepted else None,
+            **{name: getattr(self, name) for name in same.split()},
+        )
+
+
+class _Waiting(Struct):
+    pod: str
+    scheduler: str
+    reason: Reason
+    message: str
+    since: datetime | None
+
+
+class _Doubt(Struct):
+    scheduler: str
+    kind: Kind
+
+
+class _Object(Struct):
+    """An entry of `flapping`, `unreadable` or `leftovers`."""
+
+    object: str
+    kind: str = ""
+    cause: str = ""
+    resource: str = ""
+    updates: int = 0
+
+
+class _OldestNode(Struct):
+    name: str
+    created: datetime
+
+
+class _Counts(Struct):
+    nodes: int = 0
+    pods: int = 0
+    findings: int = 0
+    unschedulable: int = 0
+
+
+class _Audit(Struct):
+    observed_at: datetime | None
+    counts: _Counts
+    notes: tuple[str, ...]
+    sources: list[_Source]
+    in_doubt: list[_Doubt]
+    findings: list[_Finding]
+    unschedulable: list[_Waiting]
+    flapping: list[_Object]
+    omitted: _Counts
+    unreadable: list[_Object] = []
+    cleared: list[_Finding] = []
+    leftovers: list[_Object] = []
+    interval: float | None = None
+    oldest_node: _OldestNode | None = None
+
+
+def read_audit(content: bytes) -> Audit:
+    """Raises a `ValueError` if the content is no audit."""
+    found = decode_json(content, _Audit)
+    activity, oldest = ApiStats(), found.oldest_node
+    activity.flapping.update({(each.resource, each.object): each.updates for each in found.flapping})
+    blocks = {each.id: each.blocks_omitted for each in found.findings}
+    return Audit(
+        sources=tuple(each.value() for each in found.sources),
+        observed_at=_seconds(found.observed_at),
+        is_saved=any(each.via is None and each.up and not each.last_success for each in found.sources),
+        findings=tuple(each.value() for each in found.findings),
+        unconfirmed=frozenset(each.id for each in found.findings if not each.confirmed),
+        waiting=tuple(
+            Waiting(each.pod, each.scheduler, each.reason, each.message, _seconds(each.since))
+            for each in found.unschedulable
+        ),
+        in_doubt=frozenset((each.scheduler, each.kind) for each in found.in_doubt),
+        pod_count=found.counts.pods,
+        notes=found.notes,
+        activity=activity,
+        unreadable=tuple(Unreadable(each.kind, each.object, each.cause) for each in found.unreadable),
+        cleared=tuple(Cleared(each.value(), _seconds(each.ended) or 0) for each in found.cleared),
+        leftovers=tuple(Leftover(each.kind, each.object) for each in found.leftovers),
+        oldest_node=(oldest.name, int(oldest.created.timestamp())) if oldest else None,
+        interval=found.interval,
+        omitted=Omitted(found.counts.nodes, found.omitted.findings, found.omitted.unschedulable, blocks),
+    )
+
+
+def _seconds(time: datetime | None) -> int | None:
+    return None if time is None else int(time.timestamp())

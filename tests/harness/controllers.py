@@ -1,0 +1,27 @@
+"""The real kube-controller-manager, and workloads for it to run."""
+
+from tests.harness import objects, programs
+
+# With no kubelets, the node lifecycle controller would call every node unreachable.
+_CONTROLLERS = "daemonset,garbagecollector,podgc,replicaset,statefulset"
+
+
+def start_controllers(plane):
+    command = [
+        programs.kube_controller_manager(plane.version),
+        f"--kubeconfig={plane.kubeconfig}",
+        f"--controllers={_CONTROLLERS}",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=200",
+        "--kube-api-burst=200",
+    ]
+    return plane.spawn("kube-controller-manager", command)
+
+
+def workload(kind, name, *, pod=None, **spec):
+    """A StatefulSet, DaemonSet or ReplicaSet. `pod` holds the keywords of `objects.pod`."""
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": objects.pod(name, **(pod or {}))["spec"]}
+    spec = {"selector": {"matchLabels": labels}, "template": template, **spec}
+    return objects.resource("apps/v1", kind, name, namespace="default", spec=spec)

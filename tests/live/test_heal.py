@@ -1,0 +1,235 @@
+"""`schedrift heal`, beside a real kube-scheduler that has missed events."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.harness.controllers import start_controllers, workload
+from tests.harness.exporter import SCHEDRIFT, run
+from tests.harness.objects import grant, lease, namespace, node, pod
+from tests.live.conftest import HASTE
+from tests.live.observer import until
+from tests.live.scenes import (
+    READ_NODES_AND_PODS,
+    heal,
+    marked_objects,
+    outcomes,
+    signalling_kube_scheduler,
+    unseen,
+)
+
+
+@pytest.fixture
+def exporter(serve, scheduler):
+    return serve(*signalling_kube_scheduler(scheduler)).wait_until_clean("default-scheduler")
+
+
+def versions(api):
+    return {each["metadata"]["resourceVersion"] for kind in ("Node", "Pod") for each in api.list(kind)}
+
+
+def test_it_plans_without_writing_and_then_mends_each_kind(plane, api, proxy, scheduler, batch, tmp_path):
+    vast = api.create(pod("vast", cpu=99))
+    api.create(node("retired", unschedulable=True))
+    until(lambda: "0/2" in (api.refusal_of(vast) or ""))
+    with unseen(proxy, "batch", "vast", "retired", "new", "n1", "direct", "unheard"):
+        for each in (batch, vast, node("retired")):
+            api.delete(each)
+        api.set_status(node("n1"), {"allocatable": {"cpu": "3"}})
+        api.create_all(node("new", unschedulable=True), pod("direct", node="n1"), pod("unheard", cpu=2))
+    flags, before = signalling_kube_scheduler(scheduler), versions(api)
+    expected = {
+        ("node_allocatable", "n1"): "touch",
+        ("node_ghost", "retired"): "stand_in",
+        ("node_missing", "new"): "touch",
+        ("pod_ghost", "default/batch"): "stand_in",
+        ("pod_missing", "default/direct"): "touch",
+        ("queue_ghost", "default/vast"): "stand_in",
+        ("queue_missing", "default/unheard"): "touch",
+    }
+
+    code, steps = heal(plane, *flags, env=HASTE)
+    assert (code, outcomes(steps)) == (0, {each: (action, None) for each, action in expected.items()})
+    assert versions(api) == before
+
+    code, steps = heal(plane, "--apply", *flags, f"--capture-dir={tmp_path}/evidence", env=HASTE)
+    assert (code, outcomes(steps)) == (0, {each: (action, True) for each, action in expected.items()})
+    until(lambda: api.node_of(pod("unheard")), "n1")
+    assert marked_objects(api) == []
+    (capture,) = (tmp_path / "evidence").iterdir()
+    replayed = json.loads(run("heal", "-o=json", f"--capture={capture}").stdout)
+    assert {(each["kind"], each["object"]): each["action"] for each in replayed} == expected
+
+
+def test_it_refuses_what_is_unsafe_or_useless_and_names_it(plane, api, proxy, scheduler, batch, exporter):
+    api.ensure(namespace("kube-node-lease"))
+    done, member, _, dead = api.create_all(
+        pod("done", node="n1"), pod("db-1", node="n1"), node("n2"), node("rebooting")
+    )
+    stateful_set = api.create(workload("StatefulSet", "db", replicas=2))
+    plane.cleanup.callback(api.delete, stateful_set)
+    exporter.wait_for_reads(3, "default-scheduler")
+    with unseen(proxy, "batch", "done", "db-1", "rebooting"):
+        for each in (batch, member, dead):
+            api.delete(each)
+        api.create(pod("batch", node="n2"))
+        api.set_status(done, {"phase": "Succeeded"})
+    until(lambda: len(exporter.findings()), 5)
+    api.create(lease("rebooting", "kube-node-lease", "rebooting"))
+    before = versions(api)
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    exits = "default-scheduler books that name on n1, and would exit on hearing that it is on n2"
+    assert {subject: step["message"].removeprefix("No write, since ") for subject, step in steps.items()} == {
+        ("node_ghost", "rebooting"): "a kubelet that still renews its Lease may be about to register "
+        "a node of that name.",
+        ("pod_ghost", "default/batch"): f"{exits}.",
+        ("pod_missing", "default/batch"): f"{exits}.",
+        (
+            "pod_ghost",
+            "default/db-1",
+        ): "the StatefulSet default/db may be about to create a pod of that name.",
+        ("pod_ghost", "default/done"): "default-scheduler hears nothing of a finished pod: "
+        "delete it, then heal again.",
+    }
+    assert (code, set(outcomes(steps).values()), versions(api)) == (1, {("none", False)}, before)
+    assert scheduler.process.poll() is None
+
+    api.delete(done)
+    assert outcomes(heal(plane, "--apply", f"--server={exporter.url}")[1])["pod_ghost", "default/done"] == (
+        "stand_in",
+        True,
+    )
+
+
+def test_a_write_that_is_forbidden_is_reported(plane, api, proxy, batch, exporter):
+    api.create_all(*grant("bob", READ_NODES_AND_PODS))
+    with unseen(proxy, "batch"):
+        api.delete(batch)
+    until(exporter.drift, {"pod_ghost": 1})
+    as_bob = f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}"
+
+    done = run("heal", "--apply", f"--server={exporter.url}", as_bob, f"--capture-dir={plane.new_path('c')}")
+
+    assert done.returncode == 1
+    assert 'User "bob" cannot create resource "pods"' in done.stdout
+    assert "\n  Restart default-scheduler" in done.stdout
+
+
+def test_nothing_is_written_without_a_capture_or_to_another_cluster(
+    plane, api, proxy, batch, exporter, start_plane
+):
+    with unseen(proxy, "batch"):
+        api.delete(batch)
+    until(exporter.drift, {"pod_ghost": 1})
+    flags = ("heal", "--apply", f"--server={exporter.url}")
+
+    unsaved = run(
+        *flags, f"--kubeconfig={plane.kubeconfig}", f"--capture-dir={plane.kubeconfig}/under-a-file"
+    )
+    elsewhere = run(*flags, f"--kubeconfig={start_plane().kubeconfig}")
+
+    assert (unsaved.returncode, elsewhere.returncode) == (2, 2)
+    assert "cannot write the capture" in unsaved.stderr
+    assert "another cluster" in elsewhere.stderr
+    exporter.wait_for_reads(2, "default-scheduler")
+    assert exporter.drift() == {"pod_ghost": 1}
+
+
+def test_a_stale_bind_is_found_with_read_rights_and_a_touch_ends_it(plane, api, proxy, scheduler, serve):
+    exporter = serve()
+    with unseen(proxy, "n1"):
+        api.patch(node("n1"), {"spec": {"unschedulable": True}})
+    exporter.wait_for_audits(8)
+    api.create_all(pod("placed-by-hand", node="n1"), pod("misled"))
+    until(exporter.findings, [("error", "stale_bind", "default/misled")])
+    (finding,) = exporter.audit()["findings"]
+    assert (finding["node"], finding["live"]) == ("n1", {"rule": "cordoned"})
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    assert (code, outcomes(steps)) == (0, {("stale_bind", "default/misled"): ("touch", True)})
+    later = api.create(pod("later"))
+    until(lambda: "were unschedulable" in (api.refusal_of(later) or ""))
+    assert [each["kind"] for each in exporter.audit()["cleared"]] == ["stale_bind"]
+
+
+class TestFence:
+    """These need only a selector. The scheduler's side of a fence is in test_real_volcano.py."""
+
+    FLAGS = ("--volcano.node-selector=train:true", "--volcano=off")
+
+    @pytest.fixture
+    def deselected(self, api):
+        taints = [{"key": "repair", "effect": "NoSchedule"}]
+        api.create(pod("trainer", node="lent", scheduler="volcano"))
+        return api.create(node("lent", labels={"train": "false"}, taints=taints))
+
+    def start(self, plane, api):
+        flags = (f"--kubeconfig={plane.kubeconfig}", f"--capture-dir={plane.new_path('c')}", "--grace=1s")
+        healing = subprocess.Popen([*SCHEDRIFT, "heal", "--apply", *flags, *self.FLAGS])
+        plane.cleanup.callback(healing.kill)
+        until(lambda: api.get(node("lent"))["spec"].get("unschedulable"))
+        return healing
+
+    def is_restored(self, api, before):
+        now = api.get(before)
+        marks = [(each["metadata"]["labels"], each["metadata"].get("annotations")) for each in (before, now)]
+        return now["spec"] == before["spec"] and marks[0] == marks[1]
+
+    @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+    def test_one_that_is_stopped_undoes_itself(self, plane, api, deselected, stop):
+        healing = self.start(plane, api)
+
+        healing.send_signal(stop)
+
+        assert healing.wait(20) == 128 + stop
+        assert self.is_restored(api, deselected)
+
+    def test_one_that_is_killed_is_finished_by_the_next(self, plane, api, deselected):
+        healing = self.start(plane, api)
+        healing.kill()
+        healing.wait()
+        assert not self.is_restored(api, deselected)
+
+        code, steps = heal(plane, "--apply", env=HASTE)
+
+        assert (code, outcomes(steps)) == (0, {("leftover", "lent"): ("fence", True)})
+        assert self.is_restored(api, deselected)
+
+    def test_a_cordon_that_was_there_stays(self, plane, api, deselected):
+        cordoned = api.patch(deselected, {"spec": {"unschedulable": True}})
+
+        code, steps = heal(plane, "--apply", *self.FLAGS, env=HASTE)
+
+        assert (code, outcomes(steps)) == (0, {("outside_scope", "default/trainer"): ("fence", None)})
+        assert self.is_restored(api, cordoned)
+
+
+def test_a_stand_in_that_a_crash_left_is_removed_and_a_look_alike_is_not(plane, api, own_plane, batch):
+    owner = {"apiVersion": "v1", "kind": "Namespace", "name": "schedrift-stand-in-owner-that-does-not-exist"}
+
+    def left(obj):
+        marks = {"labels": {"schedrift/stand-in": "true"}, "ownerReferences": [owner | {"uid": "0"}]}
+        return api.create(obj | {"metadata": obj["metadata"] | marks})
+
+    left(pod("ours", scheduler="schedrift-stand-in"))
+    left(node("gone"))
+    api.create(pod("theirs", scheduler="schedrift-stand-in", labels={"schedrift/stand-in": "true"}))
+
+    code, steps = heal(plane, "--apply", env=HASTE)
+
+    assert (code, marked_objects(api)) == (0, ["theirs"])
+    assert (
+        outcomes(steps)["leftover", "gone"]
+        == outcomes(steps)["leftover", "default/ours"]
+        == ("stand_in", True)
+    )
+
+    left(pod("ours", scheduler="schedrift-stand-in"))
+    left(node("gone"))
+    start_controllers(plane)
+    until(lambda: marked_objects(api), ["theirs"], timeout=60)
