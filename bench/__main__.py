@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import full_audits, meters, peers, report, shapes, subject, volcano_dump, watch_events
+from bench import full_audits, meters, peers, probes, report, shapes, subject, volcano_dump, watch_events
 from bench.fill import fill
 from tests.harness import objects
 from tests.harness.control_plane import ControlPlane
@@ -66,8 +66,9 @@ def _measure(plane, size, metrics_binary):
     scheduler, as_peer = step("kube-scheduler", peers.kube_scheduler, size)
     full = step("full audits", full_audits.measure, size, scheduler)
     resources = streamed("kube-scheduler's /metrics/resources", *_resource_metrics(plane, scheduler))
+    probing = step("probes", probes.measure, size, scheduler) if size.waiting else None
     return report.Results(
-        size, _pod_bytes(plane.api), metrics, as_peer, api_only, full, [resources, volcano], events
+        size, _pod_bytes(plane.api), metrics, as_peer, api_only, full, [resources, volcano], events, probing
     )
 
 

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.harness import objects
+from tests.harness.api import ApiError
 
 _PODS_A_NODE = 8
 _WORKERS = 4
@@ -61,7 +62,9 @@ class Churn:
         api = self._api
         while True:
             pod = _pod(number, dice)
-            yield api.create(pod)
+            while not (created := self._create(pod)):
+                yield None
+            yield created
             if dice.random() < 0.1:  # Deleted at once, perhaps in the middle of its binding.
                 yield api.delete(pod)
                 continue
@@ -73,6 +76,15 @@ class Churn:
             else:
                 yield api.delete(pod, grace=30)
             yield api.delete(pod)
+
+    def _create(self, pod):
+        """Like any controller, it tries again if a stand-in has the name for a moment."""
+        try:
+            return self._api.create(pod)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return None
 
     def _relabelling(self, node, dice):
         while True:

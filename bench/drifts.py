@@ -1,84 +1,79 @@
 """Real drift in a real scheduler: changes whose watch events never reach it."""
 
 import itertools
+import json
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from tests.harness import objects
+from tests.harness.controllers import workload
 
-# No pod tolerates it, so that one drift does not cause another.
-_FENCE = [{"key": "drift", "effect": "NoSchedule"}]
+_NAME = re.compile(r"drift-\d{3}")
+_TAINTS = [{"key": "drift", "effect": "NoSchedule"}]
 
 
 class Drift(NamedTuple):
     kind: str
-    name: str  # of the pod or the node
+    # Its node and its pod have this name, so that any finding can be traced to it.
+    name: str
     cause: Callable[[], object]
 
 
-def prepare(api, nodes, count):
-    """Creates what the scheduler has to see before `inject`. Where it can, the drift is on `nodes`."""
-    kinds = (
-        _pod_ghost,
-        _pod_missing,
-        _queue_ghost,
-        _queue_missing,
-        _node_ghost,
-        _node_missing,
-        _node_allocatable,
-    )
-    if count > len(kinds) * len(nodes):
-        raise ValueError(f"{count} drifts need more than {len(nodes)} nodes")
-    plan = itertools.islice(itertools.product(nodes, kinds), count)
-    return [kind(api, f"drift-{number:03}", node) for number, (node, kind) in enumerate(plan)]
+def prepare(api, count):
+    """Creates what the scheduler has to see before `inject`."""
+    names = (f"drift-{number:03}" for number in range(count))
+    plan = zip(names, itertools.cycle(KINDS))
+    return [Drift(kind, name, KINDS[kind](api, name)) for name, kind in plan]
 
 
 def inject(drifts, proxy):
     """`proxy` is the scheduler's. It goes on losing these objects' events, so the drift lasts."""
-    names = {drift.name for drift in drifts}
-    proxy.lose_events(about=lambda obj: obj["metadata"]["name"] in names)
+    proxy.lose_events(about=lambda obj: _NAME.match(obj["metadata"]["name"]))
     for drift in drifts:
         drift.cause()
 
 
-def identify(finding):
-    """The kind and name of the Drift that a finding of the JSON audit reports."""
-    return finding["kind"], (finding.get("pod") or finding.get("node") or "").rpartition("/")[2]
+def names_in(finding):
+    """The drifts that a finding of the JSON audit speaks of."""
+    return set(_NAME.findall(json.dumps(finding)))
 
 
-def _pod_ghost(api, name, node):
-    return Drift("pod_ghost", name, partial(api.delete, api.create(_bound(name, node))))
+def _busy_node(api, name):
+    """The churn's pods come and go on it."""
+    return api.create(objects.node(name, cpu=64, memory="256Gi", labels={"pool": "a"}))
 
 
-def _pod_missing(api, name, node):
-    return Drift("pod_missing", name, partial(api.create, _bound(name, node)))
+def _pod_on_busy_node(api, name, *, exists):
+    """Returns how to create and delete it. Every other one belongs to a StatefulSet."""
+    _busy_node(api, name)
+    if int(name[-2]) % 2:
+        spec = {"node": name, "terminationGracePeriodSeconds": 0}
+        owner = api.create(
+            workload("StatefulSet", name, pod=spec, replicas=int(exists), podManagementPolicy="Parallel")
+        )
+        return partial(api.patch, owner, {"spec": {"replicas": int(not exists)}})
+    pod = objects.pod(name, node=name)
+    return partial(api.delete, api.create(pod)) if exists else partial(api.create, pod)
 
 
-def _queue_ghost(api, name, _node):
-    return Drift("queue_ghost", name, partial(api.delete, api.create(_too_large(name))))
+def _node_change(changes):
+    return lambda api, name: partial(api.patch, _busy_node(api, name), changes)
 
 
-def _queue_missing(api, name, _node):
-    return Drift("queue_missing", name, partial(api.create, _too_large(name)))
-
-
-def _node_ghost(api, name, _node):
-    return Drift("node_ghost", name, partial(api.delete, api.create(objects.node(name, taints=_FENCE))))
-
-
-def _node_missing(api, name, _node):
-    return Drift("node_missing", name, partial(api.create, objects.node(name, taints=_FENCE)))
-
-
-def _node_allocatable(api, _name, node):
-    grow = partial(api.set_status, node, {"allocatable": {objects.GPU: "1"}})
-    return Drift("node_allocatable", node["metadata"]["name"], grow)
-
-
-def _bound(name, node):
-    return objects.pod(name, node=node["metadata"]["name"])
-
-
-def _too_large(name):
-    return objects.pod(name, cpu=1000)
+# Each creates what it needs, and returns the change that the scheduler will miss.
+KINDS = {
+    "deleted pod": partial(_pod_on_busy_node, exists=True),
+    "new bound pod": partial(_pod_on_busy_node, exists=False),
+    "deleted waiting pod": lambda api, name: partial(api.delete, api.create(objects.pod(name, cpu=1000))),
+    "new waiting pod": lambda api, name: partial(api.create, objects.pod(name, cpu=1000)),
+    "deleted node": lambda api, name: partial(api.delete, api.create(objects.node(name, taints=_TAINTS))),
+    "new node": lambda api, name: partial(api.create, objects.node(name, taints=_TAINTS)),
+    "new GPU": lambda api, name: partial(
+        api.set_status, _busy_node(api, name), {"allocatable": {objects.GPU: "1"}}
+    ),
+    "label": _node_change({"metadata": {"labels": {"pool": "b"}}}),
+    "taint": _node_change({"spec": {"taints": _TAINTS}}),
+    "cordon": _node_change({"spec": {"unschedulable": True}}),
+}

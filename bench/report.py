@@ -7,6 +7,7 @@ import psutil
 
 from bench.full_audits import FullAudits
 from bench.peers import Peer
+from bench.probes import ProbeCost
 from bench.shapes import REPLICAS, Size
 from bench.subject import Footprint
 from bench.table import markdown, megabytes, ratio, seconds
@@ -32,6 +33,7 @@ class Results:
     full: FullAudits
     streamed: list[Streamed]
     events_per_cpu_second: float
+    probes: ProbeCost | None
 
 
 def render(results):
@@ -74,6 +76,11 @@ def _comparisons(results):
     yield row(start, seconds, full.start, _SCHEDULER, scheduler.start, "twice")
     yield row("Scrape while an audit runs, p99", seconds, p99, median_scrape, scrape, "1/200")
     yield row("One audit with a dump, median", seconds, full.with_dump, median_scrape, scrape, "1/4")
+    if probes := results.probes:
+        listing = probes.explain_by_listing
+        yield row(
+            "`explain --server`, median", seconds, probes.explain_by_server, "`explain`", listing, "1/20"
+        )
 
 
 def _costs(results):
@@ -101,6 +108,16 @@ def _costs(results):
         f"{seconds(dump.cpu_seconds)} of CPU, {megabytes(dump.log_bytes)} of log",
     )
     yield "Rise of kube-scheduler's peak memory over all dumps", megabytes(dump.peak_rise)
+    if probes := results.probes:
+        yield (
+            "With probes: peak memory, start to first report",
+            f"{megabytes(probes.peak)}, {seconds(probes.first_report)}",
+        )
+        yield "Probes a second, while there is something to ask", f"{probes.per_second:.2f}"
+        yield (
+            "All CPU used meanwhile, for each probe",
+            ", ".join(f"{name} {seconds(cpu)}" for name, cpu in probes.cpu.items()),
+        )
 
 
 def _by_verb(requests):

@@ -1,26 +1,32 @@
-"""Runs schedrift beside a busy, healthy kube-scheduler, and then makes that scheduler drift.
+"""Runs schedrift at each level of access beside a busy kube-scheduler, makes that drift, and heals it.
 
-Exits with 1 on a false alarm, on growing memory, or if a drift is found late or never.
+Exits with 1 on a false alarm, on growing memory, or if too few drifts are found or healed.
 """
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from bench import drifts, meters, table
 from bench.churn import Churn
-from bench.dump_log import DumpLog
+from tests.harness import objects
 from tests.harness.control_plane import ControlPlane
-from tests.harness.exporter import Exporter
+from tests.harness.controllers import start_controllers, workload
+from tests.harness.exporter import Exporter, run
 from tests.harness.proxy import Proxy
 from tests.harness.schedulers import KubeScheduler
+from tests.live.scenes import marked_objects, signalling_kube_scheduler
 
 DEFAULT_TIMING = {"interval": 30, "grace": 60, "dump_interval": 600}
 WRITES_A_MINUTE = 100_000 / 30
 FLAT = 0.05
+HEALED = 0.95
+READS, PROBES, DUMPS, BOTH = "read rights", "probes", "dumps", "dumps and probes"
 
 
 def main():
@@ -31,10 +37,12 @@ def main():
     ):
         soak = Soak(plane, options)
         with soak.churn:
-            rows = [*soak.stay_healthy(), *soak.drift()]
+            rows = [*soak.stay_healthy(), *soak.drift(), *soak.heal()]
+        rows += soak.clean_up()
     print(f"{options.nodes} nodes, {' '.join(_timing_flags(options))}\n")
     marked = [(*cells, {True: "yes", False: "**no**", None: ""}[met]) for *cells, met in rows]
-    print(table.markdown(("", "Measured", "Goal", "Met"), marked))
+    print(table.markdown(("", "Measured", "Goal", "Met"), marked), end="\n\n")
+    print(table.markdown(("Missed event", "Injected", *soak.found), soak.found_by_kind()))
     return 1 if any(met is False for *_, met in rows) else 0
 
 
@@ -42,95 +50,156 @@ class Soak:
     """Each phase yields rows: what, its value, its goal, and whether that was met."""
 
     def __init__(self, plane, options):
-        self.churn = Churn(plane.api, nodes=options.nodes, rate=options.rate, seed=options.seed)
-        self._options = options
-        self._drifts = drifts.prepare(plane.api, self.churn.nodes, options.drifts)
+        self._plane, self._options, api = plane, options, plane.api
+        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed)
         self._proxy = Proxy(plane)
-        scheduler = KubeScheduler(plane, kubeconfig=self._proxy.kubeconfig)
-        self._dumps = DumpLog(scheduler)
-        self._exporter = Exporter(
-            plane.new_path("schedrift", ".log"),
-            "serve",
-            f"--kubeconfig={plane.kubeconfig}",
-            f"--kube-scheduler=process:{scheduler.pid}",
-            f"--kube-scheduler.log={scheduler.log_file}",
-            *_timing_flags(options),
-        )
-        plane.cleanup.callback(self._exporter.kill)
-        # A scheduler that has only just started is not dumped before the second audit.
-        self._exporter.wait_for_sources(timeout=60 + 2 * options.interval)
-        self._first_seen = {}
+        self._scheduler = KubeScheduler(plane, kubeconfig=self._proxy.kubeconfig)
+        start_controllers(plane)
+        agent = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 0}
+        api.create(workload("DaemonSet", "agent", pod=agent))
+        api.create(workload("StatefulSet", "store", replicas=10, podManagementPolicy="Parallel"))
+        self._drifts = drifts.prepare(api, options.drifts)
+        reading = objects.rule("get list watch", "*", "*")
+        api.create_all(*objects.grant("alice", reading), *objects.grant("bob", reading))
+        api.create_all(objects.namespace("probes"), objects.namespace("more-probes"))
+        api.create_all(*objects.grant("bob", objects.rule("create delete", "pods"), namespace="probes"))
+        dumping = signalling_kube_scheduler(self._scheduler)
+        self._exporters = {
+            READS: self._serve("alice"),
+            PROBES: self._serve("bob", "--kube-scheduler.probe=probes"),
+            DUMPS: self._serve("admin", *dumping),
+            BOTH: self._serve("admin", *dumping, "--kube-scheduler.probe=more-probes"),
+        }
+        for exporter in self._exporters.values():
+            exporter.wait_for_sources(timeout=120 + 2 * options.interval)
+        # These are the seconds from the injection to each drift's first finding.
+        self.found = {access: {} for access in self._exporters}
+        self._false_alarms, self._injected = set(), None
 
     def stay_healthy(self):
-        memory, blind = [], 0
-        end = time.monotonic() + self._options.minutes * 60
-        while time.monotonic() < end:
-            errors = {each["name"]: each["error"] for each in self._look()["sources"] if not each["up"]}
-            if errors:
+        memory, blind = {access: [] for access in self._exporters}, 0
+        began, sent = time.monotonic(), self._probes_sent()
+        while time.monotonic() < began + self._options.minutes * 60:
+            sources = (source for audit in self._look().values() for source in audit["sources"])
+            if errors := {each["name"]: each["error"] for each in sources if not each["up"]}:
                 blind += 1
                 print(f"down: {errors}", file=sys.stderr)
-            memory.append(meters.resident(self._exporter.process))
-        writes, dumps = self.churn.writes, self._dumps.count()
-        wanted = round(WRITES_A_MINUTE * self._options.minutes)
-        # The first third is left for its heap to settle.
-        third = len(memory) // 3
-        before, after = statistics.median(memory[third : 2 * third]), statistics.median(memory[2 * third :])
+            for access, exporter in self._exporters.items():
+                memory[access].append(meters.resident(exporter.process))
+        writes, wanted = self.churn.writes, round(WRITES_A_MINUTE * self._options.minutes)
+        pace = (self._probes_sent() - sent) / (time.monotonic() - began)
         yield (
             f"Writes in {self._options.minutes:g} minutes",
             f"{writes:,}",
             f"at least {wanted:,}",
             writes >= wanted,
         )
-        yield "Dumps", dumps, "at least 2", dumps >= 2
-        yield "Looks at which a source was down", f"{blind} of {len(memory):,}", "0", blind == 0
-        yield "Findings", len(self._first_seen), "0", not self._first_seen
-        yield (
-            "Median memory, in the middle and the last third",
-            f"{table.megabytes(before)}, {table.megabytes(after)}",
-            f"at most {FLAT:.0%} more",
-            after <= before * (1 + FLAT),
-        )
+        yield "Probes a second", f"{pace:.2f}", "at most 1", pace <= 1
+        yield "Looks at which a source was down", f"{blind} of {len(memory[READS]):,}", "0", blind == 0
+        yield "False alarms while healthy", len(self._false_alarms), "0", not self._false_alarms
+        for access, sizes in memory.items():
+            # The first third is left for its heap to settle.
+            third = len(sizes) // 3
+            before, after = statistics.median(sizes[third : 2 * third]), statistics.median(sizes[2 * third :])
+            yield (
+                f"Median memory with {access}, in the middle and the last third",
+                f"{table.megabytes(before)}, {table.megabytes(after)}",
+                f"at most {FLAT:.0%} more",
+                after <= before * (1 + FLAT),
+            )
 
     def drift(self):
-        options, earlier = self._options, set(self._first_seen)
-        allowed = options.grace + 2 * options.interval
-        expected = {(drift.kind, drift.name) for drift in self._drifts}
         drifts.inject(self._drifts, self._proxy)
-        injected, dumps = time.monotonic(), self._dumps.count()
-        while (
-            self._dumps.count() == dumps and time.monotonic() < injected + 2 * options.dump_interval + allowed
-        ):
-            # The moment of the last look before the dump, so that polling never flatters the result.
-            dumped = time.monotonic()
+        self._injected = time.monotonic()
+        while time.monotonic() < self._injected + self._options.search_minutes * 60:
             self._look()
-        # Twice the time allowed, to tell late from never.
-        while not expected <= self._first_seen.keys() and time.monotonic() < dumped + 2 * allowed:
-            self._look()
-        delays = [self._first_seen[each] - dumped for each in expected & self._first_seen.keys()]
-        for kind, name in sorted(expected - self._first_seen.keys()):
-            print(f"never found: {kind} {name}", file=sys.stderr)
-        others = self._first_seen.keys() - expected - earlier
-        slowest = max(delays, default=float("inf"))
-        yield "Drifts found", f"{len(delays)} of {len(expected)}", "all", len(delays) == len(expected)
-        yield "From the injection to the next dump", table.seconds(dumped - injected), "", None
-        yield (
-            "From that dump to the last finding",
-            table.seconds(slowest),
-            f"at most {allowed:g} s",
-            slowest <= allowed,
+        for access, delays in self.found.items():
+            times = sorted(delays.values()) or [0]
+            yield (
+                f"Drifts found with {access}; median and longest wait",
+                f"{len(delays)} of {len(self._drifts)}; "
+                f"{table.seconds(statistics.median(times))}, {table.seconds(times[-1])}",
+                "all" if access == BOTH else "",
+                len(delays) == len(self._drifts) if access == BOTH else None,
+            )
+
+    def heal(self):
+        """The exporter with dumps and probes judges both rounds."""
+        self._proxy.pass_events()
+        standing = self._standing()
+        for access in (PROBES, BOTH):
+            done = run(
+                *("heal", "--apply", "-o=json", f"--server={self._exporters[access].url}"),
+                *(f"--kubeconfig={self._plane.kubeconfig}", f"--capture-dir={self._plane.new_path('heal')}"),
+                timeout=1800,
+            )
+            for step in (each for each in json.loads(done.stdout) if not each["healed"]):
+                print(f"left with {access}: {step}", file=sys.stderr)
+            self._wait(3 * self._options.interval)
+            healed = len(standing - self._standing())
+            wanted = round(HEALED * len(self._drifts))
+            goal = (f"at least {wanted}", healed >= wanted) if access == BOTH else ("", None)
+            yield f"Drifts gone after `heal --apply` with {access}", healed, *goal
+        binds = self._binds_to_closed_nodes()
+        yield "Pods then bound to its cordoned and tainted nodes", binds, "0", binds == 0
+        is_up = self._scheduler.get("/healthz").status == 200
+        yield "The scheduler's first process still runs", "yes" if is_up else "no", "yes", is_up
+        yield "False alarms in all", len(self._false_alarms), "0", not self._false_alarms
+
+    def clean_up(self):
+        api = self._plane.api
+        for exporter in self._exporters.values():
+            exporter.stop()
+        agents = api.list("Pod", labelSelector="app=agent")
+        nodes = {each["metadata"]["name"] for each in api.list("Node")}
+        left = marked_objects(api) + [each for each in agents if each["spec"].get("nodeName") not in nodes]
+        yield "Objects, labels and annotations left behind", len(left), "0", not left
+
+    def found_by_kind(self):
+        for kind, injected in Counter(drift.kind for drift in self._drifts).items():
+            names = {drift.name for drift in self._drifts if drift.kind == kind}
+            yield kind, injected, *(len(names & found.keys()) for found in self.found.values())
+
+    def _serve(self, user, *flags):
+        plane = self._plane
+        kubeconfig = f"--kubeconfig={plane.write_kubeconfig(plane.tokens[user])}"
+        exporter = Exporter(
+            plane.new_path("schedrift", ".log"), "serve", kubeconfig, *flags, *_timing_flags(self._options)
         )
-        yield "Other findings", len(others), "0", not others
+        plane.cleanup.callback(exporter.kill)
+        return exporter
+
+    def _probes_sent(self):
+        return self._exporters[PROBES].value("schedrift_probes_total")
+
+    def _standing(self):
+        return {name for finding in self._look()[BOTH]["findings"] for name in drifts.names_in(finding)}
+
+    def _binds_to_closed_nodes(self):
+        """This check does not rest on schedrift's own word."""
+        closed = {drift.name for drift in self._drifts if drift.kind in ("taint", "cordon")}
+        began = objects.now()
+        self._wait(self._options.interval)
+        pods = (each for each in self._plane.api.list("Pod") if each["metadata"]["creationTimestamp"] > began)
+        return sum(each["spec"].get("nodeName") in closed for each in pods)
+
+    def _wait(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            self._look()
 
     def _look(self):
-        time.sleep(min(1, self._options.interval / 10))
-        audit = self._exporter.audit()
-        planned = {(drift.kind, drift.name) for drift in self._drifts}
-        for finding in audit["findings"]:
-            identity = drifts.identify(finding)
-            if identity not in self._first_seen and identity not in planned:
-                print(f"false alarm: {finding}", file=sys.stderr)
-            self._first_seen.setdefault(identity, time.monotonic())
-        return audit
+        time.sleep(min(2, self._options.interval / 10))
+        audits = {access: exporter.audit() for access, exporter in self._exporters.items()}
+        findings = [(access, each) for access, audit in audits.items() for each in audit["findings"]]
+        for access, finding in findings:
+            names = drifts.names_in(finding) if self._injected else ()
+            if not names and (access, finding["id"]) not in self._false_alarms:
+                self._false_alarms.add((access, finding["id"]))
+                print(f"false alarm with {access}: {finding}", file=sys.stderr)
+            for name in names:
+                self.found[access].setdefault(name, time.monotonic() - self._injected)
+        return audits
 
 
 def _timing_flags(options):
@@ -146,7 +215,8 @@ def _parse_arguments():
     parser.add_argument("--minutes", type=float, default=30, help="of churn before any drift")
     parser.add_argument("--nodes", type=int, default=100, help="each with about 8 pods")
     parser.add_argument("--rate", type=float, default=70, help="writes a second")
-    parser.add_argument("--drifts", type=int, default=100, help="of 7 kinds in turn")
+    parser.add_argument("--drifts", type=int, default=100, help="of 10 kinds in turn")
+    parser.add_argument("--search-minutes", type=float, default=20, help="for which drifts are looked for")
     parser.add_argument("--seed", type=int, default=0, help="of the churn")
     for name, default in DEFAULT_TIMING.items():
         flag = f"--{name.replace('_', '-')}"

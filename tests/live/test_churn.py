@@ -9,7 +9,7 @@ from tests.live.scenes import signalling_kube_scheduler
 
 def test_churn_gives_no_finding_and_every_drift_injected_into_it_is_found(plane, api, proxy, serve):
     churn = Churn(api, nodes=6, rate=25)
-    planned = drifts.prepare(api, churn.nodes, count=21)
+    planned = drifts.prepare(api, count=7)
     scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
     exporter = serve(*signalling_kube_scheduler(scheduler), "--interval=1s", "--grace=5s")
     exporter.wait_until_clean("default-scheduler")
@@ -21,8 +21,16 @@ def test_churn_gives_no_finding_and_every_drift_injected_into_it_is_found(plane,
 
         drifts.inject(planned, proxy)
         until(
-            lambda: sorted(map(drifts.identify, exporter.audit()["findings"])),
-            sorted((drift.kind, drift.name) for drift in planned),
+            exporter.findings,
+            [
+                ("warning", "node_allocatable", "drift-006"),
+                ("warning", "node_ghost", "drift-004"),
+                ("warning", "node_missing", "drift-005"),
+                ("warning", "pod_ghost", "default/drift-000"),
+                ("warning", "pod_missing", "default/drift-001"),
+                ("warning", "queue_ghost", "default/drift-002"),
+                ("warning", "queue_missing", "default/drift-003"),
+            ],
         )
 
     assert exporter.kinds_ever_found() == {

@@ -31,9 +31,10 @@ def versions(api):
 
 
 def test_it_plans_without_writing_and_then_mends_each_kind(plane, api, proxy, scheduler, batch, tmp_path):
-    vast = api.create(pod("vast", cpu=99))
     api.create(node("retired", unschedulable=True))
-    until(lambda: "0/2" in (api.refusal_of(vast) or ""))
+    until(lambda: "retired" in scheduler.dump())
+    vast = api.create(pod("vast", cpu=99))
+    until(lambda: api.refusal_of(vast))
     with unseen(proxy, "batch", "vast", "retired", "new", "n1", "direct", "unheard"):
         for each in (batch, vast, node("retired")):
             api.delete(each)
@@ -96,7 +97,7 @@ def test_it_refuses_what_is_unsafe_or_useless_and_names_it(plane, api, proxy, sc
         "delete it, then heal again.",
     }
     assert (code, set(outcomes(steps).values()), versions(api)) == (1, {("none", False)}, before)
-    assert scheduler.process.poll() is None
+    assert scheduler.get("/healthz").status == 200
 
     api.delete(done)
     assert outcomes(heal(plane, "--apply", f"--server={exporter.url}")[1])["pod_ghost", "default/done"] == (

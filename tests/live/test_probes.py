@@ -77,11 +77,18 @@ def test_six_missed_events_are_named_and_healed(plane, api, own_plane, probing):
     assert exporter.waiting() == {}
     assert exporter.stop() == 0
     assert marked_objects(api) == []
-    assert scheduler.process.poll() is None
+    assert scheduler.get("/healthz").status == 200
 
 
-def test_a_quiet_cluster_gets_no_probes_and_a_full_node_loses_no_pod(api, scheduler, batch, probing):
+@pytest.fixture
+def low_priority(api):
+    """Admission hears of it a moment later, so it is made before the scheduler starts."""
     api.ensure(resource("scheduling.k8s.io/v1", "PriorityClass", "low", value=-10))
+
+
+def test_a_quiet_cluster_gets_no_probes_and_a_full_node_loses_no_pod(
+    api, low_priority, scheduler, batch, probing
+):
     victim = api.create(pod("victim", cpu=1, node="n1", priorityClassName="low"))
     exporter = settled(probing())
     sent = exporter.value(SENT)

@@ -143,7 +143,6 @@ class CacheAuditor:
         name, kinds = self.scheduler.name, self.confirmer.kinds
         return replace(
             self._status,
-            node_labels=self.scheduler.scope.node_labels,
             name=name,
             error=error,
             checked=kinds,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
-from schedrift.audit.result import Audit, Leftover, Unreadable
+from schedrift.audit.result import Audit, Leftover, SchedulerScope, Unreadable
 from schedrift.checks.blocking import with_blocks
 from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.pending import check_pending, starvations
@@ -41,6 +41,10 @@ class ClusterChecks:
         self.kinds = POD_KINDS - {Kind.STALE_BIND} if cluster.history.recent_from is None else POD_KINDS
         self._snapshot = snapshot = Snapshot(cluster)
         self._schedulers = SchedulersByName(schedulers, snapshot.nodes)
+        self._scopes = tuple(
+            SchedulerScope(each.name, each.system, each.scope.scheduler_names, each.scope.node_labels)
+            for each in schedulers
+        )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
         # Placements come first, since the pending check leaves assumed pods on the snapshot.
         self.differences = check_placements(snapshot, self._schedulers, shared_devices)
@@ -125,6 +129,7 @@ class ClusterChecks:
             waiting=tuple(waiting),
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
+            schedulers=self._scopes,
             leftovers=tuple(self._leftovers),
             oldest_node=(oldest.name, oldest.created or 0) if oldest else None,
             pod_count=len(cluster.pods),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from schedrift.cluster.view import ApiStats
-from schedrift.model import Finding, Kind, Level, Via, Waiting
+from schedrift.model import Finding, Kind, Level, Value, Via, Waiting
 from schedrift.model.words import count
 
 CLUSTER = "cluster"
@@ -30,8 +30,6 @@ class SourceStatus:
     read_seconds: float | None = None
     # This counts the probes sent. It is None where probing is off.
     probes: int | None = None
-    # A node is in the scheduler's scope if it has one of these labels.
-    node_labels: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_cluster(self) -> bool:
@@ -43,6 +41,16 @@ class SourceStatus:
         if not self.is_read or (self.error is None and self.last_success is None):
             return None
         return self.error is None
+
+
+class SchedulerScope(Value, frozen=True):
+    """A scheduler that the audit knew of, whether or not its cache was read."""
+
+    name: str
+    system: str
+    scheduler_names: tuple[str, ...]
+    # A node is in scope if it has one of these labels, or if there are none.
+    node_labels: tuple[tuple[str, str], ...]
 
 
 class Unreadable(NamedTuple):
@@ -96,6 +104,7 @@ class Audit:
     unreadable: tuple[Unreadable, ...] = ()
     # Only an exporter has these. The latest come first.
     cleared: tuple[Cleared, ...] = ()
+    schedulers: tuple[SchedulerScope, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
     # The name and creation time of this node tell one cluster from another.
     oldest_node: tuple[str, int] | None = None

@@ -3,21 +3,21 @@
 from collections.abc import Iterable
 from heapq import nlargest
 
-from schedrift.model import Cluster, Departure, Pod
+from schedrift.model import Candidates, Cluster, Departure, Pod
 
 _MOST = 10
 
 
-def lately_departed(departures: Iterable[Departure], since: float = 0) -> tuple[str, ...]:
-    return _latest((each.at, each.key) for each in departures if each.at >= since)
+def lately_departed(departures: Iterable[Departure], since: float = 0) -> Candidates:
+    return Candidates(departed=_latest((each.at, each.key) for each in departures if each.at >= since))
 
 
-def lately_bound(pods: Iterable[Pod], since: float = 0) -> tuple[str, ...]:
+def lately_bound(pods: Iterable[Pod], since: float = 0) -> Candidates:
     times = ((pod.bound or pod.created or 0, pod.key) for pod in pods)
-    return _latest(each for each in times if each[0] >= since)
+    return Candidates(bound=_latest(each for each in times if each[0] >= since))
 
 
-def on_node(cluster: Cluster, name: str, *, is_overbooked: bool, since: float = 0) -> tuple[str, ...]:
+def on_node(cluster: Cluster, name: str, *, is_overbooked: bool, since: float = 0) -> Candidates:
     if is_overbooked:
         return lately_departed(cluster.history.departures_by_node.get(name, ()), since)
     return lately_bound(cluster.pods_by_node.get(name, ()), since)

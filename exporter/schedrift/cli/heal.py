@@ -76,6 +76,8 @@ def heal(
                 with progress() as report:
                     audit = await source.first(report)
             chosen = criteria.applied(audit)
+            if not audit.schedulers:
+                raise Problem(f"{server.address} is too old to say what `heal` needs: upgrade it")
             if apply and audit.is_saved:
                 raise Problem(f"{server.address} audits saved files, so there is nothing to write to")
             api = (

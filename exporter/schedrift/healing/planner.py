@@ -3,14 +3,14 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from schedrift.audit.result import Audit, Leftover
+from schedrift.audit.result import Audit, Leftover, SchedulerScope
 from schedrift.cluster.api_resources import NODES, PODS
 from schedrift.framework import Registry
 from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
 from schedrift.healing.fence import Fence, FinishFence
 from schedrift.healing.objects import Found, Objects
 from schedrift.healing.writes import RemoveStandIn, StandIn, Touch, Write, is_stand_in
-from schedrift.model import Check, Finding, Kind, Problem, Scope
+from schedrift.model import Candidates, Check, Finding, Kind, Problem, Scope
 from schedrift.model.marks import FENCE
 
 _DESELECTED = (Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY, Kind.OUTSIDE_SCOPE)
@@ -25,8 +25,7 @@ class NoWrite(Problem):
 class Planner:
     def __init__(self, audit: Audit, registry: Registry, objects: Objects) -> None:
         self._audit, self._objects = audit, objects
-        self._sources = {each.name: each for each in audit.sources if each.system in registry.schedulers}
-        self._systems = {name: registry.schedulers[each.system] for name, each in self._sources.items()}
+        self._systems = {each.name: registry.scheduler(each.system) for each in audit.schedulers}
         self._exiting = {name for name, each in self._systems.items() if each.traits.exits_if_a_pod_moves}
         # Every scheduler hears of a touch, whichever scheduler it is meant for.
         self._booked: dict[str, list[Finding]] = defaultdict(list)
@@ -37,8 +36,8 @@ class Planner:
     def concerns(self, finding: Finding) -> bool:
         if finding.kind is Kind.OUTSIDE_SCOPE:
             # Where the cache is audited, a finding of the node says whether it is still cached.
-            source = self._sources.get(finding.scheduler)
-            return source is not None and Kind.NODE_DESELECTED_BUSY not in source.checked
+            audited = {each.name for each in self._audit.sources if Kind.NODE_DESELECTED_BUSY in each.checked}
+            return any(each.name not in audited for each in self._schedulers_of(finding))
         return finding.kind.check is Check.CACHE or finding.kind is Kind.STALE_BIND
 
     async def is_ours(self, leftover: Leftover) -> bool:
@@ -64,6 +63,12 @@ class Planner:
             first = await self._for_custom_object(subject)
         return [first, *await self._for_candidates(subject)]
 
+    def _schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
+        """A finding about a bind has the pod's `schedulerName`, to which several instances may answer."""
+        if finding.kind in _ABOUT_A_BIND:
+            return [each for each in self._audit.schedulers if finding.scheduler in each.scheduler_names]
+        return [each for each in self._audit.schedulers if each.name == finding.scheduler]
+
     async def _removal(self, leftover: Leftover) -> Write:
         resource = NODES if leftover.kind == NODES.kind else PODS
         found = await self._objects.find(resource, leftover.object)
@@ -74,8 +79,9 @@ class Planner:
         raise NoWrite("it is gone")
 
     async def _for_node(self, finding: Finding) -> Write:
-        name, source = finding.node, self._sources.get(finding.scheduler)
-        scope = Scope(node_labels=source.node_labels if source else ())
+        name, schedulers = finding.node, self._schedulers_of(finding)
+        labels = tuple(label for each in schedulers for label in each.node_labels)
+        scope = Scope(node_labels=labels if all(each.node_labels for each in schedulers) else ())
         if (found := await self._objects.find(NODES, name)) is None:
             if finding.kind is not Kind.NODE_GHOST:
                 raise NoWrite("the node was deleted after the audit")
@@ -125,14 +131,16 @@ class Planner:
         return Touch(resource, finding.object, found)
 
     async def _for_candidates(self, finding: Finding) -> list[Write]:
-        writes = []
-        for key in finding.candidates:
-            found = await self._objects.find(PODS, key)
-            # A total does not show whether an earlier pod of this name is booked on another node.
-            if found and finding.scheduler in self._exiting and not _has_unique_name(found):
-                continue
+        candidates, writes = finding.candidates or Candidates(), []
+        for key in (*candidates.departed, *candidates.bound):
+            if (found := await self._objects.find(PODS, key)) is None:
+                is_worthwhile = key in candidates.departed
+            else:
+                # A total does not show whether an earlier pod of this name is booked on another node.
+                is_safe = finding.scheduler not in self._exiting or _has_unique_name(found)
+                is_worthwhile = is_safe and key in candidates.bound
             with suppress(NoWrite):
-                writes.append(await self._for_pod_named(key, found, finding))
+                writes += [await self._for_pod_named(key, found, finding)] if is_worthwhile else []
         return writes
 
 

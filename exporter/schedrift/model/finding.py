@@ -124,6 +124,13 @@ class ConfirmationRule(Value, frozen=True):
     extra_grace: float = 0
 
 
+class Candidates(Value, frozen=True):
+    """Where the evidence is a total and names no pod, these pods are its likely causes."""
+
+    departed: tuple[str, ...] = ()
+    bound: tuple[str, ...] = ()
+
+
 class Finding(Value, frozen=True, kw_only=True):
     kind: Kind
     scheduler: str
@@ -147,8 +154,7 @@ class Finding(Value, frozen=True, kw_only=True):
     blocks_refused_with: tuple[str, ...] = ()
     # If the drift is on no node, it blocks those of these pods that starve.
     blocks_if_starved: frozenset[str] = frozenset()
-    # If the evidence is a total and names no pod, these pods are its likely causes.
-    candidates: tuple[str, ...] = ()
+    candidates: Candidates | None = None
     accepted: Acceptance | None = None
 
     @classmethod

@@ -49,6 +49,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "cleared": [
             _finding(finding, audit, None) | {"ended": timestamp(ended)} for finding, ended in audit.cleared
         ],
+        "schedulers": audit.schedulers,
         "leftovers": [each._asdict() for each in audit.leftovers],
         "interval": audit.interval,
         "oldest_node": oldest and {"name": oldest[0], "created": timestamp(oldest[1])},
@@ -70,7 +71,6 @@ def _source(source: SourceStatus, audit: Audit) -> dict[str, Any]:
         "checked": sorted(source.checked),
         "notes": source.notes,
         "required": source.is_required,
-        "node_labels": source.node_labels,
     }
 
 
@@ -95,7 +95,7 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
         "remedy": finding.remedy,
         "blocks": blocks,
         "blocks_omitted": len(finding.blocks) - len(blocks) + audit.omitted.blocks.get(finding.id, 0),
-        "candidates": finding.candidates,
+        "candidates": finding.candidates and msgspec.structs.asdict(finding.candidates),
         "accepted": accepted and {"reason": accepted.reason, "until": timestamp(accepted.until)},
     }
 

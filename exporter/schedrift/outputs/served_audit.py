@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from schedrift.audit.result import Audit, Cleared, Leftover, Omitted, SourceStatus, Unreadable
+from schedrift.audit.result import Audit, Cleared, Leftover, Omitted, SchedulerScope, SourceStatus, Unreadable
 from schedrift.cluster.view import ApiStats
-from schedrift.model import Acceptance, Finding, Kind, Level, Reason, Via, Waiting
+from schedrift.model import Acceptance, Candidates, Finding, Kind, Level, Reason, Via, Waiting
 from schedrift.text.nesting import decode_json
 
 
@@ -21,7 +21,6 @@ class _Source(Struct):
     checked: frozenset[Kind]
     notes: tuple[str, ...]
     required: bool = False
-    node_labels: tuple[tuple[str, str], ...] = ()
 
     def value(self) -> SourceStatus:
         return SourceStatus(
@@ -35,7 +34,6 @@ class _Source(Struct):
             self.notes,
             is_required=self.required or self.via is None,
             is_read=self.up is not None,
-            node_labels=self.node_labels,
         )
 
 
@@ -64,7 +62,7 @@ class _Finding(Struct):
     remedy: str
     blocks: tuple[str, ...]
     blocks_omitted: int
-    candidates: tuple[str, ...] = ()
+    candidates: Candidates | None = None
     accepted: _Accepted | None = None
     ended: datetime | None = None
 
@@ -126,6 +124,7 @@ class _Audit(Struct):
     omitted: _Counts
     unreadable: list[_Object] = []
     cleared: list[_Finding] = []
+    schedulers: tuple[SchedulerScope, ...] = ()
     leftovers: list[_Object] = []
     interval: float | None = None
     oldest_node: _OldestNode | None = None
@@ -153,6 +152,7 @@ def read_audit(content: bytes) -> Audit:
         activity=activity,
         unreadable=tuple(Unreadable(each.kind, each.object, each.cause) for each in found.unreadable),
         cleared=tuple(Cleared(each.value(), _seconds(each.ended) or 0) for each in found.cleared),
+        schedulers=found.schedulers,
         leftovers=tuple(Leftover(each.kind, each.object) for each in found.leftovers),
         oldest_node=(oldest.name, int(oldest.created.timestamp())) if oldest else None,
         interval=found.interval,

@@ -105,7 +105,7 @@ class ProbeAuditor:
 
     async def _probe(self, inquiry: Inquiry) -> None:
         began, settled_since = self._clock.monotonic(), self._copied - self._timing.delivery
-        if began >= self._ask_unmet_again and not inquiry.schedule.unmet:
+        if began >= self._ask_unmet_again:
             inquiry.schedule.unmet.add(inquiry.unmet)
             is_confirming = self.confirmer.suspects or not self.confirmer.confirmed
             pause = self._timing.usual_grace / 2 if is_confirming else max(self._timing.interval, 5)
