@@ -10,7 +10,7 @@ groups:
       - alert: SchedriftCacheDriftBlocksPods
         expr: |
           group by (cluster, scheduler, kind, node) (
-            schedrift_finding_since_timestamp_seconds{level="error", kind!~"pod_starved|outside_scope"}
+            schedrift_finding_since_timestamp_seconds{level="error", kind!~"pod_starved|outside_scope|stale_bind"}
           )
           or on (cluster, scheduler)
           group by (cluster, scheduler) (schedrift_blocked_pods > 0)
@@ -22,7 +22,7 @@ groups:
           summary: A scheduler's wrong cache keeps pods from running.
           description: >-
             The cache of {{ $labels.scheduler }} is wrong{{ with $labels.node }} about node {{ . }}{{ end }}{{ with $labels.kind }} ({{ . }}){{ end }},
-            and pods that fit are left waiting. Save the evidence, then restart {{ $labels.scheduler }}.
+            and pods that fit are left waiting. Run `schedrift heal`.
           runbook_url: docs/runbooks.md#schedriftcachedriftblockspods
 
       - alert: SchedriftSchedulingOutsideScope
@@ -38,8 +38,25 @@ groups:
           summary: A scheduler places pods on a node that was taken away from it.
           description: >-
             {{ $labels.scheduler }} bound a pod to {{ $labels.node }} after that node left its node selector.
-            Put the node's label back, or restart {{ $labels.scheduler }} and then move the pods.
+            Fence the node with `schedrift heal`, and only then move the pods.
           runbook_url: docs/runbooks.md#schedriftschedulingoutsidescope
+
+      # Any other error on that node has the same cause, and its own page.
+      - alert: SchedriftStaleBind
+        expr: |
+          group by (cluster, scheduler, node) (schedrift_finding_since_timestamp_seconds{kind="stale_bind"})
+          unless on (cluster, scheduler, node)
+          schedrift_finding_since_timestamp_seconds{level="error", kind!="stale_bind"}
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A scheduler places pods on a node that refuses them.
+          description: >-
+            {{ $labels.scheduler }} bound a pod to {{ $labels.node }} against that node's cordon, taints or labels,
+            so its copy of the node is stale. Run `schedrift heal`, and only then move the pods.
+          runbook_url: docs/runbooks.md#schedriftstalebind
 
       # The offset asks for the same pod, so a procession of brief delays does not add up to a page.
       # Nor does one that was frozen by the loss of the API server. Where drift is known to be the
@@ -72,12 +89,12 @@ groups:
         expr: |
           group by (cluster, scheduler, kind, node) (
             (
-              schedrift_finding_since_timestamp_seconds{level!="info", kind!~"node_deselected_.+"}
+              schedrift_finding_since_timestamp_seconds{level!="info", kind!~"node_deselected_.+|quota_usage"}
               and on (cluster, scheduler, kind) schedrift_cache_drift
             )
             or label_replace(
               group by (cluster, scheduler, node) (
-                schedrift_finding_since_timestamp_seconds{kind=~"node_deselected_.+"}
+                schedrift_finding_since_timestamp_seconds{level!="info", kind=~"node_deselected_.+"}
               ),
               "kind", "node_deselected", "", ""
             )
@@ -88,6 +105,8 @@ groups:
           )
           unless on (cluster, scheduler, kind, node)
           ALERTS{alertname="SchedriftCacheDriftBlocksPods", alertstate="firing"}
+          unless on (cluster, scheduler, node)
+          ALERTS{alertname=~"SchedriftStaleBind|SchedriftSchedulingOutsideScope", alertstate="firing"}
         for: 15m
         keep_firing_for: 5m
         labels:
@@ -96,21 +115,40 @@ groups:
           summary: A scheduler's cache differs from the cluster.
           description: >-
             The cache of {{ $labels.scheduler }} is wrong{{ with $labels.node }} about node {{ . }}{{ end }} ({{ $labels.kind }}).
-            {{ if match "^node_deselected" $labels.kind }}Put the node's label back, or move that scheduler's pods off it and restart the scheduler.
-            {{- else }}Save the evidence, then restart {{ $labels.scheduler }}.{{ end }}
+            Run `schedrift heal`.
           runbook_url: docs/runbooks.md#schedriftcachedrift
+
+      # Once it blocks a pod it is an error, and SchedriftCacheDriftBlocksPods pages for it.
+      - alert: SchedriftQuotaUsageWrong
+        expr: |
+          group by (cluster, scheduler, queue) (
+            label_replace(
+              schedrift_finding_since_timestamp_seconds{kind="quota_usage", level="warning"},
+              "queue", "$1", "object_name", "(.+)"
+            )
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A queue's status differs from its pods.
+          description: >-
+            {{ $labels.scheduler }} books more or less for queue {{ $labels.queue }} than its pods request.
+            Check that it runs, then run `schedrift heal`.
+          runbook_url: docs/runbooks.md#schedriftquotausagewrong
 
       - alert: SchedriftPlacementBroken
         expr: |
           group by (cluster, scheduler, kind, node) (
             (
-              schedrift_finding_since_timestamp_seconds{level!="info"}
+              schedrift_finding_since_timestamp_seconds{level!="info", kind!="stale_bind"}
               and on (cluster, scheduler, kind) schedrift_placement_violations
             )
-            or on (cluster, scheduler, kind) schedrift_placement_violations{kind!~".+_affinity"} > 0
+            or on (cluster, scheduler, kind) schedrift_placement_violations{kind!~".+_affinity|stale_bind"} > 0
           )
           unless on (cluster, scheduler, node)
-          ALERTS{alertname="SchedriftSchedulingOutsideScope", alertstate="firing"}
+          ALERTS{alertname=~"SchedriftStaleBind|SchedriftSchedulingOutsideScope", alertstate="firing"}
         for: 30m
         keep_firing_for: 5m
         labels:
@@ -119,7 +157,7 @@ groups:
           summary: Pods are bound where they should not be.
           description: >-
             Pods of {{ $labels.scheduler }} are misplaced{{ with $labels.node }} on node {{ . }}{{ end }} ({{ $labels.kind }}).
-            Mend the node, or delete the pods so that they are placed again.
+            `schedrift audit` gives the remedy for each.
           runbook_url: docs/runbooks.md#schedriftplacementbroken
 
       - alert: SchedriftAffinityUnmet
@@ -231,7 +269,7 @@ groups:
           summary: A scheduler was found, but its cache is not audited.
           description: >-
             schedrift has no way to read the cache of {{ $labels.source }}, so drift there goes unseen.
-            Enable its relay, or set its source to off.
+            Enable its relay or probes, or set its source to off.
           runbook_url: docs/runbooks.md#schedriftcachenotaudited
 
       - alert: SchedriftSourceDown

@@ -21,7 +21,7 @@ tests:
               summary: A scheduler's wrong cache keeps pods from running.
               description: >-
                 The cache of default-scheduler is wrong about node n1 (pod_ghost), and pods that fit
-                are left waiting. Save the evidence, then restart default-scheduler.
+                are left waiting. Run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftcachedriftblockspods
       - {eval_time: 35m, alertname: SchedriftPodsStarved}
       - {eval_time: 35m, alertname: SchedriftCacheDrift}
@@ -57,7 +57,7 @@ tests:
               summary: A scheduler's wrong cache keeps pods from running.
               description: >-
                 The cache of volcano is wrong, and pods that fit are left waiting.
-                Save the evidence, then restart volcano.
+                Run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftcachedriftblockspods
       - eval_time: 15m
         alertname: SchedriftCacheDrift
@@ -65,7 +65,7 @@ tests:
           - exp_labels: {severity: warning, cluster: eu, scheduler: karpenter, kind: node_requested}
             exp_annotations:
               summary: A scheduler's cache differs from the cluster.
-              description: The cache of karpenter is wrong (node_requested). Save the evidence, then restart karpenter.
+              description: The cache of karpenter is wrong (node_requested). Run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftcachedrift
 
   - name: a deselected node is one warning while it turns idle and busy, and no page
@@ -93,7 +93,7 @@ tests:
               summary: A scheduler's cache differs from the cluster.
               description: >-
                 The cache of volcano is wrong about node gpu-7 (node_deselected).
-                Put the node's label back, or move that scheduler's pods off it and restart the scheduler.
+                Run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftcachedrift
       - {eval_time: 15m, alertname: SchedriftCacheDriftBlocksPods}
       - {eval_time: 26m, alertname: SchedriftCacheDrift}
@@ -119,3 +119,51 @@ tests:
               runbook_url: docs/runbooks.md#schedriftupstreamgaugestuck
       - {eval_time: 19m, alertname: SchedriftCacheDrift}
       - {eval_time: 26m, alertname: SchedriftUpstreamGaugeStuck}
+
+  - name: a fenced node is quiet
+    interval: 1m
+    input_series:
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="node_deselected_idle", level="info", node="gpu-7"}
+        values: "0x60"
+      - series: schedrift_cache_drift{cluster="eu", scheduler="volcano", kind="node_deselected_idle"}
+        values: 1x60
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname!="SchedriftAbsent"}', eval_time: 50m}
+
+  - name: a queue that books too much is one warning
+    interval: 1m
+    input_series:
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="quota_usage", level="warning", object_name="nlp"}
+        values: 0x19 stale
+      - series: schedrift_cache_drift{cluster="eu", scheduler="volcano", kind="quota_usage"}
+        values: 1x19 0x10
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SchedriftQuotaUsageWrong}
+      - eval_time: 15m
+        alertname: SchedriftQuotaUsageWrong
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: eu, scheduler: volcano, queue: nlp}
+            exp_annotations:
+              summary: A queue's status differs from its pods.
+              description: >-
+                volcano books more or less for queue nlp than its pods request.
+                Check that it runs, then run `schedrift heal`.
+              runbook_url: docs/runbooks.md#schedriftquotausagewrong
+      - {eval_time: 19m, alertname: SchedriftCacheDrift}
+      - {eval_time: 26m, alertname: SchedriftQuotaUsageWrong}
+
+  - name: a queue that blocks a pod is one page
+    interval: 1m
+    input_series:
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="quota_usage", level="error", object_name="nlp"}
+        values: "0x60"
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="pod_starved", level="error", object_name="train-0"}
+        values: "0x60"
+      - series: schedrift_cache_drift{cluster="eu", scheduler="volcano", kind="quota_usage"}
+        values: 1x60
+      - series: schedrift_blocked_pods{cluster="eu", scheduler="volcano"}
+        values: 1x60
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname!="SchedriftAbsent"})
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="SchedriftCacheDriftBlocksPods"}', value: 1}]

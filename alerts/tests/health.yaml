@@ -19,7 +19,7 @@ tests:
               summary: A scheduler was found, but its cache is not audited.
               description: >-
                 schedrift has no way to read the cache of volcano, so drift there goes unseen.
-                Enable its relay, or set its source to off.
+                Enable its relay or probes, or set its source to off.
               runbook_url: docs/runbooks.md#schedriftcachenotaudited
       - {eval_time: 70m, alertname: SchedriftCacheNotAudited}
 

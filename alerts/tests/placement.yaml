@@ -19,7 +19,7 @@ tests:
               summary: A scheduler places pods on a node that was taken away from it.
               description: >-
                 volcano bound a pod to gpu-7 after that node left its node selector.
-                Put the node's label back, or restart volcano and then move the pods.
+                Fence the node with `schedrift heal`, and only then move the pods.
               runbook_url: docs/runbooks.md#schedriftschedulingoutsidescope
       - {eval_time: 35m, alertname: SchedriftPlacementBroken}
       - {eval_time: 35m, alertname: SchedriftCacheDriftBlocksPods}
@@ -42,7 +42,7 @@ tests:
               summary: Pods are bound where they should not be.
               description: >-
                 Pods of volcano are misplaced on node gpu-7 (outside_scope).
-                Mend the node, or delete the pods so that they are placed again.
+                `schedrift audit` gives the remedy for each.
               runbook_url: docs/runbooks.md#schedriftplacementbroken
       - {eval_time: 30m, alertname: SchedriftSchedulingOutsideScope}
       - {eval_time: 30m, alertname: SchedriftCacheDrift}
@@ -81,3 +81,48 @@ tests:
               runbook_url: docs/runbooks.md#schedriftaffinityunmet
       - {eval_time: 60m, alertname: SchedriftPlacementBroken}
       - {eval_time: 76m, alertname: SchedriftAffinityUnmet}
+
+  - name: stale binds and the stale taint behind them are one page for the node
+    interval: 1m
+    input_series:
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="default-scheduler", kind="stale_bind", level="error", node="n1", object_name="web-0"}
+        values: 0x39 stale
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="default-scheduler", kind="stale_bind", level="error", node="n1", object_name="web-1"}
+        values: 0x39 stale
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="default-scheduler", kind="node_taints", level="warning", node="n1"}
+        values: 0x39 stale
+      - series: schedrift_cache_drift{cluster="eu", scheduler="default-scheduler", kind="node_taints"}
+        values: 1x39 0x10
+      - series: schedrift_placement_violations{cluster="eu", scheduler="default-scheduler", kind="stale_bind"}
+        values: 2x39 0x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SchedriftStaleBind}
+      - eval_time: 5m
+        alertname: SchedriftStaleBind
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: eu, scheduler: default-scheduler, node: n1}
+            exp_annotations:
+              summary: A scheduler places pods on a node that refuses them.
+              description: >-
+                default-scheduler bound a pod to n1 against that node's cordon, taints or labels,
+                so its copy of the node is stale. Run `schedrift heal`, and only then move the pods.
+              runbook_url: docs/runbooks.md#schedriftstalebind
+      - {eval_time: 46m, alertname: SchedriftStaleBind}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname!="SchedriftAbsent"})
+        eval_time: 35m
+        exp_samples: [{labels: '{alertname="SchedriftStaleBind"}', value: 1}]
+
+  - name: a bind to a node that is deselected and cordoned is one page
+    interval: 1m
+    input_series:
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="stale_bind", level="error", node="gpu-7", object_name="train-0"}
+        values: "0x40"
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="outside_scope", level="error", node="gpu-7", object_name="train-0"}
+        values: "0x40"
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="node_deselected_busy", level="warning", node="gpu-7"}
+        values: "0x40"
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname!="SchedriftAbsent"})
+        eval_time: 35m
+        exp_samples: [{labels: '{alertname="SchedriftSchedulingOutsideScope"}', value: 1}]

@@ -15,6 +15,8 @@ replicas: 1
 interval: ""
 grace: ""
 dumpInterval: ""
+# A crontab line in UTC, such as "0 3 * * *". Routine dumps are then taken only at those times.
+dumpSchedule: ""
 maxFindingSeries: 500
 log:
   level: info
@@ -27,6 +29,13 @@ trustedNamespaces: []
 # A source is auto, "off" or a URL. Only a relay ever signals a scheduler.
 kubeScheduler:
   source: auto
+  # Asks the scheduler with short-lived pods that can never be bound. It needs only the API server.
+  probe:
+    enabled: false
+    # The chart creates this namespace, and grants create and delete of pods there alone.
+    namespace: ""  # the release's full name and "-probes" by default
+    # Such as those that exempt the namespace from your admission webhooks.
+    namespaceLabels: {}
   # A DaemonSet in kube-system that runs as root in the control-plane nodes' PID namespace.
   relay:
     enabled: false
@@ -63,6 +72,9 @@ karpenter:
 
 # Several instances of one system: the `schedulers` list of --config.
 schedulers: []
+
+# Findings that page nobody, such as {kind: node_deselected_*, node: gpu-7, until: "2027-01-31", reason: lent}.
+accept: []
 
 relayToken:
   # A Secret with the key `token`, in the release's namespace and in each relay's. Without one the chart

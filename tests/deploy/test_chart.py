@@ -79,6 +79,19 @@ def test_a_relay_gets_only_what_its_mode_needs(mode, namespace, expected):
         assert [each["namespace"] for each in binding["subjects"]] == [namespace]
 
 
+def test_only_probes_bring_a_right_to_write_and_only_in_a_namespace_of_their_own():
+    objects = render(MODES["probes"])
+    assert rights(objects, "Role") == {("schedrift-probes", verb, "pods") for verb in ("create", "delete")}
+    assert rights(objects, "ClusterRole") == rights(render({}), "ClusterRole")
+    with pytest.raises(HelmError, match="must be one of its own"):
+        render({"kubeScheduler": {"probe": {"enabled": True, "namespace": "kube-system"}}})
+
+
+def test_values_that_were_stored_before_probes_existed_still_render():
+    absent = {"kubeScheduler": {"probe": None}, "dumpSchedule": None, "accept": None}
+    assert render(absent) == render({})
+
+
 def test_the_service_and_the_monitor_select_only_the_exporter():
     objects = render(MODES["everything"])
     (service,), (monitor,) = of_kind(objects, "Service"), of_kind(objects, "ServiceMonitor")

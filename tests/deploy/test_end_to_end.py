@@ -10,6 +10,7 @@ from tests.harness import crds, objects
 from tests.harness.network import LOOPBACK, fetch
 from tests.harness.schedulers import KubeScheduler, Volcano
 from tests.harness.waiting import eventually
+from tests.live.scenes import unseen
 
 HASTY = {"interval": "500ms", "grace": "1s", "dumpInterval": "2s"}
 
@@ -56,7 +57,7 @@ def test_a_lost_deletion_pages_fills_the_dashboards_and_resolves(plane, api, pro
         "kind": "pod_ghost",
         "node": "gpu-1",
     }
-    assert page["annotations"]["description"].endswith("then restart default-scheduler.")
+    assert page["annotations"]["description"].endswith("Run `schedrift heal`.")
     assert promtool("check", "metrics", stdin=exporter.scrape().text) == ""
     eventually(lambda: queries_without_data(prometheus), [], every=1)
 
@@ -108,6 +109,23 @@ def test_the_exporter_takes_every_flag_and_file_that_the_chart_can_give_it(plane
     assert exporter.value("schedrift_captures_total", result="failed") == 0
     assert "gpu" in {source["name"] for source in exporter.audit()["sources"]}
     assert refused(pods.requests()) == []
+
+
+def test_probes_work_with_the_charts_rights_in_its_restricted_namespace(plane, api, proxy, pods):
+    chart.install(plane, HASTY | chart.MODES["probes"])
+    api.create(objects.node("n1", labels={"pool": "a"}))
+    KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    with unseen(proxy, "n1"):
+        api.label(objects.node("n1"), {"pool": "b"})
+
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+
+    eventually(lambda: exporter.value("schedrift_accepted_findings"), 1, timeout=90)
+    assert [each["accepted"]["reason"] for each in exporter.audit()["findings"]] == ["known"]
+    assert exporter.value("schedrift_cache_drift", kind="node_labels") == 0
+    requests = pods.requests()
+    written = {path.split("/")[4] for verb, path, _ in requests["schedrift"] if verb in ("create", "delete")}
+    assert (written, refused(requests)) == ({"schedrift-probes"}, [])
 
 
 def prometheus_config(plane, exporter, alertmanager):

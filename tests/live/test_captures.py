@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.harness.exporter import SCHEDRIFT, run
-from tests.harness.objects import container, pod
+from tests.harness.objects import container, node, pod
 from tests.live.observer import summary, until
 from tests.live.scenes import make_a_pod_starve, signalling_kube_scheduler, signalling_volcano
 from tests.live.stand_ins.volcano import FakeVolcano
@@ -57,6 +57,28 @@ def test_serve_captures_each_new_error_and_keeps_the_latest(api, batch, serve, t
         ["default/first", "default/second"],
         ["default/first", "default/second", "default/third"],
     ]
+
+
+def test_one_incident_takes_one_capture_slot(api, proxy, batch, scheduler, serve, tmp_path):
+    folder = tmp_path / "captures"
+    exporter = serve(*signalling_kube_scheduler(scheduler), f"--capture-dir={folder}")
+    exporter.wait_until_clean("default-scheduler")
+    other = api.create_all(node("n2"), pod("other", cpu=3, node="n2"))[1]
+    until(lambda: "other" in scheduler.dump())
+
+    make_a_pod_starve(api, proxy, batch, pod("starved", cpu=3))
+    until(exporter.findings, STARVATION)
+    make_a_pod_starve(api, proxy, other, pod("second", cpu=3))
+    until(lambda: [level for level, _, _ in exporter.findings()], ["error"] * 4)
+
+    def captured():
+        return [
+            summary(json.loads(run("audit", "--capture", each, "-o=json").stdout))
+            for each in folder.iterdir()
+        ]
+
+    exporter.wait_for_audits(10)
+    until(lambda: [len(each) for each in captured()], [4])
 
 
 @pytest.fixture

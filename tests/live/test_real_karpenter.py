@@ -3,10 +3,10 @@
 import pytest
 
 from tests.harness import programs
-from tests.harness.objects import node, pod
+from tests.harness.objects import namespace, node, pod
 from tests.harness.schedulers import Karpenter, KubeScheduler
 from tests.live.observer import DRIFT, until
-from tests.live.scenes import delete_unseen
+from tests.live.scenes import delete_unseen, heal, marked_objects, outcomes, unseen
 
 pytestmark = pytest.mark.usefixtures("binary", "own_plane")
 
@@ -46,3 +46,46 @@ def test_a_lost_node_event_goes_0_1_0(plane, api, proxy, batch, serve):
     exporter.wait_until_clean("karpenter")
 
     assert exporter.course(DRIFT, kind="node_ghost") == [0, 1, 0]
+
+
+def test_it_launches_nothing_for_probes(plane, api, proxy, batch, serve):
+    api.create_all(namespace("probes"), node("n2"), node("retired"))
+    KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    # By default it waits a second for more pods, and a probe is gone sooner than that.
+    karpenter = Karpenter(plane, flags=["--batch-idle-duration=1ms", "--batch-max-duration=10ms"])
+    exporter = serve("--kube-scheduler.probe=probes", f"--karpenter={karpenter.url}")
+    until(lambda: exporter.value(DRIFT, kind="node_taints"), 0, timeout=60)
+    with unseen(proxy, "batch", "retired", "n2"):
+        api.delete(batch)
+        api.delete(node("retired"))
+        api.patch(node("n2"), {"spec": {"unschedulable": True}})
+    until(exporter.drift, {"node_ghost": 1, "node_requested": 1, "node_taints": 1}, timeout=60)
+    until(lambda: exporter.value("schedrift_probes_total") >= 50, timeout=90)
+
+    assert "schedrift-probe-" in karpenter.log
+    assert api.list("NodeClaim") == []
+    api.create(pod("real", cpu=20))
+    until(lambda: api.list("NodeClaim"))
+
+
+def test_its_missed_events_are_healed(plane, api, proxy, batch, serve):
+    api.create_all(node("leaving"), node("moved", labels={"topology.kubernetes.io/zone": "a"}))
+    karpenter = Karpenter(plane, kubeconfig=proxy.kubeconfig)
+    exporter = serve(f"--karpenter={karpenter.url}", "--interval=3s").wait_until_clean("karpenter")
+    with unseen(proxy, "leaving", "joining", "moved", "batch"):
+        api.delete(node("leaving"))
+        api.create(node("joining"))
+        api.label(node("moved"), {"topology.kubernetes.io/zone": "b"})
+        api.delete(batch)
+    expected = {
+        ("node_ghost", "leaving"): ("stand_in", True),
+        ("node_labels", "moved"): ("touch", True),
+        ("node_missing", "joining"): ("touch", True),
+        ("node_requested", "n1"): ("stand_in", True),
+    }
+    until(exporter.findings, [("warning", *each) for each in expected])
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    assert (code, outcomes(steps)) == (0, expected)
+    assert (api.list("NodeClaim"), marked_objects(api)) == ([], [])

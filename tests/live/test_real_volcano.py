@@ -3,13 +3,15 @@
 Needs VOLCANO_BINARY and VOLCANO_CRDS.
 """
 
+import json
+
 import pytest
 
 from tests.harness import programs
 from tests.harness.objects import container, node, pod, pod_group, queue, volcano_pod
 from tests.harness.schedulers import Volcano
 from tests.live.observer import DRIFT, until
-from tests.live.scenes import signalling_volcano
+from tests.live.scenes import heal, marked_objects, outcomes, signalling_volcano, unseen
 from tests.offline.kit.forgeries import FORGERIES
 from tests.offline.kit.shapes import meta
 
@@ -75,11 +77,16 @@ def test_a_pod_bound_after_its_node_left_the_scope_is_an_error(api, volcano, ser
     api.patch(node("idle"), {"metadata": {"labels": {"train": None}}, "spec": {"unschedulable": True}})
     until(exporter.findings, [("warning", "node_deselected_idle", "idle")])
 
+    exporter.wait_for_audits(5)
     place(api, "late", on="idle")
 
     until(
         exporter.findings,
-        [("error", "outside_scope", "default/late-0"), ("warning", "node_deselected_busy", "idle")],
+        [
+            ("error", "outside_scope", "default/late-0"),
+            ("error", "stale_bind", "default/late-0"),
+            ("warning", "node_deselected_busy", "idle"),
+        ],
     )
 
 
@@ -129,3 +136,67 @@ def test_no_annotation_or_amount_blinds_or_alarms_it(api, volcano, serve, dump):
     until(exporter.findings, [("warning", "node_deselected_idle", "idle")])
     assert exporter.kinds_ever_found() == {"node_deselected_idle"}
     assert exporter.total("schedrift_source_failures_total") == 0
+
+
+@pytest.mark.parametrize("dump", ["json", "log", None])
+def test_a_fenced_node_gets_no_new_job_and_keeps_its_pods(plane, api, volcano, serve, dump):
+    exporter = serve(*(signalling_volcano(volcano, dump) if dump else ()))
+    before, trainer = api.label(node("busy"), {"train": None}), api.get(pod("trainer-0"))
+    outside = ("warning", "outside_scope", "default/trainer-0")
+    until(exporter.findings, [("warning", "node_deselected_busy", "busy")] * bool(dump) + [outside])
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    fenced = {("node_deselected_busy", "busy"): ("fence", True)} if dump else {outside[1:]: ("fence", None)}
+    assert (code, outcomes(steps)) == (0, fenced)
+    assert exporter.findings() == [("info", "node_deselected_busy", "busy")] * bool(dump) + [outside]
+    pinned = volcano_pod("next-0", "next", nodeSelector={"kubernetes.io/hostname": "busy"})
+    api.create_all(pod_group("next"), pinned)
+    until(lambda: "were unschedulable" in (api.refusal_of(pinned) or ""))
+    place(api, "elsewhere", on="idle")
+    after = api.get(before)
+    assert (after["spec"], after["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])
+    assert (api.get(trainer), api.node_of(pinned), marked_objects(api)) == (trainer, None, [])
+
+
+def test_a_missed_deletion_shows_in_the_queue_and_is_healed_with_api_access_alone(
+    plane, api, proxy, kubelet, serve, tmp_path
+):
+    settings = tmp_path / "scheduler.conf"
+    plugins = [{"name": each} for each in ("gang", "predicates", "proportion")]
+    settings.write_text(json.dumps({"actions": "enqueue, allocate", "tiers": [{"plugins": plugins}]}))
+    api.create(node("n1", cpu=16))
+    kubelet.host_volcano(Volcano(plane, kubeconfig=proxy.kubeconfig, flags=[f"--scheduler-conf={settings}"]))
+    api.create(queue("nlp", capability={"cpu": "4"}))
+    exporter = serve("--grace=4s")
+    first, second = (volcano_pod(f"{job}-0", job, cpu=3) for job in ("first", "second"))
+    api.create_all(pod_group("first", queue="nlp"), first)
+    until(lambda: api.node_of(first))
+    until(lambda: exporter.value(DRIFT, kind="quota_usage"), 0)
+
+    with unseen(proxy, "first-0"):
+        api.delete(first)
+    api.create_all(pod_group("second", queue="nlp"), second)
+    until(exporter.findings, [("error", "pod_starved", "default/second-0"), ("error", "quota_usage", "nlp")])
+    assert [each["blocks"] for each in exporter.audit()["findings"]] == [[], ["default/second-0"]]
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    assert (code, outcomes(steps)) == (0, {("quota_usage", "nlp"): ("stand_in", True)})
+    until(lambda: api.node_of(second), "n1")
+    assert exporter.course(DRIFT, kind="quota_usage") == [0, 1, 0]
+
+
+def test_jobs_that_come_and_go_give_no_quota_finding(api, volcano, serve):
+    exporter = serve("--grace=4s")
+    for number in range(25):
+        members = [volcano_pod(f"job-{number}-{n}", f"job-{number}", memory="1.1Gi") for n in range(2)]
+        group = api.create_all(pod_group(f"job-{number}", min_member=2), *members)[0]
+        until(lambda members=members: all(map(api.node_of, members)))
+        api.set_status(members[0], {"phase": "Succeeded"})
+        api.delete(members[1], grace=30 * (number % 5 == 0))
+        if number % 2:
+            api.delete(group)
+    exporter.wait_for_audits(25)
+
+    assert (exporter.value(DRIFT, kind="quota_usage"), exporter.kinds_ever_found()) == (0, set())

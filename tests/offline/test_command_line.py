@@ -209,7 +209,8 @@ class TestTable:
             "error volcano pod_ghost 3 CPUs booked on gpu-c for default/batch-0, which no longer exists. "
             "It blocks default/starved-0. [1]"
         )
-        assert "[1] Restart volcano: delete the leader's pod." in lines
+        gentle = "Mend it with `schedrift heal --apply`."
+        assert f"[1] {gentle} If that fails: Restart volcano: delete the leader's pod." in lines
         assert lines[-1] == "2 errors, 4 warnings. Checked 5 nodes, 8 pods and the cache of volcano (json)."
 
     def test_a_flood_is_counted_and_not_listed(self):

@@ -24,7 +24,9 @@ def test_saved_files_from_drift_to_a_lost_exporter(schedrift, page, tmp_path):
     expect(page.locator("h1")).to_have_text("1 warning")
     expect(page.locator(".cached")).to_have_text("rack <img src=x onerror=alert(1)></script>")
     expect(page.locator(".live")).to_have_text("rack r7")
-    expect(page.locator(".remedy")).to_have_text("Remedy Restart volcano: delete the leader's pod.")
+    expect(page.locator(".remedy")).to_have_text(
+        "Remedy Mend it with schedrift heal --apply. If that fails: Restart volcano: delete the leader's pod."
+    )
     expect(page.locator("#waiting .row")).to_contain_text("needs 64 CPUs, 4 free")
     expect(page.locator("img")).to_have_count(0)
     links = page.locator("nav a").evaluate_all("links => links.map(link => link.pathname)")
@@ -37,7 +39,7 @@ def test_saved_files_from_drift_to_a_lost_exporter(schedrift, page, tmp_path):
     expect(page.locator("h1")).to_have_text("1 warning")
 
 
-def test_the_demo_drifts_without_a_reload(schedrift, page):
+def test_the_demo_drifts_and_heals_without_a_reload(schedrift, page):
     page.goto(schedrift("demo", "--scene=1s", until="/readyz").url)
     page.evaluate("window.isSameDocument = true")
 
@@ -46,4 +48,10 @@ def test_the_demo_drifts_without_a_reload(schedrift, page):
         return page.title() == "2 errors, 3 warnings · schedrift"
 
     eventually(has_drifted, timeout=60, what="the drifted scene")
+
+    def has_healed():
+        page.clock.fast_forward(3000)
+        return "It blocked default/starved-0." in page.locator("#cleared").inner_text()
+
+    eventually(has_healed, timeout=60, what="the cleared findings")
     assert page.evaluate("window.isSameDocument")

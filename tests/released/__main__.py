@@ -8,9 +8,11 @@ from pathlib import Path
 
 from tests.released.checkout import unpack
 
-# These hold the release's own manual and its exact list of series against the product, or a wrong result.
+# These hold the product to the release's manual, its exact list of series, its advice or a wrong result.
 OUTDATED = (
     "tests/test_docs.py",
+    "tests/offline/test_command_line.py::TestTable::test_gaps_come_first",
+    "tests/page/test_served.py::test_saved_files_from_drift_to_a_lost_exporter",
     "tests/offline/test_server.py::test_the_routes_over_a_recording",
     "tests/offline/test_waiting.py::test_what_volcano_wrote_on_a_pod_tells_why_it_waits[a failed",
 )

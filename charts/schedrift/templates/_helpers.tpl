@@ -12,6 +12,13 @@
 {{- .Values.relayToken.existingSecret | default (printf "%s-relay-token" (include "schedrift.fullname" .)) -}}
 {{- end -}}
 
+{{/* This is empty unless probes are on. After `--reuse-values`, the key itself may be absent. */}}
+{{- define "schedrift.probeNamespace" -}}
+{{- if (.Values.kubeScheduler.probe).enabled -}}
+{{- .Values.kubeScheduler.probe.namespace | default (printf "%s-probes" (include "schedrift.fullname" .)) -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "schedrift.image" -}}
 {{- with .Values.image -}}
 {{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}

@@ -4,6 +4,11 @@
 {{- $flags := dict "interval" .Values.interval "grace" .Values.grace "dump-interval" .Values.dumpInterval }}
 {{- $_ := set $flags "max-finding-series" (int .Values.maxFindingSeries) }}
 {{- $_ = merge $flags (dict "log.level" .Values.log.level "log.format" .Values.log.format) }}
+{{- $_ = set $flags "dump-schedule" .Values.dumpSchedule }}
+{{- $_ = set $flags "kube-scheduler.probe" (include "schedrift.probeNamespace" .) }}
+{{- range .Values.schedulers }}
+  {{- if .probe }}{{ $_ = unset $flags "kube-scheduler.probe" }}{{ end }}
+{{- end }}
 {{- range $flag, $values := dict "kube-scheduler" .Values.kubeScheduler "volcano" .Values.volcano "karpenter" .Values.karpenter }}
   {{- if ne $values.source "auto" }}{{ $_ = set $flags $flag $values.source }}{{ end }}
 {{- end }}
@@ -15,10 +20,11 @@
 
 {{- /* Each of these is mounted read-only under /etc/schedrift. */}}
 {{- $files := dict }}
-{{- if .Values.schedulers }}
+{{- if or .Values.schedulers .Values.accept }}
   {{- $_ = set $files "config" (dict "configMap" (dict "name" (include "schedrift.fullname" .))) }}
-  {{- $_ = set $flags "config" "/etc/schedrift/config/config.yaml" }}
 {{- end }}
+{{- if .Values.schedulers }}{{ $_ = set $flags "config" "/etc/schedrift/config/config.yaml" }}{{ end }}
+{{- if .Values.accept }}{{ $_ = set $flags "accept" "/etc/schedrift/config/accept.yaml" }}{{ end }}
 {{- if or .Values.volcano.relay.enabled .Values.kubeScheduler.relay.enabled }}
   {{- $_ = set $files "relay" (dict "secret" (dict "secretName" (include "schedrift.relaySecret" .))) }}
   {{- $_ = set $flags "relay.token-file" "/etc/schedrift/relay/token" }}

@@ -1,4 +1,4 @@
-{{- with .Values.schedulers }}
+{{- if or .Values.schedulers .Values.accept }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -6,6 +6,12 @@ metadata:
   namespace: {{ $.Release.Namespace }}
   labels: {{- include "schedrift.labels" (list $ "exporter") | nindent 4 }}
 data:
+  {{- with .Values.schedulers }}
   config.yaml: |
     {{- toYaml (dict "schedulers" .) | nindent 4 }}
+  {{- end }}
+  {{- with .Values.accept }}
+  accept.yaml: |
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}

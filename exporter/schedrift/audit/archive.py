@@ -11,7 +11,7 @@ from pathlib import Path
 from schedrift.audit import capture
 from schedrift.audit.result import Audit
 from schedrift.framework import Registry
-from schedrift.model import Kind, Level, Problem
+from schedrift.model import Finding, Kind, Level, Problem
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ class Archive:
         self._folder, self._keep, self._registry = folder, keep, registry
         self._covered: set[str] = set()
         self._rest_until = 0.0
-        # This is the last capture, as long as all of its causes still stand.
-        self._ongoing: Path | None = None
+        # These captures were each saved for errors that all still stand.
+        self._ongoing: dict[Path, set[str]] = {}
 
     def try_folder(self) -> None:
         """Says at the start, rather than in an incident, if the folder cannot be used."""
@@ -38,38 +38,57 @@ class Archive:
             log.error("no capture can be saved in --capture-dir %s: %s", self._folder, error.strerror)
 
     def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
-        errors = _causes(audit)
-        if not self._covered <= {finding.id for finding in audit.findings}:
-            self._ongoing = None
-        self._covered &= {finding.id for finding in audit.findings}
-        if errors <= self._covered or (began := time.monotonic()) < self._rest_until:
+        incidents = _incidents(audit)
+        self._covered &= incidents.keys()
+        self._ongoing = {folder: ids for folder, ids in self._ongoing.items() if ids <= incidents.keys()}
+        new = _causes(audit) - self._covered
+        if not new or (began := time.monotonic()) < self._rest_until:
             return
+        # The new capture shows all that an earlier one of the same incident did.
+        concerned = {incidents[each] for each in new}
+        superseded = [
+            each for each, ids in self._ongoing.items() if concerned >= set(map(incidents.get, ids))
+        ]
         try:
-            self._save(audit, capture_data)
+            self._ongoing[self._save(audit, capture_data, superseded)] = new
         except (Problem, OSError) as problem:
             self.results["failed"] += 1
             log.error("%s", problem)
         else:
             self.results["saved"] += 1
-            self._covered = errors
+            self._covered |= new
         self._rest_until = began + (1 + _REST_FACTOR) * (time.monotonic() - began)
 
-    def _save(self, audit: Audit, capture_data: capture.CaptureData) -> None:
+    def _save(self, audit: Audit, capture_data: capture.CaptureData, superseded: list[Path]) -> Path:
         # The serial number orders the captures, whatever the clock does.
         earlier = sorted(path for path in self._folder.glob("capture-*") if _NAME.fullmatch(path.name))
         serial = int(earlier[-1].name.split("-")[1]) + 1 if earlier else 1
         folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
         capture.save(folder, audit, capture_data, self._registry)
         log.info("saved a capture in %s", folder)
-        # The new capture shows all that an earlier one of the same incident did.
-        superseded, self._ongoing = self._ongoing, folder
-        others = [each for each in earlier if each != superseded]
-        for old in filter(None, (superseded, *[*others, folder][: -self._keep])):
+        others = [each for each in earlier if each not in superseded]
+        for old in (*superseded, *[*others, folder][: -self._keep]):
             shutil.rmtree(old, ignore_errors=True)
+            self._ongoing.pop(old, None)
+        return folder
+
+
+def _errors(audit: Audit) -> list[Finding]:
+    return [each for each in audit.findings if each.level is Level.ERROR and not each.accepted]
 
 
 def _causes(audit: Audit) -> set[str]:
-    """A pod that drift blocks is part of that drift's incident."""
+    """One more pod that known drift blocks is worth no capture."""
     blocked = {pod for finding in audit.findings for pod in finding.blocks}
-    errors = (each for each in audit.unaccepted.findings if each.level is Level.ERROR)
-    return {each.id for each in errors if not (each.kind is Kind.POD_STARVED and each.object in blocked)}
+    return {
+        each.id for each in _errors(audit) if not (each.kind is Kind.POD_STARVED and each.object in blocked)
+    }
+
+
+def _incidents(audit: Audit) -> dict[str, str]:
+    """Names each error's incident. All the harm that one scheduler's drift does at a time is one."""
+    blamed = {pod: finding.scheduler for finding in audit.findings for pod in finding.blocks}
+    return {
+        each.id: blamed.get(each.object, each.id) if each.kind is Kind.POD_STARVED else each.scheduler
+        for each in _errors(audit)
+    }

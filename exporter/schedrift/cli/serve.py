@@ -42,7 +42,12 @@ from schedrift.sources.relay_setup import new_relay
 
 PORT = 19684
 _RECORDING = Path(__file__).with_name("recording")
-_SCENES = ("healthy", "drifted", "healed")
+_SCENES = {
+    "healthy": "",
+    "drifted": " Volcano has missed four events. `schedrift heal --server THIS_URL` prints the plan.",
+    "healed": " `schedrift heal --apply` made three touches and one stand-in. With no restart, "
+    "Volcano has bound the starved pod.",
+}
 
 
 def serve(
@@ -97,6 +102,7 @@ def demo(
                     auditor.keep_capture_data()
                 result = await auditor.audit()
                 note = f"This is a recording of Volcano 1.15 that loops ({', '.join(_SCENES)}). Now: {name}."
+                note += _SCENES[name]
                 return dataclasses.replace(result, notes=(note, *result.notes))
 
             await _export(audit, lambda: auditor, pace, SchedulerOptions.registry, export, server)

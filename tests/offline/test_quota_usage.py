@@ -1,0 +1,50 @@
+"""A Queue's status against its live pods."""
+
+import pytest
+
+from tests.harness.objects import GPU, node, pod_group, queue, volcano_pod
+from tests.offline.kit.cli import audit
+from tests.offline.kit.dumps import volcano_json
+from tests.offline.kit.shapes import finished, status, terminating
+
+NODE = node("n1", cpu=64, gpus=32)
+MEMBER = volcano_pod("train-0", "train", cpu=1, gpus=8, node="n1")
+
+
+def cluster(gpus, *pods, **spec):
+    booked = {"cpu": str(gpus // 8), GPU: str(gpus)}
+    return [NODE, status(queue("a", **spec), allocated=booked), pod_group("train", queue="a"), *pods]
+
+
+@pytest.mark.parametrize(
+    ("booked", "pods", "live"),
+    [
+        (8, [MEMBER], None),
+        (16, [MEMBER], 8),
+        (0, [MEMBER], 8),
+        (8, [finished(MEMBER)], 0),
+        (0, [finished(MEMBER)], None),
+        (0, [terminating(MEMBER)], None),
+    ],
+)
+def test_the_status_must_equal_what_running_pods_request(booked, pods, live):
+    found = audit(cluster(booked, *pods)).json["findings"]
+
+    expected = [] if live is None else [("quota_usage", "a", booked, live)]
+    assert [
+        (each["kind"], each["object"], each["cached"][GPU], each["live"][GPU]) for each in found
+    ] == expected
+
+
+def test_a_parent_does_not_repeat_its_childs_fault():
+    parent = status(queue("org"), allocated={"cpu": "2", GPU: "16"})
+
+    assert audit([*cluster(16, MEMBER, parent="org"), parent]).findings == ["quota_usage a"]
+
+
+def test_a_ghost_that_explains_it_is_the_only_finding():
+    ghost = volcano_pod("train-1", "train", cpu=1, gpus=8, node="n1")
+
+    result = audit(cluster(16, MEMBER), volcano=volcano_json(NODE, MEMBER, ghost))
+
+    assert result.findings == ["pod_ghost train-1 on n1"]
