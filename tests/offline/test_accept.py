@@ -28,6 +28,7 @@ def accepted(text):
         ("- {node: '*', until: 2020-01-01T10:00:00+02:00}", 1, []),
         ('[{"kind": "pod_ghost", "until": "2999-01-01T00:00:00Z"}]', 1, [POD]),
         ("\ufeff---\r\n- kind: pod_ghost\r\n  reason: déjà vu\r\n", 1, [POD]),
+        ("- kind: pod_ghost\n  reason:\n", 1, [POD]),
         ("# Nothing is accepted today.\n", 1, []),
         ("[]", 1, []),
     ],

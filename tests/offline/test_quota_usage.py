@@ -48,3 +48,11 @@ def test_a_ghost_that_explains_it_is_the_only_finding():
     result = audit(cluster(16, MEMBER), volcano=volcano_json(NODE, MEMBER, ghost))
 
     assert result.findings == ["pod_ghost train-1 on n1"]
+
+
+def test_the_message_gives_both_sides():
+    (found,) = audit(cluster(16, MEMBER)).json["findings"]
+
+    assert found["message"] == (
+        "The status of queue a books 2 CPUs, 16 nvidia.com/gpu, but its pods request 1 CPU, 8 nvidia.com/gpu."
+    )

@@ -23,7 +23,7 @@ class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     node: str | None = None
     object: str | None = None
     until: str | None = None
-    reason: str = ""
+    reason: str | None = None
 
 
 class _Rule:
@@ -34,7 +34,8 @@ class _Rule:
             raise ValueError("it names no kind, scheduler, node or object")
         if entry.kind is not None and not matching(map(str, Kind), entry.kind):
             raise ValueError(f"no kind of finding is called {entry.kind!r}")
-        self.acceptance = Acceptance(entry.reason, None if entry.until is None else _seconds(entry.until))
+        until = None if entry.until is None else _seconds(entry.until)
+        self.acceptance = Acceptance(entry.reason or "", until)
 
     def covers(self, finding: Finding, now: float) -> bool:
         is_current = self.acceptance.until is None or now < self.acceptance.until

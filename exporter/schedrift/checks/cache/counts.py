@@ -29,7 +29,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
                 sides.scheduler,
                 message=f"{sides.scheduler.name} counts {cached:,} {what.replace('_', ' ')} "
                 f"where the cluster has {live:,}.",
-                remedy=f"A dump of its cache would name the wrong objects. {sides.scheduler.restart}",
+                remedy=f"A dump of its cache would show what differs. {sides.scheduler.restart}",
                 cached={what: cached},
                 live={what: live},
                 basis=ConfirmationRule(

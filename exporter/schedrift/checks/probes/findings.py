@@ -50,7 +50,7 @@ class ProbeFindings:
             self._scheduler,
             message=f"{name} counts {cached:,} nodes where the cluster has {live:,}. "
             "Probes cannot name a node that was deleted before schedrift started.",
-            remedy=f"A dump of its cache would name the wrong objects. {self._scheduler.restart}",
+            remedy=f"A dump of its cache would show what differs. {self._scheduler.restart}",
             cached={"nodes": cached},
             live={"nodes": live},
             basis=ConfirmationRule(

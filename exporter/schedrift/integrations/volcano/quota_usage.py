@@ -9,7 +9,7 @@ from schedrift.checks.candidates import lately_bound, lately_departed
 from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
 from schedrift.model import Cluster, ConfirmationRule, Departure, Finding, Kind, Pod
-from schedrift.model.resources import number
+from schedrift.model.resources import describe_all
 
 _ROOT = "root"
 # Volcano adds the use of shared devices and of attach limits to the status by rules of its own.
@@ -109,10 +109,6 @@ def _finding(
 ) -> Finding:
     booked = {each: queue.allocated.get(each, 0) if queue.allocated else 0 for each in wrong}
     live = {each: usage.live[each] for each in wrong}
-    words = (
-        f"{number(each, booked[each])} {each} where its pods request {number(each, live[each])}"
-        for each in wrong
-    )
     untried = frozenset(pod.uid for pod in usage.waiting if not pod.status.refusal)
 
     def is_over_the_limit(pod: Pod) -> bool:
@@ -128,8 +124,9 @@ def _finding(
         object=name,
         cached=shown(booked),
         live=shown(live),
-        message=f"The status of queue {name} books {'; '.join(words)}.",
-        remedy=f"Check that {scheduler.name} runs. A dump of its cache would name the wrong pods. "
+        message=f"The status of queue {name} books {describe_all(booked)}, "
+        f"but its pods request {describe_all(live)}.",
+        remedy=f"Check that {scheduler.name} runs. A dump of its cache would show which pods it has wrong. "
         f"{scheduler.heal_or_restart}",
         candidates=lately_departed(usage.departures)
         if any(booked[each] > live[each] for each in wrong)
