@@ -201,6 +201,15 @@ class TestFence:
         assert (code, outcomes(steps)) == (0, {("leftover", "lent"): ("fence", True)})
         assert self.is_restored(api, deselected)
 
+    def test_one_under_way_clears_no_finding(self, plane, api, deselected, serve):
+        exporter, outside = serve(*self.FLAGS), [("warning", "outside_scope", "default/trainer")]
+        until(exporter.findings, outside)
+
+        self.start(plane, api).kill()
+        exporter.wait_for_audits(3)
+
+        assert (exporter.findings(), len(exporter.audit()["leftovers"])) == (outside, 1)
+
     def test_a_cordon_that_was_there_stays(self, plane, api, deselected):
         cordoned = api.patch(deselected, {"spec": {"unschedulable": True}})
 

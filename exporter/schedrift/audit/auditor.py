@@ -115,7 +115,10 @@ class Auditor:
 
     def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
         checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted)
-        observations = {self._pods: Observation(checks.differences, checks.kinds, seen, seen)}
+        of_pods = Observation(
+            checks.differences, checks.kinds, seen, seen, nodes_in_mid_fence=cluster.nodes_in_mid_fence
+        )
+        observations = {self._pods: of_pods}
         for system, (kinds, confirmer) in self._systems.items():
             if (differences := checks.differences_by_system[system]) is not None or confirmer.kinds:
                 observations[confirmer] = Observation(differences or (), kinds, seen, seen)

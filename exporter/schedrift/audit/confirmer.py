@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from schedrift.clock import Clock
-from schedrift.model import Fact, Finding, Kind, Level
+from schedrift.model import DESELECTED_KINDS, Fact, Finding, Kind, Level
 
 ChangedSince = Callable[[Fact, float], bool]
 
@@ -29,6 +29,14 @@ class Observation:
     incarnation: str = ""
     # A partial report says nothing of the earlier differences that it does not cover.
     covers: Callable[[Finding], bool] | None = None
+    nodes_in_mid_fence: Set[str] = frozenset()
+
+    def can_clear(self, finding: Finding, *, has_restarted: bool) -> bool:
+        # A fence puts a node's label back for a moment, which mends nothing yet.
+        if finding.kind in DESELECTED_KINDS and finding.node in self.nodes_in_mid_fence:
+            return False
+        # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
+        return self.covers(finding) if self.covers else finding.kind in self.kinds or has_restarted
 
 
 class Suspect(Struct):
@@ -72,8 +80,7 @@ class Confirmer:
         self.confirmed = {
             key: _continued(old, seen[key]) if key in seen else old
             for key, old in self.confirmed.items()
-            # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
-            if key in seen or not (covers(old) if covers else old.kind in observation.kinds or has_restarted)
+            if key in seen or not observation.can_clear(old, has_restarted=has_restarted)
         }
         self.drop_changed()
         earlier = {} if has_restarted else self.suspects

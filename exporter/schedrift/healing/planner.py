@@ -10,10 +10,9 @@ from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
 from schedrift.healing.fence import Fence, FinishFence
 from schedrift.healing.objects import Found, Objects
 from schedrift.healing.writes import RemoveStandIn, StandIn, Touch, Write, is_stand_in
-from schedrift.model import Candidates, Check, Finding, Kind, Problem, Scope
+from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Problem, Scope
 from schedrift.model.marks import FENCE
 
-_DESELECTED = (Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY, Kind.OUTSIDE_SCOPE)
 _ABOUT_A_BIND = (Kind.STALE_BIND, Kind.OUTSIDE_SCOPE)
 _BOOKED_WRONGLY = (Kind.POD_GHOST, Kind.POD_WRONG_NODE)
 
@@ -91,7 +90,7 @@ class Planner:
         if FENCE in found.labels:
             return FinishFence(name)
         # A node that only the findings describe has no labels.
-        is_deselected = not scope.selects(found.labels) if found.labels else finding.kind in _DESELECTED
+        is_deselected = not scope.selects(found.labels) if found.labels else finding.kind in DESELECTED_KINDS
         if is_deselected and scope.node_labels:
             return Fence(name, found, scope.node_labels[0])
         return Touch(NODES, name, found)

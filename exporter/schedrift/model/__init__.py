@@ -4,6 +4,7 @@ from schedrift.model.acceptance import Acceptance
 from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind
 from schedrift.model.finding import (
     ANY_EVENT,
+    DESELECTED_KINDS,
     Candidates,
     Check,
     ConfirmationRule,

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from schedrift.model.history import History
+from schedrift.model.marks import FENCE
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.resources import minus, total
@@ -104,6 +105,10 @@ class Cluster:
         """Unbound pods, gated ones too, in the order in which a scheduler takes them."""
         pods = (pod for pod in self.pods.values() if not pod.node and pod.is_pending)
         return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created or 0, pod.key))
+
+    @cached_property
+    def nodes_in_mid_fence(self) -> frozenset[str]:
+        return frozenset(name for name, node in self.nodes.items() if FENCE in node.labels)
 
     @cached_property
     def component_pods(self) -> list[Pod]:

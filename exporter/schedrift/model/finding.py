@@ -79,6 +79,10 @@ class Kind(StrEnum):
     DATASET_COUNT = "dataset_count", Check.DATASET
 
 
+# These kinds say that a node does not match its scheduler's selector.
+DESELECTED_KINDS = frozenset({Kind.NODE_DESELECTED_IDLE, Kind.NODE_DESELECTED_BUSY, Kind.OUTSIDE_SCOPE})
+
+
 def kinds_of(*checks: Check) -> frozenset[Kind]:
     return frozenset(kind for kind in Kind if kind.check in checks)
 
@@ -176,10 +180,7 @@ class Finding(Value, frozen=True, kw_only=True):
     @property
     def is_fenced(self) -> bool:
         """Whether this is a deselected node that is cached as cordoned, and so gets no new pod."""
-        return self.level is Level.INFO and self.kind in (
-            Kind.NODE_DESELECTED_IDLE,
-            Kind.NODE_DESELECTED_BUSY,
-        )
+        return self.level is Level.INFO and self.kind in DESELECTED_KINDS
 
     @property
     def pod(self) -> str:
