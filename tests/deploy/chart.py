@@ -14,15 +14,15 @@ RELEASE = NAMESPACE = "schedrift"
 
 MODES = {
     "default": {},
-    "volcano-exec": {"volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True, "dump": "log"}}},
-    "volcano-sidecar": {"volcano": {"relay": {"enabled": True, "mode": "sidecar"}}},
-    "kube-scheduler-file": {"kubeScheduler": {"relay": {"enabled": True}}},
-    "kube-scheduler-api": {"kubeScheduler": {"relay": {"enabled": True, "logs": "api"}}},
     "probes": {
         "kubeScheduler": {"probe": {"enabled": True}},
         "dumpSchedule": "0 3 * * *",
         "accept": [{"kind": "node_labels", "until": "2999-01-01", "reason": "known"}],
     },
+    "volcano-exec": {"volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True, "dump": "log"}}},
+    "volcano-sidecar": {"volcano": {"relay": {"enabled": True, "mode": "sidecar"}}},
+    "kube-scheduler-file": {"kubeScheduler": {"relay": {"enabled": True}}},
+    "kube-scheduler-api": {"kubeScheduler": {"relay": {"enabled": True, "logs": "api"}}},
     "everything": {
         "image": {"repository": "registry.example/schedrift", "digest": "sha256:" + "0" * 64},
         "imagePullSecrets": [{"name": "pull"}],

@@ -25,7 +25,7 @@ class Archive:
         self._folder, self._keep, self._registry = folder, keep, registry
         self._covered: set[str] = set()
         self._rest_until = 0.0
-        # These captures were each saved for errors that all still stand.
+        # These captures were each saved for findings that all still stand.
         self._ongoing: dict[Path, set[str]] = {}
 
     def try_folder(self) -> None:
@@ -38,9 +38,10 @@ class Archive:
             log.error("no capture can be saved in --capture-dir %s: %s", self._folder, error.strerror)
 
     def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
-        incidents = _incidents(audit)
+        incidents, standing = _incidents(audit), {each.id for each in audit.findings}
         self._covered &= incidents.keys()
-        self._ongoing = {folder: ids for folder, ids in self._ongoing.items() if ids <= incidents.keys()}
+        # Drift can be only a warning for a while, if its victim is also kept off a node by unconfirmed drift.
+        self._ongoing = {folder: ids for folder, ids in self._ongoing.items() if ids <= standing}
         new = _causes(audit) - self._covered
         if not new or (began := time.monotonic()) < self._rest_until:
             return
