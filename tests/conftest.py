@@ -8,6 +8,8 @@ from tests.harness.exporter import Exporter
 from tests.harness.kubelet import Kubelet
 from tests.harness.proxy import Proxy
 
+pytest.register_assert_rewrite("tests.offline.kit")
+
 
 @pytest.fixture
 def cleanup():

@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.offline.kit")
-
 
 @pytest.fixture(autouse=True, scope="package")
 def _plain_environment():

@@ -13,6 +13,7 @@ OUTDATED = (
     "tests/test_docs.py",
     "tests/offline/test_command_line.py::TestTable::test_gaps_come_first",
     "tests/page/test_served.py::test_saved_files_from_drift_to_a_lost_exporter",
+    "tests/live/test_pending.py::test_every_reason_is_0_before_the_first_pod_waits_and_after_the_last",
     "tests/offline/test_server.py::test_the_routes_over_a_recording",
     "tests/offline/test_waiting.py::test_what_volcano_wrote_on_a_pod_tells_why_it_waits[a failed",
 )
