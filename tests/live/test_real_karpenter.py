@@ -1,9 +1,11 @@
 """Beside Karpenter itself, with its kwok provider. Needs KARPENTER_BINARY and KARPENTER_CRDS."""
 
+import json
+
 import pytest
 
 from tests.harness import programs
-from tests.harness.objects import namespace, node, pod
+from tests.harness.objects import namespace, node, pod, resource
 from tests.harness.schedulers import Karpenter, KubeScheduler
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import delete_unseen, heal, marked_objects, outcomes, unseen
@@ -51,18 +53,24 @@ def test_a_lost_node_event_goes_0_1_0(plane, api, proxy, batch, serve):
 def test_it_launches_nothing_for_probes(plane, api, proxy, batch, serve):
     api.create_all(namespace("probes"), node("n2"), node("retired"))
     KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
-    # By default it waits a second for more pods, and a probe is gone sooner than that.
-    karpenter = Karpenter(plane, flags=["--batch-idle-duration=1ms", "--batch-max-duration=10ms"])
+    karpenter = Karpenter(plane, flags=["--log-level=debug"])
     exporter = serve("--kube-scheduler.probe=probes", f"--karpenter={karpenter.url}")
     until(lambda: exporter.value(DRIFT, kind="node_taints"), 0, timeout=60)
     with unseen(proxy, "batch", "retired", "n2"):
         api.delete(batch)
         api.delete(node("retired"))
         api.patch(node("n2"), {"spec": {"unschedulable": True}})
+    events = api.request("GET", "/api/v1/namespaces/probes/pods", raw=True, watch="true", timeoutSeconds=40)
     until(exporter.drift, {"node_ghost": 1, "node_requested": 1, "node_taints": 1}, timeout=60)
-    until(lambda: exporter.value("schedrift_probes_total") >= 50, timeout=90)
+    exporter.stop()
 
-    assert "schedrift-probe-" in karpenter.log
+    # A probe is gone before Karpenter looks at it, so these copies stay, as after a crash.
+    sent = (each["object"] for each in map(json.loads, events.splitlines()) if each["type"] == "ADDED")
+    specs = {each["metadata"]["name"]: each["spec"] for each in sent}
+    api.create_all(*(resource("v1", "Pod", name, namespace="probes", spec=specs[name]) for name in specs))
+    until(lambda: [name for name in specs if name not in karpenter.log], [], timeout=60)
+
+    assert len(specs) >= 10
     assert api.list("NodeClaim") == []
     api.create(pod("real", cpu=20))
     until(lambda: api.list("NodeClaim"))
