@@ -10,6 +10,7 @@ import os
 import statistics
 import sys
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 
@@ -37,17 +38,20 @@ def main():
                 _let_users_read(plane.api)
                 fill(plane, size)
                 note.write_text(json.dumps(dataclasses.asdict(size)))
-            print(report.render(_measure(plane, size, options.kube_state_metrics)))
+            print(report.render(_measure(plane, size, options.kube_state_metrics, options.probes)))
 
 
-def _measure(plane, size, metrics_binary):
+def _measure(plane, size, metrics_binary, with_probes):
     """The peers and Volcano each need gigabytes, so no two of them run at once."""
     kubeconfig = plane.write_kubeconfig(plane.tokens[_READER])
 
     def step(name, measure, *arguments):
         meters.wait_until_idle(plane.server.process, share=0.3)
         _announce(name)
-        return measure(plane, *arguments)
+        result = measure(plane, *arguments)
+        # A run is long, so a later step that fails must not lose this one's figures.
+        _announce(textwrap.shorten(repr(result), 300))
+        return result
 
     def streamed(what, its_size, flags):
         return report.Streamed(what, its_size, step(what, subject.footprint, kubeconfig, size, flags).peak)
@@ -66,7 +70,7 @@ def _measure(plane, size, metrics_binary):
     scheduler, as_peer = step("kube-scheduler", peers.kube_scheduler, size)
     full = step("full audits", full_audits.measure, size, scheduler)
     resources = streamed("kube-scheduler's /metrics/resources", *_resource_metrics(plane, scheduler))
-    probing = step("probes", probes.measure, size, scheduler) if size.waiting else None
+    probing = step("probes", probes.measure, size, scheduler) if with_probes else None
     return report.Results(
         size, _pod_bytes(plane.api), metrics, as_peer, api_only, full, [resources, volcano], events, probing
     )
@@ -109,11 +113,14 @@ def _parse_arguments():
     parser.add_argument("--waiting", type=int, help="pods that fit nowhere (default: as many as nodes)")
     parser.add_argument("--unique", action="store_true", help="let no two pods share a workload")
     parser.add_argument("--indexed", action="store_true", help="give each pod the labels of a StatefulSet's")
+    parser.add_argument("--probes", action="store_true", help="measure probes and `explain --server` too")
     parser.add_argument("--kube-state-metrics", type=Path, metavar="BINARY", help="measure it as a peer too")
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="keep the filled etcd here, or reuse it")
     options = parser.parse_args()
     if options.nodes < shapes.REPLICAS:
         parser.error(f"replicas with anti-affinity need at least {shapes.REPLICAS} nodes")
+    if options.probes and options.waiting == 0:
+        parser.error("--probes needs a waiting pod to explain")
     return options
 
 

@@ -40,7 +40,6 @@ def measure(plane, size, scheduler):
         by_server = statistics.median(_explain_seconds(key, f"--server={ours.url}") for _ in range(5))
         if findings := ours.audit()["findings"]:
             raise RuntimeError(f"probes gave false alarms: {findings[:3]}")
-        ours.stop()
     sent = max(later_sent - sent, 1)
     return ProbeCost(
         first_report,
