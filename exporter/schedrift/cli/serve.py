@@ -180,6 +180,7 @@ def _until_stopped(work: Coroutine[Any, Any, None], server: ServerOptions) -> No
     # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
     sys.setswitchinterval(0.0005)
     # A full collection stalls scrapes for 0.1 s at 150,000 pods, and by default each audit sets one off.
+    # An audit must therefore leave no reference cycle.
     gc.set_threshold(700, 10, 500)
     with contextlib.suppress(Stopped, KeyboardInterrupt):
         run(work)

@@ -61,16 +61,19 @@ class _Scope:
 
 class PodIndex:
     def __init__(self, cluster: Cluster, nodes: NodeIndex, budget: WorkBudget) -> None:
-        # Some placed pod's anti-affinity was too costly to follow.
-        self.has_dropped_terms = False
         self._cluster, self._nodes, self._budget = cluster, nodes, budget
         self._alike: dict[tuple[str, PodLabels], _Alike] = {}
         self._scopes: dict[str | None, _Scope] = defaultdict(_Scope)
         self._followed: dict[Query, Matches | None] = {}
-        self._queries: TermIndex[Query] = TermIndex(budget, self._drop_query)
+        self._queries: TermIndex[Query] = TermIndex(budget)
         self._carriers: dict[AffinityTerm, PlacedPods] = {}
         for sample, pods in cluster.equivalence_classes:
             self._like(sample).pods.extend(pods)
+
+    @property
+    def has_dropped_terms(self) -> bool:
+        """Whether some placed pod's anti-affinity was too costly to follow."""
+        return bool(self._anti_affinity.dropped)
 
     def labels(self, pod: Pod) -> PodLabels:
         return pod.labels.only(self._cluster.selector_keys)
@@ -121,7 +124,7 @@ class PodIndex:
             self._followed[query] = found and Matches(*(PlacedPods(self._nodes, pods) for pods in found))
             if found:
                 self._queries.add(query.terms[0], query.owner, query)
-        return self._followed[query]
+        return None if query in self._queries.dropped else self._followed[query]
 
     def repelling(self, pod: Pod) -> Iterator[tuple[AffinityTerm, PlacedPods, bool]]:
         """Each anti-affinity term that may target this pod, its carriers, and whether it surely does."""
@@ -147,7 +150,7 @@ class PodIndex:
 
     @cached_property
     def _anti_affinity(self) -> TermIndex[AffinityTerm]:
-        index: TermIndex[AffinityTerm] = TermIndex(self._budget, self._drop_term)
+        index: TermIndex[AffinityTerm] = TermIndex(self._budget)
         for sample, pods in self._cluster.equivalence_classes:
             for term in sample.spec.anti_affinity:
                 carriers = self._carrying(term, sample.namespace, index)
@@ -172,12 +175,6 @@ class PodIndex:
     def _matches(self, query: Query, namespace: str, labels: PodLabels) -> bool | None:
         answers = {self.targets(term, namespace, labels) for term in query.terms}
         return False if False in answers else None if None in answers else True
-
-    def _drop_query(self, query: Query) -> None:
-        self._followed[query] = None
-
-    def _drop_term(self, _: AffinityTerm) -> None:
-        self.has_dropped_terms = True
 
 
 def as_read_while_waiting(term: AffinityTerm) -> AffinityTerm:

@@ -1,7 +1,7 @@
 """Finds the affinity terms that may match a pod, without a look at every term."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from schedrift.fit.work_budget import WorkBudget
@@ -14,8 +14,10 @@ Label = tuple[str, str]
 class TermIndex(Generic[T]):
     """A term stands under each of its namespaces and a label that its pods must have. None stands for any."""
 
-    def __init__(self, budget: WorkBudget, on_drop: Callable[[T], None]) -> None:
-        self._budget, self._on_drop = budget, on_drop
+    def __init__(self, budget: WorkBudget) -> None:
+        # The owners of these could not pay, so they may be missing among the candidates.
+        self.dropped: set[T] = set()
+        self._budget = budget
         self._by_place: dict[tuple[str | None, Label | None], dict[str, list[T]]] = {}
         self._uses: dict[Requirement, int] = defaultdict(int)
 
@@ -26,14 +28,13 @@ class TermIndex(Generic[T]):
             self._uses[needed] += 1
             labels = [(needed.key, each) for each in needed.values]
         if not self._budget.spend(owner, len(labels) * len(scopes(term))):
-            self._on_drop(value)
+            self.dropped.add(value)
             return
         for namespace in scopes(term):
             for label in labels:
                 self._by_place.setdefault((namespace, label), {}).setdefault(owner, []).append(value)
 
     def candidates(self, namespace: str, labels: PodLabels) -> Iterator[T]:
-        """The terms of an owner that cannot pay are dropped."""
         for label in (None, *labels.items()) if self._by_place else ():
             for scope in (None, namespace):
                 by_owner = self._by_place.get((scope, label), {})
@@ -41,8 +42,7 @@ class TermIndex(Generic[T]):
                     if self._budget.spend(owner, len(values)):
                         yield from values
                     else:
-                        for value in by_owner.pop(owner):
-                            self._on_drop(value)
+                        self.dropped.update(by_owner.pop(owner))
 
 
 def scopes(term: AffinityTerm) -> tuple[str | None, ...]:
