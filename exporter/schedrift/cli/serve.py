@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-import gc
 import itertools
-import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
@@ -27,6 +25,7 @@ from schedrift.cli.options import (
     ServerOptions,
     TimingOptions,
 )
+from schedrift.cli.runtime import tune_runtime
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
@@ -177,10 +176,6 @@ async def _export(
 
 def _until_stopped(work: Coroutine[Any, Any, None], server: ServerOptions) -> None:
     set_up_logging(server.log_level, server.log_format)
-    # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
-    sys.setswitchinterval(0.0005)
-    # A full collection stalls scrapes for 0.1 s at 150,000 pods, and by default each audit sets one off.
-    # An audit must therefore leave no reference cycle.
-    gc.set_threshold(700, 10, 500)
+    tune_runtime()
     with contextlib.suppress(Stopped, KeyboardInterrupt):
         run(work)

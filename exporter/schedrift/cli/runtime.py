@@ -1,0 +1,19 @@
+"""Sets the interpreter up for a process that holds a large cluster for months, and is scraped meanwhile."""
+
+import ctypes
+import gc
+import platform
+import sys
+
+_M_ARENA_MAX = -8
+
+
+def tune_runtime() -> None:
+    # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
+    sys.setswitchinterval(0.0005)
+    # A full collection stalls scrapes for 0.1 s at 150,000 pods, and by default each audit sets one off.
+    # An audit must therefore leave no reference cycle.
+    gc.set_threshold(700, 10, 500)
+    if platform.libc_ver()[0] == "glibc":
+        # With an arena for each thread, an audit could not reuse the memory that a parser has freed.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
