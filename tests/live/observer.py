@@ -37,6 +37,16 @@ class Observer(Guest, Exporter):
             self.history.append(super().scrape())
             return self.history[-1]
 
+    def wait_until(self, route, timeout=60):
+        super().wait_until(route, timeout)
+        self._remember()
+        return self
+
+    def audit(self):
+        audit = super().audit()
+        self._remember()
+        return audit
+
     # What it says now.
 
     def drift(self, **labels):
@@ -108,8 +118,12 @@ class Observer(Guest, Exporter):
 
     def _keep_scraping(self):
         while not self._closed.wait(0.25):
-            with contextlib.suppress(OSError, AssertionError, http.client.HTTPException):
-                self.scrape()
+            self._remember()
+
+    def _remember(self):
+        """Every look at the exporter scrapes it too, so that a state which a test has seen is in `course`."""
+        with contextlib.suppress(OSError, AssertionError, http.client.HTTPException):
+            self.scrape()
 
 
 def summary(audit):
