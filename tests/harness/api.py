@@ -8,9 +8,12 @@ import urllib3
 from tests.harness.waiting import eventually
 
 _API_VERSIONS = {
+    "Job": "batch.volcano.sh/v1alpha1",
     "Lease": "coordination.k8s.io/v1",
     "NodeClaim": "karpenter.sh/v1",
+    "NodePool": "karpenter.sh/v1",
     "PodGroup": "scheduling.volcano.sh/v1beta1",
+    "PriorityClass": "scheduling.k8s.io/v1",
     "Queue": "scheduling.volcano.sh/v1beta1",
     "StorageClass": "storage.k8s.io/v1",
 }

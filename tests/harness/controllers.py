@@ -1,4 +1,4 @@
-"""The real kube-controller-manager, and workloads for it to run."""
+"""Real controller managers, and workloads for them to run."""
 
 from tests.harness import objects, programs
 
@@ -6,17 +6,30 @@ from tests.harness import objects, programs
 _CONTROLLERS = "daemonset,garbagecollector,podgc,replicaset,statefulset"
 
 
-def start_controllers(plane):
+def start_controllers(plane, controllers=_CONTROLLERS):
     command = [
         programs.kube_controller_manager(plane.version),
         f"--kubeconfig={plane.kubeconfig}",
-        f"--controllers={_CONTROLLERS}",
+        f"--controllers={controllers}",
         "--leader-elect=false",
         "--secure-port=0",
         "--kube-api-qps=200",
         "--kube-api-burst=200",
     ]
     return plane.spawn("kube-controller-manager", command)
+
+
+def start_volcano_controller(plane):
+    """It makes the PodGroup and the pods of each Volcano Job. Needs VOLCANO_CONTROLLER_BINARY."""
+    command = [
+        programs.external("VOLCANO_CONTROLLER_BINARY"),
+        f"--kubeconfig={plane.kubeconfig}",
+        "--controllers=+job-controller",
+        "--leader-elect=false",
+        "--kube-api-qps=1000",
+        "--kube-api-burst=1000",
+    ]
+    return plane.spawn("vc-controller-manager", command)
 
 
 def workload(kind, name, *, pod=None, **spec):

@@ -76,6 +76,25 @@ def volcano_pod(name, group, *, scheduler="volcano", **keywords):
     return pod(name, scheduler=scheduler, annotations={"scheduling.k8s.io/group-name": group}, **keywords)
 
 
+def volcano_job(name, *tasks, queue="default", namespace="default", min_available=None, **spec):
+    """With the defaults that Volcano's webhook adds. Each task is a name, its replicas and a pod."""
+    total = sum(replicas for _, replicas, _ in tasks)
+    least = min_available or total
+    listed = [
+        {"name": task, "replicas": replicas, "minAvailable": replicas, "template": {"spec": like["spec"]}}
+        for task, replicas, like in tasks
+    ]
+    spec = {
+        "schedulerName": "volcano",
+        "queue": queue,
+        "minAvailable": least,
+        "maxRetry": 3,
+        "tasks": listed,
+        **spec,
+    }
+    return resource("batch.volcano.sh/v1alpha1", "Job", name, namespace=namespace, spec=spec)
+
+
 def queue(name, state="Open", **spec):
     spec = {"weight": 1, **spec}
     return resource("scheduling.volcano.sh/v1beta1", "Queue", name, spec=spec, status={"state": state})

@@ -6,6 +6,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from schedrift.audit.capture import CaptureData, CapturedScheduler
 from schedrift.audit.cluster_checks import POD_GRACES, ClusterChecks
@@ -14,6 +15,7 @@ from schedrift.audit.result import CLUSTER, Audit, SourceStatus
 from schedrift.audit.scheduler_auditor import SchedulerAuditor
 from schedrift.audit.timing import Timing
 from schedrift.checks.schedulers import Scheduler
+from schedrift.checks.waiting_work import WaitingWork
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
@@ -23,6 +25,14 @@ from schedrift.sources.config import InstanceConfig
 from schedrift.sources.factory import SourceFactory
 
 MOST_SCHEDULER_NAMES = 20
+
+
+class Peek(NamedTuple):
+    """The cluster as it is now and, between two audits, what the last found waiting."""
+
+    cluster: Cluster
+    schedulers: list[Scheduler]
+    audited: WaitingWork | None
 
 
 class Auditor:
@@ -42,6 +52,7 @@ class Auditor:
         self._kinds_by_name: dict[str, frozenset[Kind]] = {}
         self._status = SourceStatus(CLUSTER, "kubernetes", is_required=True)
         self._last = Audit(())
+        self._audited_work: WaitingWork | None = None
 
     @property
     def unsettled(self) -> list[tuple[Suspect, float]]:
@@ -82,15 +93,14 @@ class Auditor:
         """Finds the cluster's schedulers, and asks none of them for a report."""
         await self._view.refresh()
         cluster = await self._view.current()
-        for cache in self._caches:
-            cache.reports.instance.discover(cluster)
+        await asyncio.gather(*(cache.reports.instance.look_up(cluster) for cache in self._caches))
         return cluster, self._schedulers
 
-    async def peek(self) -> tuple[Cluster, list[Scheduler]]:
-        """The cluster as it is between two audits."""
-        return await self._view.peek(), self._schedulers
+    async def peek(self) -> Peek:
+        return Peek(await self._view.peek(), self._schedulers, self._audited_work)
 
     async def _audit(self) -> Audit:
+        self._audited_work = None  # Two audits must not be in memory at once.
         notes = await self._view.refresh()
         await self._poll(await self._view.current())
         cluster, seen = await self._view.current(), self.clock.monotonic()
@@ -107,6 +117,7 @@ class Auditor:
             notes.append(
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
             )
+        self._audited_work = checks.work
         return await asyncio.to_thread(self._conclude, cluster, checks, notes)
 
     async def _poll(self, cluster: Cluster) -> None:
@@ -115,8 +126,13 @@ class Auditor:
 
     def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
         checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted)
+        # A kind whose system is uninstalled must still clear.
         of_pods = Observation(
-            checks.differences, checks.kinds, seen, seen, nodes_in_mid_fence=cluster.nodes_in_mid_fence
+            checks.differences,
+            checks.kinds | self._pods.kinds,
+            seen,
+            seen,
+            nodes_in_mid_fence=cluster.nodes_in_mid_fence,
         )
         observations = {self._pods: of_pods}
         for system, (kinds, confirmer) in self._systems.items():
@@ -127,7 +143,7 @@ class Auditor:
         # On a busy cluster some pod always fits for a moment. That is no reason for a dump.
         seen_twice = (each.finding for each in self._pods.suspects.values() if each.times_seen > 1)
         lasting = (*seen_twice, *self._pods.confirmed.values())
-        starving = {each.object for each in lasting if each.kind is Kind.POD_STARVED}
+        starving = {(each.scheduler, each.object) for each in lasting if each.kind.check is Check.PENDING}
         for cache in self._caches:
             cache.compare(cluster, starving)
         return checks

@@ -89,8 +89,11 @@ class CacheAuditor:
             self._polling.cancel()
             await asyncio.wait([self._polling])
 
-    def compare(self, cluster: Cluster, starving: Set[str]) -> None:
-        """This runs in a thread, against a copy of the cluster that was taken after the report."""
+    def compare(self, cluster: Cluster, starving: Set[tuple[str, str]]) -> None:
+        """This runs in a thread, against a copy of the cluster that was taken after the report.
+
+        `starving` holds the `schedulerName` and the key of each pod or job that seems to starve.
+        """
         reading, self._reading = self._reading, None
         if reading:
             try:
@@ -102,7 +105,7 @@ class CacheAuditor:
         selected = {
             name for name, node in cluster.nodes.items() if scope.node_labels and scope.selects(node.labels)
         }
-        own = {key for key in starving if cluster.pods[key].spec.scheduler in scope.scheduler_names}
+        own = {key for name, key in starving if name in scope.scheduler_names}
         if any(name in cluster.nodes for name in self._selected - selected) or own - self._starving:
             self._wanted_early_at = min(
                 self._wanted_early_at, self._clock.monotonic() + self._timing.delivery
@@ -116,7 +119,7 @@ class CacheAuditor:
         self._suspected = ids
 
     def status(self, *, is_probed: bool) -> SourceStatus:
-        instance, notes = self.instance, self.instance.scope_resolver.notes
+        instance, notes = self.instance, self.instance.notes
         is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
         if not (is_read or is_probed):
             why = f": {self._problem}" if self._problem else ""

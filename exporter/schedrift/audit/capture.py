@@ -26,6 +26,7 @@ from schedrift.model import (
     CacheReport,
     Cluster,
     ConfirmationRule,
+    FairShares,
     Finding,
     Node,
     Pod,
@@ -68,6 +69,7 @@ class _Instance(Value, frozen=True):
     # The report's nodes are in a file of their own.
     report: CacheReport | None = None
     options: dict[str, str] = msgspec.field(default_factory=dict)
+    shares: FairShares | None = None
 
 
 class _Manifest(_Version, frozen=True):
@@ -116,7 +118,9 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
     instances = []
     for position, (scheduler, report) in enumerate(capture_data.schedulers):
         bare, options = report and replace(report, nodes={}), dict(scheduler.options)
-        instances.append(_Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options))
+        instances.append(
+            _Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options, scheduler.shares)
+        )
         if report:
             _write_lines(folder / f"cache-{position}.jsonl.gz", _by_key(report.nodes))
     manifest = _Manifest(
@@ -172,7 +176,7 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
         report = each.report and replace(each.report, nodes={node.name: node for node in cached})
         traits = registry.schedulers[each.system].traits
-        scheduler = Scheduler(each.system, each.name, each.scope, traits, each.options)
+        scheduler = Scheduler(each.system, each.name, each.scope, traits, each.options, shares=each.shares)
         schedulers.append(CapturedScheduler(scheduler, report))
     return manifest, CaptureData(
         dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted, manifest.probed

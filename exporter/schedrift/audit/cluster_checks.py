@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
-from schedrift.audit.result import Audit, Leftover, SchedulerScope, Unreadable
+from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Unreadable
 from schedrift.checks.blocking import with_blocks
 from schedrift.checks.explained import without_explained_totals
-from schedrift.checks.pending import check_pending, starvations
+from schedrift.checks.jobs.demand import demand
 from schedrift.checks.placement import check_placements
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
+from schedrift.checks.waiting_work import check_waiting
 from schedrift.fit import Snapshot
 from schedrift.framework import Graces, Registry
 from schedrift.model import (
@@ -37,19 +38,19 @@ class ClusterChecks:
     def __init__(
         self, cluster: Cluster, schedulers: Sequence[Scheduler], registry: Registry, trusted: Collection[str]
     ) -> None:
-        # Only a watch sees binds.
-        self.kinds = POD_KINDS - {Kind.STALE_BIND} if cluster.history.recent_from is None else POD_KINDS
         self._snapshot = snapshot = Snapshot(cluster)
-        self._schedulers = SchedulersByName(schedulers, snapshot.nodes)
+        self._schedulers = SchedulersByName(schedulers, snapshot)
         self._scopes = tuple(
             SchedulerScope(each.name, each.system, each.scope.scheduler_names, each.scope.node_labels)
             for each in schedulers
         )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
-        # Placements come first, since the pending check leaves assumed pods on the snapshot.
         self.differences = check_placements(snapshot, self._schedulers, shared_devices)
-        self._waiting, self._starved = check_pending(snapshot, self._schedulers)
-        self.differences += starvations(self._starved, self._schedulers)
+        self.work = check_waiting(snapshot, self._schedulers)
+        self.differences += self.work.differences
+        # Only a watch sees binds.
+        unchecked = {Kind.STALE_BIND: cluster.is_saved, Kind.JOB_STARVED: not self.work.with_jobs}
+        self.kinds = frozenset(kind for kind in POD_KINDS if not unchecked.get(kind))
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
         # A system has None here if its objects could not be read.
         self.differences_by_system = {
@@ -76,7 +77,7 @@ class ClusterChecks:
                 f"A heal is under way, or was interrupted, at {some([each.object for each in leftovers])}. "
                 "`schedrift heal --apply` finishes it."
             )
-        if exhausted := self._snapshot.budget.exhausted:
+        if exhausted := self.work.too_costly:
             yield (
                 f"The rules between pods in {some(exhausted)} take too long to evaluate, so some of their "
                 "placements are unchecked and some of their waiting pods are unknown."
@@ -110,23 +111,37 @@ class ClusterChecks:
             each.traits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
             for each in self._schedulers.serving(name)
         )
-        return self.kinds if has_selector else self.kinds - {Kind.OUTSIDE_SCOPE}
+        unchecked = {Kind.OUTSIDE_SCOPE: not has_selector, Kind.JOB_STARVED: name not in self.work.with_jobs}
+        return frozenset(kind for kind in self.kinds if not unchecked.get(kind))
 
     def conclude(self, confirmed: Sequence[Finding]) -> Audit:
-        """A pod that fits counts as waiting only once it is confirmed as starved."""
+        """A pod or a job that could start counts as waiting only once it is confirmed as starved."""
         confirmed = without_explained_totals(confirmed)
-        starved = {finding.object for finding in confirmed if finding.kind is Kind.POD_STARVED}
+        work, starved = self.work, Starving.of(confirmed, self.work.jobs.values())
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
-        confirmed_starved = [each for each in self._starved if each.pod.key in starved]
-        findings = with_blocks(drift, confirmed_starved, self._snapshot, self._schedulers)
+        confirmed_starved = [each for each in work.starved_pods if each.pod.key in starved.pods]
+        findings = with_blocks(drift, confirmed_starved, starved.pods, self._snapshot, self._schedulers)
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
-        waiting = (each for each in self._waiting if each.reason is not Reason.STARVED or each.pod in starved)
+        waiting = [
+            each
+            for each in work.pods.values()
+            if each.reason is not Reason.STARVED or each.pod in starved.pods
+        ]
+        jobs = [
+            each
+            for each in work.jobs.values()
+            if each.reason is not Reason.STARVED or each.job in starved.jobs
+        ]
         cluster = self._snapshot.cluster
         oldest = min(cluster.nodes.values(), key=lambda node: (node.created or 0, node.name), default=None)
         return Audit(
             sources=(),
             findings=tuple(sorted(findings, key=lambda finding: finding.order)),
             waiting=tuple(waiting),
+            waiting_jobs=tuple(jobs),
+            queues=tuple(work.queues),
+            demand=demand(waiting, jobs, cluster),
+            stranded=work.stranded,
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
             schedulers=self._scopes,

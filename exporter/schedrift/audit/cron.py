@@ -3,8 +3,6 @@
 import re
 from datetime import UTC, datetime
 
-from apscheduler.triggers.cron import CronTrigger
-
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAY_RANGE = re.compile(r"(?:\*|([0-7])(?:-([0-7]))?)(?:/([1-7]))?")
 
@@ -12,6 +10,8 @@ _DAY_RANGE = re.compile(r"(?:\*|([0-7])(?:-([0-7]))?)(?:/([1-7]))?")
 class CronSchedule:
     def __init__(self, line: str) -> None:
         """Raises a `ValueError` that says what is wrong with the line."""
+        from apscheduler.triggers.cron import CronTrigger  # It is slow to import, and few runs need it.
+
         if len(fields := line.split()) != 5:
             raise ValueError("Give the five fields of a crontab line, such as '0 3 * * *'.")
         minute, hour, day, month, weekday = fields

@@ -1,12 +1,25 @@
 """A finished audit: all that any output shows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from schedrift.checks.jobs.demand import Waiter
 from schedrift.cluster.view import ApiStats
-from schedrift.model import Finding, Kind, Level, Value, Via, Waiting
+from schedrift.model import (
+    Finding,
+    FrozenMap,
+    Kind,
+    Level,
+    QueueUsage,
+    Reason,
+    Value,
+    Via,
+    Waiting,
+    WaitingJob,
+)
+from schedrift.model.resources import Resources
 from schedrift.model.words import count
 
 CLUSTER = "cluster"
@@ -79,6 +92,22 @@ class Omitted(NamedTuple):
     findings: int = 0
     waiting: int = 0
     blocks: Mapping[str, int] = {}  # by the finding's id
+    jobs: int = 0
+
+
+class Starving(NamedTuple):
+    pods: set[str]
+    jobs: set[str]
+
+    @classmethod
+    def of(cls, findings: Collection[Finding], jobs: Iterable[WaitingJob]) -> "Starving":
+        """The pods of a starved job starve with it, and an admitted job starves with its pods."""
+        pods = {each.object for each in findings if each.kind is Kind.POD_STARVED}
+        unadmitted = {each.object for each in findings if each.kind is Kind.JOB_STARVED}
+        unblocked = (each for each in jobs if each.reason is Reason.STARVED)
+        starved = [each for each in unblocked if each.job in unadmitted or not pods.isdisjoint(each.pods)]
+        pods.update(pod for each in starved if each.job in unadmitted for pod in each.pods)
+        return cls(pods, {each.job for each in starved})
 
 
 @dataclass(frozen=True)
@@ -111,6 +140,11 @@ class Audit:
     # This is the time between audits, in seconds.
     interval: float | None = None
     omitted: Omitted = field(default_factory=Omitted)
+    waiting_jobs: tuple[WaitingJob, ...] = ()
+    queues: tuple[QueueUsage, ...] = ()
+    # This is what all waiting work asks for, and what is free in pieces too small for it.
+    demand: Mapping[Waiter, Resources] = field(default_factory=dict)
+    stranded: Resources = field(default_factory=FrozenMap)
 
     @property
     def node_count(self) -> int:
@@ -122,12 +156,13 @@ class Audit:
 
     @property
     def unaccepted(self) -> "Audit":
-        """The audit without the accepted findings, and without the pods whose starving is accepted."""
-        starved = {each.object for each in self.findings if each.accepted and each.kind is Kind.POD_STARVED}
+        """The audit without the accepted findings, and without the work whose starving is accepted."""
+        starved = Starving.of([each for each in self.findings if each.accepted], self.waiting_jobs)
         return replace(
             self,
             findings=tuple(each for each in self.findings if not each.accepted),
-            waiting=tuple(each for each in self.waiting if each.pod not in starved),
+            waiting=tuple(each for each in self.waiting if each.pod not in starved.pods),
+            waiting_jobs=tuple(each for each in self.waiting_jobs if each.job not in starved.jobs),
         )
 
     @property

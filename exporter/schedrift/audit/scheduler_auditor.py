@@ -57,7 +57,7 @@ class SchedulerAuditor:
     async def stop(self) -> None:
         await asyncio.gather(self.reports.stop(), *([self._probes.stop()] if self._probes else []))
 
-    def compare(self, cluster: Cluster, starving: Set[str]) -> None:
+    def compare(self, cluster: Cluster, starving: Set[tuple[str, str]]) -> None:
         if self._probes:
             self._probes.compare()
             probed = self._probes.confirmer

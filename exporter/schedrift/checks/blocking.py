@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from itertools import islice
 
 from msgspec.structs import replace
@@ -18,8 +18,13 @@ _CONFLICT_WITH_POD = re.compile("free ports|anti-affinity")
 
 
 def with_blocks(
-    drift: Sequence[Finding], starved: Iterable[Starved], snapshot: Snapshot, schedulers: SchedulersByName
+    drift: Sequence[Finding],
+    starved: Iterable[Starved],
+    starving: Set[str],
+    snapshot: Snapshot,
+    schedulers: SchedulersByName,
 ) -> list[Finding]:
+    """`starving` has the keys of the starved pods, and of the pods of starved jobs."""
     by_node: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     unqueued: dict[str, list[Finding]] = defaultdict(list)
     drifted: dict[str, NodeSet] = defaultdict(int)
@@ -31,9 +36,7 @@ def with_blocks(
             drifted[finding.scheduler] |= snapshot.nodes.named([name])
 
     blocked: dict[str, set[str]] = defaultdict(set)
-    starving = set()
     for pod, fits, _ in starved:
-        starving.add(pod.key)
         causes = list(unqueued.get(pod.key, ()))
         for scheduler in schedulers.serving(pod.spec.scheduler):
             if fits & ~drifted[scheduler.name]:
@@ -53,7 +56,7 @@ def with_blocks(
             blocked[finding.id].add(pod.key)
 
     return [
-        _blocking(finding, blocked[finding.id] | starving & finding.blocks_if_starved) for finding in drift
+        _blocking(finding, blocked[finding.id] | finding.blocks_if_starved & starving) for finding in drift
     ]
 
 

@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
-from schedrift.checks.pending import check_pending
-from schedrift.checks.schedulers import Scheduler, SchedulersByName
-from schedrift.fit import Message, Snapshot, Verdict, run_filters
+from schedrift.checks.schedulers import Provisioning, SchedulersByName
+from schedrift.checks.smallest_change import smallest_change
+from schedrift.checks.wait_policy import Hold, WaitPolicy
+from schedrift.checks.waiting_work import WaitingWork
+from schedrift.fit import Snapshot, Verdict
+from schedrift.fit.closest import closest
 from schedrift.fit.work_budget import Unlimited
-from schedrift.model import Cluster, Pod, Problem, Reason, Waiting
-from schedrift.model.words import some
+from schedrift.model import Pod, Reason, Waiting, WaitingJob
 
 OUTSIDE_SCOPE = "outside_scope"
 _CLOSEST = 3
+_OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA)
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,11 @@ class Explanation:
 
     pod: Pod
     waiting: Waiting | None
+    job: WaitingJob | None
     _verdict: Verdict
-    _offered: int
+    _schedulers: SchedulersByName
     _snapshot: Snapshot
-    _unmodelled_refusal: str | None
+    _policy: WaitPolicy
 
     @property
     def verdict(self) -> Literal["fits", "unschedulable", "unknown"]:
@@ -49,6 +54,16 @@ class Explanation:
     def unknowns(self) -> list[str]:
         return [*self._verdict.unknowns, *filter(None, [self._unmodelled_refusal])] if self.unsure else []
 
+    @property
+    def provisioning(self) -> Provisioning | None:
+        return self._schedulers.provisioning(self.pod) if self.reason else None
+
+    @property
+    def other_hold(self) -> Hold | None:
+        """What would hold a pod that fits nowhere even if it fitted, where no waiting job tells that."""
+        hold = self._policy.hold(self.pod) if self.reason and not self.job else None
+        return hold if hold and hold.reason in _OF_ITS_JOB else None
+
     def refused(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
         """Each refused node, with every reason and what it lacks."""
         outside = set(self._names(self._snapshot.nodes.all & ~self._offered))
@@ -58,8 +73,8 @@ class Explanation:
                     node.name,
                     [(OUTSIDE_SCOPE, f"is outside the node selector of {self.pod.spec.scheduler}")],
                 )
-            elif failed := list(self._verdict.messages(node, self._snapshot)):
-                yield node.name, [(reason, message.problem) for reason, message in failed]
+            elif failed := list(self._verdict.problems(node, self._snapshot)):
+                yield node.name, [*failed]
 
     def by_first_reason(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = defaultdict(list)
@@ -70,59 +85,49 @@ class Explanation:
             left &= ~rejection.nodes
         return {reason: sorted(names) for reason, names in groups.items() if names}
 
-    def closest(self) -> list[tuple[str, list[Message]]]:
-        """The nodes that got furthest through the rules, the nearest miss first."""
-        index, left = self._snapshot.nodes, self._verdict.closest
-        found: list[tuple[str, list[Message]]] = []
-        while left and len(found) < _CLOSEST:
-            node = index.first(self._verdict.nearest(left))
-            found.append((node.name, [each for _, each in self._verdict.messages(node, self._snapshot)]))
-            left &= ~index.named([node.name])
-        return found
+    def closest(self) -> list[tuple[str, list[str]]]:
+        """The nodes on which the least would have to change, each with its problems."""
+        nodes = islice(closest(self._verdict, self._snapshot), _CLOSEST if self.reason else 0)
+        return [
+            (node.name, [each for _, each in self._verdict.problems(node, self._snapshot)]) for node in nodes
+        ]
 
     def smallest_change(self) -> list[str]:
-        if self.reason is Reason.NO_NODES:
+        """All of these together get the pod bound. The list is empty if we know of none that would."""
+        if self.job and (self.job.starts_if_ended or not _waits_only_for_a_node(self.job)):
+            return self.job.smallest_change
+        if not self.reason or self.other_hold:
+            return []
+        if (provisioning := self.provisioning) and provisioning.change:
+            return [provisioning.change]
+        if (node := next(closest(self._verdict, self._snapshot), None)) is None:
             return [f"add a node that {self.pod.spec.scheduler} may use"]
-        return [*dict.fromkeys(each.change for _, messages in self.closest()[:1] for each in messages)]
+        return smallest_change(self.pod, node, self._snapshot, self._schedulers)
+
+    @property
+    def _offered(self) -> int:
+        return self._schedulers.offered(self.pod.spec.scheduler)
+
+    @property
+    def _unmodelled_refusal(self) -> str | None:
+        return self._policy.known_refusals.unmodelled(self.pod)
 
     def _names(self, nodes: int) -> list[str]:
         return [node.name for node in self._snapshot.nodes.members(nodes)]
 
 
-def explain(
-    pods: Iterable[Pod], cluster: Cluster, schedulers: Iterable[Scheduler], *, is_budgeted: bool = False
-) -> Iterator[Explanation]:
+def _waits_only_for_a_node(job: WaitingJob) -> bool:
+    """Room that a job's pod lacks is left to `starts_if_ended`, since another job may take what is freed."""
+    return len(job.pods) == 1 and not any(each.holders or each.reason in _OF_ITS_JOB for each in job.blockers)
+
+
+def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:
+    cluster = work.cluster
     snapshot = Snapshot(cluster) if is_budgeted else Snapshot(cluster, Unlimited(cluster))
-    by_name = SchedulersByName(schedulers, snapshot.nodes)
-    waiting = {each.pod: each for each in check_pending(Snapshot(cluster), by_name)[0]}
+    by_name, policies = SchedulersByName(work.schedulers, snapshot), dict[type[WaitPolicy], WaitPolicy]()
     for pod in pods:
-        offered = by_name.offered(pod.spec.scheduler)
-        verdict = run_filters(pod, snapshot, offered, thorough=True)
-        unmodelled = by_name.wait_policy(pod.spec.scheduler).known_refusals.unmodelled(pod)
-        yield Explanation(pod, waiting.get(pod.key), verdict, offered, snapshot, unmodelled)
-
-
-def pods_to_explain(cluster: Cluster, name: str | None, namespace: str | None) -> list[Pod]:
-    """The pod of that name or, with no name, every pending pod."""
-    if name:
-        return [_named(name, namespace, cluster)]
-    return sorted(
-        (pod for pod in cluster.pending if namespace in (None, pod.namespace)), key=lambda pod: pod.key
-    )
-
-
-def _named(name: str, namespace: str | None, cluster: Cluster) -> Pod:
-    found = [
-        pod
-        for pod in cluster.pods.values()
-        if name == pod.key or (name == pod.name and namespace in (None, pod.namespace))
-    ]
-    found = [pod for pod in found if pod.is_pending] or found
-    if not found:
-        raise Problem(f"there is no pod {name}{f' in the namespace {namespace}' if namespace else ''}")
-    if len(found) > 1:
-        raise Problem(f"{name} could be {some([pod.key for pod in found])}: give its namespace")
-    if not (pod := found[0]).is_pending:
-        state = f"is bound to {pod.node}" if pod.node else "has finished or is being deleted"
-        raise Problem(f"{pod.key} is not pending: it {state}")
-    return pod
+        if (policy := by_name.wait_policy(pod.spec.scheduler)) not in policies:
+            policies[policy] = policy(snapshot, by_name)
+        verdict, waiting = by_name.verdict(pod, snapshot, thorough=True), work.pods.get(pod.key)
+        job = work.jobs.get(pod.group_key) if pod.spec.group else None
+        yield Explanation(pod, waiting, job, verdict, by_name, snapshot, policies[policy])

@@ -3,13 +3,29 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schedrift.checks.remedies import heal_or_restart
 from schedrift.checks.wait_policy import WaitPolicy
-from schedrift.fit import NodeIndex, NodeSet, union
-from schedrift.model import CacheReport, Cluster, Finding, Pod, Scope
+from schedrift.fit import NodeSet, OwnFilters, Snapshot, Verdict, run_filters, union
+from schedrift.model import CacheReport, Cluster, FairShares, Finding, Pod, Scope
 from schedrift.model.words import kubectl
+
+if TYPE_CHECKING:
+    from schedrift.checks.jobs.policy import MakeJobPolicy
+
+
+class Provisioning(NamedTuple):
+    """What an autoscaler does, or could do, for a pod that fits no node."""
+
+    message: str
+    # This takes the place of the pod's smallest change.
+    change: str = ""
+    # A node could come without anybody's help.
+    is_possible: bool = True
+
+
+Provisioner = Callable[[Pod], Provisioning | None]
 
 
 class Distrust(NamedTuple):
@@ -32,7 +48,11 @@ class SchedulerTraits:
     # The system exits if an update moves a cached pod to another node.
     exits_if_a_pod_moves: bool = False
     has_node_selector: bool = False
+    filters: OwnFilters = lambda *_: ()
     wait_policy: type[WaitPolicy] = WaitPolicy
+    job_policy: "MakeJobPolicy | None" = None
+    # An autoscaler has this.
+    provisioner: Callable[[Cluster], Provisioner] | None = None
     # The system leaves these nodes out of its cache on purpose.
     skipped_nodes: Callable[[Cluster], Set[str]] = lambda _: frozenset()
     # This says whether the report should list a waiting pod of the system's own.
@@ -56,6 +76,7 @@ class Scheduler:
     leader: Pod | None = None
     # The scheduler last started, or took the lead, no earlier than this time of the API server's clock.
     started: float = 0
+    shares: FairShares | None = None
 
     @property
     def restart(self) -> str:
@@ -72,10 +93,13 @@ class Scheduler:
 
 
 class SchedulersByName:
-    def __init__(self, schedulers: Iterable[Scheduler], nodes: NodeIndex) -> None:
-        self._nodes = nodes
+    def __init__(self, schedulers: Iterable[Scheduler], snapshot: Snapshot) -> None:
+        self.all = sorted(schedulers, key=lambda scheduler: scheduler.name)
+        self._nodes = snapshot.nodes
+        makers = dict.fromkeys(each.traits.provisioner for each in self.all)
+        self._provisioners = [make(snapshot.cluster) for make in makers if make]
         self._serving: dict[str, list[Scheduler]] = defaultdict(list)
-        for scheduler in sorted(schedulers, key=lambda scheduler: scheduler.name):
+        for scheduler in self.all:
             for name in scheduler.scope.scheduler_names:
                 self._serving[name].append(scheduler)
 
@@ -88,6 +112,18 @@ class SchedulersByName:
 
     def wait_policy(self, name: str) -> type[WaitPolicy]:
         return next((each.traits.wait_policy for each in self.serving(name)), WaitPolicy)
+
+    def verdict(self, pod: Pod, snapshot: Snapshot, within: NodeSet = -1, **options: bool) -> Verdict:
+        """Puts the pod through its scheduler's rules. The options are those of `run_filters`."""
+        name = pod.spec.scheduler
+        own = next((each.traits.filters for each in self.serving(name)), SchedulerTraits.filters)
+        return run_filters(pod, snapshot, self.offered(name) & within, own, **options)
+
+    def provisioning(self, pod: Pod) -> Provisioning | None:
+        return next(filter(None, (each(pod) for each in self._provisioners)), None)
+
+    def may_add_a_node(self, pod: Pod) -> bool:
+        return bool((provisioning := self.provisioning(pod)) and provisioning.is_possible)
 
     def offered(self, name: str) -> NodeSet:
         """The nodes on which the scheduler of that name may place pods."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from schedrift.checks.refusal_messages import DEFAULT_PLUGINS
-from schedrift.fit import Rejection, Snapshot
+from schedrift.fit import Snapshot
 from schedrift.model import Pod, Reason
 
 if TYPE_CHECKING:
@@ -39,10 +39,6 @@ class WaitPolicy:
     def explain_gang(self, gang: Sequence[Pod], fits_nowhere: Callable[[Pod], bool]) -> Mapping[str, Hold]:
         """Reasons, by pod, that take the place of those that the fit rules give."""
         return {}
-
-    def resource_rejection(self, pod: Pod) -> Rejection | None:
-        """The nodes that pass the fit rules, but on which this scheduler still finds too little room."""
-        return None
 
     def awaits_nominated_node(self, pod: Pod) -> bool:
         """Whether the pod waits for its nominated node even if another falls free."""

@@ -1,6 +1,7 @@
 """The command line."""
 
 import functools
+import importlib
 import inspect
 import io
 import os
@@ -11,13 +12,9 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError
 
-from schedrift import __version__
-from schedrift.cli.assembly import Stopped
-from schedrift.cli.audit import audit, capture
-from schedrift.cli.explain import explain
-from schedrift.cli.heal import heal
+import schedrift
 from schedrift.cli.options import SchedulerFlags, scheduler_flags
-from schedrift.cli.serve import demo, relay, serve
+from schedrift.cli.runtime import Stopped
 from schedrift.framework import Integration, Registry
 from schedrift.integrations import INTEGRATIONS
 from schedrift.model import Problem
@@ -25,15 +22,30 @@ from schedrift.model.words import printable
 
 COULD_NOT_AUDIT = 2
 
+# Each command has its module here. Only the one that runs is imported, so that it starts quickly.
+_COMMANDS = {
+    "demo": "serve",
+    "audit": "audit",
+    "explain": "explain",
+    "heal": "heal",
+    "serve": "serve",
+    "relay": "serve",
+    "capture": "audit",
+}
+
 
 def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integration] = INTEGRATIONS) -> int:
     is_plugin = Path(sys.argv[0]).name == "kubectl-schedrift"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale.
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        code = _app(
-            "kubectl schedrift" if is_plugin else "schedrift", scheduler_flags(Registry(integrations))
-        )(arguments, exit_on_error=False, print_error=False)
+        name, flags = (
+            "kubectl schedrift" if is_plugin else "schedrift",
+            scheduler_flags(Registry(integrations)),
+        )
+        app = _app(name, flags, [each for each in words[:1] if each in _COMMANDS] or [*_COMMANDS])
+        code = app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (Problem, CycloptsError) as problem:
         print(f"schedrift: {printable(str(problem))}", file=sys.stderr)
@@ -48,13 +60,13 @@ def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integrat
     return int(code or 0)
 
 
-def _app(name: str, flags: type[SchedulerFlags]) -> App:
+def _app(name: str, flags: type[SchedulerFlags], wanted: Sequence[str]) -> App:
     app = App(
         name=name,
         help="Holds a Kubernetes scheduler's cache against the live cluster. "
         "Each flag but --apply can also be set as a variable: "
         "--web.listen-address as SCHEDRIFT_WEB_LISTEN_ADDRESS.",
-        version=f"schedrift {__version__}",
+        version=lambda: f"schedrift {schedrift.__version__}",
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
@@ -63,8 +75,8 @@ def _app(name: str, flags: type[SchedulerFlags]) -> App:
         """Print a completion script for the shell."""
         print(app.generate_completion(prog_name="schedrift", shell=shell))
 
-    commands: list[Callable[..., object]] = [demo, audit, explain, heal, serve, relay, capture, completion]
-    for position, command in enumerate(commands):
+    commands = [getattr(importlib.import_module(f"{__name__}.{_COMMANDS[each]}"), each) for each in wanted]
+    for position, command in enumerate([*commands, completion]):
         app.command(_with_flags(command, flags), sort_key=position)
     return app
 

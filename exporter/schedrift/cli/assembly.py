@@ -4,27 +4,22 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 from schedrift.audit.auditor import Auditor
 from schedrift.audit.timing import Timing
-from schedrift.cli.options import ClusterOptions, RemoteOptions, SchedulerFlags
+from schedrift.cli.options import ClusterOptions, SchedulerFlags
+from schedrift.cli.runtime import Stopped
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api, new_session
 from schedrift.cluster.credentials import Credentials
 from schedrift.cluster.live import LiveCluster
 from schedrift.cluster.saved import SavedCluster
 from schedrift.cluster.view import View
-from schedrift.model import Problem
 from schedrift.outputs.terminal import new_console, styled
 from schedrift.sources.factory import SourceFactory
 
 T = TypeVar("T")
-
-
-class Stopped(Exception):  # noqa: N818
-    """The process received SIGTERM."""
 
 
 @contextlib.asynccontextmanager
@@ -84,13 +79,3 @@ def progress() -> Iterator[Callable[[str], None]]:
         return
     with console.status("Starting") as status:
         yield lambda words: status.update(styled(words))
-
-
-def refuse_mixed_sources(
-    capture: Path | None, server: RemoteOptions, cluster: ClusterOptions, schedulers: SchedulerFlags
-) -> None:
-    if capture and server.address:
-        raise Problem("give --capture or --server, not both")
-    if (capture or server.address) and (cluster.files or schedulers != type(schedulers)()):
-        flag = "--capture" if capture else "--server"
-        raise Problem(f"{flag} holds both sides, so it goes with no --cluster-file and no scheduler's flags")

@@ -6,7 +6,7 @@ from pathlib import Path
 from schedrift.audit import capture as captures
 from schedrift.audit.result import Audit
 from schedrift.cli import options
-from schedrift.cli.assembly import progress, refuse_mixed_sources, run
+from schedrift.cli.assembly import progress, run
 from schedrift.cli.audit_source import audit_source
 from schedrift.cli.criteria import Criteria
 from schedrift.cli.options import (
@@ -38,7 +38,7 @@ def audit(
 ) -> int:
     """Audit once. Exits with 0 if clean, 1 on findings, 2 if it could not audit."""
     criteria = Criteria(fail_on, None if all_namespaces else namespace, accept, require)
-    refuse_mixed_sources(capture, server, cluster, schedulers)
+    options.refuse_mixed_sources(capture, server, cluster, schedulers)
 
     async def audited() -> Audit:
         with progress() as report:

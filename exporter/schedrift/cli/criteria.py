@@ -54,5 +54,6 @@ def _within(audit: Audit, namespace: str) -> Audit:
         audit,
         findings=tuple(filter(concerns, audit.findings)),
         waiting=tuple(each for each in audit.waiting if each.pod.startswith(prefix)),
+        waiting_jobs=tuple(each for each in audit.waiting_jobs if each.namespace == namespace),
         cleared=tuple(each for each in audit.cleared if concerns(each.finding)),
     )

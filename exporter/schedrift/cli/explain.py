@@ -1,26 +1,19 @@
-import sys
+"""`explain`. With --server it only passes a question on, so the rest is imported late."""
+
 from urllib.parse import urlencode
 
-from schedrift.audit import capture as captures
-from schedrift.audit.timing import Timing
-from schedrift.checks import explain as check
-from schedrift.checks.schedulers import Scheduler
-from schedrift.cli import options
-from schedrift.cli.assembly import assembled, progress, refuse_mixed_sources, run
+from schedrift.checks.subjects import Wanted
+from schedrift.cli import exporter_url, options
 from schedrift.cli.options import ClusterOptions, RemoteOptions, SchedulerFlags, SchedulerOptions
-from schedrift.cli.remote import remote_exporter
-from schedrift.model import Cluster
 from schedrift.model.words import printable
-from schedrift.outputs import document
-from schedrift.outputs.explain_route import EXPLAIN_PATH
-from schedrift.outputs.explanation_text import print_explanations
-from schedrift.outputs.terminal import new_console
+from schedrift.outputs.routes import EXPLAIN_PATH
 
 
 def explain(
     pod: str | None = None,
     /,
     *,
+    job: options.Job = False,
     output: options.Output = "table",
     namespace: options.Namespace = None,
     all_namespaces: options.AllNamespaces = False,
@@ -29,43 +22,34 @@ def explain(
     cluster: ClusterOptions = ClusterOptions(),
     schedulers: SchedulerFlags = SchedulerOptions(),
 ) -> None:
-    """Say why a pod waits, node by node. It sends no signal and reads no dump.
+    """Say why a pod or a job waits, and what would start it. It sends no signal and reads no dump.
 
     Parameters
     ----------
     pod
-        NAMESPACE/POD or POD. Without it, every pending pod.
+        NAMESPACE/NAME or NAME of a pod, a job or a job's owner. Without it, all that waits.
     """
+    options.refuse_mixed_sources(capture, server, cluster, schedulers)
     within = None if all_namespaces else namespace
-    refuse_mixed_sources(capture, server, cluster, schedulers)
-    if server.address:
-        query = {
-            "pod": pod or "",
-            "namespace": within or "",
-            "format": "json" if output == "json" else "text",
-        }
-        for line in run(_ask(server, cluster, query)).removesuffix("\n").split("\n"):
-            print(line if output == "json" else printable(line))
+    if not server.address:
+        from schedrift.cli.explain_locally import explain_locally
+
+        explain_locally(Wanted(pod, within, job), output, capture, cluster, schedulers)
         return
-    if capture:
-        capture_data = captures.load(capture, schedulers.registry)[1]
-        state, serving = capture_data.cluster, [each.scheduler for each in capture_data.schedulers]
-    else:
-        state, serving = run(_discover(cluster, schedulers))
-    explanations = check.explain(check.pods_to_explain(state, pod, within), state, serving)
-    if output == "json":
-        sys.stdout.writelines(document.explanations_json(explanations))
-    else:
-        print_explanations(explanations, new_console())
+    query = {"pod": pod or "", "namespace": within or "", "format": "json" if output == "json" else "text"}
+    answer = _ask(server, cluster, f"{EXPLAIN_PATH}?{urlencode(query | ({'job': 'true'} if job else {}))}")
+    for line in answer.decode(errors="replace").removesuffix("\n").split("\n"):
+        print(line if output == "json" else printable(line))
 
 
-async def _discover(cluster: ClusterOptions, schedulers: SchedulerFlags) -> tuple[Cluster, list[Scheduler]]:
-    with progress() as report:
-        report("Reading the cluster")
-        async with assembled(cluster, schedulers, Timing()) as auditor:
-            return await auditor.discover()
+def _ask(server: RemoteOptions, cluster: ClusterOptions, path: str) -> bytes:
+    if exporter_url.is_url(server.address or ""):
+        return exporter_url.get(server, path)
+    from schedrift.cli.assembly import run
+    from schedrift.cli.remote import remote_exporter
 
+    async def ask() -> bytes:
+        async with remote_exporter(server, cluster) as exporter:
+            return await exporter.get(path)
 
-async def _ask(server: RemoteOptions, cluster: ClusterOptions, query: dict[str, str]) -> str:
-    async with remote_exporter(server, cluster) as exporter:
-        return (await exporter.get(f"{EXPLAIN_PATH}?{urlencode(query)}")).decode(errors="replace")
+    return run(ask())

@@ -9,7 +9,7 @@ from typing import Annotated
 from schedrift.audit import capture as captures
 from schedrift.audit.result import Audit
 from schedrift.cli import options
-from schedrift.cli.assembly import progress, refuse_mixed_sources, run
+from schedrift.cli.assembly import progress, run
 from schedrift.cli.audit_source import audit_source
 from schedrift.cli.criteria import Criteria
 from schedrift.cli.options import (
@@ -60,7 +60,7 @@ def heal(
 ) -> int:
     """Plan how to mend drift without a restart. With --apply, exits with 0 if all is healed and 1 if not."""
     criteria = Criteria(fail_on, None if all_namespaces else namespace, accept, require)
-    refuse_mixed_sources(capture, server, cluster, schedulers)
+    options.refuse_mixed_sources(capture, server, cluster, schedulers)
     is_saved = bool(capture or cluster.files)
     if apply and is_saved:
         raise Problem("--apply needs a live cluster, and not saved files")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from cyclopts import Group, Parameter, Token
 
@@ -14,8 +14,10 @@ from schedrift.framework import Registry, SchedulerIntegration
 from schedrift.framework.flags import COMMON_FLAGS
 from schedrift.integrations import INTEGRATIONS
 from schedrift.model import Problem
-from schedrift.outputs.server import Listener
 from schedrift.sources.config import InstanceConfig, instances
+
+if TYPE_CHECKING:
+    from schedrift.outputs.server import Listener
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
@@ -193,7 +195,9 @@ class ServerOptions:
     ] = "info"
     log_format: Annotated[Literal["logfmt", "json"], flag("log.format", "Default logfmt.", _WEB)] = "logfmt"
 
-    def listener(self, port: int) -> Listener:
+    def listener(self, port: int) -> "Listener":
+        from schedrift.outputs.server import Listener  # A command that serves nothing starts without aiohttp.
+
         return Listener(self.address or f":{port}", self.cert_file, self.key_file, self.token_file)
 
 
@@ -221,6 +225,7 @@ Namespace = Annotated[str | None, flag("namespace", "Show only the pods of this 
 AllNamespaces = Annotated[
     bool, flag("all-namespaces", "Show every namespace, as is the default.", short="-A")
 ]
+Job = Annotated[bool, flag("job", "Explain the job of that name, or of the pod of that name.")]
 CaptureFolder = Annotated[Path | None, flag("capture", "Replay this capture in place of a cluster.")]
 FailOn = Annotated[
     Literal["error", "warning", "info"],
@@ -229,3 +234,13 @@ FailOn = Annotated[
 Require = Annotated[
     tuple[str, ...], flag("require", "Exit with 2 unless this scheduler's cache was audited. Repeatable.")
 ]
+
+
+def refuse_mixed_sources(
+    capture: Path | None, server: RemoteOptions, cluster: ClusterOptions, schedulers: SchedulerFlags
+) -> None:
+    if capture and server.address:
+        raise Problem("give --capture or --server, not both")
+    if (capture or server.address) and (cluster.files or schedulers != type(schedulers)()):
+        flag = "--capture" if capture else "--server"
+        raise Problem(f"{flag} holds both sides, so it goes with no --cluster-file and no scheduler's flags")

@@ -1,4 +1,4 @@
-"""Sets the interpreter up for a process that holds a large cluster for months, and is scraped meanwhile."""
+"""The process itself: how it is stopped, and how its interpreter is set up."""
 
 import ctypes
 import gc
@@ -8,7 +8,12 @@ import sys
 _M_ARENA_MAX = -8
 
 
+class Stopped(Exception):  # noqa: N818
+    """The process received SIGTERM."""
+
+
 def tune_runtime() -> None:
+    """For a process that holds a large cluster for months, and is scraped meanwhile."""
     # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
     sys.setswitchinterval(0.0005)
     # A full collection stalls scrapes for 0.1 s at 150,000 pods, and by default each audit sets one off.

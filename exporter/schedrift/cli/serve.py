@@ -17,7 +17,7 @@ from schedrift.audit.poller import AuditStats, poll
 from schedrift.audit.result import Audit
 from schedrift.audit.timing import Timing
 from schedrift.cli import options
-from schedrift.cli.assembly import Stopped, assembled, run
+from schedrift.cli.assembly import assembled, run
 from schedrift.cli.options import (
     ClusterOptions,
     SchedulerFlags,
@@ -25,14 +25,14 @@ from schedrift.cli.options import (
     ServerOptions,
     TimingOptions,
 )
-from schedrift.cli.runtime import tune_runtime
+from schedrift.cli.runtime import Stopped, tune_runtime
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
 from schedrift.framework import Registry
 from schedrift.model import Problem
-from schedrift.outputs.explain_route import ExplainRoute
 from schedrift.outputs.logs import set_up_logging
+from schedrift.outputs.questions import Questions
 from schedrift.outputs.relay_site import RelaySite
 from schedrift.outputs.site import Site
 from schedrift.sources import relay as relays
@@ -158,7 +158,7 @@ async def _export(
         archive.try_folder()
     listener, accept_list, cleared = server.listener(PORT), AcceptList(export.accept), ClearedLog()
     site = Site(listener, server.metrics_path, stats, export.most_findings)
-    site.answer_questions(ExplainRoute(lambda: auditor().peek()))
+    site.answer_questions(Questions(lambda: auditor().peek()))
 
     async def audit_with_history() -> Audit:
         result = await audit()

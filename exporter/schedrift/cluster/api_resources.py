@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from schedrift.cluster.decode import namespace, storage
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.cluster.store import Store
-from schedrift.model import Cluster, GroupKind
+from schedrift.model import Cluster, Fact, GroupKind, Subject
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -57,12 +57,17 @@ class CustomResource(ApiResource, Generic[T]):
     wire: type[WireObject[T]] = field(kw_only=True)
     # Captures store the objects at this path, or else under `Kind.group`. A released path never changes.
     stored_at: str = ""
+    # The resource is watched only in a cluster that serves this API group.
+    read_with: str = ""
     # Given a new and an old value, this says whether the update only put the same content in another order.
     only_reorders: Callable[[T, T], bool] | None = None
 
     def objects(self, cluster: Cluster) -> Mapping[str, T] | None:
         """None means that they could not be read."""
         return cluster.custom_objects.get(self.group_kind)
+
+    def fact(self, key: str) -> Fact:
+        return Fact(Subject.OBJECT, f"{self.group_kind} {key}")
 
     def is_unknown(self, cluster: Cluster, key: str) -> bool:
         """Whether that object could not be read, so that its absence proves nothing."""

@@ -1,10 +1,12 @@
 """When each fact last changed, and in which order binds and relabellings came."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from schedrift.clock import Clock
+from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.informer import Change
-from schedrift.model import ANY_EVENT, DEFAULT_SCHEDULER, Fact, GroupKind, History, Node, Pod, Subject
+from schedrift.model import ANY_EVENT, DEFAULT_SCHEDULER, Fact, History, Node, Pod, Subject
 
 
 def compared(item: Node | Pod | None) -> object:
@@ -54,8 +56,8 @@ class ChangeLog:
         elif new.node and not (old.node or change.inferred) and new.spec.scheduler != DEFAULT_SCHEDULER:
             self._binds[key] = change.version
 
-    def note_custom_object(self, kind: GroupKind) -> None:
-        self._touch(Fact(Subject.KIND, str(kind)))
+    def note_custom_object(self, resource: CustomResource[Any], key: str) -> None:
+        self._touch(Fact(Subject.KIND, str(resource.group_kind)), resource.fact(key))
 
     def _touch(self, *facts: Fact) -> None:
         self._changed.update(dict.fromkeys(facts, self._clock.monotonic()))

@@ -33,6 +33,13 @@ class Client:
         raw = await self.api.find(resource.path(key))
         return raw and self.decoder.decode(resource, raw).value
 
+    async def get_by_listing(self, resource: ApiResource, key: str) -> Any:
+        """This is as direct a read as `get`, and needs only the right to list."""
+        namespace, _, name = key.rpartition("/")
+        path = resource.path(f"{namespace}/")
+        page = await self.api.get(path, Page, "list", fieldSelector=f"metadata.name={name}")
+        return next((self.decoder.decode(resource, raw).value for raw in page.items or ()), None)
+
     async def page(self, resource: ApiResource, **query: Any) -> Page:
         return await self.api.get(resource.path(), Page, "list", **query)
 

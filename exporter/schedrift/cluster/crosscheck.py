@@ -47,7 +47,7 @@ class Crosscheck:
         self._counts: dict[ApiResource, _ServerCount] = {}
         # A direct read disagreed with us on these facts. Each has the time of the view that was wrong.
         self._disputed: dict[Fact, float] = {}
-        self._next_repair = {NODES: 0.0, PODS: 0.0}
+        self._next_repair: dict[ApiResource, float] = {}
         self._turn = asyncio.Semaphore(_AT_ONCE)
 
     def note(self, resource: ApiResource, change: Change) -> None:
@@ -62,9 +62,7 @@ class Crosscheck:
         for fact, when in list(self._disputed.items()):
             if self._change_log.changed_since(fact, when):
                 del self._disputed[fact]
-            elif when < due and self._repair(
-                NODES if fact.subject is Subject.NODE else PODS, f"a change to {fact.name}"
-            ):
+            elif when < due and self._repair(self._resource_of(fact), f"a change to {fact.name}"):
                 self._disputed.clear()
                 break
         for resource in (NODES, PODS):
@@ -90,6 +88,8 @@ class Crosscheck:
         return agreed | {fact for fact, agrees in zip(to_read, answers, strict=True) if agrees}
 
     async def _verify(self, fact: Fact, cluster: Cluster, seen: float) -> bool:
+        if fact.subject is Subject.OBJECT:
+            return await self._verify_custom_object(fact, cluster, seen)
         if fact.subject is not Subject.PODS_ON_NODE:
             resource, ours = (NODES, cluster.nodes) if fact.subject is Subject.NODE else (PODS, cluster.pods)
             return self._agrees(fact, await self._read(resource, fact.name), ours, seen)
@@ -101,6 +101,20 @@ class Crosscheck:
         return self._settle(
             fact, _room_users(direct) == _room_users(cluster.pods_by_node.get(fact.name, ())), seen
         )
+
+    async def _verify_custom_object(self, fact: Fact, cluster: Cluster, seen: float) -> bool:
+        resource, key = self._resource_of(fact), fact.name.partition(" ")[2]
+        async with self._turn:
+            direct = await self._client.get_by_listing(resource, key)
+        return self._settle(
+            fact, direct == cluster.custom_objects.get(resource.group_kind, {}).get(key), seen
+        )
+
+    def _resource_of(self, fact: Fact) -> ApiResource:
+        if fact.subject is Subject.OBJECT:
+            served = (informer.resource for informer in self._informers.values())
+            return next(each for each in served if fact.name.startswith(f"{each.group_kind} "))
+        return NODES if fact.subject is Subject.NODE else PODS
 
     async def _sample(self, resource: ApiResource) -> None:
         counted = self._counts[resource] = _ServerCount(self._clock.monotonic())
@@ -140,7 +154,7 @@ class Crosscheck:
     def _repair(self, resource: ApiResource, missed: str) -> bool:
         """A list is costly, so the larger it is, the longer it must be since the last."""
         informer, now = self._informers[resource], self._clock.monotonic()
-        if now < self._next_repair[resource]:
+        if now < self._next_repair.get(resource, 0):
             return False
         self._next_repair[resource] = now + len(informer.items or ()) / 500
         self._counts.pop(resource, None)

@@ -97,7 +97,8 @@ class LiveCluster:
         self._api.groups = frozenset(groups)
         for resource in self._client.decoder.resources:
             versions, informer = groups.get(resource.group), self._informers.get(resource)
-            if not versions or (informer and not informer.is_unserved):
+            is_needed = not isinstance(resource, CustomResource) or resource.read_with in groups
+            if not (versions and is_needed) or (informer and not informer.is_unserved):
                 continue
             if (served := await at_served_version(self._api, resource, versions)) is None:
                 notes.append(
@@ -154,7 +155,7 @@ class LiveCluster:
             self._change_log.note_pod(change)
             self._bind_log.note_pod(change, self._api.now or 0)
         elif isinstance(resource, CustomResource):
-            self._change_log.note_custom_object(resource.group_kind)
+            self._change_log.note_custom_object(resource, change.key)
             if change.new is None:
                 del self.stats.flapping[resource.plural, change.key]
             elif change.old and resource.only_reorders and resource.only_reorders(change.new, change.old):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from schedrift.fit.node_index import NodeSet
-from schedrift.fit.rejection import FailedFilter, Message, Rejection, Unknown, same_message
+from schedrift.fit.rejection import FailedFilter, Rejection, Unknown
 from schedrift.fit.rules import RULES
 from schedrift.fit.snapshot import Snapshot
 from schedrift.fit.work_budget import TOO_COSTLY
@@ -26,7 +26,12 @@ def beside_nominees(pod: Pod, snapshot: Snapshot, candidates: NodeSet) -> Iterat
         return
     if short := short & promised & ~own_node:
         yield FailedFilter(
-            Reason.RESOURCES, Rejection(short, lambda node: _lack_of_room(pod, node, snapshot))
+            Reason.RESOURCES,
+            Rejection(
+                short,
+                lambda node: _lack_of_room(pod, node, snapshot).problem(node),
+                lambda node: _lack_of_room(pod, node, snapshot).change(node),
+            ),
         )
     yield Unknown(short_beside_any & promised & ~own_node, _OTHER_SCHEDULER)
 
@@ -42,9 +47,9 @@ def beside_nominees(pod: Pod, snapshot: Snapshot, candidates: NodeSet) -> Iterat
             yield Unknown(bit, _OTHER_SCHEDULER)
 
 
-def _lack_of_room(pod: Pod, node: Node, snapshot: Snapshot) -> Message:
+def _lack_of_room(pod: Pod, node: Node, snapshot: Snapshot) -> Rejection:
     own = _of_its_scheduler(pod, snapshot.nominations.ahead_of(pod, node.name))
-    return _failed_beside(own, node, pod, snapshot, [Reason.RESOURCES])[0].rejection.message(node)
+    return _failed_beside(own, node, pod, snapshot, [Reason.RESOURCES])[0].rejection
 
 
 def _of_its_scheduler(pod: Pod, nominees: list[Pod]) -> list[Pod]:
@@ -60,9 +65,10 @@ def _failed_beside(
         for reason in rules if nominees else ():
             for result in RULES[reason](pod, snapshot):
                 if isinstance(result, Rejection) and result.nodes & bit:
-                    problem, change = result.message(node)
-                    message = same_message(f"{problem}, with room kept there for {names}", change)
-                    failed.append(FailedFilter(reason, Rejection(bit, message)))
+                    problem = f"{result.problem(node)}, with room kept there for {names}"
+                    # A nominee is not on the snapshot for long enough to be taken off it.
+                    change = result.change(node)._replace(gone=())
+                    failed.append(FailedFilter(reason, Rejection.alike(bit, problem, change)))
     return failed
 
 

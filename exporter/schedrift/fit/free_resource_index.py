@@ -35,6 +35,13 @@ class FreeResourceIndex:
                 break
         return smaller
 
+    def total(self, among: NodeSet) -> int:
+        return sum((plane & among).bit_count() << bit for bit, plane in enumerate(self._planes))
+
+    def most(self, among: NodeSet) -> int:
+        nodes = self.largest(among)
+        return self.total(nodes & -nodes)
+
     def largest(self, among: NodeSet) -> NodeSet:
         for plane in reversed(self._planes):
             among = among & plane or among

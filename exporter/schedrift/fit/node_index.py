@@ -84,6 +84,14 @@ class NodeIndex:
         return by_operator.get(requirement.operator, 0)
 
     @cached_property
+    def not_ready(self) -> NodeSet:
+        return self.where(lambda node: not node.ready)
+
+    @cached_property
+    def oversubscribed(self) -> NodeSet:
+        return self.where(lambda node: bool(node.oversubscribed))
+
+    @cached_property
     def _label_keys(self) -> set[str]:
         return {key for node in self._nodes for key in node.labels}
 

@@ -63,6 +63,10 @@ class PlacedPods:
         found = node if node in self.by_node else next(filter(self.by_node.__contains__, names), None)
         return found and min(pod.key for pod in self.by_node[found])
 
+    def all_near(self, node: str, key: str) -> list[Pod]:
+        domain = self._nodes.by_label(key)[self._nodes[node].labels[key]]
+        return [pod for each in self._nodes.members(domain) for pod in self.by_node.get(each.name, ())]
+
     def change(self, pod: Pod, step: int) -> None:
         """Adds the pod for a step of 1, and removes it for -1."""
         if step > 0:

@@ -134,7 +134,7 @@ class PodIndex:
                 yield term, self._carriers[term], bool(targeted)
 
     def change(self, pod: Pod, step: int) -> None:
-        """Adds an assumed pod for a step of 1, and removes it for -1."""
+        """Adds a placed pod for a step of 1, and removes it for -1."""
         alike = self._like(pod)
         if step > 0:
             alike.pods.append(pod)
@@ -143,7 +143,7 @@ class PodIndex:
             del alike.pods[next(at for at in reversed(range(len(alike.pods))) if alike.pods[at] is pod)]
         for query in list(self._queries.candidates(pod.namespace, alike.labels)):
             matches, answer = self._followed[query], self._matches(query, pod.namespace, alike.labels)
-            if matches and answer is not False:
+            if matches and answer is not False and (query.counts_terminating or not pod.status.terminating):
                 (matches.surely if answer else matches.maybe).change(pod, step)
         for term in pod.spec.anti_affinity:
             self._carrying(term, pod.namespace, self._anti_affinity).change(pod, step)

@@ -1,7 +1,7 @@
 """The cluster as the rules see it, on which pods can be assumed and forgotten again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -19,9 +19,11 @@ _NO_LIMIT = 1 << 30
 
 
 class Snapshot:
-    def __init__(self, cluster: Cluster, budget: WorkBudget | None = None) -> None:
+    def __init__(
+        self, cluster: Cluster, budget: WorkBudget | None = None, nodes: NodeIndex | None = None
+    ) -> None:
         self.cluster, self.budget = cluster, budget or WorkBudget(cluster)
-        self.nodes = NodeIndex(cluster.nodes)
+        self.nodes = nodes or NodeIndex(cluster.nodes)
         self.pods = PodIndex(cluster, self.nodes, self.budget)
         self.free = {name: dict(free) for name, free in cluster.free.items()}
         self.ports = UsedPorts(self.nodes)
@@ -33,6 +35,9 @@ class Snapshot:
         self.generation = 0
         self._claims_on: dict[str, int] = defaultdict(int)
         self._free_indexes: dict[str, FreeResourceIndex] = {}
+        self._allocatable_indexes: dict[str, FreeResourceIndex] = {}
+        self._free_soon_indexes: dict[str, FreeResourceIndex] = {}
+        self._pods_on: dict[str, list[Pod]] = {}
         self._attachments_left: dict[str, FreeResourceIndex] = {}
         self._overcommitted: dict[str, NodeSet] = {}
         for sample, pods in cluster.equivalence_classes:
@@ -54,6 +59,30 @@ class Snapshot:
             self._free_indexes[resource] = FreeResourceIndex(by_amount)
         return self._free_indexes[resource]
 
+    def allocatable_index(self, resource: str) -> FreeResourceIndex:
+        if resource not in self.nodes.resources:
+            return FreeResourceIndex({})
+        if resource not in self._allocatable_indexes:
+            by_amount = self.nodes.grouped(lambda node: node.allocatable.get(resource, 0))
+            self._allocatable_indexes[resource] = FreeResourceIndex(by_amount)
+        return self._allocatable_indexes[resource]
+
+    def free_soon_index(self, resource: str) -> FreeResourceIndex:
+        """How much will be free on the nodes with terminating pods, once those are gone."""
+        if resource not in self._free_soon_indexes:
+            amounts: dict[str, int] = {}
+            for pod in self.cluster.terminating:
+                free = amounts.get(pod.node, self.cluster.free[pod.node].get(resource, 0))
+                amounts[pod.node] = free + pod.spec.requests.get(resource, 0)
+            index = self._free_soon_indexes[resource] = FreeResourceIndex({})
+            for node, amount in amounts.items():
+                index.change(self.nodes.named([node]), 0, amount)
+        return self._free_soon_indexes[resource]
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        """With the pods that are assumed, and without those that are taken to be gone."""
+        return self._pods_on.get(node, self.cluster.pods_by_node.get(node, ()))
+
     def attachments_left(self, driver: str) -> FreeResourceIndex:
         """How many more volumes each node could attach, if every claim there counted against the driver."""
         if driver not in self._attachments_left:
@@ -62,9 +91,9 @@ class Snapshot:
         return self._attachments_left[driver]
 
     def overcommitted(self, resource: str) -> NodeSet:
-        """The nodes whose bound pods request more than they offer. Assumed pods do not count."""
+        """The nodes whose pods request more than they offer."""
         if resource not in self._overcommitted:
-            names = (name for name, free in self.cluster.free.items() if free.get(resource, 0) < 0)
+            names = (name for name, free in self.free.items() if free.get(resource, 0) < 0)
             self._overcommitted[resource] = self.nodes.named(names)
         return self._overcommitted[resource]
 
@@ -90,6 +119,18 @@ class Snapshot:
         self._book(placed, -1)
 
     @contextmanager
+    def without(self, pods: Iterable[Pod]) -> Iterator[None]:
+        """Pretends that these pods have left their nodes."""
+        gone = [pod for pod in pods if pod.uses_room and pod.node in self.cluster.nodes]
+        for pod in gone:
+            self._book(pod, -1)
+        try:
+            yield
+        finally:
+            for pod in gone:
+                self._book(pod, 1)
+
+    @contextmanager
     def with_nominees(self, nominees: Iterable[Pod], node: str) -> Iterator[None]:
         generation = self.generation
         self.assumed_nominees = [self.assume_pod(nominee, node) for nominee in nominees]
@@ -102,6 +143,7 @@ class Snapshot:
         """Keeps room for a waiting pod from all others, even from those with a higher priority."""
         if node in self.cluster.nodes:
             self.nominations.add(pod, node, is_reserved=True)
+            self.generation += 1
 
     def forget_nomination(self, pod: Pod) -> None:
         """Stops keeping room for a pod that is now assumed, and would else count twice."""
@@ -119,11 +161,15 @@ class Snapshot:
         self.generation += 1
         self.pods.change(pod, step)
         self._hold(pod, step)
+        others = self.pods_on(pod.node)
+        self._pods_on[pod.node] = [*others, pod] if step > 0 else [each for each in others if each is not pod]
         free, bit = self.free[pod.node], self.nodes.named([pod.node])
         for resource, amount in pod.spec.requests.items():
             before = free.get(resource, 0)
             self.free_index(resource).change(bit, before, before - step * amount)
             free[resource] = before - step * amount
+            if resource in self._overcommitted and (before < 0) != (free[resource] < 0):
+                self._overcommitted[resource] ^= bit
         self.nominations.note_change(pod.node)
 
     def _hold(self, pod: Pod, step: int) -> None:

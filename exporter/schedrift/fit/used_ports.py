@@ -29,8 +29,8 @@ class UsedPorts:
     def taken_on(self, wanted: HostPort) -> NodeSet:
         return union(self._nodes.get(use, 0) for use in _clashing(wanted))
 
-    def user(self, wanted: HostPort, node: str) -> str:
-        return min(key for use in _clashing(wanted) for key in self._users.get((use, node), ()))
+    def users(self, wanted: HostPort, node: str) -> list[str]:
+        return sorted({key for use in _clashing(wanted) for key in self._users.get((use, node), ())})
 
 
 def _clashing(wanted: HostPort) -> Iterator[_Use]:

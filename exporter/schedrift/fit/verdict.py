@@ -1,18 +1,22 @@
 """Puts a pod through the rules."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from schedrift.fit.beside_nominees import beside_nominees
 from schedrift.fit.node_index import NodeSet
-from schedrift.fit.rejection import FailedFilter, Message, Unknown
+from schedrift.fit.rejection import FailedFilter, Unknown
 from schedrift.fit.rules import RULES
 from schedrift.fit.snapshot import Snapshot
 from schedrift.fit.work_budget import TOO_COSTLY
 from schedrift.model import Node, Pod, Reason
 
 _BETWEEN_PODS = re.compile("pod affinity|anti-affinity|topology spread")
+_ORDER = {reason: position for position, reason in enumerate(Reason)}
+
+# A scheduler may have rules beyond Kubernetes' own.
+OwnFilters = Callable[[Pod, Snapshot], Iterable[FailedFilter]]
 
 
 class Verdict(NamedTuple):
@@ -22,23 +26,27 @@ class Verdict(NamedTuple):
     unknowns: tuple[str, ...]
     # These are in the order of the rules.
     failed: tuple[FailedFilter, ...]
-    # If no node is left, these are the rule that rejected the last nodes, and those nodes.
+    # If no node is left, this is the rule that rejected the last nodes.
     reason: Reason | None = None
-    closest: NodeSet = 0
 
-    def nearest(self, among: NodeSet) -> NodeSet:
-        """The nodes among these that miss by the least."""
-        for _, rejection in self.failed:
-            among = among & ~rejection.nodes or rejection.nearest(among)
-        return among
-
-    def messages(self, node: Node, snapshot: Snapshot) -> Iterator[tuple[Reason, Message]]:
+    def failed_on(self, node: Node, snapshot: Snapshot) -> Iterator[FailedFilter]:
         bit = snapshot.nodes.named([node.name])
-        return ((reason, each.message(node)) for reason, each in self.failed if each.nodes & bit)
+        return (each for each in self.failed if each.rejection.nodes & bit)
+
+    def problems(self, node: Node, snapshot: Snapshot) -> Iterator[tuple[Reason, str]]:
+        return ((reason, each.problem(node)) for reason, each in self.failed_on(node, snapshot))
 
 
-def run_filters(pod: Pod, snapshot: Snapshot, offered: NodeSet, *, thorough: bool = False) -> Verdict:
-    """Unless `thorough`, this stops once no node is left. Messages hold until the snapshot changes."""
+def run_filters(
+    pod: Pod,
+    snapshot: Snapshot,
+    offered: NodeSet,
+    own_filters: OwnFilters,
+    *,
+    thorough: bool = False,
+    heeds_nominees: bool = True,
+) -> Verdict:
+    """Unless `thorough`, this stops early once no node is left. Words hold until the snapshot changes."""
     failed: list[FailedFilter] = []
     unknowns = [Unknown(offered, about) for about in pod.spec.unmodelled]
     for reason, rule in RULES.items():
@@ -47,14 +55,17 @@ def run_filters(pod: Pod, snapshot: Snapshot, offered: NodeSet, *, thorough: boo
                 unknowns.append(result)
             elif rejected := result.nodes & offered & ~snapshot.unreadable_nodes:
                 failed.append(FailedFilter(reason, result._replace(nodes=rejected)))
-        if not (thorough or _left(offered, failed)):
+        if not (thorough or _ORDER[reason] < _ORDER[Reason.RESOURCES] or _left(offered, failed)):
             break
+    for reason, rejection in own_filters(pod, snapshot):
+        if rejected := rejection.nodes & offered:
+            failed.append(FailedFilter(reason, rejection._replace(nodes=rejected)))
     unknowns += _unreadable(pod, snapshot)
-    if snapshot.nominations.nodes:
+    if heeds_nominees and snapshot.nominations.nodes:
         outcomes = list(beside_nominees(pod, snapshot, _left(offered, failed)))
         unknowns += (each for each in outcomes if isinstance(each, Unknown))
         failed += (each for each in outcomes if isinstance(each, FailedFilter))
-        failed.sort(key=lambda each: list(RULES).index(each.reason))
+    failed.sort(key=lambda each: _ORDER[each.reason])
 
     if left := _left(offered, failed):
         unknowns = [unknown for unknown in unknowns if unknown.nodes & left]
@@ -64,11 +75,11 @@ def run_filters(pod: Pod, snapshot: Snapshot, offered: NodeSet, *, thorough: boo
         return Verdict(
             fits, left ^ fits, tuple(sorted({unknown.about for unknown in unknowns})), tuple(failed)
         )
-    last = Reason.NO_NODES, 0
-    for reason in RULES:
-        if stopped := offered & ~_left(offered, [each for each in failed if each.reason is reason]):
-            last, offered = (reason, stopped), offered ^ stopped
-    return Verdict(0, 0, (), tuple(failed), *last)
+    last = Reason.NO_NODES
+    for reason, rejection in failed:
+        if offered & rejection.nodes:
+            last, offered = reason, offered & ~rejection.nodes
+    return Verdict(0, 0, (), tuple(failed), last)
 
 
 def _left(offered: NodeSet, failed: list[FailedFilter]) -> NodeSet:

@@ -21,8 +21,12 @@ class WorkBudget:
     def __init__(self, cluster: Cluster) -> None:
         self.exhausted: set[str] = set()
         self._cluster = cluster
+        self.renew()
+
+    def renew(self) -> None:
+        """Gives a later check as many steps as the earlier ones had."""
         self._own: Counter[str] | None = None
-        self._pool = min(_SMALLEST_POOL + _POOL_STEPS_PER_POD * len(cluster.pods), _LARGEST_POOL)
+        self._pool = min(_SMALLEST_POOL + _POOL_STEPS_PER_POD * len(self._cluster.pods), _LARGEST_POOL)
         self._share = self._pool // 2
         self._borrowed: Counter[str] = Counter()
 

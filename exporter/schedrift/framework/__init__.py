@@ -1,6 +1,14 @@
 """What an integration declares, and the registry through which the core finds it."""
 
-from schedrift.framework.cache_access import Dumps, FileDump, LogDump, ManagedEndpoint, Metrics, Probes
+from schedrift.framework.cache_access import (
+    Dumps,
+    FileDump,
+    LogDump,
+    ManagedEndpoint,
+    Metrics,
+    Probes,
+    ShareMetrics,
+)
 from schedrift.framework.integration import (
     DEFAULT_GRACE,
     ClusterCheck,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from signal import Signals
 from typing import Any, NamedTuple
 
-from schedrift.model import Answer, CacheReport, Cluster, Command, Pod, Question, Refusal
+from schedrift.model import Answer, CacheReport, Cluster, Command, FairShares, Pod, Question, Refusal
 from schedrift.text.stream import Text
 
 
@@ -26,6 +26,15 @@ class Metrics(NamedTuple):
     uses_kubernetes_auth: bool = False
     # The key is the API group that such a control plane serves.
     managed: Mapping[str, ManagedEndpoint] = {}
+
+
+class ShareMetrics(NamedTuple):
+    """Metrics that show none of a scheduler's cache, but how it divides the cluster among its queues."""
+
+    parse: Callable[[Text], FairShares | None]
+    # This takes the leader's pod, as for `Metrics`.
+    port: Callable[[Pod], int | None]
+    is_needed: Callable[[Cluster], bool]
 
 
 class LogDump(NamedTuple):

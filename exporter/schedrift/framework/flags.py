@@ -10,6 +10,8 @@ class Flag(NamedTuple):
     help: str
     type: Any = str
     default: Any = ""
+    # Text that is given must match this regular expression.
+    pattern: str = "(?s).*"
 
 
 NODE_SELECTOR = Flag(
@@ -36,4 +38,5 @@ URL_FLAGS = (
     Flag("insecure", "Do not verify the certificate of the source's URL.", bool, False),
 )
 COMMON_FLAGS = (NODE_SELECTOR, SCHEDULER_NAME, NAMESPACE, DUMP, DUMP_DIR, LOG, *URL_FLAGS)
+METRICS = Flag("metrics", "Where to read its queues' fair shares: auto (the default), off, a URL or a file.")
 PROBE = Flag("probe", "Ask the scheduler with short-lived pods in this namespace. They can never be bound.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from schedrift.checks.schedulers import Scheduler, SchedulerTraits
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework.cache_access import Dumps, Metrics, Probes
+from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics
 from schedrift.framework.flags import Flag
 from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
 from schedrift.text.sniff import Signatures
@@ -62,6 +62,7 @@ class SchedulerIntegration(Integration):
     metrics: Metrics | None = None
     dumps: Dumps | None = None
     probes: Probes | None = None
+    shares: ShareMetrics | None = None
     # This sentence tells the operator how to have the cache audited, or audited in more depth.
     access_hint: str
     flags: tuple[Flag, ...] = ()

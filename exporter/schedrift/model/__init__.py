@@ -16,10 +16,11 @@ from schedrift.model.finding import (
     kinds_of,
 )
 from schedrift.model.history import Departure, History, RefusedBind
+from schedrift.model.job import Blocker, FairShares, Owner, QueueUsage, WaitingJob
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
 from schedrift.model.marks import PROBE_LABEL
-from schedrift.model.node import CORDON, Node, Taint
+from schedrift.model.node import CORDON, HOSTNAME, Node, Taint
 from schedrift.model.pod import (
     ANY_ADDRESS,
     DEFAULT_SCHEDULER,
@@ -33,6 +34,7 @@ from schedrift.model.pod import (
     Spread,
     Toleration,
     Unmodelled,
+    total_requests,
 )
 from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem

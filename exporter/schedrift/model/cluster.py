@@ -52,6 +52,11 @@ class Cluster:
     # The API server's time or, for saved files, the latest time in them.
     now: int | None = None
 
+    @property
+    def is_saved(self) -> bool:
+        """Saved files cannot tell a kind with no objects from one that was left out."""
+        return self.history.recent_from is None
+
     def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
         return key in self.unreadable.get(str(kind), ())
 
@@ -81,6 +86,21 @@ class Cluster:
             if pod.uses_room:
                 by_node[pod.node].append(pod)
         return dict(by_node)
+
+    @cached_property
+    def pods_by_group(self) -> Mapping[str, list[Pod]]:
+        """The pods that name each gang, in any state."""
+        by_group = defaultdict(list)
+        for pod in self.pods.values():
+            if pod.spec.group:
+                by_group[pod.namespace, pod.spec.group].append(pod)
+        return {pods[0].group_key: pods for pods in by_group.values()}
+
+    @cached_property
+    def terminating(self) -> list[Pod]:
+        """The pods that are being deleted, and still use room on a node that exists."""
+        pods = (pod for pod in self.pods.values() if pod.status.terminating)
+        return [pod for pod in pods if pod.uses_room and pod.node in self.nodes]
 
     @cached_property
     def free(self) -> Mapping[str, Mapping[str, int]]:

@@ -73,6 +73,7 @@ class Kind(StrEnum):
     STALE_BIND = "stale_bind", Check.PLACEMENT
 
     POD_STARVED = "pod_starved", Check.PENDING
+    JOB_STARVED = "job_starved", Check.PENDING
 
     DATASET_LABEL_GHOST = "dataset_label_ghost", Check.DATASET
     DATASET_LABEL_MISSING = "dataset_label_missing", Check.DATASET
@@ -93,6 +94,7 @@ class Subject(StrEnum):
     PODS_ON_NODE = auto()
     COUNT = auto()  # the number of nodes, bound pods or waiting pods
     KIND = auto()  # every object of a custom kind
+    OBJECT = auto()  # one object of a custom kind, named as `Kind.group key`
 
 
 # This part of a node or a pod changes with an event that changes nothing we compare, such as a touch.

@@ -16,6 +16,7 @@ class Taint(Value, frozen=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
+HOSTNAME = "kubernetes.io/hostname"
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
@@ -35,3 +36,5 @@ class Node(Value, frozen=True):
     withdrawn: tuple[str, ...] = ()
     # An agent on the node lets pods request more of these resources than is allocatable.
     oversubscribed: tuple[str, ...] = ()
+    # Integrations derive these from annotations that are not kept. See `Conventions.node_marks`.
+    marks: tuple[str, ...] = ()

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 
@@ -114,6 +115,10 @@ class PodSpec(Value, frozen=True, cache_hash=True):
             yield from spread.match_label_keys
 
     @property
+    def has_rules_between_pods(self) -> bool:
+        return bool(self.affinity or self.anti_affinity or self.spread)
+
+    @property
     def node_keys(self) -> set[str]:
         """The keys of the node labels that this spec selects by."""
         selectors = (self.node_selector, *(term.labels for term in self.node_terms or ()))
@@ -187,3 +192,13 @@ class Pod(Value, frozen=True):
     @property
     def claims(self) -> tuple[str, ...]:
         return self.spec.claims + tuple(f"{self.name}-{volume}" for volume in self.spec.ephemeral_volumes)
+
+
+def total_requests(pods: Iterable[Pod]) -> dict[str, int]:
+    """Replicas share their requests, so each is added up once."""
+    parts = [pod.spec.requests for pod in pods]
+    by_identity, summed = {id(each): each for each in parts}, dict[str, int]()
+    for identity, number in Counter(map(id, parts)).items():
+        for name, amount in by_identity[identity].items():
+            summed[name] = summed.get(name, 0) + number * amount
+    return summed

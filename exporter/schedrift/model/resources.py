@@ -9,6 +9,7 @@ from math import ceil
 from schedrift.model.values import FrozenMap, share
 
 Resources = FrozenMap[int]
+NOTHING = Resources()
 
 # Schedulers hold amounts in 64 bits.
 LARGEST_AMOUNT = 2**63 - 1
@@ -53,6 +54,19 @@ def total(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
         for name, amount in part.items():
             summed[name] = summed.get(name, 0) + amount
     return summed
+
+
+def times(amounts: Mapping[str, int], factor: int) -> dict[str, int]:
+    return {name: factor * amount for name, amount in amounts.items()}
+
+
+def beyond(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:
+    """By how much each amount of `left` is the larger."""
+    return {name: rest for name, amount in left.items() if (rest := amount - right.get(name, 0)) > 0}
+
+
+def without_pod_slots(amounts: Mapping[str, int]) -> Resources:
+    return resources({**amounts, "pods": 0})
 
 
 def minus(left: Mapping[str, int], right: Mapping[str, int]) -> dict[str, int]:

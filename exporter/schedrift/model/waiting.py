@@ -4,7 +4,7 @@ from schedrift.model.values import Value
 
 
 class Reason(StrEnum):
-    """Why a pod waits. The rules come first, in the order in which a node must pass them."""
+    """Why a pod or a job waits. The rules come first, in the order in which a node must pass them."""
 
     NO_NODES = auto()
     CORDONED = auto()
@@ -16,9 +16,11 @@ class Reason(StrEnum):
     TOPOLOGY_SPREAD = auto()
     POD_AFFINITY = auto()
     POD_ANTI_AFFINITY = auto()
+    DEVICES = auto()
 
     GANG = auto()
     QUEUE = auto()
+    QUOTA = auto()
     PREEMPTING = auto()
     SCHEDULER_ERROR = auto()
     STARVED = auto()
@@ -31,3 +33,6 @@ class Waiting(Value, frozen=True):
     reason: Reason
     message: str
     since: int | None = None
+    # These name the waiting job that the pod belongs to, and the pod's queue.
+    job: str = ""
+    queue: str = ""

@@ -1,7 +1,7 @@
 """Small pieces of the sentences that people read."""
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 # The longest string that Kubernetes validates is a label's key.
@@ -14,7 +14,12 @@ def count(number: int, noun: str) -> str:
 
 def some(names: Collection[str], most: int = 3) -> str:
     """Lists a few names, as in `a, b, c and 7 more`."""
-    shown = ", ".join(sorted(names)[:most])
+    return first(sorted(names), most)
+
+
+def first(names: Sequence[str], most: int = 3) -> str:
+    """Like `some`, for names whose order matters."""
+    shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

@@ -1,27 +1,34 @@
 """An audit for the terminal: what was not checked, then what is wrong and what to do, the gravest first."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from schedrift.audit.result import Audit
-from schedrift.model import Finding, Level, Waiting
-from schedrift.model.words import count, duration, some
+from schedrift.model import Finding, Level, Waiting, WaitingJob
+from schedrift.model.resources import describe_all
+from schedrift.model.words import count, duration, first, some
+from schedrift.outputs import job_words
 from schedrift.outputs.document import timestamp
 from schedrift.outputs.terminal import new_table, say, styled
 
 _STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.INFO: "cyan"}
 _MOST_OF_A_KIND = 10
+_MOST_JOBS = 20
 
 
 def print_audit(audit: Audit, console: Console) -> None:
     print_notes(audit, console)
     if audit.findings:
         _print_findings(audit, console)
+    if audit.waiting_jobs:
+        _print_jobs(audit.waiting_jobs, console)
     if audit.waiting:
         _print_waiting(audit.waiting, console)
+    if devices := {name: amount for name, amount in audit.stranded.items() if "/" in name}:
+        say(console, f"Stranded: {describe_all(devices)}, free in pieces too small for any work that waits.")
     say(console, _summary(audit))
 
 
@@ -76,15 +83,32 @@ def _description(finding: Finding, audit: Audit) -> Text:
     return story
 
 
+def _print_jobs(jobs: Sequence[WaitingJob], console: Console) -> None:
+    table = new_table("WAITING JOB", "QUEUE", "REASON", "WHAT IS IN ITS WAY")
+    for job in sorted(jobs, key=job_words.urgency)[:_MOST_JOBS]:
+        lines = [styled("It can never start.", "bold red")] if job.can_ever_start is False else []
+        for blocker in job.blockers:
+            holders = styled(f" (held by {first(blocker.holders)})" if blocker.holders else "", "dim")
+            lines.append(styled(blocker.message) + holders)
+        lines += (styled(f"{label}: ", "bold") + styled(words) for label, words in job_words.advice(job))
+        table.add_row(
+            styled(job.job), styled(job.queue), job.reason, Text("\n").join(lines or [styled("nothing")])
+        )
+    if (rest := len(jobs) - _MOST_JOBS) > 0:
+        table.add_row("", "", "", styled(f"and {rest:,} more: -o json lists them all", "dim"))
+    console.print(table)
+    console.print()
+
+
 def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
     groups: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
     for each in waiting:
         groups[each.scheduler, each.reason].append(each)
     table = new_table("WAITING", "SCHEDULER", "REASON", "OLDEST")
     for (scheduler, reason), pods in sorted(groups.items()):
-        first = min(pods, key=lambda each: (each.since or 0, each.pod))
+        oldest = min(pods, key=lambda each: (each.since or 0, each.pod))
         table.add_row(
-            count(len(pods), "pod"), styled(scheduler), reason, styled(f"{first.pod}: {first.message}")
+            count(len(pods), "pod"), styled(scheduler), reason, styled(f"{oldest.pod}: {oldest.message}")
         )
     console.print(table)
     console.print()

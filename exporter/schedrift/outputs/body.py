@@ -11,6 +11,7 @@ class Body(NamedTuple):
     plain: bytes
     compressed: bytes
     headers: Mapping[str, str]
+    status: int = 200
 
     @classmethod
     def of(cls, content: bytes, content_type: str, headers: Mapping[str, str] | None = None) -> "Body":
@@ -23,5 +24,6 @@ class Body(NamedTuple):
 
     def response(self, request: web.Request) -> web.Response:
         if "gzip" in request.headers.get("Accept-Encoding", ""):
-            return web.Response(body=self.compressed, headers={**self.headers, "Content-Encoding": "gzip"})
-        return web.Response(body=self.plain, headers=self.headers)
+            headers = {**self.headers, "Content-Encoding": "gzip"}
+            return web.Response(body=self.compressed, status=self.status, headers=headers)
+        return web.Response(body=self.plain, status=self.status, headers=self.headers)

@@ -11,6 +11,7 @@ from schedrift.audit.result import Audit, SourceStatus
 from schedrift.model import Check
 from schedrift.outputs import counts
 from schedrift.outputs.counts import Series
+from schedrift.outputs.job_series import NO_JOB_SERIES, JobSeries
 
 
 class MetricInputs(NamedTuple):
@@ -19,6 +20,7 @@ class MetricInputs(NamedTuple):
     most_findings: int
     # The audit holds no accepted finding, so that none pages.
     accepted: int = 0
+    jobs: JobSeries = NO_JOB_SERIES
 
 
 class Metric(NamedTuple):
@@ -78,6 +80,31 @@ METRICS = (
         "unschedulable_oldest_timestamp_seconds{scheduler,reason}",
         "When the oldest of those pods was created. Present only while one waits.",
         lambda inputs: counts.oldest(inputs.audit),
+    ),
+    _metric(
+        "waiting_jobs{scheduler,queue,reason}",
+        "Jobs that have not started, with or without pods, each under the reason of its first blocker.",
+        lambda inputs: inputs.jobs.jobs,
+    ),
+    _metric(
+        "waiting_job_oldest_timestamp_seconds{scheduler,queue,reason}",
+        "When the oldest of those jobs was created. Present only while one waits.",
+        lambda inputs: inputs.jobs.oldest,
+    ),
+    _metric(
+        "problem_job_timestamp_seconds{scheduler,queue,problem,object_namespace,object_name}",
+        "When a job was created that is starved, never_starts or blocks_others. Present only while it does.",
+        lambda inputs: inputs.jobs.problems,
+    ),
+    _metric(
+        "waiting_resource{scheduler,queue,object_namespace,resource}",
+        "What waiting jobs and pods ask for, in cores, bytes or units. A pod in no queue has an empty one.",
+        lambda inputs: inputs.jobs.resources,
+    ),
+    _metric(
+        "stranded_resource{resource}",
+        "What is free and wanted by waiting work, but in pieces too small for any of it.",
+        lambda inputs: inputs.jobs.stranded,
     ),
     _metric(
         "placement_violations{scheduler,kind}",

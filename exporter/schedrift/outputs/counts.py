@@ -18,7 +18,9 @@ _CACHE_KINDS = kinds_of(Check.CACHE)
 
 def by_kind(audit: Audit, check: Check) -> Series:
     found = (
-        (_label(audit, each.scheduler), each.kind) for each in audit.findings if each.kind.check is check
+        (scheduler_label(audit, each.scheduler), each.kind)
+        for each in audit.findings
+        if each.kind.check is check
     )
     return _with_zeros(Counter(found), _clear(audit, check))
 
@@ -45,14 +47,16 @@ def unschedulable(audit: Audit) -> Series:
         for reason in Reason
         if Kind.POD_STARVED in kinds and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
     )
-    return _with_zeros(Counter((_label(audit, each.scheduler), each.reason) for each in audit.waiting), zeros)
+    return _with_zeros(
+        Counter((scheduler_label(audit, each.scheduler), each.reason) for each in audit.waiting), zeros
+    )
 
 
 def oldest(audit: Audit) -> Series:
     times: dict[tuple[str, ...], float] = {}
     for each in audit.waiting:
         if each.since is not None:
-            key = (_label(audit, each.scheduler), each.reason)
+            key = (scheduler_label(audit, each.scheduler), each.reason)
             times[key] = min(each.since, times.get(key, each.since))
     return times
 
@@ -91,7 +95,7 @@ def ages(audit: Audit, most: int) -> Series:
     return times
 
 
-def _label(audit: Audit, scheduler: str) -> str:
+def scheduler_label(audit: Audit, scheduler: str) -> str:
     return scheduler if scheduler in audit.checked else OTHER
 
 

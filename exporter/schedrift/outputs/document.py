@@ -1,6 +1,6 @@
 """The JSON of `audit`, `explain` and /api/v1/audit. Fields may be added, but never renamed or removed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,8 +8,10 @@ import msgspec
 
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.checks.explain import Explanation
-from schedrift.model import Finding
-from schedrift.model.fairness import fair_sample
+from schedrift.checks.questions import Reply
+from schedrift.model import Finding, QueueUsage, WaitingJob
+from schedrift.model.fairness import fair_sample, in_turns
+from schedrift.model.resources import in_base_units
 
 SCHEMA = 1
 _MOST_FLAPPING = 100
@@ -24,6 +26,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
     findings, waiting = fair_sample(audit.findings, most), audit.waiting[:most]
     flapping = sorted(audit.activity.flapping.items(), key=lambda item: (-item[1], item[0]))[:_MOST_FLAPPING]
     oldest = audit.oldest_node
+    jobs = sorted(in_turns(audit.waiting_jobs, lambda each: each.namespace)[:most], key=lambda each: each.job)
     return {
         "schema": SCHEMA,
         "observed_at": timestamp(audit.observed_at),
@@ -39,9 +42,15 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
                 "reason": each.reason,
                 "message": each.message,
                 "since": timestamp(each.since),
+                "job": each.job or None,
+                "queue": each.queue or None,
             }
             for each in waiting
         ],
+        "waiting_jobs": [*map(job_document, jobs)],
+        "waiting_jobs_omitted": len(audit.waiting_jobs) - len(jobs) + audit.omitted.jobs,
+        "queues": [*map(_queue, audit.queues[:most])],
+        "stranded": _amounts(audit.stranded),
         "flapping": [
             {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
         ],
@@ -100,18 +109,48 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
     }
 
 
-def explanations_json(explanations: Iterable[Explanation]) -> Iterator[str]:
-    """The JSON list in pieces, one for each pod, since each names every node."""
+def job_document(job: WaitingJob) -> dict[str, Any]:
+    return {
+        "job": job.job,
+        "kind": job.kind,
+        "owner": job.owner,
+        "scheduler": job.scheduler,
+        "queue": job.queue,
+        "since": timestamp(job.since),
+        "requests": _amounts(job.requests),
+        "reason": job.reason,
+        "can_ever_start": job.can_ever_start,
+        "blockers": [msgspec.structs.asdict(each) | {"change": each.change or None} for each in job.blockers],
+        "starts_if_ended": job.starts_if_ended,
+        "terminating": job.terminating,
+        "blocks": job.blocks,
+        "presumed": job.is_presumed,
+    }
+
+
+def _queue(queue: QueueUsage) -> dict[str, Any]:
+    amounts = {name: _amounts(getattr(queue, name)) for name in ("limit", "used", "reserved", "waiting")}
+    names = {"name": queue.name, "scheduler": queue.scheduler, "parent": queue.parent or None}
+    return {**names, "open": queue.is_open, **amounts}
+
+
+def _amounts(amounts: Mapping[str, int]) -> dict[str, float]:
+    return {name: in_base_units(name, amount) for name, amount in amounts.items()}
+
+
+def reply_json(reply: Reply) -> Iterator[str]:
+    """The JSON list in pieces, since the record of each pod names every node."""
     separator = "["
-    for explanation in explanations:
-        entry = dumps(explanation_document(explanation)).decode().rstrip()
+    jobs, pods = map(job_document, reply.jobs), map(explanation_document, reply.explanations())
+    for record in jobs if reply.is_about_jobs else pods:
+        entry = dumps(record).decode().rstrip()
         yield separator + f"\n{entry}".replace("\n", "\n  ")
         separator = ","
     yield "[]\n" if separator == "[" else "\n]\n"
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:
-    waiting = explanation.waiting
+    waiting, job, provisioning = explanation.waiting, explanation.job, explanation.provisioning
     return {
         "pod": explanation.pod.key,
         "scheduler": explanation.pod.spec.scheduler,
@@ -123,6 +162,8 @@ def explanation_document(explanation: Explanation) -> dict[str, Any]:
         "unsure": explanation.unsure,
         "unknown": explanation.unknowns,
         "smallest_change": explanation.smallest_change(),
+        "provisioning": provisioning and provisioning.message,
+        "job": job and job_document(job),
         "refused": {
             node: [{"reason": reason, "message": message} for reason, message in failed]
             for node, failed in explanation.refused()

@@ -1,54 +1,63 @@
-"""Why a pod waits, in a screenful however many nodes there are."""
+"""Why a pod or a job waits, in a screenful however many nodes there are."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from rich.console import Console
-from rich.text import Text
 
 from schedrift.checks.explain import Explanation
-from schedrift.model import Reason
-from schedrift.model.words import count, some
+from schedrift.checks.questions import Reply
+from schedrift.model import WaitingJob
+from schedrift.model.words import count, first, some
+from schedrift.outputs import job_words, pod_words
 from schedrift.outputs.terminal import say, styled
 
+_STYLES = {"gated": "cyan", "unschedulable": "red", "unknown": "yellow", "fits": "green", "held": "yellow"}
 
-def print_explanations(explanations: Iterable[Explanation], console: Console) -> None:
-    is_first = True
-    for explanation in explanations:
-        if not is_first:
+
+def print_reply(reply: Reply, console: Console) -> None:
+    """The pods of a job that is shown do not repeat its story."""
+    shown = {each.job for each in reply.jobs}
+    subjects: Iterable[Explanation | WaitingJob] = chain(reply.explanations(), reply.jobs)
+    for position, subject in enumerate(subjects):
+        if position:
             console.print()
-        print_explanation(explanation, console)
-        is_first = False
-    if is_first:
-        say(console, "No pod is pending.")
+        if isinstance(subject, WaitingJob):
+            print_job(subject, console)
+        else:
+            print_explanation(subject, console)
+            if subject.job and subject.job.job not in shown:
+                console.print()
+                print_job(subject.job, console)
+    if not (reply.pods or reply.jobs):
+        say(console, "No job waits." if reply.wanted.is_job else "No pod is pending.")
+
+
+def print_job(job: WaitingJob, console: Console) -> None:
+    style = "red" if job.can_ever_start is False else "yellow" if job.blockers else "green"
+    say(console, "The job ", styled(job.job, "bold"), " ", styled(f"{job_words.verdict(job)}.", style))
+    say(console, styled(f"  {job_words.identity(job)}", "dim"))
+    for blocker in job.blockers:
+        say(console, f"  {blocker.reason:<18}{blocker.message}")
+        if blocker.holders:
+            say(console, styled(f"  {'':<18}held by {first(blocker.holders, 8)}", "dim"))
+    for label, words in job_words.advice(job):
+        say(console, styled(f"  {label}: ", "bold"), words)
 
 
 def print_explanation(explanation: Explanation, console: Console) -> None:
     pod = explanation.pod
-    say(console, styled(pod.key, "bold"), " ", _verdict(explanation))
+    state, verdict = pod_words.verdict(explanation)
+    say(console, styled(pod.key, "bold"), " ", styled(verdict, _STYLES[state]))
     groups = {"fits": explanation.fits, "unknown": explanation.unsure} | explanation.by_first_reason()
     for reason, nodes in groups.items():
         if nodes:
             say(console, f"  {reason:<18}{count(len(nodes), 'node'):>12}  ", styled(some(nodes), "dim"))
     if closest := explanation.closest():
         say(console, styled("  Closest:", "bold"))
-        for node, messages in closest:
-            say(console, f"    {node}: {'; '.join(each.problem for each in messages)}")
-    if changes := explanation.smallest_change():
-        say(console, styled("  Smallest change: ", "bold"), "; and ".join(changes))
+        for node, problems in closest:
+            say(console, f"    {node}: {'; '.join(problems)}")
+    for label, words in pod_words.advice(explanation):
+        say(console, styled(f"  {label}: ", "bold"), words)
     if pod.status.refusal and pod.status.refusal.message:
         say(console, styled(f"  {pod.spec.scheduler} said: {pod.status.refusal.message}", "dim"))
-
-
-def _verdict(explanation: Explanation) -> Text:
-    waiting, gates = explanation.waiting, explanation.pod.spec.gates
-    fits = f"fits {count(len(explanation.fits), 'node')}"
-    if gates:
-        return styled(f"is gated by {some(gates)}, so no scheduler tries it.", "cyan")
-    if explanation.verdict == "unschedulable":
-        preempting = f", and {waiting.message}" if waiting and waiting.reason is Reason.PREEMPTING else ""
-        return styled(f"is unschedulable: {explanation.reason}{preempting}.", "red")
-    if explanation.verdict == "unknown":
-        return styled(f"is unknown: it depends on {', '.join(explanation.unknowns)}.", "yellow")
-    if waiting is None or waiting.reason is Reason.STARVED:
-        return styled(f"{fits}. If it stays pending, its scheduler is wrong or silent.", "green")
-    return styled(f"{fits} by itself, but waits: {waiting.reason} ({waiting.message}).", "yellow")

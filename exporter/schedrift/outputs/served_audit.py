@@ -7,7 +7,22 @@ from msgspec import Struct
 
 from schedrift.audit.result import Audit, Cleared, Leftover, Omitted, SchedulerScope, SourceStatus, Unreadable
 from schedrift.cluster.view import ApiStats
-from schedrift.model import Acceptance, Candidates, Finding, Kind, Level, Reason, Via, Waiting
+from schedrift.model import (
+    Acceptance,
+    Blocker,
+    Candidates,
+    Finding,
+    FrozenMap,
+    Kind,
+    Level,
+    Owner,
+    QueueUsage,
+    Reason,
+    Via,
+    Waiting,
+    WaitingJob,
+)
+from schedrift.model.resources import Resources, from_base_units
 from schedrift.text.nesting import decode_json
 
 
@@ -83,6 +98,67 @@ class _Waiting(Struct):
     reason: Reason
     message: str
     since: datetime | None
+    job: str | None = None
+    queue: str | None = None
+
+    def value(self) -> Waiting:
+        since = _seconds(self.since)
+        return Waiting(
+            self.pod, self.scheduler, self.reason, self.message, since, self.job or "", self.queue or ""
+        )
+
+
+class _Blocker(Struct):
+    reason: Reason
+    message: str
+    holders: tuple[str, ...]
+    change: str | None
+
+
+class _Job(Struct):
+    job: str
+    kind: str
+    owner: Owner | None
+    scheduler: str
+    queue: str
+    since: datetime | None
+    requests: dict[str, float]
+    reason: Reason
+    can_ever_start: bool | None
+    blockers: list[_Blocker]
+    starts_if_ended: tuple[str, ...] | None
+    terminating: tuple[str, ...]
+    blocks: tuple[str, ...]
+    presumed: bool
+
+    def value(self) -> WaitingJob:
+        same = "job kind owner scheduler queue reason can_ever_start starts_if_ended terminating blocks"
+        return WaitingJob(
+            since=_seconds(self.since),
+            requests=_amounts(self.requests),
+            blockers=tuple(
+                Blocker(each.reason, each.message, each.holders, each.change or "") for each in self.blockers
+            ),
+            is_presumed=self.presumed,
+            **{name: getattr(self, name) for name in same.split()},
+        )
+
+
+class _Queue(Struct):
+    name: str
+    scheduler: str
+    parent: str | None
+    open: bool
+    limit: dict[str, float]
+    used: dict[str, float]
+    reserved: dict[str, float]
+    waiting: dict[str, float]
+
+    def value(self) -> QueueUsage:
+        amounts = {name: _amounts(getattr(self, name)) for name in ("limit", "used", "reserved", "waiting")}
+        return QueueUsage(
+            name=self.name, scheduler=self.scheduler, parent=self.parent or "", is_open=self.open, **amounts
+        )
 
 
 class _Doubt(Struct):
@@ -128,6 +204,10 @@ class _Audit(Struct):
     leftovers: list[_Object] = []
     interval: float | None = None
     oldest_node: _OldestNode | None = None
+    waiting_jobs: list[_Job] = []
+    waiting_jobs_omitted: int = 0
+    queues: list[_Queue] = []
+    stranded: dict[str, float] = {}
 
 
 def read_audit(content: bytes) -> Audit:
@@ -142,10 +222,10 @@ def read_audit(content: bytes) -> Audit:
         is_saved=any(each.via is None and each.up and not each.last_success for each in found.sources),
         findings=tuple(each.value() for each in found.findings),
         unconfirmed=frozenset(each.id for each in found.findings if not each.confirmed),
-        waiting=tuple(
-            Waiting(each.pod, each.scheduler, each.reason, each.message, _seconds(each.since))
-            for each in found.unschedulable
-        ),
+        waiting=tuple(each.value() for each in found.unschedulable),
+        waiting_jobs=tuple(each.value() for each in found.waiting_jobs),
+        queues=tuple(each.value() for each in found.queues),
+        stranded=_amounts(found.stranded),
         in_doubt=frozenset((each.scheduler, each.kind) for each in found.in_doubt),
         pod_count=found.counts.pods,
         notes=found.notes,
@@ -156,8 +236,18 @@ def read_audit(content: bytes) -> Audit:
         leftovers=tuple(Leftover(each.kind, each.object) for each in found.leftovers),
         oldest_node=(oldest.name, int(oldest.created.timestamp())) if oldest else None,
         interval=found.interval,
-        omitted=Omitted(found.counts.nodes, found.omitted.findings, found.omitted.unschedulable, blocks),
+        omitted=Omitted(
+            found.counts.nodes,
+            found.omitted.findings,
+            found.omitted.unschedulable,
+            blocks,
+            found.waiting_jobs_omitted,
+        ),
     )
+
+
+def _amounts(in_base_units: dict[str, float]) -> Resources:
+    return FrozenMap({name: from_base_units(name, amount) for name, amount in in_base_units.items()})
 
 
 def _seconds(time: datetime | None) -> int | None:

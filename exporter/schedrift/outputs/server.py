@@ -21,6 +21,11 @@ from schedrift.sources.config import read_token
 log = logging.getLogger(__name__)
 
 _OPEN_ROUTES = ("/healthz", "/readyz")
+# Chromium reads only the first scheme of each line.
+_CHALLENGES = [
+    ("WWW-Authenticate", "Bearer"),
+    ("WWW-Authenticate", 'Basic realm="schedrift: any user, with the token as password"'),
+]
 # A connection that sends no whole request for this long is closed.
 _IDLE_SECONDS = 20
 
@@ -42,10 +47,7 @@ class Listener:
             if request.path not in _OPEN_ROUTES and not self._admits(
                 request.headers.get("Authorization", "")
             ):
-                challenges = 'Bearer, Basic realm="schedrift: any user, with the token as password"'
-                return web.Response(
-                    status=401, text="a valid token is needed\n", headers={"WWW-Authenticate": challenges}
-                )
+                return web.Response(status=401, text="a valid token is needed\n", headers=_CHALLENGES)
             return await handler(request)
 
         if self.token_file:

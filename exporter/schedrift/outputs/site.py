@@ -2,21 +2,26 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from schedrift.audit.auditor import Peek
 from schedrift.audit.poller import AuditStats
 from schedrift.audit.result import Audit
 from schedrift.model import Problem
 from schedrift.outputs import document, page
 from schedrift.outputs.body import Body
 from schedrift.outputs.catalog import MetricInputs
-from schedrift.outputs.explain_route import EXPLAIN_PATH, ExplainRoute
+from schedrift.outputs.explain_route import explained
 from schedrift.outputs.exposition import Exposition
+from schedrift.outputs.job_series import JobGauges
+from schedrift.outputs.page import views
+from schedrift.outputs.questions import Questions
+from schedrift.outputs.routes import AUDIT_PATH, EXPLAIN_PATH
 from schedrift.outputs.server import Listener, not_ready
 
-AUDIT_PATH = "/api/v1/audit"
 _MOST_IN_JSON = 2000
 
 
@@ -25,6 +30,7 @@ class Site:
         self._stats, self._most_findings, self._metrics_path = stats, most_findings, metrics_path
         self._audit: Audit | None = None
         self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
+        self._job_gauges = JobGauges()
         self._bodies: dict[object, asyncio.Task[Body]] = {}
         self.app = listener.application(lambda: self._audit is not None)
         routes = {"/": self._on_demand(self._page), AUDIT_PATH: self._on_demand(self._json)}
@@ -38,11 +44,19 @@ class Site:
             web.get(path, handler) for path, handler in {**routes, metrics_path: self._metrics}.items()
         )
 
-    def answer_questions(self, route: ExplainRoute) -> None:
-        async def handle(request: web.Request) -> web.Response:
-            return await route.handle(request) if self._audit else not_ready()
+    def answer_questions(self, questions: Questions) -> None:
+        def add(path: str, render: Callable[[web.Request, Audit, Peek], Body]) -> None:
+            async def handle(request: web.Request) -> web.Response:
+                if self._audit is None:
+                    return not_ready()
+                return (await questions.answer(partial(render, request, self._audit))).response(request)
 
-        self.app.router.add_get(EXPLAIN_PATH, handle)
+            self.app.router.add_get(path, handle)
+
+        add(EXPLAIN_PATH, lambda request, _, peek: explained(request.query, peek))
+        add("/jobs/{key:[^/]+/[^/]+}", lambda request, *rest: views.job(request.match_info["key"], *rest))
+        add("/pods/{key:[^/]+/[^/]+}", lambda request, *rest: views.pod(request.match_info["key"], *rest))
+        add("/nodes/{name}", lambda request, *rest: views.node(request.match_info["name"], *rest))
 
     async def publish(self, audit: Audit) -> None:
         exposition = await asyncio.to_thread(self._exposition_of, audit)
@@ -51,7 +65,8 @@ class Site:
     def _exposition_of(self, audit: Audit) -> Exposition:
         paging = audit.unaccepted
         accepted = len(audit.findings) - len(paging.findings)
-        return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted))
+        jobs = self._job_gauges.update(paging)
+        return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted, jobs))
 
     async def _metrics(self, request: web.Request) -> web.Response:
         return self._exposition.for_client(request.headers.get("Accept", "")).response(request)

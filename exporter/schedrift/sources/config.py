@@ -97,6 +97,9 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
         if not re.fullmatch(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?", self.probe_namespace):
             raise Problem(f"{self.probe_namespace!r} is not the name of a namespace")
         Selector.parse(self.pod_selector)
+        for flag in self.integration.flags:
+            if flag.name in self.options and not re.fullmatch(flag.pattern, self.options[flag.name]):
+                raise Problem(f"{self.options[flag.name]!r} is not valid for --{self.system}.{flag.name}")
 
     @property
     def probe_namespace(self) -> str:

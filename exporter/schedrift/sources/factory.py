@@ -115,15 +115,20 @@ class SourceFactory:
                 return route.name, MetricsSource(route, endpoint.paths, self._parser(config), self.clock)
         return None
 
+    def plain_routes(self, config: InstanceConfig, pod: Pod, port: int) -> Iterator[Route]:
+        """The ways to a port of the pod that speaks HTTP and asks for no token, the likeliest first."""
+        if self.api and pod.component and pod.component.address:
+            if not self.api.in_cluster:
+                yield ThroughApi(self.api, f"{PODS.path(pod.key)}:{port}/proxy")
+            yield Direct(self.session, f"http://{authority(pod.component.address, port)}", config, None)
+
     def _routes(
         self, config: InstanceConfig, metrics: Metrics, leader: Pod, address: str, api: Api
     ) -> Iterator[Route]:
         if (port := metrics.port(leader)) is None:
             return
         if not metrics.uses_kubernetes_auth:
-            if not api.in_cluster:
-                yield ThroughApi(api, f"{PODS.path(leader.key)}:{port}/proxy")
-            yield Direct(self.session, f"http://{authority(address, port)}", config, None)
+            yield from self.plain_routes(config, leader, port)
         elif token := bearer(config.token_file) or (api.authorization if api.in_cluster else None):
             # Such a scheduler signs its own certificate.
             unverified = replace(config, insecure=not config.ca_file)

@@ -12,6 +12,7 @@ from schedrift.sources.factory import SourceFactory
 from schedrift.sources.process import LocalProcess
 from schedrift.sources.relay import RelaySource
 from schedrift.sources.scope_resolver import ScopeResolver
+from schedrift.sources.shares import ShareReader
 from schedrift.sources.source import Reading, ReportRequest, Source
 
 # A source that has been gone for this long was uninstalled.
@@ -43,12 +44,29 @@ class Instance:
         self._held_until = 0.0
         self._leader: Pod | None = None
         self._started, self._incarnation = 0.0, ""
+        metrics = config.integration.shares
+        self._shares = ShareReader(config, metrics, sources) if metrics else None
 
     @property
     def scheduler(self) -> Scheduler:
-        return replace(self.scope_resolver.scheduler, leader=self._leader, started=self._started)
+        shares = self._shares.shares if self._shares else None
+        return replace(
+            self.scope_resolver.scheduler, leader=self._leader, started=self._started, shares=shares
+        )
 
-    def discover(self, cluster: Cluster) -> list[Pod]:
+    @property
+    def notes(self) -> list[str]:
+        return [*self.scope_resolver.notes, *filter(None, [self._shares.note if self._shares else ""])]
+
+    async def look_up(self, cluster: Cluster) -> list[Pod]:
+        """Learns all that takes no report: the scheduler's pods, its leader, and its queues' shares."""
+        replicas = self._discover(cluster)
+        await self._note_leader(cluster, replicas)
+        if self._shares:
+            await self._shares.read(cluster, self._leader)
+        return replicas
+
+    def _discover(self, cluster: Cluster) -> list[Pod]:
         """Finds the scheduler's pods, and takes note of its flags."""
         config, pods, scope_resolver = self.config, cluster.component_pods, self.scope_resolver
         replicas = discovery.replicas(pods, config, self._sources.trusted)
@@ -68,8 +86,7 @@ class Instance:
         return replicas
 
     async def poll(self, cluster: Cluster, since: float) -> PollResult:
-        replicas = self.discover(cluster)
-        await self._note_leader(cluster, replicas)
+        replicas = await self.look_up(cluster)
         try:
             if self.config.way is Way.AUTO:
                 await self._follow_leader(replicas, cluster.component_pods)

@@ -13,7 +13,6 @@ _BACKLOG_PODS = 100
 
 
 def check_pending(snapshot: Snapshot, schedulers: SchedulersByName) -> tuple[list[Waiting], list[Starved]]:
-    """The starved pods stay assumed on the snapshot."""
     waits = Simulation(snapshot, schedulers).run()
     busy = _working_through_a_backlog(waits, snapshot)
     waits = [wait for wait in waits if not (wait.starved and wait.pod.spec.scheduler in busy)]

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
-from schedrift.fit import NodeSet, Snapshot, Verdict, run_filters
+from schedrift.fit import NodeSet, Snapshot, Verdict
+from schedrift.fit.anonymous_pods import AnonymousPods
+from schedrift.fit.closest import closest, nearest_miss
 from schedrift.fit.pod_index import as_read_while_waiting
 from schedrift.model import SCHEDULER_ERROR, Pod, Reason
-from schedrift.model.words import count
+from schedrift.model.words import count, some
 
 _EXAMPLES = 8
 _LONGEST_ERROR = 500
-_MOST_PROBLEMS = 10
 
 
 class Starved(NamedTuple):
@@ -36,6 +37,10 @@ class Simulation:
         self._policies: dict[type[WaitPolicy], WaitPolicy] = {}
         self._verdicts: dict[Pod, tuple[Verdict, str]] = {}
         self._generation = snapshot.generation
+        self._anonymous = AnonymousPods(snapshot)
+        self._fitting_nowhere: dict[str, tuple[Verdict, str]] = {}
+        self._assumed: list[Pod] = []
+        self._has_assumed = False
 
     def run(self) -> list[Wait]:
         gangs: dict[tuple[WaitPolicy, bool, str], list[Pod]] = defaultdict(list)
@@ -44,15 +49,21 @@ class Simulation:
                 policy = self._policy(pod)
                 gang = policy.gang(pod)
                 gangs[policy, gang is None, gang or pod.key].append(pod)
+                # Such a pod's reason must not depend on what else waits.
+                if (alone := self._filter(pod))[0].reason:
+                    self._fitting_nowhere[pod.key] = alone
         for (policy, *_), pods in gangs.items():
             policy.reserve(pods)
-        return [wait for (policy, *_), pods in gangs.items() for wait in self._try_together(pods, policy)]
+        waits = [wait for (policy, *_), pods in gangs.items() for wait in self._try_together(pods, policy)]
+        for pod in reversed(self._assumed):
+            self._snapshot.forget_pod(pod)
+        return waits
 
     def _try_together(self, pods: Sequence[Pod], policy: WaitPolicy) -> list[Wait]:
         """Tries one pod, or the waiting pods of one gang. They stay assumed if the gang could start."""
         snapshot = self._snapshot
         holds = {pod.key: hold for pod in pods if (hold := self._hold(pod, policy))}
-        holds |= policy.explain_gang(pods, lambda pod: self._filter(pod, policy)[0].reason is not None)
+        holds |= policy.explain_gang(pods, lambda pod: self._filter(pod)[0].reason is not None)
         # Where the first members go decides whether the rest fit, so we follow the scheduler's own choice.
         fitting = [pod for pod in pods if pod.key not in holds]
         fitting.sort(key=lambda pod: not policy.chosen_node(pod))
@@ -62,7 +73,7 @@ class Simulation:
             if hold := self._hold(pod, policy) if placed else None:
                 waits.append(Wait(pod, *hold))
                 continue
-            fits = self._filter(pod, policy)[0].fits
+            fits = self._filter(pod)[0].fits
             examples = tuple(node.name for node in islice(snapshot.nodes.members(fits), _EXAMPLES))
             message = f"fits {count(fits.bit_count(), 'node')}"
             waits.append(Wait(pod, Reason.STARVED, message, Starved(pod, fits, examples)))
@@ -71,6 +82,7 @@ class Simulation:
                 snapshot.assume_pod(pod, chosen if snapshot.nodes.named([chosen]) & fits else examples[0])
             )
             policy.assume_pod(pod)
+            self._has_assumed = True
 
         held = [Wait(pod, *holds[pod.key]) for pod in pods if pod.key in holds]
         if placed and (shortfall := policy.shortfall(placed)):
@@ -81,6 +93,7 @@ class Simulation:
             is_limited = any(wait.reason is Reason.QUEUE for wait in (*held, *waits))
             waits = [Wait(pod, Reason.QUEUE if is_limited else Reason.GANG, shortfall) for pod in fitting]
         else:
+            self._assumed += placed
             for pod in placed:
                 snapshot.forget_nomination(pod)
         return [*held, *waits]
@@ -93,7 +106,7 @@ class Simulation:
 
     def _hold(self, pod: Pod, policy: WaitPolicy) -> Hold | None:
         """Why the pod may rightly wait, given the pods that are assumed so far."""
-        verdict, message = self._filter(pod, policy)
+        verdict, message = self._filter(pod)
         if policy.awaits_nominated_node(pod) or (verdict.reason and self._is_preempting(pod)):
             return Hold(Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
         if verdict.reason:
@@ -126,35 +139,27 @@ class Simulation:
             for other in cluster.pods_by_node.get(node, ())
         )
 
-    def _filter(self, pod: Pod, policy: WaitPolicy) -> tuple[Verdict, str]:
+    def _filter(self, pod: Pod) -> tuple[Verdict, str]:
         """Equivalent pods share one verdict for as long as the snapshot does not change."""
+        if alone := self._fitting_nowhere.get(pod.key):
+            return alone
         snapshot = self._snapshot
         if self._generation != snapshot.generation or len(self._verdicts) > 1000:
             self._verdicts.clear()
-        if (key := self._as_rules_see_it(pod)) not in self._verdicts:
-            pod = key
-            verdict = run_filters(pod, snapshot, self._schedulers.offered(pod.spec.scheduler))
-            message = _nearest_miss(verdict, snapshot)
-            if (rejection := policy.resource_rejection(pod)) and (full := verdict.fits & rejection.nodes):
-                verdict = verdict._replace(fits=verdict.fits ^ full)
-                if not (verdict.fits or verdict.unsure):
-                    verdict, node = verdict._replace(reason=Reason.RESOURCES), snapshot.nodes.first(full)
-                    message = f"closest is {node.name}: {rejection.message(node).problem}"
-            self._verdicts[key] = verdict, message
+        # The rules get the very value that keys their verdict, so the key omits nothing that they read.
+        key = pod if pod.key in snapshot.nominations.node_of else self._anonymous.of(pod, pod.status)
+        if (known := self._verdicts.get(key)) is None:
+            verdict = self._schedulers.verdict(key, snapshot)
+            known = self._verdicts[key] = verdict, self._why_not(key, verdict) if verdict.reason else ""
             self._generation = snapshot.generation
-        return self._verdicts[key]
+        return known
 
-    def _as_rules_see_it(self, pod: Pod) -> Pod:
-        """The rules get the very value that keys their verdict, so the key omits nothing that they read."""
-        if pod.spec.ephemeral_volumes or pod.key in self._snapshot.nominations.node_of:
-            return pod
-        labels = self._snapshot.pods.labels(pod)
-        return Pod(f"{pod.namespace}/", pod.namespace, "", "", labels, pod.spec, pod.status)
-
-
-def _nearest_miss(verdict: Verdict, snapshot: Snapshot) -> str:
-    if not verdict.closest:
-        return "its scheduler has no node"
-    node = snapshot.nodes.first(verdict.nearest(verdict.closest))
-    problems = (each.problem for _, each in islice(verdict.messages(node, snapshot), _MOST_PROBLEMS))
-    return f"closest is {node.name}: {'; '.join(problems)}"
+    def _why_not(self, pod: Pod, verdict: Verdict) -> str:
+        snapshot = self._snapshot
+        if self._has_assumed:
+            # Such pods only wait, so they must not be said to run anywhere.
+            node, pods = next(closest(verdict, snapshot)), snapshot.cluster.pods
+            ahead = some([each.key for each in snapshot.pods_on(node.name) if not pods[each.key].node])
+            return f"the room that it fits is first due to {ahead or 'other pods that wait'}"
+        provisioning = self._schedulers.provisioning(pod)
+        return nearest_miss(verdict, snapshot) + (f"; {provisioning.message}" if provisioning else "")

@@ -3,6 +3,7 @@ from fnmatch import fnmatchcase
 from itertools import chain
 from typing import NamedTuple
 
+from schedrift.cluster.decode import pod_wire
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.model import KeptSettings
 
@@ -16,8 +17,9 @@ class Conventions(NamedTuple):
     # These pod annotations name a pod's gang, and its role in that gang.
     group_annotations: tuple[str, ...] = ()
     task_annotations: tuple[str, ...] = ()
-    # Each of these may derive a mark from a pod's annotations, and that mark is kept in their place.
-    pod_marks: tuple[Callable[[Metadata], str | None], ...] = ()
+    # Each of these may derive marks from an annotated pod or node. Those are kept, and not the annotations.
+    pod_marks: tuple[Callable[[pod_wire.Pod], Iterable[str]], ...] = ()
+    node_marks: tuple[Callable[[Metadata], Iterable[str]], ...] = ()
     # Each pair is a resource, and the node annotation that lets pods request more of it than is allocatable.
     oversubscription_annotations: tuple[tuple[str, str], ...] = ()
     # Each pair is the prefix of resources that the system counts by its own rules, and a name for them.

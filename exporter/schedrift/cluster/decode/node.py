@@ -71,6 +71,7 @@ def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
         oversubscribed=tuple(
             name for name, key in conventions.oversubscription_annotations if metadata.annotation(key)
         ),
+        marks=tuple(mark for derive in conventions.node_marks for mark in derive(metadata)),
     )
     return Decoded(value.name, metadata.resource_version, value)
 

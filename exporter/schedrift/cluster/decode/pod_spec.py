@@ -59,9 +59,7 @@ def pod_spec(pod: wire.Pod, conventions: Conventions) -> PodSpec:
         metadata.annotation(*conventions.group_annotations) or "",
         metadata.annotation(*conventions.task_annotations) or "",
         any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
-        tuple(
-            mark for derive in conventions.pod_marks if metadata.annotations and (mark := derive(metadata))
-        ),
+        tuple(mark for derive in conventions.pod_marks if metadata.annotations for mark in derive(pod)),
     )
     if len(encoded := msgspec.json.encode(inputs)) > _USUAL_BYTES:
         # A large spec stays out of the cache, which would keep it after its pod is gone.

@@ -49,6 +49,11 @@ class Metadata(Wire):
                 return value and bounded(value)
         return None
 
+    def whole_annotation(self, key: str) -> str:
+        """It can be 256 KiB long, so the caller must bound what it keeps."""
+        raw = (self.annotations or {}).get(key)
+        return "" if raw is None else _TEXT.decode(raw) or ""
+
     @property
     def deleting(self) -> bool:
         return self.deletion_timestamp is not None

@@ -1,9 +1,12 @@
+from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from schedrift.fit.node_index import NodeIndex, NodeSet
-from schedrift.fit.rejection import Message, Rejection
+from schedrift.fit.rejection import Change, Effort, Rejection
 from schedrift.fit.snapshot import Snapshot
-from schedrift.model import Node, NodeTerm, Pod, PodSpec
+from schedrift.model import HOSTNAME, Node, NodeTerm, Pod, PodSpec, Selector
 
 
 def selected(spec: PodSpec, index: NodeIndex) -> NodeSet:
@@ -30,10 +33,43 @@ def unmet(spec: PodSpec, node: Node) -> str:
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
-    def message(node: Node) -> Message:
-        missed = unmet(pod.spec, node)
-        return Message(
-            f"does not match {missed}", f"make {node.name} match {missed}, or drop that from the pod"
-        )
+    yield Rejection(
+        snapshot.nodes.all & ~selected(pod.spec, snapshot.nodes),
+        lambda node: f"does not match {unmet(pod.spec, node)}",
+        lambda node: _change(pod, node, snapshot),
+        Effort.LARGE,
+    )
 
-    yield Rejection(snapshot.nodes.all & ~selected(pod.spec, snapshot.nodes), message)
+
+def _change(pod: Pod, node: Node, snapshot: Snapshot) -> Change:
+    spec = pod.spec
+    terms = spec.node_terms
+    if terms is not None and not any(term.matches(node.name, node.labels) for term in terms):
+        if len(terms) != 1 or terms[0].fields.requirements or terms[0].is_empty:
+            return Change(("drop the pod's node affinity",), replace(spec, node_terms=None))
+        term = NodeTerm(_met(terms[0].labels, node))
+        terms = None if term.is_empty else (term,)
+    relaxed, missed = (
+        replace(spec, node_selector=_met(spec.node_selector, node), node_terms=terms),
+        unmet(spec, node),
+    )
+    if _can_be_relabelled(pod, node, snapshot):
+        return Change((f"make {node.name} match {missed}", "drop that from the pod"), relaxed)
+    return Change((f"drop {missed} from the pod",), relaxed)
+
+
+def _met(selector: Selector, node: Node) -> Selector:
+    return Selector(tuple(each for each in selector.requirements if each.accepts(node.labels.get(each.key))))
+
+
+def _can_be_relabelled(pod: Pod, node: Node, snapshot: Snapshot) -> bool:
+    """A new label can move the node to another topology domain, or break another requirement on its key."""
+    spec = pod.spec
+    selectors = (spec.node_selector, *(term.labels for term in spec.node_terms or ()))
+    wanted = [each for selector in selectors for each in selector.requirements]
+    uses = Counter(each.key for each in wanted)
+    missed = {each.key for each in wanted if not each.accepts(node.labels.get(each.key))}
+    domains = {HOSTNAME, *(term.topology_key for term, *_ in snapshot.pods.repelling(pod))}
+    return not (spec.has_rules_between_pods or pod.claims or missed & domains) and all(
+        uses[key] == 1 for key in missed
+    )

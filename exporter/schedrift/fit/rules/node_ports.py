@@ -1,18 +1,28 @@
 from collections.abc import Iterator
 
-from schedrift.fit.rejection import Message, Rejection
+from msgspec.structs import replace
+
+from schedrift.fit.rejection import Change, Rejection
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import HostPort, Node, Pod
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
     for port in pod.spec.host_ports:
-        yield _rejection(port, snapshot)
+        yield _rejection(port, pod, snapshot)
 
 
-def _rejection(wanted: HostPort, snapshot: Snapshot) -> Rejection:
-    def message(node: Node) -> Message:
-        user = snapshot.ports.user(wanted, node.name)
-        return Message(f"host port {wanted} is taken by {user}", f"use another host port, or move {user}")
+def _rejection(wanted: HostPort, pod: Pod, snapshot: Snapshot) -> Rejection:
+    def problem(node: Node) -> str:
+        return f"host port {wanted} is taken by {snapshot.ports.users(wanted, node.name)[0]}"
 
-    return Rejection(snapshot.ports.taken_on(wanted), message)
+    def change(node: Node) -> Change:
+        keys = snapshot.ports.users(wanted, node.name)
+        users = tuple(each for each in snapshot.pods_on(node.name) if each.key in keys)
+        # A pod that leaves may be one that this pod needs beside it.
+        if pod.spec.affinity or pod.spec.spread or any(each.spec.per_node for each in users):
+            others = tuple(each for each in pod.spec.host_ports if each != wanted)
+            return Change((f"use another host port than {wanted}",), replace(pod.spec, host_ports=others))
+        return Change((f"use another host port than {wanted}", f"move {', '.join(keys)}"), gone=users)
+
+    return Rejection(snapshot.ports.taken_on(wanted), problem, change)

@@ -1,9 +1,13 @@
 from collections.abc import Iterator
 
-from schedrift.fit.rejection import Message, Rejection, same_message
+from msgspec.structs import replace
+
+from schedrift.fit.node_index import NodeSet
+from schedrift.fit.rejection import Change, Effort, Rejection
+from schedrift.fit.rules.pod_affinity import peers_on
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import Node, Pod
-from schedrift.model.resources import describe, number
+from schedrift.model.resources import describe, number, resources
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
@@ -13,27 +17,59 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
     refusal = pod.refusal_message
     for resource in ("cpu", "memory", "ephemeral-storage"):
         if resource not in pod.spec.requests and f"Insufficient {resource}" in refusal:
-            yield Rejection(
-                snapshot.overcommitted(resource),
-                same_message(f"is overcommitted in {resource}", f"free {resource} on an overcommitted node"),
-            )
+            yield overcommitted(resource, snapshot)
+
+
+def overcommitted(resource: str, snapshot: Snapshot) -> Rejection:
+    def change(node: Node) -> Change:
+        return Change((f"free {describe(resource, -snapshot.free[node.name][resource])} on {node.name}",))
+
+    return Rejection(snapshot.overcommitted(resource), lambda _: f"is overcommitted in {resource}", change)
 
 
 def _rejection(resource: str, needed: int, pod: Pod, snapshot: Snapshot) -> Rejection:
-    def message(node: Node) -> Message:
-        free, offered = snapshot.free[node.name].get(resource, 0), node.allocatable.get(resource, 0)
-        problem = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"
+    def problem(node: Node) -> str:
+        free = snapshot.free[node.name].get(resource, 0)
+        words = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"
         if node.unusable and resource in node.unusable:
-            problem += f" ({node.unusable[resource]} of its capacity not allocatable)"
-        if needed <= offered:
-            changes = [f"free {describe(resource, needed - free)} on {node.name}"]
-        elif pod.spec.per_node:  # The pod can use no other node.
-            changes = [f"give {node.name} another {describe(resource, needed - free)}"]
-        else:
-            changes = [f"add a node with {describe(resource, needed)}"]
-        if free > 0:
-            changes.append(f"request at most {describe(resource, free)}")
-        return Message(problem, ", or ".join(changes))
+            words += f" ({node.unusable[resource]} of its capacity not allocatable)"
+        return words
+
+    def other_efforts() -> Iterator[tuple[Effort, NodeSet]]:
+        everywhere, allocatable = snapshot.nodes.all, snapshot.allocatable_index(resource)
+        yield Effort.LARGE, allocatable.below(needed, everywhere)
+        yield Effort.OTHER_NODE, allocatable.below(1, everywhere)
+        if resource in snapshot.nodes.resources:
+            yield Effort.WAIT, ~snapshot.free_soon_index(resource).below(needed, everywhere)
 
     free_index = snapshot.free_index(resource)
-    return Rejection(free_index.below(needed, snapshot.nodes.all), message, free_index.largest)
+    return Rejection(
+        free_index.below(needed, snapshot.nodes.all),
+        problem,
+        lambda node: _change(resource, needed, pod, node, snapshot),
+        other_efforts=other_efforts,
+        nearest=free_index.largest,
+    )
+
+
+def _change(resource: str, needed: int, pod: Pod, node: Node, snapshot: Snapshot) -> Change:
+    free = snapshot.free[node.name].get(resource, 0)
+    lacking, peers = needed - free, peers_on(node, pod, snapshot)
+    users = [each for each in snapshot.pods_on(node.name) if resource in each.spec.requests]
+    leaving = [each for each in users if each.status.terminating]
+    if sum(each.spec.requests[resource] for each in leaving) >= lacking:
+        names = ", ".join(sorted(each.key for each in leaving))
+        return Change((f"wait for the terminating {names} to leave {node.name}",), gone=(*leaving,))
+
+    # The scheduler needs but one peer, so that one stays.
+    kept = min(peers, key=lambda each: (each.spec.requests.get(resource, 0), each.key), default=None)
+    movable = (each for each in users if each is not kept and not each.spec.per_node)
+    is_too_small = sum(each.spec.requests[resource] for each in movable) < lacking
+    if is_too_small:
+        way = f"give {node.name} another {describe(resource, lacking)}"
+    else:
+        keeping = f", keeping {kept.key}" if kept else ""
+        way = f"free {describe(resource, lacking)} on {node.name}{keeping}"
+    smaller = [f"request at most {describe(resource, free)}"] if free > 0 else []
+    spec = replace(pod.spec, requests=resources({**pod.spec.requests, resource: max(free, 0)}))
+    return Change((way, *smaller), spec, suggests_new_node=is_too_small)

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from schedrift.fit.node_index import union
 from schedrift.fit.placed_pods import PlacedPods
 from schedrift.fit.pod_index import Query, as_read_while_waiting
-from schedrift.fit.rejection import Message, Rejection, Unknown
+from schedrift.fit.rejection import Change, Rejection, Unknown
 from schedrift.fit.rules.pod_affinity import UNREAD_NAMESPACES, can_count
 from schedrift.fit.snapshot import Snapshot
 from schedrift.fit.work_budget import TOO_COSTLY
 from schedrift.model import Node, Pod
+from schedrift.model.words import some
+
+_MOST_NAMED = 20
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
@@ -31,12 +34,14 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
 
 
 def _rejection(conflicting: list[PlacedPods], key: str, snapshot: Snapshot) -> Rejection:
-    def message(node: Node) -> Message:
+    def problem(node: Node) -> str:
         bit = snapshot.nodes.named([node.name])
         other = next(pods for pods in conflicting if pods.around(key) & bit).one_near(node.name, key)
-        return Message(
-            f"anti-affinity with {other}, which runs in {key}={node.labels[key]}",
-            f"add a node in another {key}, or move {other}",
-        )
+        return f"anti-affinity with {other}, which runs in {key}={node.labels[key]}"
 
-    return Rejection(union(pods.around(key) for pods in conflicting), message)
+    def change(node: Node) -> Change:
+        others = {id(each): each for pods in conflicting for each in pods.all_near(node.name, key)}.values()
+        names = some({each.key for each in others}, _MOST_NAMED)
+        return Change((f"move {names} out of {key}={node.labels[key]}",), gone=(*others,))
+
+    return Rejection(union(pods.around(key) for pods in conflicting), problem, change)

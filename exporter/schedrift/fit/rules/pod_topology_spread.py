@@ -1,10 +1,13 @@
 from collections.abc import Iterator
 
-from schedrift.fit.node_index import NodeIndex, NodeSet, union
+from msgspec.structs import replace
+
+from schedrift.fit.node_index import NodeSet, union
 from schedrift.fit.placed_pods import DomainCounts, PlacedPods
 from schedrift.fit.pod_index import Query
-from schedrift.fit.rejection import Message, Rejection, Unknown
+from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
 from schedrift.fit.rules.node_affinity import selected
+from schedrift.fit.rules.pod_affinity import can_start_a_domain
 from schedrift.fit.rules.taint_toleration import repelled
 from schedrift.fit.snapshot import Snapshot
 from schedrift.fit.work_budget import TOO_COSTLY
@@ -24,30 +27,42 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         pods = _matching(selector, pod, snapshot)
         if pods and snapshot.budget.spend(pod.namespace, pods.steps_to_count(spread.topology_key, counted)):
             itself = selector is not None and selector.matches(pod.labels)
-            yield _rejection(spread, pods.domains(spread.topology_key, counted), counted, itself, index)
+            yield _rejection(
+                spread, pods.domains(spread.topology_key, counted), counted, itself, pod, snapshot
+            )
         else:
             yield Unknown(index.all, TOO_COSTLY)
 
 
 def _rejection(
-    spread: Spread, counts: DomainCounts, counted: NodeSet, itself: bool, index: NodeIndex
+    spread: Spread, counts: DomainCounts, counted: NodeSet, itself: bool, pod: Pod, snapshot: Snapshot
 ) -> Rejection:
     key, by_count = spread.topology_key, counts.nodes_by_count
     every_domain_has_one = not counted & ~counts.occupied
     has_enough_domains = every_domain_has_one and counts.occupied_domains >= spread.min_domains
     fewest = min(by_count, default=0) if has_enough_domains else 0
 
-    def message(node: Node) -> Message:
+    def skew(node: Node) -> int:
+        return counts.by_domain[node.labels[key]] + itself - fewest
+
+    def problem(node: Node) -> str:
         if key not in node.labels:
-            return Message(f"has no label {key} to spread over", f"give {node.name} the label {key}")
-        skew = counts.by_domain[node.labels[key]] + itself - fewest
-        return Message(
-            f"{key}={node.labels[key]} would have a skew of {skew}, above {spread.max_skew}",
-            f"add room in another {key}, or raise maxSkew to {skew}",
-        )
+            return f"has no label {key} to spread over"
+        return f"{key}={node.labels[key]} would have a skew of {skew(node)}, above {spread.max_skew}"
+
+    def change(node: Node) -> Change:
+        others = tuple(each for each in pod.spec.spread if each is not spread)
+        if key in node.labels:
+            raised = (*others, replace(spread, max_skew=skew(node)))
+            return Change(
+                (f"raise the maxSkew over {key} to {skew(node)}",), replace(pod.spec, spread=raised)
+            )
+        is_first = can_start_a_domain(node, key, pod, snapshot)
+        way = f"give {node.name} the label {key}" if is_first else f"drop the pod's spread over {key}"
+        return Change((way,), replace(pod.spec, spread=others))
 
     crowded = union(nodes for number, nodes in by_count.items() if number + itself - fewest > spread.max_skew)
-    return Rejection(crowded | index.lacking([key]), message)
+    return Rejection(crowded | snapshot.nodes.lacking([key]), problem, change, Effort.LARGE)
 
 
 def _selector(spread: Spread, pod: Pod) -> Selector | None:

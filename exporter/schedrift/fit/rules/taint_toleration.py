@@ -1,18 +1,45 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from schedrift.fit.node_index import NodeIndex, NodeSet
-from schedrift.fit.rejection import Message, Rejection
+from schedrift.fit.rejection import Change, Effort, Rejection
 from schedrift.fit.snapshot import Snapshot
-from schedrift.model import Node, Pod, PodSpec
+from schedrift.model import CORDON, Node, Pod, PodSpec, Taint, Toleration
 
 
 def repelled(spec: PodSpec, index: NodeIndex) -> NodeSet:
     return index.taints.repelling(spec.tolerations)
 
 
-def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
-    def message(node: Node) -> Message:
-        taints = ", ".join(map(str, pod.spec.untolerated(node.taints)))
-        return Message(f"has the taint {taints}", f"tolerate {taints}, or remove it from {node.name}")
+def tolerating(spec: PodSpec, taints: Iterable[Taint]) -> PodSpec:
+    added = (Toleration(each.key, "Equal", each.value, each.effect) for each in taints)
+    return replace(spec, tolerations=(*spec.tolerations, *added))
 
-    yield Rejection(repelled(pod.spec, snapshot.nodes), message)
+
+def is_counted_by_taints(spec: PodSpec) -> bool:
+    """To such a pod's spread, it matters whether a taint is removed from one node or tolerated on all."""
+    return any(spread.honors_taints for spread in spec.spread)
+
+
+def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
+    def taints(node: Node) -> str:
+        return ", ".join(map(str, pod.spec.untolerated(node.taints)))
+
+    def change(node: Node) -> Change:
+        ways = f"tolerate {taints(node)}", f"remove it from {node.name}"
+        spec = tolerating(pod.spec, pod.spec.untolerated(node.taints))
+        return Change(ways[:1] if is_counted_by_taints(pod.spec) else ways, spec)
+
+    def other_efforts() -> Iterator[tuple[Effort, NodeSet]]:
+        index = snapshot.nodes
+        # The cordon's taint goes with the cordon.
+        yield Effort.WAIT, index.cordoned & ~repelled(tolerating(pod.spec, [CORDON]), index)
+        yield Effort.OTHER_NODE, index.not_ready
+
+    yield Rejection(
+        repelled(pod.spec, snapshot.nodes),
+        lambda node: f"has the taint {taints(node)}",
+        change,
+        other_efforts=other_efforts,
+    )

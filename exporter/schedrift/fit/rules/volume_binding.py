@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from schedrift.fit.node_index import NodeIndex, NodeSet, union
-from schedrift.fit.rejection import Rejection, Unknown, same_message
+from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim, Pod
 
@@ -16,7 +16,7 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
     key = f"{pod.namespace}/{name}"
 
     def refuse(fault: str, change: str) -> Rejection:
-        return Rejection(everywhere, same_message(f"claim {name} {fault}", change))
+        return Rejection.alike(everywhere, f"claim {name} {fault}", Change((change,)))
 
     if cluster.claims is None:
         yield Unknown(everywhere, "volume claims, which could not be read")
@@ -44,11 +44,11 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
         reaching = _by_affinity(volume, snapshot.nodes)
         if name in pod.spec.claims:  # The scheduler does not read the zone labels of an ephemeral volume.
             reaching &= _by_zone_labels(volume, snapshot.nodes)
-        yield Rejection(
+        yield Rejection.alike(
             everywhere & ~reaching,
-            same_message(
-                f"cannot reach the volume {claim.volume}", f"add a node that can reach {claim.volume}"
-            ),
+            f"cannot reach the volume {claim.volume}",
+            Change((f"use another volume than {claim.volume}",), suggests_new_node=True),
+            Effort.OTHER_NODE,
         )
         yield Unknown(_near_attach_limit(volume, pod, snapshot), "attach limits")
 

@@ -4,7 +4,8 @@ from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Graces, Lease, Metrics, SchedulerIntegration, flags
 from schedrift.integrations.karpenter import checks, metrics
-from schedrift.integrations.karpenter.resources import NODE_CLAIMS
+from schedrift.integrations.karpenter.provisioner import Provisioner
+from schedrift.integrations.karpenter.resources import NODE_CLAIMS, NODE_POOLS
 from schedrift.model import Command, KeptSettings, Kind, Scope
 
 
@@ -30,11 +31,12 @@ KARPENTER = SchedulerIntegration(
             "LEADER_ELECTION_NAMESPACE METRICS_PORT",
         ),
     ),
-    resources=(NODE_CLAIMS,),
+    resources=(NODE_CLAIMS, NODE_POOLS),
     traits=SchedulerTraits(
         restart="delete the leader's pod",
         restarts_with_its_pod=True,
         skipped_nodes=checks.skipped_nodes,
+        provisioner=Provisioner,
         check_report=checks.check_gauges,
     ),
     scope=_scope,

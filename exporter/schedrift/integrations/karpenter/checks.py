@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from schedrift.checks.cache.counts import about_gauge
 from schedrift.checks.schedulers import Scheduler
-from schedrift.integrations.karpenter.metrics import INSTANCE_TYPE, NODE_POOL
-from schedrift.integrations.karpenter.resources import NODE_CLAIMS
+from schedrift.integrations.karpenter.metrics import INSTANCE_TYPE
+from schedrift.integrations.karpenter.resources import NODE_CLAIMS, NODE_POOL
 from schedrift.model import CacheReport, Cluster, ConfirmationRule, Fact, Finding, Kind, Level, Subject
 from schedrift.model.words import count
 

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from schedrift.integrations.karpenter.resources import NODE_POOL
 from schedrift.model import Aspect, CachedNode, CacheReport, Labels, Problem, Via, shared_labels
 from schedrift.model.resources import from_base_units, resources
 from schedrift.text.samples import Sample, is_exposition, samples
 from schedrift.text.sniff import WrongFormat
 from schedrift.text.stream import Text, check_count
 
-NODE_POOL, INSTANCE_TYPE = "karpenter.sh/nodepool", "node.kubernetes.io/instance-type"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 # Providers add more, but a series does not say which node label such a one stands for.
 _LABELS = {
     "arch": "kubernetes.io/arch",

@@ -3,32 +3,45 @@
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
-from schedrift.integrations.volcano import dumps, forgery, quota_usage, settings
+from schedrift.integrations.volcano import (
+    dumps,
+    filters,
+    forgery,
+    metrics,
+    quota_usage,
+    settings,
+    shared_gpus,
+)
+from schedrift.integrations.volcano.jobs.policy import VolcanoJobPolicy
+from schedrift.integrations.volcano.jobs.resources import JOBS, PRIORITY_CLASSES, QUOTAS
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 from schedrift.model import Kind
 
+_CONVENTIONS = Conventions(
+    component_labels=(("app", "volcano-scheduler"),),
+    component_settings=settings.KEPT_SETTINGS,
+    group_annotations=(forgery.GROUP_KEY,),
+    task_annotations=(forgery.TASK_KEY,),
+    pod_marks=(forgery.pod_marks,),
+    oversubscription_annotations=tuple(
+        (name, f"volcano.sh/oversubscription-{name}") for name in ("cpu", "memory")
+    ),
+)
+
 VOLCANO = SchedulerIntegration(
     name="volcano",
     namespace="volcano-system",
-    conventions=Conventions(
-        component_labels=(("app", "volcano-scheduler"),),
-        component_settings=settings.KEPT_SETTINGS,
-        group_annotations=(forgery.GROUP_KEY,),
-        task_annotations=(forgery.TASK_KEY,),
-        pod_marks=(forgery.pod_mark,),
-        oversubscription_annotations=tuple(
-            (name, f"volcano.sh/oversubscription-{name}") for name in ("cpu", "memory")
-        ),
-        shared_devices=((dumps.SHARED_DEVICES, "Volcano's shared devices"),),
-    ),
-    resources=(POD_GROUPS, QUEUES),
+    conventions=Conventions.merged([_CONVENTIONS, shared_gpus.CONVENTIONS]),
+    resources=(POD_GROUPS, QUEUES, JOBS, QUOTAS, PRIORITY_CLASSES),
     cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
     traits=SchedulerTraits(
         restart="delete the leader's pod",
         restarts_with_its_pod=True,
         has_node_selector=True,
+        filters=filters.filter_nodes,
         wait_policy=VolcanoWaitPolicy,
+        job_policy=VolcanoJobPolicy.if_installed,
         should_queue=dumps.should_queue,
         distrust=dumps.distrust,
     ),
@@ -40,6 +53,7 @@ VOLCANO = SchedulerIntegration(
         "Dump of nodes info": "Volcano's log",
     },
     dumps=dumps.DUMPS,
+    shares=metrics.SHARES,
     access_hint="A relay, or --volcano exec, would show its cached nodes and pods.",
-    flags=flags.COMMON_FLAGS,
+    flags=(*flags.COMMON_FLAGS, flags.METRICS, settings.OVERCOMMIT_FACTOR),
 )

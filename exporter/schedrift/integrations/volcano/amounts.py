@@ -10,6 +10,11 @@ UNRELIABLE = ("volcano.sh/vgpu-cores", "volcano.sh/vgpu-memory", "count/")
 _UNSCALED = ("cpu", "memory", "pods")
 
 
+def scale(resource: str) -> int:
+    """How many of Volcano's units make one of ours."""
+    return 1 if resource in _UNSCALED else 1000
+
+
 def amounts(raw: Mapping[str, float], **fixed: int) -> Resources:
     scaled = {
         name: round(amount) if name in _UNSCALED else ceil(round(amount) / 1000)

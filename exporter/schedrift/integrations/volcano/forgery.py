@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from schedrift.cluster.decode.wire import Metadata
+from schedrift.cluster.decode import pod_wire
 
 TASK_KEY, GROUP_KEY = "volcano.sh/task-spec", "scheduling.k8s.io/group-name"
 IMITATES_TASK, IMITATES_RECORD = "imitates a task of a dump", "imitates a record of a dump"
@@ -15,9 +15,10 @@ _PRINTED = (TASK_KEY, GROUP_KEY, "volcano.sh/numa-topology-policy", "volcano.sh/
 _RECORD, _TASK = re.compile(rb"\.go:\d+\]|\\u001b"), re.compile(rb"\d: Task \(")
 
 
-def pod_mark(metadata: Metadata) -> str | None:
-    annotations = metadata.annotations or {}
-    return imitation(annotations[key] for key in _PRINTED if key in annotations)
+def pod_marks(pod: pod_wire.Pod) -> list[str]:
+    annotations = pod.metadata.annotations or {}
+    mark = imitation(annotations[key] for key in _PRINTED if key in annotations)
+    return [mark] if mark else []
 
 
 def imitation(texts: Iterable[msgspec.Raw | bytes]) -> str | None:

@@ -1,17 +1,33 @@
 """Volcano's reasons for not starting a pod that fits, where they lie in its queue."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
+from schedrift.integrations.volcano.forgery import TASK_KEY
 from schedrift.integrations.volcano.messages import given_node, is_beyond_minimum, was_tried_on_nodes
-from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup, Queue
 from schedrift.model import Cluster, Pod
 from schedrift.model.resources import describe, total
 
 # Volcano's webhook allows 5 levels of queues by default. Without it, a chain can be of any length.
 _DEEPEST = 16
+
+
+def task_of(pod: Pod) -> str:
+    return pod.spec.task or pod.labels.get(TASK_KEY, "")
+
+
+def with_ancestors(name: str, queues: Mapping[str, Queue]) -> list[str]:
+    """The last of them may not exist."""
+    names = [name]
+    while name in queues and len(names) < _DEEPEST:
+        if not (name := queues[name].parent) or name in names:
+            break
+        names.append(name)
+    return names
 
 
 class Groups:
@@ -27,11 +43,11 @@ class Groups:
     @cached_property
     def members(self) -> dict[str, list[Pod]]:
         """The pods of each group that count towards its minimum."""
-        members = defaultdict(list)
-        for pod in self._cluster.pods.values():
-            if pod.spec.group and not (pod.status.terminating or pod.status.failed or pod.spec.gates):
-                members[pod.group_key].append(pod)
-        return members
+        counted = {
+            key: [pod for pod in pods if not (pod.status.terminating or pod.status.failed or pod.spec.gates)]
+            for key, pods in self._cluster.pods_by_group.items()
+        }
+        return defaultdict(list, counted)
 
 
 class Queues:
@@ -42,13 +58,7 @@ class Queues:
         self._capacities: dict[str, dict[str, int]] = {}
 
     def with_ancestors(self, name: str) -> list[str]:
-        """The last of them may not exist."""
-        names = [name]
-        while name in self._queues and len(names) < _DEEPEST:
-            if not (name := self._queues[name].parent) or name in names:
-                break
-            names.append(name)
-        return names
+        return with_ancestors(name, self._queues)
 
     def closure(self, name: str) -> str | None:
         if name not in self._queues:

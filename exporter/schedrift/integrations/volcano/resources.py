@@ -1,15 +1,22 @@
 """Volcano's PodGroups and Queues."""
 
+from math import ceil
+
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.limits import BeyondLimit
-from schedrift.cluster.decode.quantities import exact
-from schedrift.cluster.decode.wire import Metadata, Quantities, Wire
+from schedrift.cluster.decode.quantities import Exact, exact, overflows
+from schedrift.cluster.decode.wire import Metadata, Quantities, Wire, seconds
 from schedrift.integrations.volcano.forgery import imitation
-from schedrift.model import FrozenMap, Value
+from schedrift.model import FrozenMap, Owner, Value, share
 from schedrift.model.codec import encode
-from schedrift.model.resources import Resources, in_scheduler_units
+from schedrift.model.resources import LARGEST_AMOUNT, Resources, in_scheduler_units, without_pod_slots
+
+GROUP = "scheduling.volcano.sh"
+# A group with more tasks or resources is still read, so that it leaves no doubt about any other.
+_MOST_NAMES = 40
+UNREAD_MINIMUM = "a minResources that we cannot read as Volcano does"
 
 
 class PodGroup(Value, frozen=True):
@@ -20,6 +27,15 @@ class PodGroup(Value, frozen=True):
     unmodelled: tuple[str, ...] = ()
     # A log dump prints the whole PodGroup, and this one holds text that could pass for lines of a dump.
     imitates_dump: bool = False
+    uid: str = ""
+    phase: str = ""
+    created: int | None = None
+    owner: Owner | None = None
+    priority_class: str = ""
+    # Volcano admits a group with None at once.
+    min_resources: Resources | None = None
+    # This is all of `minResources`, in thousandths, as it is held against a ResourceQuota.
+    quota_needs: FrozenMap[int] | None = None
 
 
 class Queue(Value, frozen=True):
@@ -30,6 +46,11 @@ class Queue(Value, frozen=True):
     guarantee: Resources | None = None
     # The scheduler writes this from its cache.
     allocated: Resources | None = None
+    # Only the proportion plugin reads the weight, and only the capacity plugin `deserved`.
+    weight: int = 1
+    deserved: Resources | None = None
+    priority: int = 0
+    created: int | None = None
 
 
 class _Topology(Wire):
@@ -40,6 +61,8 @@ class _GroupSpec(Wire):
     queue: str = ""
     min_member: int = 0
     min_task_member: dict[str, int] | None = None
+    min_resources: Quantities | None = None
+    priority_class_name: str = ""
     network_topology: _Topology | None = None
     sub_group_policy: list[msgspec.Raw] | None = None
 
@@ -54,19 +77,54 @@ class PodGroupObject(Wire):
     status: _Phase = msgspec.field(default_factory=_Phase)
 
     def value(self) -> PodGroup:
-        spec = self.spec
+        spec, metadata, tasks = self.spec, self.metadata, self.spec.min_task_member or {}
+        minimum, owner = _minimum(spec.min_resources), metadata.controller
         rules = {
             "network topology": spec.network_topology and spec.network_topology.mode == "hard",
             "subgroup policies": spec.sub_group_policy,
+            f"the minimums of more than {_MOST_NAMES} tasks": len(tasks) > _MOST_NAMES,
+            UNREAD_MINIMUM: spec.min_resources and minimum is None,
         }
         return PodGroup(
             spec.queue or "default",
             spec.min_member,
-            FrozenMap(spec.min_task_member or {}),
+            share(FrozenMap(tasks if len(tasks) <= _MOST_NAMES else {})),
             admitted=self.status.phase not in ("", "Pending"),
             unmodelled=tuple(name for name, applies in rules.items() if applies),
             imitates_dump=bool(imitation([*(self.metadata.annotations or {}).values(), encode(spec)])),
+            uid=metadata.uid,
+            phase=share(self.status.phase),
+            created=seconds(metadata.creation_timestamp),
+            owner=Owner(share(owner.kind), owner.name) if owner.name else None,
+            priority_class=share(spec.priority_class_name),
+            min_resources=None if spec.min_resources is None else _counted(minimum or {}),
+            quota_needs=in_thousandths(minimum) if minimum else None,
         )
+
+
+def _minimum(quantities: Quantities | None) -> Exact | None:
+    """None stands for amounts that Volcano counts in a way of its own."""
+    named = quantities or {}
+    is_odd = any(name.startswith("attachable-volumes-") or overflows(named[name]) for name in named)
+    try:
+        amounts = exact(named) if len(named) <= _MOST_NAMES and not is_odd else None
+    except BeyondLimit:
+        return None
+    return amounts if all(0 <= 1000 * each <= LARGEST_AMOUNT for each in (amounts or {}).values()) else None
+
+
+def _counted(minimum: Exact) -> Resources:
+    """Volcano's controller adds the names that only a ResourceQuota has."""
+    only_of_quotas = ("requests.", "count/")
+    return without_pod_slots(
+        in_scheduler_units(
+            {name: each for name, each in minimum.items() if not name.startswith(only_of_quotas)}
+        )
+    )
+
+
+def in_thousandths(amounts: Exact) -> FrozenMap[int]:
+    return share(FrozenMap({name: ceil(1000 * amount) for name, amount in sorted(amounts.items())}))
 
 
 class _Guarantee(Wire):
@@ -77,6 +135,9 @@ class _QueueSpec(Wire):
     guarantee: _Guarantee = msgspec.field(default_factory=_Guarantee)
     capability: Quantities | None = None
     parent: str = ""
+    weight: int = 1
+    deserved: Quantities | None = None
+    priority: int = 0
 
 
 class _QueueStatus(Wire):
@@ -101,6 +162,10 @@ class QueueObject(Wire):
             self.spec.parent,
             in_scheduler_units(exact(self.spec.guarantee.resource)) or None,
             self._allocated(),
+            self.spec.weight,
+            in_scheduler_units(exact(self.spec.deserved)) or None,
+            self.spec.priority,
+            seconds(self.metadata.creation_timestamp),
         )
 
     def _allocated(self) -> Resources | None:
@@ -110,8 +175,8 @@ class QueueObject(Wire):
             return None  # A tenant's pod can make the total overflow, and the queue must still be read.
 
 
-_GROUP, _VERSIONS = "scheduling.volcano.sh", ("v1beta1",)
+_VERSIONS = ("v1beta1",)
 POD_GROUPS = CustomResource(
-    _GROUP, "PodGroup", "podgroups", _VERSIONS, wire=PodGroupObject, stored_at="pod_groups"
+    GROUP, "PodGroup", "podgroups", _VERSIONS, wire=PodGroupObject, stored_at="pod_groups"
 )
-QUEUES = CustomResource(_GROUP, "Queue", "queues", _VERSIONS, wire=QueueObject, stored_at="queues")
+QUEUES = CustomResource(GROUP, "Queue", "queues", _VERSIONS, wire=QueueObject, stored_at="queues")

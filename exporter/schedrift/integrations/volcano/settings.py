@@ -1,14 +1,26 @@
 """What Volcano's own flags say of its scope and its Lease."""
 
+from schedrift.checks.schedulers import Scheduler
 from schedrift.framework import Lease
+from schedrift.framework.flags import Flag
 from schedrift.model import Command, KeptSettings, Scope
 
 KEPT_SETTINGS = KeptSettings(
     flags="cache-dump-dir leader-elect-resource-name leader-elect-resource-namespace lock-object-namespace "
-    "node-selector scheduler-name scheduler-sharding-mode",
-    switches="cache-dumper leader-elect",
+    "listen-address node-selector scheduler-name scheduler-sharding-mode",
+    switches="cache-dumper enable-metrics leader-elect",
     variables="MULTI_SCHEDULER_ENABLE",
 )
+OVERCOMMIT_FACTOR = Flag(
+    "overcommit-factor",
+    "The factor of its overcommit plugin, or off. Advice on jobs assumes 1.2.",
+    pattern=r"off|[1-9]\d{0,3}(\.\d+)?",
+)
+
+
+def overcommit_factor(scheduler: Scheduler) -> float | None:
+    stated = scheduler.options.get(OVERCOMMIT_FACTOR.name, "1.2")
+    return None if stated == "off" else float(stated)
 
 
 def scope(command: Command) -> tuple[Scope, list[str]]:

@@ -6,10 +6,9 @@ from functools import cached_property
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
-from schedrift.fit import Rejection, Snapshot, same_message
+from schedrift.fit import Snapshot
 from schedrift.integrations.volcano import messages
-from schedrift.integrations.volcano.forgery import TASK_KEY
-from schedrift.integrations.volcano.queues import Groups, Queues
+from schedrift.integrations.volcano.queues import Groups, Queues, task_of
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.model import Pod, Reason
 from schedrift.model.words import count
@@ -48,13 +47,6 @@ class VolcanoWaitPolicy(WaitPolicy):
             if outside_scope and pod.spec in outside_scope and fits_nowhere(pod)
         }
 
-    def resource_rejection(self, pod: Pod) -> Rejection | None:
-        """Volcano refuses an overcommitted node even to a pod that asks for none of what it lacks."""
-        if len(pod.spec.requests) == 1:
-            return None
-        nodes = self.snapshot.overcommitted("cpu") | self.snapshot.overcommitted("memory")
-        return Rejection(nodes, same_message("its CPU or memory is overcommitted", "move a pod off the node"))
-
     def awaits_nominated_node(self, pod: Pod) -> bool:
         return messages.room_awaited_on(pod) == pod.status.nominated and self._has_terminating_pods(
             pod.status.nominated
@@ -83,9 +75,9 @@ class VolcanoWaitPolicy(WaitPolicy):
             return None
         if not messages.was_tried_on_nodes(pod) and len(pod.spec.requests) == 1:
             return Hold(Reason.UNKNOWN, "depends on the backfill action, since it requests nothing")
-        if (pod.group_key, _task(pod)) in self._mixed_tasks:
+        if (pod.group_key, task_of(pod)) in self._mixed_tasks:
             return Hold(
-                Reason.UNKNOWN, f"depends on unlike pods of task {_task(pod)}, which Volcano judges as one"
+                Reason.UNKNOWN, f"depends on unlike pods of task {task_of(pod)}, which Volcano judges as one"
             )
         return None
 
@@ -107,7 +99,7 @@ class VolcanoWaitPolicy(WaitPolicy):
             return f"its group needs {group.min_member} pods at once, and only {len(started)} can be placed"
         if group.min_member < sum(group.min_task_members.values()):
             return None  # Volcano then ignores the minimum of each task.
-        tasks = Counter(map(_task, started))
+        tasks = Counter(map(task_of, started))
         for task, needed in sorted(group.min_task_members.items()):
             if tasks[task] < needed:
                 wanted = f"{count(needed, 'pod')} of task {task}"
@@ -118,15 +110,11 @@ class VolcanoWaitPolicy(WaitPolicy):
     def _mixed_tasks(self) -> set[tuple[str, str]]:
         """A node that refuses one pod of a task is not tried for the others."""
         specs = {
-            (pod.group_key, _task(pod), pod.spec)
+            (pod.group_key, task_of(pod), pod.spec)
             for pod in self._cluster.pending
-            if _task(pod) and not pod.spec.gates
+            if task_of(pod) and not pod.spec.gates
         }
         return {task for task, kinds in Counter(each[:2] for each in specs).items() if kinds > 1}
 
     def _has_terminating_pods(self, node: str | None) -> bool:
         return any(pod.status.terminating for pod in self.snapshot.cluster.pods_by_node.get(node or "", ()))
-
-
-def _task(pod: Pod) -> str:
-    return pod.spec.task or pod.labels.get(TASK_KEY, "")

@@ -1,14 +1,16 @@
-"""Findings and waiting pods in groups, cut to a size that a browser can hold."""
+"""Findings, waiting jobs and waiting pods in groups, cut to a size that a browser can hold."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from schedrift.model import Finding, Reason, Waiting
+from schedrift.model import Finding, QueueUsage, Reason, Waiting, WaitingJob
+from schedrift.outputs.job_words import urgency
 
 _MOST_ROWS = 1000
 _MOST_GROUPS = 100
+_MOST_JOBS = _MOST_QUEUES = 300
 
 Row = TypeVar("Row")
 
@@ -53,10 +55,23 @@ def list_waiting(waiting: Iterable[Waiting]) -> Listing[Waiting]:
     return _bounded({heading: groups[heading] for heading in order})
 
 
-def _bounded(groups: Mapping[Heading, Sequence[Row]]) -> Listing[Row]:
+def list_jobs(jobs: Iterable[WaitingJob]) -> Listing[WaitingJob]:
+    """Each queue is a group. The jobs that somebody must see to lead, and so do their queues."""
+    groups: dict[Heading, list[WaitingJob]] = defaultdict(list)
+    for job in sorted(jobs, key=urgency):
+        groups[Heading("waiting", job.queue, job.scheduler)].append(job)
+    return _bounded(groups, _MOST_JOBS)
+
+
+def list_queues(queues: Iterable[QueueUsage]) -> list[QueueUsage]:
+    """Those in which work waits come first, and idle ones last."""
+    return sorted(queues, key=lambda each: (not each.waiting, not each.used, each.name))[:_MOST_QUEUES]
+
+
+def _bounded(groups: Mapping[Heading, Sequence[Row]], room: int = _MOST_ROWS) -> Listing[Row]:
     """The groups share the rows evenly, so that a flood of one kind hides no other."""
     kept = list(groups)[:_MOST_GROUPS]
-    room, shares = _MOST_ROWS, {}
+    shares = {}
     for position, heading in enumerate(sorted(kept, key=lambda heading: len(groups[heading]))):
         shares[heading] = min(len(groups[heading]), room // (len(kept) - position))
         room -= shares[heading]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from schedrift.audit.result import Audit
-from schedrift.model import Finding, Kind, Level, Waiting
+from schedrift.model import Finding, Kind, Level, Waiting, WaitingJob
 from schedrift.outputs.page.listing import Listing
 
 _MOST_CELLS = 6000
@@ -75,7 +75,8 @@ class Mentions:
     def blockers(self, pod: str) -> set[str]:
         return self._blockers.get(pod, set())
 
-    def nodes_of(self, row: Finding | Waiting) -> list[str]:
+    def nodes_of(self, row: Finding | Waiting | WaitingJob) -> list[str]:
         own = [row.node] if isinstance(row, Finding) and row.node else []
-        others = self._nodes.intersection(_NAME.findall(row.message)) | self.blockers(row.pod)
+        pods = row.pods if isinstance(row, WaitingJob) else (row.pod,)
+        others = self._nodes.intersection(_NAME.findall(row.message)).union(*map(self.blockers, pods))
         return own + sorted(others.difference(own))[:_MOST_RELATED]

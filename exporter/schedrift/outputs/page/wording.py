@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
+from schedrift.model.resources import describe
 from schedrift.model.words import printable
 
 _MOST_FIELDS = 8
@@ -12,6 +13,12 @@ _BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 
 def clipped(text: str, most: int = 600) -> str:
     return printable(text if len(text) <= most else f"{text[:most]}…")
+
+
+def amounts(by_resource: Mapping[str, int]) -> list[str]:
+    """Devices come first, since they are what people count."""
+    names = sorted(by_resource.keys() - {"pods"}, key=lambda name: ("/" not in name, name))
+    return [clipped(describe(name, by_resource[name]), 120) for name in names[:_MOST_FIELDS]]
 
 
 def anchor(name: object) -> str:

@@ -10,6 +10,7 @@ const sentRegions = new Map(
 );
 const openDetails = new Map();
 let sentPage = "";
+let sentTitle = document.title;
 let lastContact = Date.now();
 let failure = "";
 let isPaused = false;
@@ -42,7 +43,7 @@ function adopt(html) {
     }
     document.getElementById(region.id).replaceWith(region);
   }
-  document.title = fresh.title;
+  sentTitle = fresh.title;
   applyFilter();
   showAges();
   restorePlace();
@@ -88,6 +89,9 @@ function showFreshness() {
   setText(notice, why);
   notice.hidden = !why;
   document.body.classList.toggle("is-outdated", Boolean(why) && !isPaused);
+  // A tab in the background shows only its title, which must not pass old news for good.
+  const doubt = isPaused ? "Paused" : failure ? "Cannot refresh" : "Out of date";
+  document.title = why ? `${doubt} · schedrift` : sentTitle;
 }
 
 async function refresh() {

@@ -1,5 +1,6 @@
 // The files are joined into one module, and this is the last.
 
+startCopy();
 startMap();
 startFilter();
 startRefresh();

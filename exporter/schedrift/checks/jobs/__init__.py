@@ -1,0 +1,1 @@
+"""Why each job waits, who holds what it lacks, and what would start it."""

@@ -1,0 +1,52 @@
+"""Answers a question about a pod, a job, or all that waits."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from schedrift.checks.explain import Explanation, explain
+from schedrift.checks.jobs.answers import Depth
+from schedrift.checks.schedulers import Scheduler
+from schedrift.checks.subjects import Subjects, Wanted, subjects
+from schedrift.checks.waiting_work import WaitingWork, look_at
+from schedrift.model import Cluster, Pod, WaitingJob
+
+# A person who asks can wait longer than an audit can.
+_FOR_ONE, _FOR_ALL = Depth(each=4_000_000, in_all=8_000_000), Depth(each=1_000_000, in_all=10_000_000)
+_NO_SEARCH = Depth(0, 0)
+
+
+class Reply(NamedTuple):
+    wanted: Wanted
+    pods: list[Pod]
+    jobs: list[WaitingJob]
+    work: WaitingWork
+    is_budgeted: bool
+
+    @property
+    def is_about_jobs(self) -> bool:
+        return self.wanted.is_job or bool(self.wanted.name and self.jobs)
+
+    def explanations(self) -> Iterator[Explanation]:
+        return explain(self.pods, self.work, is_budgeted=self.is_budgeted) if self.pods else iter(())
+
+
+def ask(
+    wanted: Wanted, cluster: Cluster, schedulers: Sequence[Scheduler], *, is_budgeted: bool = False
+) -> Reply:
+    depth = _NO_SEARCH if wanted.name else None if is_budgeted else _FOR_ALL
+    return ask_about(wanted, look_at(cluster, schedulers, depth), is_budgeted=is_budgeted)
+
+
+def ask_about(wanted: Wanted, work: WaitingWork, *, is_budgeted: bool = True) -> Reply:
+    """A named job, or the job of a named pod, gets a search of its own if it has no set yet."""
+    found = _subjects(wanted, work)
+    keys = [*(each.job for each in found.jobs), *(pod.group_key for pod in found.pods if pod.spec.group)]
+    job = work.jobs.get(keys[0]) if wanted.name and keys else None
+    if job and job.blockers and job.can_ever_start is not False and not job.starts_if_ended:
+        work = look_at(work.cluster, work.schedulers, _FOR_ONE, only=job.job)
+        found = _subjects(wanted, work)
+    return Reply(wanted, *found, work, is_budgeted)
+
+
+def _subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
+    return subjects(wanted, work.cluster, work.jobs if work.with_jobs else None)

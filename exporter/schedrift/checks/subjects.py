@@ -1,0 +1,74 @@
+"""Which pods or jobs a question is about."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from schedrift.model import Cluster, Pod, Problem, WaitingJob
+from schedrift.model.words import some
+
+
+class Wanted(NamedTuple):
+    """With no name, this is all that waits."""
+
+    name: str | None
+    namespace: str | None = None
+    is_job: bool = False
+
+    def is_called(self, namespace: str, name: str) -> bool:
+        is_near = self.namespace in (None, namespace)
+        return self.name == f"{namespace}/{name}" or (is_near and self.name in (None, name))
+
+
+class Subjects(NamedTuple):
+    pods: list[Pod]
+    jobs: list[WaitingJob]
+
+
+def subjects(wanted: Wanted, cluster: Cluster, jobs: Mapping[str, WaitingJob] | None) -> Subjects:
+    """A name means a pod if there is one, and else a job. `jobs` is None if no system has any."""
+    named = [each for each in (jobs or {}).values() if _is_wanted(each, wanted)]
+    if not wanted.name:
+        pods = (pod for pod in cluster.pending if wanted.namespace in (None, pod.namespace))
+        return Subjects([] if wanted.is_job else sorted(pods, key=lambda pod: pod.key), named)
+    pod = None if wanted.is_job and named else _pod(wanted, cluster)
+    if pod and not wanted.is_job:
+        return Subjects([_pending(pod)], [])
+    if pod and jobs and pod.spec.group and pod.group_key in jobs:
+        return Subjects([], [jobs[pod.group_key]])
+    place = f" in the namespace {wanted.namespace}" if wanted.namespace else ""
+    if wanted.is_job and not named:
+        raise Problem(f"no job {wanted.name} waits{place}")
+    if not named:
+        raise Problem(
+            f"there is no pod {wanted.name}{place}{'' if jobs is None else ', and no such job waits'}"
+        )
+    if len({each.namespace for each in named}) > 1:
+        raise Problem(f"{wanted.name} could be {some([each.job for each in named])}: give its namespace")
+    return Subjects([], named)
+
+
+def _is_wanted(job: WaitingJob, wanted: Wanted) -> bool:
+    names = (job.job.partition("/")[2], *([job.owner.name] if job.owner else []))
+    return any(wanted.is_called(job.namespace, name) for name in names)
+
+
+def _pod(wanted: Wanted, cluster: Cluster) -> Pod | None:
+    if "/" in (name := wanted.name or ""):
+        return cluster.pods.get(name)
+    ending = f"/{name}"
+    found = [
+        pod
+        for key, pod in cluster.pods.items()
+        if key.endswith(ending) and wanted.is_called(pod.namespace, name)
+    ]
+    found = [pod for pod in found if pod.is_pending] or found
+    if len(found) > 1:
+        raise Problem(f"{name} could be {some([pod.key for pod in found])}: give its namespace")
+    return next(iter(found), None)
+
+
+def _pending(pod: Pod) -> Pod:
+    if not pod.is_pending:
+        state = f"is bound to {pod.node}" if pod.node else "has finished or is being deleted"
+        raise Problem(f"{pod.key} is not pending: it {state}")
+    return pod

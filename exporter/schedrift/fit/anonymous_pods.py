@@ -1,0 +1,20 @@
+from msgspec.structs import replace
+
+from schedrift.fit.snapshot import Snapshot
+from schedrift.model import Pod, PodSpec, PodStatus
+
+
+class AnonymousPods:
+    """Strips pods of what no rule reads, so that those which the rules cannot tell apart are equal."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._specs: dict[PodSpec, PodSpec] = {}
+
+    def of(self, pod: Pod, status: PodStatus) -> Pod:
+        if pod.spec.ephemeral_volumes:
+            return pod  # Its claims are named after it.
+        if (spec := self._specs.get(pod.spec)) is None:
+            spec = replace(pod.spec, group="", task="")
+            spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)
+        return Pod(f"{pod.namespace}/", pod.namespace, "", "", self._snapshot.pods.labels(pod), spec, status)

@@ -1,0 +1,1 @@
+"""Volcano's PodGroups as waiting jobs: its enqueue and allocate actions, followed on paper."""

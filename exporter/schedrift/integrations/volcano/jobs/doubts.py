@@ -1,0 +1,92 @@
+"""How settings that we cannot see could keep out a job that Volcano's defaults would admit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from schedrift.fit import Snapshot
+from schedrift.integrations.volcano.jobs.groups import GroupJob
+from schedrift.integrations.volcano.jobs.instance import Instance
+from schedrift.integrations.volcano.jobs.ledger import Amounts, Column
+from schedrift.integrations.volcano.jobs.limits import Limits
+from schedrift.integrations.volcano.jobs.plugins import possible_plugins
+from schedrift.integrations.volcano.jobs.resources import QUOTAS
+from schedrift.integrations.volcano.jobs.rules import Course
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, UNREAD_MINIMUM
+from schedrift.integrations.volcano.settings import OVERCOMMIT_FACTOR, overcommit_factor
+from schedrift.model.resources import NOTHING
+
+
+class Doubts:
+    def __init__(self, instance: Instance, snapshot: Snapshot) -> None:
+        self._instance, self._snapshot, self._cluster = instance, snapshot, snapshot.cluster
+
+    def of(self, job: GroupJob) -> str | None:
+        cause = next(self._causes(job), None)
+        return cause and f"nothing that we see explains its wait, but {cause}"
+
+    def _causes(self, job: GroupJob) -> Iterator[str]:
+        cluster, scope, minimum = self._cluster, self._instance.scheduler.scope, job.minimum
+        if scope.shares_by_hash or scope.sharded:
+            yield "it depends on which nodes and jobs its scheduler's shard holds"
+        if self._has_unread_bookings:
+            yield "a PodGroup or a Queue that could not be read may hold or reserve room"
+        if (
+            QUOTAS.objects(cluster) is None and not cluster.is_saved
+        ) or job.namespace in self._with_unread_quotas:
+            yield "a ResourceQuota could, and those could not be read"
+        if any("deviceclass/" in name for name in self._instance.ledger.queues[job.queue].capability):
+            yield "its queue's limit on device claims could"
+        for limits in self._strictest:
+            if closure := limits.closure(job.queue):
+                yield f"the {limits.plugin.name} plugin could: {closure.message}"
+            for excess in limits.at_admission(job.queue, minimum):
+                yield f"a setting that is not the default could: {excess.obstacle().message}"
+        by_queue, by_namespace = self._refused_elsewhere
+        limits = self._instance.likely_rules[0].limits
+        if any(
+            limits.past_capability(job.queue, _raised(minimum, by_queue[job.queue]), Column.COMMITTED)
+        ) or any(self._instance.quotas.breaches(job, by_namespace, by_plugin=True)):
+            yield "the order of Volcano's plugins could: each books a job that a later one then refuses"
+
+    @cached_property
+    def _strictest(self) -> list[Limits]:
+        """Older releases leave out nodes that are not ready, and the least overcommit factor is 1."""
+        instance, scheduler = self._instance, self._instance.scheduler
+        factor = overcommit_factor(scheduler) if OVERCOMMIT_FACTOR.name in scheduler.options else 1
+        nodes = instance.nodes & ~self._snapshot.nodes.not_ready
+        return [
+            instance.limits(each, factor, nodes)
+            for each in possible_plugins(instance.ledger, scheduler.shares)
+        ]
+
+    @cached_property
+    def _refused_elsewhere(self) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
+        """What each queue, and each namespace's quotas, let through of the jobs that others refuse."""
+        instance, rules = self._instance, self._instance.likely_rules[0]
+        by_queue, by_namespace = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
+        for job in instance.jobs:
+            if job.is_admitted or job.key not in instance.ledger.standings:
+                continue
+            minimum = job.minimum
+            is_past_quota = any(instance.quotas.breaches(job, {}, by_plugin=True))
+            if is_past_quota and not any(rules.limits.past_capability(job.queue, minimum, Column.COMMITTED)):
+                by_queue[job.queue].update(minimum)
+            if not (is_past_quota or rules.admits(job, Course())):
+                by_namespace[job.namespace].update(job.group.quota_needs or NOTHING)
+        return by_queue, by_namespace
+
+    @cached_property
+    def _has_unread_bookings(self) -> bool:
+        groups = (each.group for each in self._instance.ledger.standings.values())
+        return any(str(each.group_kind) in self._cluster.unreadable for each in (POD_GROUPS, QUEUES)) or any(
+            each.admitted and UNREAD_MINIMUM in each.unmodelled for each in groups
+        )
+
+    @cached_property
+    def _with_unread_quotas(self) -> set[str]:
+        return {key.partition("/")[0] for key in self._cluster.unreadable.get(QUOTAS.kind, ())}
+
+
+def _raised(minimum: Amounts, others: Amounts) -> Amounts:
+    return {name: amount + others.get(name, 0) for name, amount in minimum.items()}

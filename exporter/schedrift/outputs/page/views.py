@@ -1,0 +1,86 @@
+"""The pages of one job, pod or node, each at a URL that can be sent to someone."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from shlex import join
+from typing import Any
+
+from schedrift.audit.auditor import Peek
+from schedrift.audit.result import Audit
+from schedrift.checks.questions import Reply
+from schedrift.checks.subjects import Wanted
+from schedrift.model import Problem, total_requests
+from schedrift.outputs import pod_words
+from schedrift.outputs.body import Body
+from schedrift.outputs.page.rendering import rendered
+from schedrift.outputs.questions import reply_to
+
+_MOST_ROWS = 300
+_MOST_FINDINGS = _MOST_JOBS = 10
+
+
+def job(key: str, audit: Audit, peek: Peek) -> Body:
+    def values(reply: Reply) -> dict[str, Any]:
+        return {"jobs": reply.jobs[:_MOST_JOBS], "command": join(["schedrift", "explain", "--job", key])}
+
+    return _view("job.html", Wanted(key, is_job=True), values, audit, peek)
+
+
+def pod(key: str, audit: Audit, peek: Peek) -> Body:
+    def values(reply: Reply) -> dict[str, Any]:
+        if (explanation := next(reply.explanations(), None)) is None:
+            raise Problem(f"there is no pod {key}")
+        groups = {"fits": explanation.fits, "unknown": explanation.unsure} | explanation.by_first_reason()
+        return {
+            "jobs": [explanation.job] if explanation.job else [],
+            "command": join(["schedrift", "explain", key]),
+            "explanation": explanation,
+            "verdict": pod_words.verdict(explanation),
+            "advice": [*pod_words.advice(explanation)],
+            "nodes_by_reason": {reason: nodes for reason, nodes in groups.items() if nodes},
+        }
+
+    return _view("pod.html", Wanted(key), values, audit, peek)
+
+
+def node(name: str, audit: Audit, peek: Peek) -> Body:
+    cluster = peek.cluster
+    shared = {"root": "..", "name": name, "audit": audit, "as_of": cluster.now}
+    if name not in cluster.nodes:
+        return _not_found(f"there is no node {name}", shared)
+    pods = [each for each in cluster.pods.values() if each.node == name and each.uses_room]
+    return rendered(
+        "node.html",
+        node=cluster.nodes[name],
+        requested=total_requests(pods),
+        pods=sorted(pods, key=lambda each: each.key)[:_MOST_ROWS],
+        pod_count=len(pods),
+        findings=[each for each in audit.findings if each.node == name][:_MOST_FINDINGS],
+        **shared,
+    )
+
+
+def _view(
+    template: str, wanted: Wanted, values: Callable[[Reply], dict[str, Any]], audit: Audit, peek: Peek
+) -> Body:
+    shared = {"root": "../..", "name": wanted.name, "audit": audit}
+    try:
+        own = values(reply := reply_to(wanted, peek))
+    except Problem as problem:
+        return _not_found(str(problem), shared | {"as_of": peek.cluster.now})
+    keys = {wanted.name, *(key for each in own["jobs"] for key in (each.job, *each.pods))}
+    findings = [each for each in audit.findings if each.object in keys or not keys.isdisjoint(each.blocks)]
+    return rendered(
+        template,
+        waiting_jobs=reply.work.jobs,
+        queues={each.name: each for each in reply.work.queues},
+        findings=findings[:_MOST_FINDINGS],
+        as_of=reply.work.cluster.now,
+        **own,
+        **shared,
+    )
+
+
+def _not_found(why: str, values: dict[str, Any]) -> Body:
+    """A link in a ticket is often opened after the wait has ended."""
+    return rendered("not_found.html", why=why, **values)._replace(status=HTTPStatus.NOT_FOUND)

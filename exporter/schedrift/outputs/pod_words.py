@@ -1,0 +1,36 @@
+"""The sentences about a waiting pod that the terminal and the page share."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from schedrift.checks.explain import Explanation
+from schedrift.model import Reason
+from schedrift.model.words import count, some
+
+State = Literal["gated", "unschedulable", "unknown", "fits", "held"]
+
+
+def verdict(explanation: Explanation) -> tuple[State, str]:
+    waiting, gates = explanation.waiting, explanation.pod.spec.gates
+    fits = f"fits {count(len(explanation.fits), 'node')}"
+    if gates:
+        return "gated", f"is gated by {some(gates)}, so no scheduler tries it."
+    if explanation.verdict == "unschedulable":
+        differs = waiting and waiting.reason is not explanation.reason
+        also = f", and {waiting.message}" if waiting and differs else ""
+        return "unschedulable", f"is unschedulable: {explanation.reason}{also}."
+    if explanation.verdict == "unknown":
+        return "unknown", f"is unknown: it depends on {', '.join(explanation.unknowns)}."
+    if waiting is None or waiting.reason is Reason.STARVED:
+        return "fits", f"{fits}. If it stays pending, its scheduler is wrong or silent."
+    return "held", f"{fits} by itself, but waits: {waiting.reason} ({waiting.message})."
+
+
+def advice(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    """What would start a pod's job is said with that job."""
+    if provisioning := explanation.provisioning:
+        yield "New nodes", provisioning.message
+    if hold := explanation.other_hold:
+        yield "Even with room", hold.message
+    if not explanation.job and (changes := explanation.smallest_change()):
+        yield "Smallest change", "; and ".join(changes)
