@@ -10,7 +10,7 @@ groups:
       - alert: SchedriftCacheDriftBlocksPods
         expr: |
           group by (cluster, scheduler, kind, node) (
-            schedrift_finding_since_timestamp_seconds{level="error", kind!~"pod_starved|outside_scope|stale_bind"}
+            schedrift_finding_since_timestamp_seconds{level="error", kind!~"pod_starved|job_starved|outside_scope|stale_bind"}
           )
           or on (cluster, scheduler)
           group by (cluster, scheduler) (schedrift_blocked_pods > 0)
@@ -83,6 +83,30 @@ groups:
             {{ $labels.scheduler }} leaves {{ $value }} pod(s) waiting that fit a node.
             Run `schedrift explain`. If {{ $labels.scheduler }} is down, wrong or silent, restart it.
           runbook_url: docs/runbooks.md#schedriftpodsstarved
+
+      # As above. Where pods starve too, or drift blocks them, the cause is the same and has paged.
+      - alert: SchedriftJobsStarved
+        expr: |
+          count by (cluster, scheduler, queue, object_namespace) (
+            group by (cluster, scheduler, queue, object_namespace, object_name) (
+              schedrift_problem_job_timestamp_seconds{problem="starved"}
+              unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+            )
+            and on (cluster, scheduler, object_namespace, object_name)
+            schedrift_finding_since_timestamp_seconds{kind="job_starved"} offset 5m
+          )
+          unless on (cluster, scheduler)
+          ALERTS{alertname=~"SchedriftCacheDriftBlocksPods|SchedriftPodsStarved", alertstate="firing"}
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Jobs are not admitted although their queue and the nodes have room.
+          description: >-
+            {{ $labels.scheduler }} does not admit {{ $value }} job(s) of {{ $labels.object_namespace }} to queue {{ $labels.queue }}.
+            Run `schedrift explain --job`. If {{ $labels.scheduler }} is down, wrong or silent, restart it.
+          runbook_url: docs/runbooks.md#schedriftjobsstarved
 
       # A deselected node turns idle and busy as pods come and go, which must not restart `for`.
       - alert: SchedriftCacheDrift
@@ -221,11 +245,16 @@ groups:
   # A replica that has lost the API server cannot know that the pod still waits.
   - name: schedrift.waiting
     rules:
+      # Under a scheduler with queues, waiting for a node is ordinary, and the alerts on jobs tell the rest.
       - alert: SchedriftPodsUnschedulable
         expr: |
           time() - min by (cluster, scheduler, reason) (
-            schedrift_unschedulable_oldest_timestamp_seconds{reason!~"gang|queue|starved"}
+            schedrift_unschedulable_oldest_timestamp_seconds{reason!~"gang|queue|quota|starved"}
             unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+            unless (
+              schedrift_unschedulable_oldest_timestamp_seconds{reason!="scheduler_error"}
+              and on (cluster, scheduler) schedrift_waiting_jobs
+            )
           ) > 15 * 60
         for: 15m
         keep_firing_for: 5m
@@ -241,8 +270,9 @@ groups:
       - alert: SchedriftPodsQueuedLong
         expr: |
           time() - min by (cluster, scheduler, reason) (
-            schedrift_unschedulable_oldest_timestamp_seconds{reason=~"gang|queue"}
+            schedrift_unschedulable_oldest_timestamp_seconds{reason=~"gang|queue|quota"}
             unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+            unless on (cluster, scheduler, reason) schedrift_waiting_job_oldest_timestamp_seconds
           ) > 6 * 3600
         for: 15m
         keep_firing_for: 5m
@@ -254,6 +284,69 @@ groups:
             A pod of {{ $labels.scheduler }} has waited {{ $value | humanizeDuration }} for its {{ $labels.reason }}.
             Check that its PodGroup can ever be admitted.
           runbook_url: docs/runbooks.md#schedriftpodsqueuedlong
+
+      - alert: SchedriftJobsQueuedLong
+        expr: |
+          time() - min by (cluster, scheduler, queue) (
+            schedrift_waiting_job_oldest_timestamp_seconds{reason!="starved"}
+            unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+          ) > 6 * 3600
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: A job has waited in its queue for hours.
+          description: >-
+            A job has waited {{ $value | humanizeDuration }} in queue {{ $labels.queue }} of {{ $labels.scheduler }}.
+            `schedrift explain --job` says who holds what it lacks.
+          runbook_url: docs/runbooks.md#schedriftjobsqueuedlong
+
+      # These two are for the job's owner, so they set `namespace`, by which Alertmanager usually routes.
+      # The offset asks for the same job.
+      - alert: SchedriftJobCanNeverStart
+        expr: |
+          count by (cluster, scheduler, queue, object_namespace) (
+            group by (cluster, scheduler, queue, object_namespace, object_name) (
+              schedrift_problem_job_timestamp_seconds{problem="never_starts"}
+              unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+            )
+            and on (cluster, scheduler, object_namespace, object_name)
+            schedrift_problem_job_timestamp_seconds{problem="never_starts"} offset 15m
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+          namespace: "{{ $labels.object_namespace }}"
+        annotations:
+          summary: A job would not start even with every other job gone.
+          description: >-
+            {{ $value }} job(s) in queue {{ $labels.queue }} cannot start as things stand.
+            `schedrift explain --job -n {{ $labels.object_namespace }}` says what to change.
+          runbook_url: docs/runbooks.md#schedriftjobcanneverstart
+
+      - alert: SchedriftJobBlocksOthers
+        expr: |
+          count by (cluster, scheduler, queue, object_namespace) (
+            group by (cluster, scheduler, queue, object_namespace, object_name) (
+              schedrift_problem_job_timestamp_seconds{problem="blocks_others"}
+              unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
+            )
+            and on (cluster, scheduler, object_namespace, object_name)
+            schedrift_problem_job_timestamp_seconds{problem="blocks_others"} offset 15m
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+          namespace: "{{ $labels.object_namespace }}"
+        annotations:
+          summary: A job that cannot run yet reserves room that other jobs could use.
+          description: >-
+            {{ $value }} admitted job(s) in queue {{ $labels.queue }} keep out jobs that would start now.
+            `schedrift explain --job -n {{ $labels.object_namespace }}` names them.
+          runbook_url: docs/runbooks.md#schedriftjobblocksothers
 
   # One healthy replica is enough to keep these quiet.
   - name: schedrift.health

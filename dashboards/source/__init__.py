@@ -5,14 +5,14 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from dashboards.source import findings, overview, waiting
+from dashboards.source import findings, overview, queues, waiting
 
 FOLDER = Path(__file__).parent.parent
 
 
 def render() -> dict[str, str]:
     """The text of each file, by name."""
-    boards = {"overview": overview.build(), "findings": findings.build(), "waiting": waiting.build()}
+    boards = {"overview": overview.build(), "findings": findings.build(), "waiting": waiting.build(), "queues": queues.build()}
     return {
         f"{name}.json": json.dumps(board, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
         for name, board in boards.items()

@@ -14,7 +14,7 @@ _WIDTH = 24
 Line = tuple[int, Sequence[Any]]  # a height, and the panels that share it
 
 
-def variable(name: str, selector: str, everything: str = ".*") -> dashboard.QueryVariable:
+def variable(name: str, selector: str, everything: str = ".*", selected: str = "") -> dashboard.QueryVariable:
     """By default "All" also matches a series without the label, such as `cluster` on a single Prometheus."""
     query = f"label_values({selector}, {name})"
     return (
@@ -28,7 +28,7 @@ def variable(name: str, selector: str, everything: str = ".*") -> dashboard.Quer
         .multi(True)
         .include_all(True)
         .all_value(everything)
-        .current(models.VariableOption(text="All", value="$__all"))
+        .current(models.VariableOption(text=selected or "All", value=selected or "$__all"))
     )
 
 

@@ -11,7 +11,7 @@ CASES = [case for path in CASE_FILES for case in yaml.safe_load(path.read_text()
 
 
 def test_the_rules_are_valid():
-    assert "17 rules found" in promtool("check", "rules", "--lint-fatal", RULE_FILE)
+    assert "21 rules found" in promtool("check", "rules", "--lint-fatal", RULE_FILE)
 
 
 def test_the_promtool_cases_pass():
@@ -44,6 +44,7 @@ def test_each_alert_has_a_case_that_is_quiet_then_fires_for_a_cluster_then_resol
 def test_only_shown_harm_pages():
     assert {name for name, rule in ALERTS.items() if rule["labels"]["severity"] == "critical"} == {
         "SchedriftCacheDriftBlocksPods",
+        "SchedriftJobsStarved",
         "SchedriftPodsStarved",
         "SchedriftSchedulingOutsideScope",
         "SchedriftStaleBind",

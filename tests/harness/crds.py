@@ -28,8 +28,9 @@ def in_folder(folder):
 VOLCANO = (
     schemaless("scheduling.volcano.sh", "v1beta1", "PodGroup"),
     schemaless("scheduling.volcano.sh", "v1beta1", "Queue", "Cluster"),
+    schemaless("batch.volcano.sh", "v1alpha1", "Job"),
 )
-KARPENTER = (schemaless("karpenter.sh", "v1", "NodeClaim", "Cluster"),)
+KARPENTER = tuple(schemaless("karpenter.sh", "v1", kind, "Cluster") for kind in ("NodeClaim", "NodePool"))
 FLUID = (
     schemaless("data.fluid.io", "v1alpha1", "Dataset"),
     *(

@@ -28,12 +28,22 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
     verbs: [list, watch]
+  # What else decides whether a job starts. These are read only beside Volcano.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # Without these, a system that is not installed would answer 403 and not 404.
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]
     verbs: [list, watch]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims]
+    resources: [nodeclaims, nodepools]
     verbs: [list, watch]
   - apiGroups: [data.fluid.io]
     resources:

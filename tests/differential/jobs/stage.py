@@ -1,6 +1,7 @@
 """Plays a scene on the real Volcano and its controller, and can put it back as it was after each trial."""
 
 import contextlib
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tests.harness.controllers import start_volcano_controller
 from tests.harness.objects import queue
 from tests.harness.paced_volcano import PacedVolcano
 from tests.harness.waiting import eventually
+from tests.offline.kit.shapes import meta
 
 _SAVED_KINDS = ("Node", "Pod", "PodGroup", "Queue", "Job", "PriorityClass")
 
@@ -31,7 +33,7 @@ class State(NamedTuple):
 
 
 def short_name(name):
-    """A Volcano Job's PodGroup ends in the job's UID, which changes when the job is made again."""
+    """The names of a Volcano Job and its PodGroup have endings that change when the job is made again."""
     name = name.removeprefix("default/")
     return name if name.startswith("lone-") else name[:3]
 
@@ -43,6 +45,7 @@ class Stage:
         self._api.create(PRIORITY_CLASS)
         self._api.set_status(queue("root"), {"state": "Open"})
         self._pool = plane.cleanup.enter_context(ThreadPoolExecutor(4))
+        self._serial = itertools.count()
         self._scene, self._objects, self._settled = None, {}, {}
 
     def play(self, scene):
@@ -90,6 +93,9 @@ class Stage:
 
     def _create(self, name, state=None):
         first, *pods = self._objects[name]
+        if first["kind"] == "Job":
+            # The controller can miss a job that has the name of one just deleted.
+            first = meta(first, name=f"{name}-{next(self._serial)}")
         created = self._api.create(first)
         placed = (each | {"spec": each["spec"] | _node(state, each["metadata"]["name"])} for each in pods)
         list(self._pool.map(self._api.create, placed))
@@ -98,13 +104,13 @@ class Stage:
         group = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup"}
         group["metadata"] = {"name": "{name}-{uid}".format_map(created["metadata"])}
         eventually(lambda: self._api.exists(group), every=0.01)
-        return group | {"is_made_by_the_controller": True}
+        return group | {"job": created["metadata"]["name"]}
 
     def _restore(self, group, state):
         if group["kind"] == "PodGroup" and state.is_admitted:
             self._api.patch(group, {"status": {"phase": "Inqueue"}})
-        for name, node in state.nodes.items() if "is_made_by_the_controller" in group else ():
-            member = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}}
+        for name, node in state.nodes.items() if "job" in group else ():
+            member = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{group['job']}-{name}"}}
             eventually(lambda member=member: self._api.exists(member), every=0.02)
             if node:
                 self._api.bind(member, node)
@@ -154,9 +160,14 @@ class Stage:
         }
         for each in self._api.list("Pod"):
             name = each["metadata"]["name"]
-            states.setdefault(short_name(name), State(True, {}, 1)).nodes[name] = each["spec"].get("nodeName")
+            states.setdefault(short_name(name), State(True, {}, 1)).nodes[_member(name)] = each["spec"].get("nodeName")
         return states
 
 
+def _member(pod):
+    """Its task and its index."""
+    return "-".join(pod.split("-")[-2:])
+
+
 def _node(state, pod):
-    return {"nodeName": state.nodes[pod]} if state and state.nodes[pod] else {}
+    return {"nodeName": node} if state and (node := state.nodes[_member(pod)]) else {}
