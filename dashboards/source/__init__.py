@@ -12,7 +12,12 @@ FOLDER = Path(__file__).parent.parent
 
 def render() -> dict[str, str]:
     """The text of each file, by name."""
-    boards = {"overview": overview.build(), "findings": findings.build(), "waiting": waiting.build(), "queues": queues.build()}
+    boards = {
+        "overview": overview.build(),
+        "findings": findings.build(),
+        "waiting": waiting.build(),
+        "queues": queues.build(),
+    }
     return {
         f"{name}.json": json.dumps(board, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
         for name, board in boards.items()

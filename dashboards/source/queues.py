@@ -16,7 +16,10 @@ _STRANDED = series("schedrift_stranded_resource", _RESOURCE)
 
 
 def build() -> Dashboard:
-    rows = {"Waiting jobs": [(4, _headlines()), (9, _jobs()), (9, _problems())], "Resources": [(9, _resources())]}
+    rows = {
+        "Waiting jobs": [(4, _headlines()), (9, _jobs()), (9, _problems())],
+        "Resources": [(9, _resources())],
+    }
     resource = variable("resource", series("schedrift_stranded_resource"), selected="nvidia.com/gpu")
     variables = [scheduler_variable(), variable("queue", series("schedrift_waiting_jobs")), resource]
     return board("queues", "Jobs and queues", __doc__, rows, variables)
@@ -48,7 +51,9 @@ def _headlines():
 
 def _jobs():
     return [
-        graph("Jobs by queue", "Waiting jobs in each queue.", {"{{queue}}": total(_JOBS, _BY_REASON, "queue")}),
+        graph(
+            "Jobs by queue", "Waiting jobs in each queue.", {"{{queue}}": total(_JOBS, _BY_REASON, "queue")}
+        ),
         graph(
             "Jobs by reason",
             "Each job counts under its first blocker. schedrift explain gives them all.",
@@ -92,7 +97,11 @@ def _resources():
         graph(
             "Wanted, by namespace",
             "What waiting work asks for, in cores, bytes or units.",
-            {"{{object_namespace}} {{resource}}": total(_WANTED, _BY_NAMESPACE, "object_namespace, resource")},
+            {
+                "{{object_namespace}} {{resource}}": total(
+                    _WANTED, _BY_NAMESPACE, "object_namespace, resource"
+                )
+            },
         ).no_value("Nothing waits"),
         graph(
             "Stranded",

@@ -14,9 +14,11 @@ from tests.harness.network import ThreadedServer
 from tests.harness.schedulers import KubeScheduler
 
 _KINDS = {
-    "v1": ("Node", "Namespace", "PersistentVolume", "PersistentVolumeClaim"),
+    "v1": ("Node", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Pod"),
     "storage.k8s.io/v1": ("StorageClass", "CSINode"),
 }
+# Preemption would evict pods and move nominations.
+NO_PREEMPTION = {"profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]}
 _REJECTION = "rejected by the test's extender"
 
 
@@ -30,7 +32,7 @@ def judge(cluster, directory):
     """Returns the cluster as the server stored it, and a Ruling by `namespace/name`."""
     with ControlPlane(directory, flags=cluster.server_flags) as plane:
         api = plane.api
-        _post(api, cluster)
+        post(api, cluster)
         nominations = _nominations(api.list("Pod"))
         shown = defaultdict(set)
         extender = ThreadedServer(_extender(shown))
@@ -38,22 +40,24 @@ def judge(cluster, directory):
         # Started last, so that it judges no pod before it knows the whole cluster.
         scheduler = KubeScheduler(plane, config=_configuration(extender.url))
         scheduler.wait_for(lambda: all(map(_refusal, _waiting(api.list("Pod")))), "a try of every pod")
-        pods = api.list("Pod")
-        others = [
-            item for version, kinds in _KINDS.items() for kind in kinds for item in api.list(kind, version)
-        ]
+        objects = stored(api)
+    pods = [each for each in objects if each["kind"] == "Pod"]
     assert _nominations(pods) == nominations, "the scheduler changed the cluster that it was judging"
     rulings = {_key(pod): Ruling(frozenset(shown[_key(pod)]), _refusal(pod)) for pod in _waiting(pods)}
-    return [*others, *map(_without_our_rejection, pods)], rulings
+    return [_without_our_rejection(each) if each["kind"] == "Pod" else each for each in objects], rulings
 
 
-def _post(api, cluster):
+def stored(api):
+    return [item for version, kinds in _KINDS.items() for kind in kinds for item in api.list(kind, version)]
+
+
+def post(api, cluster):
     uids = {}
     for obj in cluster.objects:
         for owner in obj["metadata"].get("ownerReferences", ()):
             owner["uid"] = uids[owner["name"]]
-        stored = api.patch(obj, obj) if obj["kind"] == "Namespace" and api.exists(obj) else api.create(obj)
-        uids[obj["metadata"]["name"]] = stored["metadata"]["uid"]
+        saved = api.patch(obj, obj) if obj["kind"] == "Namespace" and api.exists(obj) else api.create(obj)
+        uids[obj["metadata"]["name"]] = saved["metadata"]["uid"]
     for obj in cluster.terminating:
         api.delete(obj, grace=3600)
 
@@ -67,7 +71,7 @@ def _extender(shown):
         )
 
     app = web.Application()
-    app.router.add_post("/filter", reject_all)
+    app.router.addpost("/filter", reject_all)
     return app
 
 
@@ -81,8 +85,7 @@ def _configuration(extender_url):
                 "httpTimeout": "60s",
             }
         ],
-        # Preemption would evict pods and move nominations.
-        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+        **NO_PREEMPTION,
     }
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.differential.advice import follow_all
 from tests.differential.clusters import random_cluster
 from tests.differential.comparison import compare
 from tests.differential.oracle import judge
@@ -40,3 +41,12 @@ def test_explain_finds_the_nodes_that_kube_scheduler_finds(seed, tmp_path):
     assert {outcome.answer["verdict"] for outcome in outcomes} == {"fits", "unschedulable"}
     said = "\n".join(ruling.message for ruling in rulings.values())
     assert [refusal for refusal in REFUSALS if refusal not in said] == []
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_following_the_smallest_change_gets_the_pod_bound(seed, tmp_path):
+    counts, unbound = follow_all(seed, tmp_path)
+
+    assert unbound == []
+    assert counts["pods"] >= 20
+    assert counts.keys() >= {"free", "end", "drop_affinity", "drop_requirements", "mend_claim"}

@@ -42,6 +42,26 @@ def add_claim(dice, cluster, name, namespace, owner=None):
         cluster.terminating.append(claim)
 
 
+def sound_claim(name, namespace, volume, owner=None):
+    """A bound claim, after its volume, which every node can reach."""
+    access, annotations = ["ReadWriteMany"], {"pv.kubernetes.io/bind-completed": "yes"}
+    spec = claim_spec(access) | {"volumeName": volume}
+    claim = resource(
+        "v1", "PersistentVolumeClaim", name, namespace=namespace, annotations=annotations, spec=spec
+    )
+    if owner:
+        names = {key: owner["metadata"][key] for key in ("name", "uid")}
+        claim["metadata"]["ownerReferences"] = [
+            {"apiVersion": "v1", "kind": "Pod", "controller": True, **names}
+        ]
+    source = {
+        "accessModes": access,
+        "capacity": {"storage": "1Gi"},
+        "nfs": {"server": "files.invalid", "path": "/"},
+    }
+    return resource("v1", "PersistentVolume", volume, spec=source), claim | {"status": {"phase": "Bound"}}
+
+
 def claim_spec(access):
     return {"accessModes": access, "resources": {"requests": {"storage": "1Gi"}}}
 

@@ -20,7 +20,9 @@ def schemaless(group, version, kind, scope="Namespaced"):
 
 def in_folder(folder):
     documents = (
-        doc for file in sorted(folder.glob("*.yaml")) for doc in yaml.load_all(file.read_text(), yaml.CSafeLoader)
+        doc
+        for file in sorted(folder.glob("*.yaml"))
+        for doc in yaml.load_all(file.read_text(), yaml.CSafeLoader)
     )
     return [{key: value for key, value in doc.items() if key != "status"} for doc in documents if doc]
 

@@ -1,6 +1,7 @@
 """Changes that together make a pod fit one node. One change can break another rule, so each is tried."""
 
 from contextlib import ExitStack
+from math import ceil
 
 from msgspec.structs import replace
 
@@ -58,7 +59,7 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
         return None
     scopes = (each.scope.node_labels for each in schedulers.serving(spec.scheduler))
     labels = [*map(str, wanted), *next((["=".join(scope[0])] for scope in scopes if scope), [])]
-    amounts = describe_all(without_pod_slots(spec.requests))
+    amounts = describe_all(without_pod_slots(spec.requests), ceil)
     parts = amounts and f"with {amounts}", labels and f"that matches {', '.join(labels)}"
     reach = f"that can reach the claim {pod.claims[0]}" if pod.claims else ""
     return " ".join(each for each in ("add a node", *parts, reach) if each)

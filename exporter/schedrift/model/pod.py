@@ -7,7 +7,7 @@ from msgspec import field
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import Command, ComponentInfo
 from schedrift.model.node import Taint
-from schedrift.model.resources import Resources
+from schedrift.model.resources import NOTHING, Resources
 from schedrift.model.selectors import NodeTerm, Selector
 from schedrift.model.values import Value
 
@@ -104,6 +104,8 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     per_node: bool = False
     # Integrations derive these from annotations that are not kept. See `Conventions.pod_marks`.
     marks: tuple[str, ...] = ()
+    # The pod's RuntimeClass adds this part of `requests`.
+    overhead: Resources = NOTHING
 
     @property
     def selector_keys(self) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Amounts of resources in the scheduler's own units: millicores for CPU, whole units for the rest."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
@@ -10,6 +10,7 @@ from schedrift.model.values import FrozenMap, share
 
 Resources = FrozenMap[int]
 NOTHING = Resources()
+Rounding = Callable[[Fraction], int]
 
 # Schedulers hold amounts in 64 bits.
 LARGEST_AMOUNT = 2**63 - 1
@@ -85,21 +86,21 @@ def from_base_units(name: str, amount: float) -> int:
     return round(max(min(amount * 1000 if name == "cpu" else amount, LARGEST_AMOUNT), -LARGEST_AMOUNT))
 
 
-def number(name: str, amount: int) -> str:
-    """Formats an amount, as in `2.5` for CPU and `1.5Gi` for bytes."""
+def number(name: str, amount: int, rounding: Rounding = round) -> str:
+    """Formats an amount, as in `2.5` for CPU and `1.5Gi` for bytes. Advice rounds to the side that works."""
     if name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
         for suffix, size in reversed(_BINARY.items()):
             if abs(amount) >= size:
-                return f"{round(amount / size, 3):g}{suffix}"
+                return f"{rounding(Fraction(1000 * amount, size)) / 1000:.7g}{suffix}"
     return str(in_base_units(name, amount))
 
 
-def describe(name: str, amount: int) -> str:
+def describe(name: str, amount: int, rounding: Rounding = round) -> str:
     """Formats an amount with its resource, as in `3 CPUs` and `1Gi memory`."""
-    figure = number(name, amount)
+    figure = number(name, amount, rounding)
     noun = {"cpu": "CPU", "pods": "pod slot"}.get(name)
     return f"{figure} {noun}{'' if figure == '1' else 's'}" if noun else f"{figure} {name}"
 
 
-def describe_all(amounts: Mapping[str, int]) -> str:
-    return ", ".join(describe(name, amount) for name, amount in sorted(amounts.items()))
+def describe_all(amounts: Mapping[str, int], rounding: Rounding = round) -> str:
+    return ", ".join(describe(name, amount, rounding) for name, amount in sorted(amounts.items()))

@@ -160,7 +160,9 @@ class Stage:
         }
         for each in self._api.list("Pod"):
             name = each["metadata"]["name"]
-            states.setdefault(short_name(name), State(True, {}, 1)).nodes[_member(name)] = each["spec"].get("nodeName")
+            states.setdefault(short_name(name), State(True, {}, 1)).nodes[_member(name)] = each["spec"].get(
+                "nodeName"
+            )
         return states
 
 

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from schedrift.checks.jobs.job import MOST_HOLDERS
-from schedrift.checks.jobs.placer import Placer, slots_in
+from schedrift.checks.jobs.node_choices import slots_in
+from schedrift.checks.jobs.placer import Placer
 from schedrift.fit import NodeSet
 from schedrift.model import Node, Pod, Reason
 from schedrift.model.resources import beyond, times

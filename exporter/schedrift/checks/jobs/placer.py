@@ -2,22 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 
 from msgspec.structs import replace
 
 from schedrift.checks.jobs.job import Gang, Members
+from schedrift.checks.jobs.node_choices import NODES_COMPARED, NodeChoice, Wanted, worst
 from schedrift.checks.jobs.steps import Steps
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot, Verdict
 from schedrift.model import Pod
 
 _STEPS_TO_FILTER, _STEPS_TO_MOVE, _STEPS_TO_COUNT = 60, 40, 15
-_NODES_COMPARED = 16
-
-
-def slots_in(free: Mapping[str, int], requests: Mapping[str, int]) -> int:
-    return max(min(free.get(name, 0) // amount for name, amount in requests.items()), 0)
 
 
 def is_independent(pod: Pod) -> bool:
@@ -31,6 +26,8 @@ class Placer:
     def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName, steps: Steps) -> None:
         self.snapshot, self.schedulers, self.steps = snapshot, schedulers, steps
         self.assumed: list[Pod] = []
+        # This counts the pods that had several nodes to choose from.
+        self.choices_made = 0
         self._generation = snapshot.generation
         self._verdicts: dict[Pod, Verdict] = {}
         self._slots: dict[Members, int] = {}
@@ -66,14 +63,14 @@ class Placer:
         """Whether the gang lacks room wherever its pods are put."""
         return not gang.is_met([self.slots(each) for each in gang.members])
 
-    def place(self, sample: Pod, job: str, others: Sequence[Pod] = ()) -> bool:
-        """We cannot foresee the scheduler's choice, so the pod goes where it leaves `others` least room."""
+    def place(self, sample: Pod, job: str, others: Sequence[Pod] = (), choose: NodeChoice = worst) -> bool:
+        """`others` are the pods whose room the choice of a node may matter to."""
         verdict = self.verdict(sample)
         if not (nodes := verdict.fits | verdict.unsure):
             return False
         self.steps.spend(2 * _STEPS_TO_MOVE)
         named = sample if sample.name else replace(sample, key=job)
-        self.assumed.append(self.snapshot.assume_pod(named, self._worst_node(sample, nodes, others)))
+        self.assumed.append(self.snapshot.assume_pod(named, self._node(sample, nodes, others, choose)))
         return True
 
     def take_back(self, kept: int) -> None:
@@ -92,27 +89,13 @@ class Placer:
             finally:
                 self.take_back(kept)
 
-    def _worst_node(self, pod: Pod, nodes: NodeSet, others: Sequence[Pod]) -> str:
-        snapshot = self.snapshot
-        wanted = [(each.spec.requests, self.verdict(each).fits & nodes) for each in others]
-        contested = next((both for _, both in wanted if both), 0)
-        if not contested:
-            return snapshot.nodes.first(nodes).name
-
-        def harm(node: str) -> tuple[int, float]:
-            free, bit = snapshot.free[node], snapshot.nodes.named([node])
-            left = {name: amount - pod.spec.requests.get(name, 0) for name, amount in free.items()}
-            lost = (slots_in(free, asked) - slots_in(left, asked) for asked, fits in wanted if fits & bit)
-            # Where no slot is lost yet, the next pod is likeliest to cost one where least is to spare.
-            asked = next(asked for asked, fits in wanted if fits & bit)
-            whole = slots_in(left, asked)
-            return sum(lost), -min(left[name] / amount - whole for name, amount in asked.items())
-
-        for _, fits in wanted:
-            contested |= fits
-        compared = [each.name for each in islice(snapshot.nodes.members(contested), _NODES_COMPARED)]
-        self.steps.spend(10 * len(compared) * len(wanted))
-        return max(compared, key=harm)
+    def _node(self, pod: Pod, nodes: NodeSet, others: Sequence[Pod], choose: NodeChoice) -> str:
+        wanted = [Wanted(each.spec.requests, self.verdict(each).fits & nodes) for each in others]
+        if not others or nodes.bit_count() == 1:
+            return self.snapshot.nodes.first(nodes).name
+        self.choices_made += 1
+        self.steps.spend(10 * min(nodes.bit_count(), NODES_COMPARED) * len(wanted))
+        return choose(self.snapshot, pod.spec.requests, nodes, wanted)
 
     def _forget_if_changed(self) -> None:
         if self._generation != self.snapshot.generation:

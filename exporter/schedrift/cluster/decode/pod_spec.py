@@ -9,6 +9,7 @@ import msgspec
 from schedrift.cluster.decode import pod_wire as wire
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
+from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.requests import OLDER, TODAY, Request
 from schedrift.cluster.decode.wire import LabelSelector, Wire, condition
 from schedrift.model import (
@@ -24,6 +25,7 @@ from schedrift.model import (
     Value,
     share,
 )
+from schedrift.model.resources import in_scheduler_units
 
 V = TypeVar("V", bound=Value)
 
@@ -105,6 +107,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         task=inputs.task,
         per_node=inputs.per_node,
         marks=inputs.marks,
+        overhead=in_scheduler_units(exact(spec.overhead)),
     )
     return share(value)
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from math import ceil, floor
 
 from msgspec.structs import replace
 
@@ -22,7 +23,8 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
 
 def overcommitted(resource: str, snapshot: Snapshot) -> Rejection:
     def change(node: Node) -> Change:
-        return Change((f"free {describe(resource, -snapshot.free[node.name][resource])} on {node.name}",))
+        excess = -snapshot.free[node.name][resource]
+        return Change((f"free {describe(resource, excess, ceil)} on {node.name}",))
 
     return Rejection(snapshot.overcommitted(resource), lambda _: f"is overcommitted in {resource}", change)
 
@@ -66,10 +68,11 @@ def _change(resource: str, needed: int, pod: Pod, node: Node, snapshot: Snapshot
     movable = (each for each in users if each is not kept and not each.spec.per_node)
     is_too_small = sum(each.spec.requests[resource] for each in movable) < lacking
     if is_too_small:
-        way = f"give {node.name} another {describe(resource, lacking)}"
+        way = f"give {node.name} another {describe(resource, lacking, ceil)}"
     else:
         keeping = f", keeping {kept.key}" if kept else ""
-        way = f"free {describe(resource, lacking)} on {node.name}{keeping}"
-    smaller = [f"request at most {describe(resource, free)}"] if free > 0 else []
+        way = f"free {describe(resource, lacking, ceil)} on {node.name}{keeping}"
+    left = free - pod.spec.overhead.get(resource, 0)
+    smaller = [f"request at most {describe(resource, left, floor)}"] if left > 0 else []
     spec = replace(pod.spec, requests=resources({**pod.spec.requests, resource: max(free, 0)}))
     return Change((way, *smaller), spec, suggests_new_node=is_too_small)

@@ -9,6 +9,16 @@ from schedrift.model import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     for name in pod.claims:
         yield from _filter_by_claim(name, pod, snapshot)
+        yield from _filter_by_users(name, pod, snapshot)
+
+
+def _filter_by_users(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
+    key = f"{pod.namespace}/{name}"
+    claim = (snapshot.cluster.claims or {}).get(key)
+    if claim and claim.single_pod and (users := snapshot.claim_users.get(key)):
+        change = Change((f"stop {', '.join(sorted(users))}",), gone=(*users.values(),))
+        problem = f"claim {name} is ReadWriteOncePod and used by {min(users)}"
+        yield Rejection.alike(snapshot.nodes.all, problem, change)
 
 
 def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
@@ -28,9 +38,6 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
         yield refuse("has lost its volume" if claim.lost else "is being deleted", f"recreate the claim {key}")
     elif name not in pod.spec.claims and claim.owner_uid != pod.uid:
         yield refuse("was not made for this pod's ephemeral volume", f"delete the claim {key}")
-    elif claim.single_pod and (users := snapshot.claim_users.get(key)):
-        user = min(users)
-        yield refuse(f"is ReadWriteOncePod and used by {user}", f"stop {user}")
     elif not claim.bound:
         if unknown := _may_bind_later(claim, snapshot):
             yield Unknown(everywhere, unknown)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from schedrift.checks.jobs.job import Obstacle
+from schedrift.checks.jobs.node_choices import CHOICES, NodeChoice
 from schedrift.checks.jobs.room import Room
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
 from schedrift.checks.schedulers import Scheduler
@@ -61,14 +62,20 @@ class Instance:
     def together(self, jobs: Sequence[GroupJob]) -> Iterator[tuple[GroupJob, list[Obstacle]]]:
         rules, course, chosen = self.likely_rules[0], Course(), set(jobs)
         with self._trial(course):
-            for job in Session(rules, course, [each for each in self.jobs if each in chosen], None).turns():
+            for job in Session(rules, course, [each for each in self.jobs if each in chosen]).turns():
                 yield job, rules.obstacles(job, course)
 
     def attempt(self, job: GroupJob, ended: Ended) -> Outcome:
-        outcomes = (self._attempt(job, ended, rules) for rules in self.likely_rules)
-        return next((each for each in outcomes if not each.starts), Outcome(starts=True))
+        for rules in self.likely_rules:
+            for choose in CHOICES:
+                made = self._placer.choices_made
+                if not (outcome := self._attempt(job, ended, rules, choose)).starts:
+                    return outcome
+                if self._placer.choices_made == made:
+                    break
+        return Outcome(starts=True)
 
-    def _attempt(self, job: GroupJob, ended: Ended, rules: Rules) -> Outcome:
+    def _attempt(self, job: GroupJob, ended: Ended, rules: Rules, choose: NodeChoice) -> Outcome:
         course = Course(ended)
         with self._trial(course):
             # Advice must also hold if the resourcequota plugin is on and has not shown itself.
@@ -76,7 +83,7 @@ class Instance:
                 breach := next(self.quotas.breaches(job, course.quota_changes, by_plugin=True), None)
             ):
                 return Outcome.of([self.quotas.obstacle(job, breach, ended)])
-            session = Session(rules, course, self.jobs, job)
+            session = Session(rules, course, self.jobs, job, choose)
             session.place_lone_pods(self._lone_pods)
             reached = any(each is job for each in session.turns())
             obstacles = rules.obstacles(job, course)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
-from math import floor
+from math import ceil, floor
 from typing import NamedTuple
 
 from schedrift.checks.jobs.holders import Holders
@@ -110,7 +110,7 @@ class Limits:
             limit = f"{name} can have {describe(resource, most)}, {why}"
         need = f"it needs {number(resource, amount)}"
         if column is None or amount > most:
-            change = f"raise the capability of queue {account} to {describe(resource, amount)} or more"
+            change = f"raise the capability of queue {account} to {describe(resource, amount, ceil)} or more"
             return Obstacle(Reason.QUEUE, f"{limit}; {need}", change=change if is_stated else "")
         held = self._ledger.sum(column, account)[resource]
         reservers = self._ranked(Column.RESERVED, account, resource) if column is Column.COMMITTED else {}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from math import ceil
 from typing import NamedTuple
 
 from schedrift.checks.jobs.holders import Holders
@@ -12,7 +13,7 @@ from schedrift.integrations.volcano.jobs.groups import GroupJob
 from schedrift.integrations.volcano.jobs.resources import QUOTAS, ResourceQuota
 from schedrift.integrations.volcano.resources import POD_GROUPS
 from schedrift.model import Cluster, Pod, Reason, total_requests
-from schedrift.model.resources import NOTHING, number
+from schedrift.model.resources import NOTHING, Rounding, number
 
 # These are changes to what the quotas of each namespace count, in thousandths.
 Changes = Mapping[str, Counter[str]]
@@ -67,7 +68,7 @@ class Quotas:
             message += f"; it needs {shown(needed)}"
         if breach.is_for_good:
             return Obstacle(
-                Reason.QUOTA, message, change=f"raise {name} in {quota} to {shown(used + needed)}"
+                Reason.QUOTA, message, change=f"raise {name} in {quota} to {shown(used + needed, ceil)}"
             )
         gone = {job.key, *ended}
         users = {key: amount for key, amount in self._users(job.namespace, name).items() if key not in gone}
@@ -111,5 +112,6 @@ def _resource(name: str) -> str:
     return name.removeprefix("requests.").removeprefix("limits.").removeprefix("count/")
 
 
-def _shown(name: str, thousandths: int) -> str:
-    return number(resource := _resource(name), thousandths if resource == "cpu" else thousandths // 1000)
+def _shown(name: str, thousandths: int, rounding: Rounding = round) -> str:
+    resource = _resource(name)
+    return number(resource, thousandths if resource == "cpu" else thousandths // 1000, rounding)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+from schedrift.checks.jobs.node_choices import NodeChoice, worst
 from schedrift.integrations.volcano.jobs.groups import GroupJob
 from schedrift.integrations.volcano.jobs.ledger import Amounts
 from schedrift.integrations.volcano.jobs.rules import Course, Rules
@@ -20,10 +21,15 @@ class Session:
     """Run it inside a trial of the ledger and of the placer."""
 
     def __init__(
-        self, rules: Rules, course: Course, jobs: Sequence[GroupJob], target: GroupJob | None
+        self,
+        rules: Rules,
+        course: Course,
+        jobs: Sequence[GroupJob],
+        target: GroupJob | None = None,
+        choose: NodeChoice = worst,
     ) -> None:
-        """`jobs` are in Volcano's order. Where Volcano or chance has a choice, it goes against `target`."""
-        self._rules, self._course, self._target = rules, course, target
+        """`jobs` are in Volcano's order. Where chance decides, it goes against `target`."""
+        self._rules, self._course, self._target, self._choose = rules, course, target, choose
         self._limits, self._ledger, self._placer = rules.limits, rules.limits.plugin.ledger, rules.room.placer
         self._placer.steps.spend(2 * len(jobs))
         self._lines: dict[str, list[GroupJob]] = defaultdict(list)
@@ -56,7 +62,7 @@ class Session:
         for sample, keys in pods:
             self._placer.steps.spend(2)
             for key in keys:
-                if key not in self._course.ended and not self._placer.place(sample, key, self._rivalled):
+                if key not in self._course.ended and not self._place_pod(sample, key):
                     break
 
     def _enqueue(self) -> Iterator[GroupJob]:
@@ -116,9 +122,7 @@ class Session:
             while placed[position] < number:
                 with_it = total((taken, sample.spec.requests))
                 asked = {name: with_it[name] for name in sample.spec.requests}
-                if any(self._limits.at_allocation(job.queue, asked)) or not placer.place(
-                    sample, job.key, self._rivalled
-                ):
+                if any(self._limits.at_allocation(job.queue, asked)) or not self._place_pod(sample, job.key):
                     break
                 placed[position], taken = placed[position] + 1, with_it
                 if gang.is_met(placed):
@@ -127,6 +131,9 @@ class Session:
                     return True
         placer.take_back(kept)
         return False
+
+    def _place_pod(self, sample: Pod, holder: str) -> bool:
+        return self._placer.place(sample, holder, self._rivalled, self._choose)
 
     def _book_allocation(self, job: GroupJob, taken: Amounts) -> None:
         before = self._ledger.standings[job.key]

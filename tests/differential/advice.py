@@ -1,0 +1,97 @@
+"""Follows the "smallest change" for random pods, and sees whether the real kube-scheduler then binds them.
+
+Exits with 1 if it ever does not.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.differential.clusters import random_cluster
+from tests.differential.dice import Dice
+from tests.differential.follower import Follower, alternatives, key_of
+from tests.differential.oracle import NO_PREEMPTION, post, stored
+from tests.harness.control_plane import ControlPlane
+from tests.harness.schedulers import KubeScheduler
+from tests.harness.waiting import eventually
+from tests.offline.kit.cli import explain
+
+PODS_A_CLUSTER = 70
+# The changes stay, so most pods that were bound stay too, to keep the cluster full.
+_STAYING = 0.7
+
+
+def follow_all(seed, directory):
+    """Returns how often each way was followed, and a report of each pod that was not bound."""
+    cluster, dice, counts, unbound = random_cluster(seed, PODS_A_CLUSTER), Dice(seed), Counter(), []
+    # Nominated pods would be bound at once, so they are left out. So are the claims that pods own.
+    waiting = [each for each in cluster.objects if each["kind"] == "Pod" and "nodeName" not in each["spec"]]
+    rest = [
+        each for each in cluster.objects if each not in waiting and "ownerReferences" not in each["metadata"]
+    ]
+    terminating = [each for each in cluster.terminating if each in rest]
+    with ControlPlane(directory, flags=cluster.server_flags) as plane:
+        api = plane.api
+        post(api, dataclasses.replace(cluster, objects=rest, terminating=terminating))
+        KubeScheduler(plane, config=NO_PREEMPTION | {"podMaxBackoffSeconds": 1})
+        for pod in (each for each in waiting if "status" not in each):
+            api.create(pod)
+            eventually(lambda pod=pod: api.node_of(pod) or api.refusal_of(pod), every=0.02)
+            if not api.node_of(pod):
+                unbound += _follow(api, dice, pod, counts)
+            if not (api.node_of(pod) and dice.chance(_STAYING)):
+                api.delete(pod)
+    return counts, unbound
+
+
+def _follow(api, dice, pod, counts):
+    answer, follower = explain(stored(api), key_of(pod)), Follower(api, dice, pod)
+    ways = [dice.choice(alternatives(change)) for change in answer["smallest_change"]]
+    counts.update(["pods", *map(follower.follow, ways)] if ways else [f"no advice, {answer['verdict']}"])
+    if follower.pod != pod:
+        _recreate(api, follower.pod)
+    if ways and not _is_bound(api, pod, within=3):
+        # kube-scheduler overlooks some deletions, and then tries the pod again only after five minutes.
+        _recreate(api, follower.pod)
+        counts["bound at a later try"] += (is_bound := _is_bound(api, pod, within=15))
+        if not is_bound:
+            return [f"{key_of(pod)} after {ways}: {api.refusal_of(pod)}"]
+    return []
+
+
+def _is_bound(api, pod, within):
+    with contextlib.suppress(AssertionError):
+        return bool(eventually(lambda: api.node_of(pod), timeout=within, every=0.02))
+    return False
+
+
+def _recreate(api, pod):
+    old = api.delete(pod)["metadata"]["uid"]
+    new = api.create(pod)["metadata"]["uid"]
+    for claim in api.list("PersistentVolumeClaim"):
+        if owners := [each for each in claim["metadata"].get("ownerReferences", ()) if each["uid"] == old]:
+            api.patch(claim, {"metadata": {"ownerReferences": [owners[0] | {"uid": new}]}})
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.differential.advice", description=__doc__)
+    parser.add_argument("--pods", type=int, default=100, help="how many to advise (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=1, help="of the first cluster; the others count up")
+    options = parser.parse_args()
+
+    totals, seed = Counter(), options.seed
+    while totals["pods"] < options.pods:
+        with tempfile.TemporaryDirectory(prefix="schedrift-advice-") as scratch:
+            counts, unbound = follow_all(seed, Path(scratch))
+        print(f"seed {seed}: {counts['pods']} pods were advised", *unbound, sep="\n  ", flush=True)
+        totals, seed = totals + counts + Counter({"not bound": len(unbound)}), seed + 1
+    print(*(f"{number:6,} {name}" for name, number in totals.most_common()), sep="\n")
+    return 1 if totals["not bound"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
