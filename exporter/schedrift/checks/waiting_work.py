@@ -18,7 +18,7 @@ from schedrift.fit import Snapshot
 from schedrift.model import Cluster, Finding, FrozenMap, QueueUsage, Reason, Waiting, WaitingJob
 from schedrift.model.resources import Resources
 
-_FEW_JOBS = 100
+_FEW_JOBS, _TOO_MANY_TO_SEARCH = 100, 500
 _OF_A_WHOLE_JOB = (Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
 
 
@@ -76,7 +76,8 @@ def look_at(
 
 def _depth_of_an_audit(jobs: int) -> Depth:
     """Each attempt costs more the more jobs wait, and so does the rest of the audit."""
-    return Depth(each=300_000, in_all=1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS))
+    in_all = 1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS)
+    return Depth(each=300_000, in_all=in_all if jobs < _TOO_MANY_TO_SEARCH else 0)
 
 
 def _policies(placer: Placer, schedulers: SchedulersByName) -> Iterator[tuple[JobPolicy, set[str]]]:

@@ -1,3 +1,5 @@
+from collections.abc import Hashable
+
 from msgspec.structs import replace
 
 from schedrift.fit.snapshot import Snapshot
@@ -18,3 +20,15 @@ class AnonymousPods:
             spec = replace(pod.spec, group="", task="")
             spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)
         return Pod(f"{pod.namespace}/", pod.namespace, "", "", self._snapshot.pods.labels(pod), spec, status)
+
+
+def is_independent(pod: Pod) -> bool:
+    """Whether the pod's replicas compete for nothing but resources."""
+    return not (pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims)
+
+
+def likeness(anonymous: Pod, snapshot: Snapshot) -> Hashable:
+    """Nominees aside, pods with one likeness have one verdict. Few rules read a namespace or a label."""
+    if is_independent(anonymous) and not any(snapshot.pods.repelling(anonymous)):
+        return anonymous.spec, anonymous.status
+    return anonymous

@@ -53,4 +53,4 @@ def _at_its_best(gang: Gang) -> Gang:
         spec = replace(members.sample.spec, tolerations=(Toleration(operator="Exists"),))
         return members._replace(sample=replace(members.sample, spec=spec))
 
-    return gang._replace(members=tuple(map(tolerant, gang.members)))
+    return dataclasses.replace(gang, members=tuple(map(tolerant, gang.members)))

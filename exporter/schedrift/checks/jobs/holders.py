@@ -9,6 +9,7 @@ from schedrift.checks.jobs.job import MOST_HOLDERS
 from schedrift.checks.jobs.node_choices import slots_in
 from schedrift.checks.jobs.placer import Placer
 from schedrift.fit import NodeSet
+from schedrift.fit.until_changed import UntilChanged
 from schedrift.model import Node, Pod, Reason
 from schedrift.model.resources import beyond, times
 
@@ -26,8 +27,7 @@ class _Option(NamedTuple):
 class Holders:
     def __init__(self, placer: Placer, jobs: Collection[str]) -> None:
         self._placer, self._snapshot, self._jobs = placer, placer.snapshot, jobs
-        self._generation = self._snapshot.generation
-        self._known: dict[tuple[str, NodeSet], tuple[str, ...]] = {}
+        self._known: UntilChanged[tuple[str, NodeSet], tuple[str, ...]] = UntilChanged(self._snapshot)
 
     def name(self, pod: Pod) -> str | None:
         """None stands for a pod that nobody should be told to end."""
@@ -49,9 +49,7 @@ class Holders:
 
     def of(self, resource: str, nodes: NodeSet) -> tuple[str, ...]:
         """Some holders of the resource on those nodes: terminating pods, and then those beside most room."""
-        if self._generation != self._snapshot.generation:
-            self._generation, self._known = self._snapshot.generation, {}
-        if (resource, nodes) not in self._known:
+        if (resource, nodes) not in (known := self._known.current):
             found: dict[str, None] = {}
             for node in islice(self._likeliest(resource, nodes), _NODES_LOOKED_AT):
                 held = self._held_on(node)
@@ -59,10 +57,8 @@ class Holders:
                 found |= dict.fromkeys(sorted(amounts, key=lambda name: (-amounts[name], name)))
                 if len(found) > MOST_HOLDERS:
                     break
-            self._known[resource, nodes] = tuple(
-                sorted(found, key=lambda name: not self.is_terminating(name))
-            )
-        return self._known[resource, nodes]
+            known[resource, nodes] = tuple(sorted(found, key=lambda name: not self.is_terminating(name)))
+        return known[resource, nodes]
 
     def in_the_way(self, sample: Pod, nodes: NodeSet) -> tuple[str, ...]:
         """Some holders of anything that keeps one more such pod off those nodes."""

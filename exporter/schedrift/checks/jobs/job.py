@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from schedrift.model import Owner, Pod, Reason
@@ -30,7 +31,8 @@ class KnownBy(Enum):
     TOTAL = auto()
 
 
-class Gang(NamedTuple):
+@dataclass(frozen=True)
+class Gang:
     """The pods that wait, in the order in which they are tried, and how many must be placed at once."""
 
     members: tuple[Members, ...]
@@ -47,7 +49,7 @@ class Gang(NamedTuple):
             by_role[members.role] += number
         return all(by_role[role] >= least for role, least in self.missing_by_role)
 
-    @property
+    @cached_property
     def needed(self) -> list[int]:
         """How many of each of `members` make up the minimum."""
         least, numbers = dict(self.missing_by_role), []
@@ -58,8 +60,8 @@ class Gang(NamedTuple):
             numbers[position] += max(min(members.number - numbers[position], self.missing - sum(numbers)), 0)
         return numbers
 
-    @property
-    def least_requests(self) -> dict[str, int]:
+    @cached_property
+    def least_requests(self) -> Mapping[str, int]:
         pairs = zip(self.members, self.needed, strict=True)
         return total(times(members.sample.spec.requests, number) for members, number in pairs if number)
 

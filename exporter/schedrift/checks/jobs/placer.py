@@ -1,6 +1,6 @@
 """Places the pods of gangs on a snapshot, and takes them off again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -10,14 +10,11 @@ from schedrift.checks.jobs.node_choices import NODES_COMPARED, NodeChoice, Wante
 from schedrift.checks.jobs.steps import Steps
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot, Verdict
+from schedrift.fit.anonymous_pods import likeness
+from schedrift.fit.until_changed import UntilChanged
 from schedrift.model import Pod
 
 _STEPS_TO_FILTER, _STEPS_TO_MOVE, _STEPS_TO_COUNT = 60, 40, 15
-
-
-def is_independent(pod: Pod) -> bool:
-    """Whether the pod's replicas compete for nothing but resources."""
-    return not (pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims)
 
 
 class Placer:
@@ -28,24 +25,23 @@ class Placer:
         self.assumed: list[Pod] = []
         # This counts the pods that had several nodes to choose from.
         self.choices_made = 0
-        self._generation = snapshot.generation
-        self._verdicts: dict[Pod, Verdict] = {}
-        self._slots: dict[Members, int] = {}
+        self._verdicts: UntilChanged[Hashable, Verdict] = UntilChanged(snapshot)
+        self._slots: UntilChanged[Members, int] = UntilChanged(snapshot)
 
     def verdict(self, sample: Pod) -> Verdict:
-        self._forget_if_changed()
-        if (verdict := self._verdicts.get(sample)) is None:
+        key = likeness(sample, self.snapshot)
+        if (verdict := self._verdicts.current.get(key)) is None:
             self.steps.spend(_STEPS_TO_FILTER + 5 * len(sample.spec.requests))
             verdict = self.schedulers.verdict(sample, self.snapshot, thorough=True, heeds_nominees=False)
-            self._verdicts[sample] = verdict
+            self._verdicts.current[key] = verdict
         return verdict
 
     def slots(self, members: Members) -> int:
         """How many of them there is room for. Rules between them may allow fewer."""
-        self._forget_if_changed()
-        if (known := self._slots.get(members)) is None:
+        if (known := self._slots.current.get(members)) is None:
             verdict, requests = self.verdict(members.sample), members.sample.spec.requests
-            known = self._slots[members] = self.count(requests, verdict.fits | verdict.unsure, members.number)
+            known = self.count(requests, verdict.fits | verdict.unsure, members.number)
+            self._slots.current[members] = known
         return known
 
     def count(self, requests: Mapping[str, int], nodes: NodeSet, most: int) -> int:
@@ -96,9 +92,3 @@ class Placer:
         self.choices_made += 1
         self.steps.spend(10 * min(nodes.bit_count(), NODES_COMPARED) * len(wanted))
         return choose(self.snapshot, pod.spec.requests, nodes, wanted)
-
-    def _forget_if_changed(self) -> None:
-        if self._generation != self.snapshot.generation:
-            self._generation = self.snapshot.generation
-            self._verdicts.clear()
-            self._slots.clear()

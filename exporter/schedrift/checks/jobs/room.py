@@ -1,14 +1,16 @@
 """What keeps a gang off the nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from schedrift.checks.jobs.holders import Holders
 from schedrift.checks.jobs.job import Gang, Job, Members, Obstacle
-from schedrift.checks.jobs.placer import Placer, is_independent
+from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.smallest_change import smallest_change
 from schedrift.fit import NodeSet, Verdict, union
+from schedrift.fit.anonymous_pods import is_independent, likeness
 from schedrift.fit.closest import closest, nearest_miss
+from schedrift.fit.until_changed import UntilChanged
 from schedrift.fit.work_budget import TOO_COSTLY
 from schedrift.model import Pod, Reason
 from schedrift.model.resources import describe, number
@@ -27,9 +29,21 @@ def usable_nodes(sample: Pod, placer: Placer) -> NodeSet:
 class Room:
     def __init__(self, placer: Placer, holders: Holders) -> None:
         self.placer, self.holders, self._snapshot = placer, holders, placer.snapshot
+        self._obstacles: UntilChanged[Hashable, list[Obstacle]] = UntilChanged(placer.snapshot)
+        self._shortages: UntilChanged[Hashable, str | None] = UntilChanged(placer.snapshot)
 
     def obstacles(self, job: Job) -> list[Obstacle]:
         """With none, the gang fits wherever its first pods are put."""
+        gang = job.gang
+        members = tuple((likeness(sample, self._snapshot), *rest) for sample, *rest in gang.members)
+        # A job is never told to end itself.
+        own = job.key if any(pod.node for pod in self.holders.pods(job.key)) else None
+        key = members, gang.missing, gang.missing_by_role, own
+        if (known := self._obstacles.current.get(key)) is None:
+            known = self._obstacles.current[key] = self._find_obstacles(job)
+        return known
+
+    def _find_obstacles(self, job: Job) -> list[Obstacle]:
         gang, placer = job.gang, self.placer
         if placer.is_short(gang):
             slots = map(placer.slots, gang.members)
@@ -81,26 +95,32 @@ class Room:
         nodes, requests = usable_nodes(sample, self.placer), sample.spec.requests
         of_role = f" of the role {role}" if role and job.gang.members[1:] else ""
         # Devices are named first, since they are what people count.
-        short = [
-            name
-            for name in sorted(requests, key=lambda name: "/" not in name)
-            if nodes and self.placer.count({name: requests[name]}, nodes, needed) < needed
-        ]
+        names = sorted(requests, key=lambda name: "/" not in name) if nodes else ()
+        short = {
+            name: words for name in names if (words := self._shortage(name, requests[name], needed, nodes))
+        }
         large = self._large_enough(sample, nodes)
-        for name in short:
+        for position, (name, figures) in enumerate(short.items()):
             holders = self.holders.of(name, large)
             leaving = some([*filter(self.holders.is_terminating, holders)])
-            message = self._figures(name, requests[name], needed, nodes) + of_role
+            message = figures + of_role
             yield Obstacle(
                 Reason.RESOURCES,
                 message + (f"; more comes free when the terminating {leaving} is gone" if leaving else ""),
                 holders,
                 partial(self.holders.enough, sample, needed - room, name, large, job.key),
-                "" if large or name != short[0] else self._change(sample),
+                "" if large or position else self._change(sample),
             )
         if not short:
             lead = f"only {room} of the {needed} pods{of_role} that it needs fit"
             yield self._rejected(job, sample, lead if room else f"a pod{of_role} fits no node", needed - room)
+
+    def _shortage(self, resource: str, amount: int, pods: int, nodes: NodeSet) -> str | None:
+        """None means that the nodes have room for so many pods, by this resource alone."""
+        if (key := (resource, amount, pods, nodes)) not in (known := self._shortages.current):
+            is_short = self.placer.count({resource: amount}, nodes, pods) < pods
+            known[key] = self._figures(*key) if is_short else None
+        return known[key]
 
     def _figures(self, resource: str, amount: int, pods: int, nodes: NodeSet) -> str:
         free, largest = (

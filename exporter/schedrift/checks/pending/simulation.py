@@ -1,14 +1,14 @@
 """Simulates the scheduling of all waiting pods, so that no two of them are promised the same room."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import NodeSet, Snapshot, Verdict
-from schedrift.fit.anonymous_pods import AnonymousPods
+from schedrift.fit.anonymous_pods import AnonymousPods, likeness
 from schedrift.fit.closest import closest, nearest_miss
 from schedrift.fit.pod_index import as_read_while_waiting
 from schedrift.model import SCHEDULER_ERROR, Pod, Reason
@@ -35,7 +35,7 @@ class Simulation:
     def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName) -> None:
         self._snapshot, self._schedulers = snapshot, schedulers
         self._policies: dict[type[WaitPolicy], WaitPolicy] = {}
-        self._verdicts: dict[Pod, tuple[Verdict, str]] = {}
+        self._verdicts: dict[Hashable, tuple[Verdict, str]] = {}
         self._generation = snapshot.generation
         self._anonymous = AnonymousPods(snapshot)
         self._fitting_nowhere: dict[str, tuple[Verdict, str]] = {}
@@ -146,11 +146,11 @@ class Simulation:
         snapshot = self._snapshot
         if self._generation != snapshot.generation or len(self._verdicts) > 1000:
             self._verdicts.clear()
-        # The rules get the very value that keys their verdict, so the key omits nothing that they read.
-        key = pod if pod.key in snapshot.nominations.node_of else self._anonymous.of(pod, pod.status)
+        sample = pod if pod.key in snapshot.nominations.node_of else self._anonymous.of(pod, pod.status)
+        key = sample if snapshot.nominations.nodes else likeness(sample, snapshot)
         if (known := self._verdicts.get(key)) is None:
-            verdict = self._schedulers.verdict(key, snapshot)
-            known = self._verdicts[key] = verdict, self._why_not(key, verdict) if verdict.reason else ""
+            verdict = self._schedulers.verdict(sample, snapshot)
+            known = self._verdicts[key] = verdict, self._why_not(sample, verdict) if verdict.reason else ""
             self._generation = snapshot.generation
         return known
 

@@ -1,8 +1,8 @@
 """Each PodGroup with its pods, and the gang that waits in it."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ _UNTRIED = PodStatus()
 _RULES_OF_A_TEMPLATE = "the volumes, or rules between pods, of pods that do not exist yet"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class GroupJob(Job):
     group: PodGroup
     priority: int
@@ -97,7 +97,7 @@ class GroupReader:
             members, max(group.min_member, 1) - len(started), _missing_by_role(group, started), known_by
         )
         if known_by is KnownBy.TOTAL:
-            gang, unplaced = gang._replace(missing_by_role=()), group.min_resources or NOTHING
+            gang, unplaced = dataclasses.replace(gang, missing_by_role=()), group.min_resources or NOTHING
         samples = (*waiting, *gated, *(each.sample for each in members if known_by is KnownBy.TEMPLATES))
         priority = self._classes.get(group.priority_class)
         by_pods = max((pod.spec.priority for pod in pods), default=0) if group.priority_class else None

@@ -1,7 +1,7 @@
 """The obstacles that a job meets in its queue and in the overcommit plugin, with their holders."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from math import ceil, floor
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from schedrift.checks.jobs.holders import Holders
 from schedrift.checks.jobs.job import MOST_HOLDERS, Obstacle, covering
 from schedrift.checks.jobs.placer import Placer
 from schedrift.fit import NodeSet
+from schedrift.fit.until_changed import UntilChanged
 from schedrift.integrations.volcano.amounts import scale
 from schedrift.integrations.volcano.jobs.ledger import CLUSTER, Amounts, Column
 from schedrift.integrations.volcano.jobs.plugins import QueuePlugin
@@ -32,6 +33,8 @@ class Limits:
         """`overcommit` is that plugin's factor, or None if it is off."""
         self.plugin, self._ledger, self._overcommit = plugin, plugin.ledger, overcommit
         self._nodes, self._placer, self._holders = nodes, placer, holders
+        self._capability = cache(plugin.capability)
+        self._in_use: UntilChanged[str, int] = UntilChanged(placer.snapshot)
 
     def closure(self, name: str) -> Obstacle | None:
         if (queue := self._ledger.queues.get(name)) is None:
@@ -57,7 +60,7 @@ class Limits:
         allocated, plugin = self._ledger.sum(Column.ALLOCATED, queue), self.plugin
         yield from self.past_capability(queue, requests, Column.ALLOCATED)
         for name, amount in requests.items():
-            if name != "pods" and plugin.share(queue, name) < allocated[name] + amount <= plugin.capability(
+            if name != "pods" and plugin.share(queue, name) < allocated[name] + amount <= self._capability(
                 queue, name
             ):
                 yield Excess(False, partial(self.past_share, queue, name, amount, plugin.share(queue, name)))
@@ -66,11 +69,11 @@ class Limits:
         """With no column, the queue is taken to be empty."""
         accounts = self.plugin.accounts(queue)
         self._placer.steps.spend(3 * len(accounts) * len(amounts))
-        for name in sorted(amounts.keys() - {"pods"}, key=lambda name: ("/" not in name, name)):
+        for name in _devices_first(*amounts):
             for account in accounts:
                 held, most = (
                     self._ledger.sum(column, account)[name] if column else 0,
-                    self.plugin.capability(account, name),
+                    self._capability(account, name),
                 )
                 if held + amounts[name] > most:
                     is_stated = self._ledger.queues[account].capability.get(name) == most
@@ -96,7 +99,7 @@ class Limits:
     def _limited(
         self, queue: str, account: str, resource: str, amount: int, column: Column | None
     ) -> Obstacle:
-        most, whole = int(self.plugin.capability(account, resource)), self.plugin.cluster.get(resource, 0)
+        most, whole = int(self._capability(account, resource)), self.plugin.cluster.get(resource, 0)
         is_stated = self._ledger.queues[account].capability.get(resource) == most
         name = f"queue {account}" if account == queue else f"the parent queue {account}"
         if is_stated:
@@ -133,10 +136,11 @@ class Limits:
         return ((reserved + amount) * unit - idle) / unit
 
     def _used(self, resource: str) -> int:
-        self._placer.steps.spend(10)
-        return self.plugin.cluster.get(resource, 0) - self._placer.snapshot.free_index(resource).total(
-            self._nodes
-        )
+        if resource not in (known := self._in_use.current):
+            self._placer.steps.spend(10)
+            free = self._placer.snapshot.free_index(resource).total(self._nodes)
+            known[resource] = self.plugin.cluster.get(resource, 0) - free
+        return known[resource]
 
     def _overcommitted(self, resource: str, amount: int, excess: float) -> Obstacle:
         reservers = self._ranked(Column.RESERVED, CLUSTER, resource)
@@ -166,3 +170,8 @@ def _use(resource: str, used: int, reserved: int) -> str:
     return (
         f"{words} and {number(resource, reserved)} reserved by admitted jobs that wait" if reserved else words
     )
+
+
+@lru_cache(maxsize=64)
+def _devices_first(*resources: str) -> list[str]:
+    return sorted({*resources} - {"pods"}, key=lambda name: ("/" not in name, name))

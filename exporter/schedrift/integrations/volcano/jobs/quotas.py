@@ -43,10 +43,12 @@ class Quotas:
 
     def breaches(self, job: GroupJob, changes: Changes, *, by_plugin: bool) -> Iterator[Breach]:
         """The plugin adds all of minResources to what is used, even if the pods exist and count already."""
+        if job.namespace not in self.by_namespace:
+            return
         needs: Mapping[str, int] = job.group.quota_needs or NOTHING
         if not by_plugin and job.pods:
             needs = {name: amount - self.usage(job.key, name) for name, amount in needs.items()}
-        for key, quota in self.by_namespace.get(job.namespace, {}).items():
+        for key, quota in self.by_namespace[job.namespace].items():
             self._steps.spend(5 + len(needs))
             for name in sorted(needs.keys() & quota.hard.keys()) if by_plugin or not quota.is_scoped else ():
                 used = quota.used.get(name, 0) + changes.get(job.namespace, Counter())[name]
