@@ -129,7 +129,7 @@ def test_rules_can_be_adapted():
         "runbookUrl": "https://wiki.example/schedrift",
         "alertLabels": {"team": "sre", "severity": "ignored"},
         "keepFiringFor": False,
-        "disabled": ["SchedriftPodsUnschedulable", "SchedriftPodsQueuedLong"],
+        "disabled": [rule["alert"] for rule in GROUPS[1]["rules"]],
     }
     (resource,) = of_kind(render({"prometheusRule": options}), "PrometheusRule")
     groups = resource["spec"]["groups"]

@@ -11,6 +11,7 @@ from tests.harness.network import LOOPBACK, fetch
 from tests.harness.schedulers import KubeScheduler, Volcano
 from tests.harness.waiting import eventually
 from tests.live.scenes import unseen
+from tests.offline.kit.gangs import queued
 
 HASTY = {"interval": "500ms", "grace": "1s", "dumpInterval": "2s"}
 
@@ -150,6 +151,8 @@ def make_lesser_faults(api):
         objects.node("small", cpu=1, labels={"fluid.io/s-ml-gone": "true", "fluid.io/dataset-num": "1"}),
         objects.pod("misplaced", node="small", nodeSelector={"disk": "ssd"}),
         objects.pod("huge", cpu=64),
+        objects.queue("nlp"),
+        *queued("vast", 8, queue="nlp"),
     )
 
 
@@ -158,10 +161,11 @@ def pages(alertmanager, status):
 
 
 def queries_without_data(prometheus):
-    """With "All" chosen, and with the faulty node alone."""
+    """With "All" chosen, and with the faulty node or the one queue alone."""
     empty = []
-    for dashboard in DASHBOARDS.values():
-        for chosen in ({}, {"cluster": "eu", "scheduler": "default-scheduler", "node": "gpu-1"}):
+    for name, dashboard in DASHBOARDS.items():
+        scheduler = "volcano" if name == "queues.json" else "default-scheduler"
+        for chosen in ({}, {"cluster": "eu", "scheduler": scheduler, "node": "gpu-1", "queue": "nlp"}):
             queries = [shipped.interpolated(each, dashboard, **chosen) for each in shipped.queries(dashboard)]
             empty += [query for query in queries if not prometheus.query(query)]
         for selector, label in shipped.variable_queries(dashboard):

@@ -23,6 +23,7 @@ _LEFT_BY_TESTS = [
         (kind, "rbac.authorization.k8s.io/v1")
         for kind in ("ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role")
     ),
+    *((kind, "scheduling.volcano.sh/v1beta1") for kind in ("PodGroup", "Queue")),
     ("Dataset", "data.fluid.io/v1alpha1"),
     ("AlluxioRuntime", "data.fluid.io/v1alpha1"),
 ]

@@ -2,11 +2,23 @@
 
 import copy
 
-from tests.harness.objects import HOSTNAME, ZONE, container, namespace, node, pod, pod_group, queue, resource
+from tests.harness.objects import (
+    HOSTNAME,
+    ZONE,
+    container,
+    namespace,
+    node,
+    pod,
+    pod_group,
+    queue,
+    resource,
+    volcano_job,
+)
 from tests.offline.kit.shapes import (
     away_from,
     beside,
     expression,
+    meta,
     node_claim,
     on_nodes,
     spread,
@@ -79,6 +91,21 @@ def _usual_objects(prefix):
     driver = {"name": "a", "nodeID": "a", "allocatable": {"count": 1}}
     yield resource(_STORAGE, "CSINode", "node", spec={"drivers": [driver]})
     yield pod_group("group", queue=f"{prefix}-queue", minTaskMember={"worker": 1})
+    choosy = pod(
+        "", scheduler="volcano", containers=[main], affinity=away_from("x"), tolerations=[tolerate()]
+    )
+    yield volcano_job("job", ("worker", 2, choosy), queue=f"{prefix}-queue")
+    owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": f"{prefix}-job", "uid": "a"}
+    least = {"minResources": {"cpu": "2m", "memory": "2Mi"}, "priorityClassName": f"{prefix}-priority"}
+    of_the_job = pod_group("of-the-job", min_member=2, queue=f"{prefix}-queue", **least)
+    yield meta(of_the_job, ownerReferences=[owner | {"controller": True}])
+    # No controller counts its use, so the API server would refuse the pods of its namespace.
+    hard = {"hard": {"cpu": "1", "pods": "1"}}
+    yield resource("v1", "ResourceQuota", "quota", namespace="kube-public", spec=hard, status=hard)
+    yield resource("scheduling.k8s.io/v1", "PriorityClass", "priority", value=1, description="a")
+    template = {"requirements": [expression(ZONE, "In", "a")], "startupTaints": [taint()]}
+    pool = {"template": {"spec": template}, "limits": {"cpu": "1"}}
+    yield resource("karpenter.sh/v1", "NodePool", "pool", spec=pool, status={"resources": {"cpu": "1"}})
     yield queue("queue", capability={"cpu": "1"}, guarantee={"resource": {"memory": "1"}}, parent="root")
     yield node_claim("claim", "a")
     yield resource(_FLUID, "Dataset", "data", spec={"mounts": [{"mountPoint": "a"}]}, **in_default)

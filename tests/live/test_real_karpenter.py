@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.harness import programs
+from tests.harness.exporter import run
 from tests.harness.objects import namespace, node, pod, resource
 from tests.harness.schedulers import Karpenter, KubeScheduler
 from tests.live.observer import DRIFT, until
@@ -97,3 +98,38 @@ def test_its_missed_events_are_healed(plane, api, proxy, batch, serve):
 
     assert (code, outcomes(steps)) == (0, expected)
     assert (api.list("NodeClaim"), marked_objects(api)) == ([], [])
+
+
+def test_a_pools_limit_is_named_and_raising_it_brings_the_node(plane, api, batch):
+    KubeScheduler(plane)
+    Karpenter(plane)
+    pool = resource("karpenter.sh/v1", "NodePool", "default")
+    api.patch(pool, {"spec": {"limits": {"cpu": "8"}}})
+    wide = api.create(pod("wide", cpu=20))
+
+    def answer():
+        return json.loads(run("explain", "wide", "-o=json", f"--kubeconfig={plane.kubeconfig}").stdout)[0]
+
+    until(lambda: any("limits" in each["message"] for each in api.list("Event", "v1")), timeout=60)
+    advice = ["raise the limits of NodePool default by one node that is large enough"]
+    assert (answer()["smallest_change"], api.list("NodeClaim")) == (advice, [])
+    api.patch(pool, {"spec": {"limits": {"cpu": "40"}}})
+
+    until(lambda: api.node_of(wide), timeout=90)
+
+
+def test_a_startup_taint_is_named_and_its_removal_lets_the_pod_in(plane, api, batch):
+    KubeScheduler(plane)
+    Karpenter(plane)
+    template = {"spec": {"startupTaints": [{"key": "driver", "effect": "NoSchedule"}]}}
+    api.patch(resource("karpenter.sh/v1", "NodePool", "default"), {"spec": {"template": template}})
+    wide = api.create(pod("wide", cpu=20))
+
+    def provisioning():
+        answers = run("explain", "wide", "-o=json", f"--kubeconfig={plane.kubeconfig}").stdout
+        return json.loads(answers)[0]["provisioning"]
+
+    until(lambda: provisioning().endswith("still has the startup taint driver:NoSchedule"), timeout=90)
+    api.patch(node(provisioning().split()[3]), {"spec": {"taints": None}})
+
+    until(lambda: api.node_of(wide))

@@ -48,7 +48,7 @@ def test_a_planted_drift_is_found_beside_extreme_objects_of_every_kind(
 
     delete_unseen(api, proxy, batch)
 
-    assert len(accepted) == 12
+    assert len(accepted) == 16
     for exporter in (watching, listing):
         until(lambda exporter=exporter: exporter.drift(kind="pod_ghost"), {"pod_ghost": 1})
         exporter.wait_for_audits(3)

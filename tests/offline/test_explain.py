@@ -68,6 +68,20 @@ def test_a_change_that_answers_two_rules_is_named_once():
     assert explain([node("n"), p])["smallest_change"] == [f"give n the label {ZONE}"]
 
 
+def test_amounts_in_advice_are_rounded_to_the_side_that_works():
+    cluster = [node("n", memory="8Gi"), pod("q", memory=5 * 2**30 + 1, node="n"), pod("p", memory="4Gi")]
+
+    assert explain(cluster)["smallest_change"] == [
+        "free 1.001Gi memory on n, or request at most 2.999Gi memory"
+    ]
+
+
+def test_advice_to_request_less_leaves_room_for_the_pods_overhead():
+    cluster = [node("n", cpu=4), pod("q", cpu=1, node="n"), pod("p", cpu=3, overhead={"cpu": "250m"})]
+
+    assert explain(cluster)["smallest_change"] == ["free 0.25 CPUs on n, or request at most 2.75 CPUs"]
+
+
 def test_five_thousand_nodes_take_a_screenful():
     nodes = [
         node(f"n{number}", cpu=f"{number + 1}m", taints=[taint(f"team-{number}")] * (number % 2))

@@ -31,6 +31,11 @@ async def test_placing_waiting_pods_leaves_nothing_to_the_garbage_collector(clus
     assert await _left_by_audits(cluster, SchedulerOptions()) == set()
 
 
+@pytest.mark.parametrize("cluster", sorted(RECORDINGS.glob("cases/*")), ids=lambda path: path.stem)
+async def test_answering_for_jobs_leaves_nothing_to_the_garbage_collector(cluster):
+    assert await _left_by_audits(cluster, SchedulerOptions()) == set()
+
+
 async def _left_by_audits(cluster, schedulers):
     """The names of our own types that only the collector could free."""
     async with assembled(ClusterOptions(files=(cluster,)), schedulers, TimingOptions().timing()) as auditor:

@@ -2,10 +2,12 @@
 
 import pytest
 
+from tests.harness import exporter
 from tests.harness.network import LOOPBACK, free_port
-from tests.harness.objects import node, pod
+from tests.harness.objects import node, pod, queue
 from tests.offline.kit.cli import file_flags, run
 from tests.offline.kit.dumps import kube_dump
+from tests.offline.kit.gangs import admitted, gpu_nodes, running, submitted
 from tests.offline.kit.shapes import refused
 
 CLUSTER = [node("n1"), refused(pod("starved", cpu=3)), refused(pod("huge", cpu=64, namespace="ml"))]
@@ -37,6 +39,34 @@ def test_audit_explain_and_heal_answer_as_they_do_locally(files, server):
     assert run("audit", server).out.endswith(run("audit", *files).out)
 
 
+def test_jobs_and_queues_come_through_whole(schedrift, tmp_path):
+    cluster = [
+        *gpu_nodes(2),
+        queue("a"),
+        *running("r", 4, "n0", "n1"),
+        *admitted("x", 9),
+        *submitted("frag", 8),
+    ]
+    files = file_flags(tmp_path, cluster=cluster)
+    server = f"--server={schedrift('serve', *files, until='/readyz').url}"
+
+    local, remote = (run("audit", "-o=json", *source) for source in (files, [server]))
+
+    assert remote.json | {"notes": []} == local.json | {"notes": []}
+    assert remote.jobs.keys() == {"frag-0a1b", "x"}
+    for words in (("frag",), ("--job", "x-0", "-o=json"), ("--job",)):
+        assert run("explain", *words, server).out == run("explain", *words, *files).out != ""
+
+
+def test_a_question_to_a_url_loads_no_large_library(server):
+    """Importing them would take longer than the answer."""
+    done = exporter.run("explain", "huge", server, env={"PYTHONPROFILEIMPORTTIME": 1})
+
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert ("ml/huge is unschedulable" in done.stdout, "schedrift.cli" in loaded) == (True, True)
+    assert loaded & {"aiohttp", "jinja2", "kubernetes", "rich", "prometheus_client"} == set()
+
+
 def test_mistakes_are_named(server, files):
     assert run("explain", "nobody", server).complaint.endswith("there is no pod nobody")
     assert "audits saved files" in run("heal", "--apply", server).complaint
@@ -48,10 +78,10 @@ def test_mistakes_are_named(server, files):
 
 def test_a_token_is_asked_for_and_shown(schedrift, files, tmp_path):
     (token := tmp_path / "token").write_text("open-sesame\n")
-    exporter = schedrift("serve", *files, f"--web.token-file={token}", until="/readyz")
+    guarded = schedrift("serve", *files, f"--web.token-file={token}", until="/readyz")
 
-    assert "a valid token is needed" in run("explain", f"--server={exporter.url}").complaint
-    assert run("audit", f"--server={exporter.url}", f"--server.token-file={token}").code == 1
+    assert "a valid token is needed" in run("explain", f"--server={guarded.url}").complaint
+    assert run("audit", f"--server={guarded.url}", f"--server.token-file={token}").code == 1
 
 
 def test_what_the_exporter_leaves_out_is_counted_and_a_flood_of_questions_is_refused(schedrift, tmp_path):

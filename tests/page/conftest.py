@@ -29,8 +29,9 @@ def page(browser):
         page.on("console", lambda message: complaints.append(message.text))
         page.clock.install()
         yield page
-    # The browser logs the failures that tests of the refresh bring about.
-    assert [each for each in complaints if not re.search("ERR_CONNECTION_REFUSED|status of 503", each)] == []
+    # The browser logs the failures that tests bring about.
+    expected = "ERR_CONNECTION_REFUSED|status of (404|503)"
+    assert [each for each in complaints if not re.search(expected, each)] == []
 
 
 class Stage:

@@ -24,7 +24,7 @@ def test_5000_drifting_nodes_and_5000_waiting_pods(stage, page):
         "node-4999: 1 finding left out. The cached copy of node-4999 is stale."
     )
     expect(page.locator("#unlisted")).to_be_in_viewport()
-    expect(page.locator("#matches")).to_have_text("0 findings, 0 pods, 1 node of those listed")
+    expect(page.locator("#matches")).to_have_text("0 findings, 0 waiting pods, 1 node of those listed")
 
 
 def test_long_texts_made_up_schedulers_and_too_many_nodes_are_cut():

@@ -85,7 +85,7 @@ def test_text_from_the_cluster_stays_text(stage, page):
 
     expect(page.locator("#findings .row p").first).to_have_text("\"'><img/src=x>`<b>`</script>")
     expect(page.locator(".live")).to_have_text(r"a\u202eb\ud800")
-    expect(page.locator("#matches")).to_have_text("1 finding, 1 pod, 1 node")
+    expect(page.locator("#matches")).to_have_text("1 finding, 1 waiting pod, 1 node")
     expect(page.locator("img, code b")).to_have_count(0)
     expect(page.locator("script")).to_have_count(1)
 

@@ -48,3 +48,36 @@ def test_a_node_filters_by_click_or_keyboard(stage, page):
 
     page.keyboard.press("Enter")
     expect(first_cells).to_have_count(5)
+
+
+def test_headings_count_what_matches(stage, page):
+    stage.open(drifted(), "#q=n10")
+
+    expect(page.locator("h2:has(.count)")).to_have_text(["Findings 1 of 3", "Waiting pods 0 of 2"])
+    expect(page.locator(".total:visible")).to_have_text(["1 of 2 findings"])
+
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator("h2:has(.count)")).to_have_text(["Findings 3", "Waiting pods 2"])
+
+
+def test_a_whole_name_finds_that_pod_alone_even_in_a_closed_group(stage, page):
+    stage.open(audit(waiting=tuple(waits(f"ml/job-{serial}") for serial in range(40))))
+    page.locator("#waiting summary").click()
+
+    for name in ("ml/job-1", "job-1"):
+        page.get_by_role("searchbox").fill(name)
+        expect(page.locator(".row:visible .pod")).to_have_text(["ml/job-1"])
+
+    page.get_by_role("searchbox").fill("ob-1")
+    expect(page.locator("#matches")).to_contain_text("11 pods")
+
+
+def test_on_a_phone_the_results_follow_the_filter_and_nothing_overflows(stage, page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    stage.open(drifted())
+
+    page.get_by_role("searchbox").fill("n10")
+
+    expect(page.locator(".row:visible")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.locator(".masthead").evaluate("header => header.scrollWidth <= header.clientWidth")

@@ -37,6 +37,19 @@ def test_saved_files_from_drift_to_a_lost_exporter(schedrift, page, tmp_path):
 
     expect(page.get_by_role("alert")).to_contain_text("Cannot refresh: schedrift does not answer.")
     expect(page.locator("h1")).to_have_text("1 warning")
+    expect(page).to_have_title("Cannot refresh · schedrift")
+
+
+def test_the_browser_asks_for_the_password(schedrift, browser, tmp_path):
+    """Chromium sends these credentials only in answer to a challenge that it would show to a person."""
+    flags = file_flags(tmp_path, cluster=[node("n1"), pod("p", node="n1")], **{"web.token_file": "sesame"})
+    exporter = schedrift("serve", *flags, until="/readyz")
+
+    with browser.new_context(http_credentials={"username": "anyone", "password": "sesame"}) as context:
+        page = context.new_page()
+
+        assert page.goto(exporter.url).status == 200
+        assert page.goto(f"{exporter.url}/nodes/n1").status == 200
 
 
 def test_the_demo_drifts_and_heals_without_a_reload(schedrift, page):

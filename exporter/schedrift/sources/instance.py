@@ -34,8 +34,6 @@ class Instance:
         self.config = config
         self.scope_resolver = ScopeResolver(config)
         self.is_named = config.way not in (Way.AUTO, Way.OFF)
-        # The operator says that the scheduler exists, whether or not we can find its pods.
-        self.is_declared = bool(self.is_named or config.name or config.node_selector or config.scheduler_name)
         self.source: Source | None = sources.named(config) if self.is_named else None
         # This goes up when the source is given up for one that shows less, or for none.
         self.demotions = 0
@@ -46,6 +44,14 @@ class Instance:
         self._started, self._incarnation = 0.0, ""
         metrics = config.integration.shares
         self._shares = ShareReader(config, metrics, sources) if metrics else None
+        # The operator says that the scheduler exists, whether or not we can find its pods.
+        stated = (
+            config.name,
+            config.node_selector,
+            config.scheduler_name,
+            self._shares and self._shares.is_named,
+        )
+        self.is_declared = self.is_named or any(stated)
 
     @property
     def scheduler(self) -> Scheduler:

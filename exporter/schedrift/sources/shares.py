@@ -26,6 +26,7 @@ class ShareReader:
         self.note = ""
         self._config, self._metrics, self._sources = config, metrics, sources
         self._named = config.options.get(METRICS.name, "off" if config.way is Way.OFF else "auto")
+        self.is_named = self._named not in ("auto", "off")
         self._rest_until = 0.0
 
     async def read(self, cluster: Cluster, leader: Pod | None) -> None:

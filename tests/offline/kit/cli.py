@@ -46,6 +46,10 @@ class Result:
         return {_short(each["pod"]): each["reason"] for each in self.json["unschedulable"]}
 
     @property
+    def jobs(self):
+        return {_short(each["job"]): each for each in self.json["waiting_jobs"]}
+
+    @property
     def sources(self):
         return {each["name"]: each for each in self.json["sources"]}
 
