@@ -10,13 +10,16 @@ from tests.harness.objects import (
     pod_group,
     queue,
     resource,
+    volcano_job,
     volcano_pod,
 )
+from tests.offline.kit.gangs import admitted, gpu_nodes, queued, quota, running, submitted
 from tests.offline.kit.shapes import (
     REQUIRED,
     away_from,
     beside,
     expression,
+    meta,
     nominated,
     on_nodes,
     refused,
@@ -260,6 +263,50 @@ def gangs_that_almost_fit():
         for n in range(4000)
     ]
     return [*nodes(3000), queue("default"), *bound, *groups, *pods]
+
+
+def _full_gpu_cluster():
+    return [
+        *gpu_nodes(1500),
+        *(each for n in range(1500) for each in running(f"r{n}", 7, f"n{n}", queue="q0")),
+    ]
+
+
+@shape
+def unlike_jobs_in_a_queue_each():
+    jobs = (each for n in range(3000) for each in admitted(f"j{n}", 2 + n % 7, 1 + n % 3, queue=f"q{n}"))
+    return [*_full_gpu_cluster(), *(queue(f"q{n}", weight=1 + n % 5) for n in range(3000)), *jobs]
+
+
+@shape
+def as_many_jobs_as_an_audit_searches_for():
+    jobs = (each for n in range(450) for each in queued(f"j{n}", 8, 1 + n % 90, queue="q0"))
+    return [*_full_gpu_cluster(), queue("q0"), *jobs]
+
+
+@shape
+def jobs_of_two_billion_pods():
+    jobs = (each for n in range(400) for each in submitted(f"j{n}", 0, 2_000_000_000 - n, queue="q0"))
+    return [*_full_gpu_cluster(), queue("q0"), *jobs]
+
+
+@shape
+def jobs_of_a_hundred_unlike_tasks():
+    tasks = [(f"t{n}", 1, pod("", cpu=f"{n + 1}m", scheduler="volcano")) for n in range(100)]
+    groups = (submitted(f"j{n}", 0, 100, queue="q0")[1] for n in range(100))
+    return [
+        *_full_gpu_cluster(),
+        queue("q0"),
+        *groups,
+        *(volcano_job(f"j{n}", *tasks, queue="q0") for n in range(100)),
+    ]
+
+
+@shape
+def quotas_for_every_job():
+    quotas = (meta(quota(8 + n, 8), name=f"t{n}") for n in range(3000))
+    jobs = (each for n in range(2000) for each in queued(f"j{n}", 1, 1 + n, queue="q0"))
+    return [*_full_gpu_cluster(), queue("q0"), *quotas, *jobs]
 
 
 @shape

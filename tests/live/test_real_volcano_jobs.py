@@ -134,7 +134,7 @@ def test_its_metrics_are_found_and_tell_the_fair_share(api, kubelet, start_volca
     api.create(job("next", "a"))
     exporter = serve("--grace=3s")
 
-    share = "the proportion plugin gives queue a a fair share of 16 nvidia.com/gpu, of which 16 are in use; it needs 8"
-    until(lambda: share in blockers(exporter, "message"))
+    share = "a fair share of 16 nvidia.com/gpu, of which 16 are in use; it needs 8"
+    until(lambda: f"the proportion plugin gives queue a {share}" in blockers(exporter, "message"))
     exporter.wait_for_audits(15)
     assert (has_started(api, "next"), exporter.kinds_ever_found()) == (False, set())

@@ -3,6 +3,7 @@
 from tests.harness.objects import node, pod, pod_group, queue, volcano_pod
 from tests.offline.kit.cli import audit, run
 from tests.offline.kit.dumps import kube_counts, kube_dump, volcano_json
+from tests.offline.kit.recordings import RECORDINGS
 from tests.offline.kit.shapes import finished, recreated, system_pod
 
 TRAIN = "--volcano.node-selector=train:true"
@@ -83,3 +84,8 @@ def test_remedies_give_the_gentle_way_then_the_real_restart_and_warn_of_a_gang()
     assert result.finding("node_deselected_busy")["remedy"].startswith(advice)
     assert advice in result.finding("outside_scope")["remedy"]
     assert "member of the gang default/train" in result.finding("outside_scope")["remedy"]
+
+
+def test_a_starved_job_is_touched_unless_known_drift_may_be_its_cause():
+    assert plan(RECORDINGS / "cases/lost-queue-update.json") == {"job_starved next": "touch"}
+    assert plan(RECORDINGS / "cases/volcano-dead.json") == {"quota_usage a": "touch"}

@@ -63,6 +63,8 @@ class SchedulerIntegration(Integration):
     dumps: Dumps | None = None
     probes: Probes | None = None
     shares: ShareMetrics | None = None
+    # The `queue` of its jobs names an object of this resource.
+    queues: CustomResource[Any] | None = None
     # This sentence tells the operator how to have the cache audited, or audited in more depth.
     access_hint: str
     flags: tuple[Flag, ...] = ()

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from schedrift.audit.result import Audit, Leftover, SchedulerScope
 from schedrift.cluster.api_resources import NODES, PODS
-from schedrift.framework import Registry
+from schedrift.framework import Registry, SchedulerIntegration
 from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
 from schedrift.healing.fence import Fence, FinishFence
 from schedrift.healing.objects import Found, Objects
 from schedrift.healing.writes import RemoveStandIn, StandIn, Touch, Write, is_stand_in
-from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Problem, Scope
+from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Level, Problem, Scope
 from schedrift.model.marks import FENCE
 
 _ABOUT_A_BIND = (Kind.STALE_BIND, Kind.OUTSIDE_SCOPE)
@@ -26,6 +26,10 @@ class Planner:
         self._audit, self._objects = audit, objects
         self._systems = {each.name: registry.scheduler(each.system) for each in audit.schedulers}
         self._exiting = {name for name, each in self._systems.items() if each.traits.exits_if_a_pod_moves}
+        drift = (
+            each for each in audit.findings if each.kind.check is Check.CACHE and each.level is Level.ERROR
+        )
+        self._drifting = {each.scheduler for each in drift}
         # Every scheduler hears of a touch, whichever scheduler it is meant for.
         self._booked: dict[str, list[Finding]] = defaultdict(list)
         for each in audit.findings:
@@ -37,6 +41,9 @@ class Planner:
             # Where the cache is audited, a finding of the node says whether it is still cached.
             audited = {each.name for each in self._audit.sources if Kind.NODE_DESELECTED_BUSY in each.checked}
             return any(each.name not in audited for each in self._schedulers_of(finding))
+        if finding.kind is Kind.JOB_STARVED:
+            # Drift that is known by name is the likelier cause, and is mended first.
+            return not any(each.name in self._drifting for each in self._schedulers_of(finding))
         return finding.kind.check is Check.CACHE or finding.kind is Kind.STALE_BIND
 
     async def is_ours(self, leftover: Leftover) -> bool:
@@ -54,6 +61,8 @@ class Planner:
             raise NoWrite("it rests on one saved dump, and is not confirmed")
         if subject.is_fenced:
             raise NoWrite("the node is fenced already")
+        if subject.kind is Kind.JOB_STARVED:
+            return await self._for_job(subject)
         if subject.object_kind == NODES.kind or subject.kind in _ABOUT_A_BIND:
             first = await self._for_node(subject)
         elif subject.object_kind == PODS.kind:
@@ -63,8 +72,8 @@ class Planner:
         return [first, *await self._for_candidates(subject)]
 
     def _schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
-        """A finding about a bind has the pod's `schedulerName`, to which several instances may answer."""
-        if finding.kind in _ABOUT_A_BIND:
+        """A finding about a bind or a job has a `schedulerName`, to which several instances may answer."""
+        if finding.kind in (*_ABOUT_A_BIND, Kind.JOB_STARVED):
             return [each for each in self._audit.schedulers if finding.scheduler in each.scheduler_names]
         return [each for each in self._audit.schedulers if each.name == finding.scheduler]
 
@@ -120,8 +129,19 @@ class Planner:
                 )
         return Touch(PODS, key, found)
 
+    async def _for_job(self, finding: Finding) -> list[Write]:
+        """No report shows cached jobs and queues, so either may be what the scheduler has wrong."""
+        writes, system = [await self._for_custom_object(finding)], self._system_of(finding)
+        name = finding.live.get("queue") if isinstance(finding.live, dict) else None
+        if system and system.queues and name and (found := await self._objects.find(system.queues, name)):
+            writes.append(Touch(system.queues, name, found))
+        return writes
+
+    def _system_of(self, finding: Finding) -> SchedulerIntegration | None:
+        return next((self._systems[each.name] for each in self._schedulers_of(finding)), None)
+
     async def _for_custom_object(self, finding: Finding) -> Write:
-        system = self._systems.get(finding.scheduler)
+        system = self._system_of(finding)
         resources = system.resources if system else ()
         if not (resource := next((each for each in resources if each.kind == finding.object_kind), None)):
             raise NoWrite("it names no object")

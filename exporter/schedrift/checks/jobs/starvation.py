@@ -25,8 +25,8 @@ def starvations(
             live={"queue": job.queue},
             message=f"{job.key} is not admitted, though queue {job.queue} and the nodes have room for it.",
             remedy=f"Check that {job.scheduler} runs, and read its reason with "
-            f"{kubectl('describe', job.kind.lower(), '-n', namespace, name)}. If drift blocks the job, "
-            f"`schedrift heal --apply` mends that. If the scheduler is wrong or silent for no such cause: "
+            f"{kubectl('describe', job.kind.lower(), '-n', namespace, name)}. If it has missed a change, "
+            f"`schedrift heal --apply` mends that. If that fails: "
             f"{schedulers.restart(job.scheduler)}",
             # While the scheduler admits such jobs it is only behind.
             basis=ConfirmationRule(

@@ -54,6 +54,7 @@ VOLCANO = SchedulerIntegration(
     },
     dumps=dumps.DUMPS,
     shares=metrics.SHARES,
+    queues=QUEUES,
     access_hint="A relay, or --volcano exec, would show its cached nodes and pods.",
     flags=(*flags.COMMON_FLAGS, flags.METRICS, settings.OVERCOMMIT_FACTOR),
 )
