@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.objects import GPU, pod, queue
+from tests.harness.objects import GPU, container, pod, queue
 from tests.offline.kit.cli import file_flags
 from tests.offline.kit.gangs import admitted, gpu_nodes, queued, running
 from tests.offline.kit.shapes import refused
@@ -55,3 +55,12 @@ def test_made_up_queues_and_namespaces_are_capped_and_no_job_is_lost(serve):
     assert len(scrape.samples) < 1400
     assert (len(audit["waiting_jobs"]), audit["waiting_jobs_omitted"]) == (2000, 501)
     assert len(exporter.get("/").text) < 300_000
+
+
+def test_made_up_resources_are_capped(serve):
+    made_up = pod("odd", containers=[container(requests={f"example.com/r{n}": 1 for n in range(200)})])
+
+    scrape = serve([*gpu_nodes(1), made_up, pod("real", gpus=9)]).scrape()
+
+    wanted = scrape.by("resource", "schedrift_waiting_resource")
+    assert (len(wanted), wanted[GPU], wanted["other"]) == (13, 9, 190)

@@ -1,5 +1,6 @@
 """The checks of one instant of a cluster, with no time and no I/O. Live audits and replays both run them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
@@ -31,7 +32,7 @@ POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
 # The pod garbage collector leaves the pods of a deleted node alone for a minute.
 # A stale bind has waited out its grace before the bind.
 POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120, Kind.STALE_BIND: 0})
-_MOST_LEFTOVERS = 100
+_MOST_LEFTOVERS = _MOST_RESOURCES = 100
 
 
 class ClusterChecks:
@@ -140,7 +141,7 @@ class ClusterChecks:
             waiting=tuple(waiting),
             waiting_jobs=tuple(jobs),
             queues=tuple(work.queues),
-            demand=demand(waiting, jobs, cluster),
+            demand=demand(work.pods.values(), work.jobs.values(), cluster),
             stranded=work.stranded,
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
@@ -148,8 +149,15 @@ class ClusterChecks:
             leftovers=tuple(self._leftovers),
             oldest_node=(oldest.name, oldest.created or 0) if oldest else None,
             pod_count=len(cluster.pods),
-            resources=tuple(sorted({name for node in cluster.nodes.values() for name in node.allocatable})),
+            resources=_commonest_resources(cluster),
         )
+
+
+def _commonest_resources(cluster: Cluster) -> tuple[str, ...]:
+    """Each of these gets series of its own."""
+    nodes_with = Counter(name for node in cluster.nodes.values() for name in node.allocatable)
+    ranked = sorted(nodes_with, key=lambda name: (-nodes_with[name], "/" in name, name))
+    return tuple(sorted(ranked[:_MOST_RESOURCES]))
 
 
 def require_comparable(cluster: Cluster, report: CacheReport) -> None:

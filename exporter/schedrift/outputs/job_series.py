@@ -14,7 +14,7 @@ from schedrift.outputs.counts import OTHER, Series, scheduler_label
 Labels = tuple[str, ...]
 
 _MOST_QUEUES, _MOST_MISSING_QUEUES = 200, 10
-_MOST_SERIES = 500
+_MOST_SERIES, _MOST_UNOFFERED_RESOURCES = 500, 10
 # Every queue has these series from the start.
 _USUAL_REASONS = (Reason.QUEUE, Reason.RESOURCES, Reason.STARVED)
 
@@ -80,12 +80,14 @@ def _queue_label(audit: Audit) -> Callable[[str], str]:
 
 
 def _wanted(audit: Audit, queue: Callable[[str], str]) -> dict[Labels, float]:
-    """Devices are commonly scaled to zero, so a resource that no node offers counts too."""
-    amounts: dict[Labels, float] = defaultdict(float)
+    """Devices are commonly scaled to zero, so a few resources that no node offers have series too."""
+    waiters = Counter(name for each in audit.demand.values() for name in each if name not in audit.resources)
+    unoffered = sorted(waiters, key=lambda name: (-waiters[name], name))[:_MOST_UNOFFERED_RESOURCES]
+    named, amounts = {*audit.resources, *unoffered}, defaultdict[Labels, float](float)
     for (scheduler, its_queue, namespace), requests in sorted(audit.demand.items()):
-        for name in sorted(requests, key=lambda name: name not in audit.resources):
-            labels = scheduler_label(audit, scheduler), queue(its_queue), namespace, name
-            amounts[labels] += in_base_units(name, requests[name])
+        waiter = scheduler_label(audit, scheduler), queue(its_queue), namespace
+        for name in sorted(requests, key=lambda name: name in waiters):
+            amounts[*waiter, name if name in named else OTHER] += in_base_units(name, requests[name])
     return amounts
 
 

@@ -1,7 +1,7 @@
 """How much all waiting work asks for, and how much free room is of no use to it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from schedrift.checks.schedulers import SchedulersByName
@@ -18,7 +18,7 @@ class Waiter(NamedTuple):
     namespace: str
 
 
-def demand(pods: Iterable[Waiting], jobs: Sequence[WaitingJob], cluster: Cluster) -> dict[Waiter, Resources]:
+def demand(pods: Iterable[Waiting], jobs: Iterable[WaitingJob], cluster: Cluster) -> dict[Waiter, Resources]:
     """The pods of a waiting job count through their job."""
     lone, parts = defaultdict(list), defaultdict[Waiter, list[Mapping[str, int]]](list)
     for each in (each for each in pods if not each.job):
