@@ -80,9 +80,11 @@ def test_the_scheduler_reads_1e102_bytes_as_none_and_we_agree(api, scheduler, se
 
 def test_an_object_that_was_set_aside_is_counted_until_it_is_deleted(api, batch, serve):
     exporter = serve()
+    until(lambda: exporter.course("schedrift_unreadable_objects"), [0])
 
     odd = api.create(pod("odd", memory="10e18"))
     until(lambda: [each["object"] for each in exporter.audit()["unreadable"]], ["default/odd"])
+    until(lambda: exporter.course("schedrift_unreadable_objects"), [0, 1])
     api.delete(odd)
 
     until(lambda: exporter.course("schedrift_unreadable_objects"), [0, 1, 0])

@@ -39,11 +39,8 @@ def judge(recording):
             )
             if ended not in started:
                 wrong.append(f"{name} was not seen to start after the end of {ended}")
-            wrong += (
-                f"{name} starts after the end of {each}, fewer than {ended}"
-                for each in smaller
-                if each in started
-            )
+            # These are counted apart, since a smaller set may work only if Volcano picks the right nodes.
+            counts["smaller sets that started it"] += sum(each in started for each in smaller)
         elif (
             job["can_ever_start"] is not None
             and {"ended": ALL, "started": job["can_ever_start"]} not in trials

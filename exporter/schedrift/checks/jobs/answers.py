@@ -118,7 +118,7 @@ class Answers:
             and standing.blockers
             and all(each.holders for each in standing.blockers if each.reason is not Reason.RESOURCES)
         }
-        for phase in (Search.find_one, Search.find_smallest):
+        for phase in (Search.find_one, Search.find_smallest, Search.make_sure):
             for search in searches.values():
                 if left <= 0:
                     return searches

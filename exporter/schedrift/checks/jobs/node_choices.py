@@ -1,6 +1,7 @@
 """We cannot foresee which node a scheduler gives a pod, so advice is tried under several ways to choose."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from zlib import crc32
 from schedrift.fit import NodeSet, Snapshot, union
 
 NODES_COMPARED = 16
+_MOST_WAYS_TRIED = 100
 
 Requests = Mapping[str, int]
 
@@ -58,10 +60,47 @@ def _some(snapshot: Snapshot, nodes: NodeSet) -> list[str]:
     return [each.name for each in islice(snapshot.nodes.members(nodes), NODES_COMPARED)]
 
 
-# A pod can also do harm by leaving room for a larger rival. The second choice spreads, and the third packs.
-CHOICES: Sequence[NodeChoice] = (
-    worst,
-    partial(_by_room, 1),
-    partial(_by_room, -1),
-    *(partial(_by_chance, seed) for seed in range(3)),
-)
+class _Scripted:
+    """Takes the nodes at the given positions, and after those the first."""
+
+    def __init__(self, positions: Sequence[int] = ()) -> None:
+        self._positions = [*positions]
+        self.options: list[int] = []
+
+    def __call__(self, snapshot: Snapshot, _: Requests, nodes: NodeSet, __: Sequence[Wanted]) -> str:
+        names, turn = _some(snapshot, nodes), len(self.options)
+        self.options.append(len(names))
+        if turn == len(self._positions):
+            self._positions.append(0)
+        return names[self._positions[turn]]
+
+    def successor(self) -> "_Scripted | None":
+        """Counts up like a number whose last digit is the last choice."""
+        for turn in reversed(range(len(self.options))):
+            if self._positions[turn] + 1 < self.options[turn]:
+                return _Scripted([*self._positions[:turn], self._positions[turn] + 1])
+        return None
+
+
+def ways_to_choose(*, thorough: bool) -> Iterator[NodeChoice]:
+    """Use each before asking for the next. With `thorough`, all ways follow, if they are few."""
+    options: list[int] = []
+
+    def counted(snapshot: Snapshot, requests: Requests, nodes: NodeSet, wanted: Sequence[Wanted]) -> str:
+        options.append(nodes.bit_count())
+        return worst(snapshot, requests, nodes, wanted)
+
+    yield counted
+    if not options:
+        return
+    # A pod can also do harm by leaving room for a larger rival, so one way spreads and one packs.
+    yield from (partial(_by_room, sign) for sign in (1, -1))
+    yield from (partial(_by_chance, seed) for seed in range(3))
+    if not thorough or math.prod(options) > _MOST_WAYS_TRIED or max(options) > NODES_COMPARED:
+        return
+    way: _Scripted | None = _Scripted()
+    for _ in range(_MOST_WAYS_TRIED):
+        if way is None:
+            return
+        yield way
+        way = way.successor()

@@ -23,8 +23,6 @@ class Placer:
     def __init__(self, snapshot: Snapshot, schedulers: SchedulersByName, steps: Steps) -> None:
         self.snapshot, self.schedulers, self.steps = snapshot, schedulers, steps
         self.assumed: list[Pod] = []
-        # This counts the pods that had several nodes to choose from.
-        self.choices_made = 0
         self._verdicts: UntilChanged[Hashable, Verdict] = UntilChanged(snapshot)
         self._slots: UntilChanged[Members, int] = UntilChanged(snapshot)
 
@@ -89,6 +87,5 @@ class Placer:
         wanted = [Wanted(each.spec.requests, self.verdict(each).fits & nodes) for each in others]
         if not others or nodes.bit_count() == 1:
             return self.snapshot.nodes.first(nodes).name
-        self.choices_made += 1
         self.steps.spend(10 * min(nodes.bit_count(), NODES_COMPARED) * len(wanted))
         return choose(self.snapshot, pod.spec.requests, nodes, wanted)

@@ -34,8 +34,11 @@ class JobPolicy(Protocol):
     def together(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Obstacle]]]:
         """Starts these jobs in the scheduler's order, and gives the obstacles that each meets at its turn."""
 
-    def attempt(self, job: Job, ended: Ended) -> Outcome:
-        """What becomes of the job, among all that wait, once those holders have ended."""
+    def attempt(self, job: Job, ended: Ended, thorough: bool) -> Outcome:
+        """What becomes of the job, among all that wait, once those holders have ended.
+
+        With `thorough`, more of the scheduler's choices of nodes are tried.
+        """
 
     def doubt(self, job: Job) -> str | None:
         """How a setting that we cannot see could keep out a job that has no obstacle."""

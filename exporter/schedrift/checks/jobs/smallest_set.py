@@ -31,10 +31,13 @@ class Outcome(NamedTuple):
 class Search:
     """Every set that it offers has been tried. It may be interrupted, and `best` then still holds."""
 
-    def __init__(self, attempt: Callable[[Ended], Outcome], is_terminating: Callable[[str], bool]) -> None:
+    def __init__(
+        self, attempt: Callable[[Ended, bool], Outcome], is_terminating: Callable[[str], bool]
+    ) -> None:
         self.best: Ended | None = None
         self._attempt, self._is_terminating = attempt, is_terminating
         self._outcomes: dict[Ended, Outcome] = {}
+        self._is_thorough = False
 
     def find_one(self) -> None:
         """Lifts one obstacle after another, and then spares each holder that can be spared."""
@@ -61,6 +64,15 @@ class Search:
                     seen.add(more)
                     heapq.heappush(line, (self._cost(more), sorted(more)))
 
+    def make_sure(self) -> None:
+        """Tries the best set under more choices of nodes. That is too slow to do for every set."""
+        self._is_thorough = True
+        self._outcomes = {ended: each for ended, each in self._outcomes.items() if not each.starts}
+        if self.best and not self._outcome(self.best).starts:
+            self.best = None
+            self.find_one()
+            self.find_smallest()
+
     def _spare(self) -> None:
         for holder in sorted(self.best or (), key=lambda each: (self._is_terminating(each), each)):
             if self.best and self._outcome(fewer := self.best - {holder}).starts:
@@ -71,5 +83,5 @@ class Search:
 
     def _outcome(self, ended: Ended) -> Outcome:
         if ended not in self._outcomes:
-            self._outcomes[ended] = self._attempt(ended)
+            self._outcomes[ended] = self._attempt(ended, self._is_thorough)
         return self._outcomes[ended]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from schedrift.checks.jobs.job import Obstacle
-from schedrift.checks.jobs.node_choices import CHOICES, NodeChoice
+from schedrift.checks.jobs.node_choices import NodeChoice, ways_to_choose
 from schedrift.checks.jobs.room import Room
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
 from schedrift.checks.schedulers import Scheduler
@@ -65,14 +65,11 @@ class Instance:
             for job in Session(rules, course, [each for each in self.jobs if each in chosen]).turns():
                 yield job, rules.obstacles(job, course)
 
-    def attempt(self, job: GroupJob, ended: Ended) -> Outcome:
+    def attempt(self, job: GroupJob, ended: Ended, thorough: bool) -> Outcome:
         for rules in self.likely_rules:
-            for choose in CHOICES:
-                made = self._placer.choices_made
+            for choose in ways_to_choose(thorough=thorough):
                 if not (outcome := self._attempt(job, ended, rules, choose)).starts:
                     return outcome
-                if self._placer.choices_made == made:
-                    break
         return Outcome(starts=True)
 
     def _attempt(self, job: GroupJob, ended: Ended, rules: Rules, choose: NodeChoice) -> Outcome:

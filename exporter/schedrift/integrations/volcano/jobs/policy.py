@@ -104,8 +104,8 @@ class VolcanoJobPolicy:
         for instance in dict.fromkeys(self._instances.values()):
             yield from instance.together(cast(Sequence[GroupJob], jobs))
 
-    def attempt(self, job: Job, ended: Ended) -> Outcome:
-        return self._instances[job.scheduler].attempt(cast(GroupJob, job), ended)
+    def attempt(self, job: Job, ended: Ended, thorough: bool) -> Outcome:
+        return self._instances[job.scheduler].attempt(cast(GroupJob, job), ended, thorough)
 
     def doubt(self, job: Job) -> str | None:
         with self._placer.steps.unbounded():
