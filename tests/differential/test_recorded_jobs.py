@@ -14,8 +14,9 @@ RECORDINGS = Path(__file__).parents[1] / "recordings" / "volcano-jobs"
     ("plugin", "with_a_set", "hopeless", "started_by_chance"),
     [
         # In scene 18, a smaller set works unless a master pod of 1 CPU is put on the only node of 16.
-        ("proportion", 169, 99, 1),
-        ("capacity", 31, 12, 0),
+        ("proportion", 170, 99, 1),
+        ("capacity", 171, 96, 0),
+        ("hierarchy", 170, 105, 0),
     ],
 )
 def test_the_real_volcano_did_what_each_waiting_job_is_told(plugin, with_a_set, hopeless, started_by_chance):

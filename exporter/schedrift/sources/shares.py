@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -50,8 +51,11 @@ class ShareReader:
         if named != "auto":
             return await asyncio.to_thread(self._read_file, Path(named))
         port = leader and self._metrics.port(leader)
-        route = next(sources.plain_routes(self._config, leader, port), None) if leader and port else None
-        return await self._fetch(route, "/metrics") if route else None
+        routes = list(sources.plain_routes(self._config, leader, port)) if leader and port else []
+        for route in routes[:-1]:
+            with suppress(Problem):
+                return await self._fetch(route, "/metrics")
+        return await self._fetch(routes[-1], "/metrics") if routes else None
 
     def _read_file(self, path: Path) -> FairShares | None:
         with open_text(path) as text:
