@@ -71,7 +71,7 @@ def _extender(shown):
         )
 
     app = web.Application()
-    app.router.addpost("/filter", reject_all)
+    app.router.add_post("/filter", reject_all)
     return app
 
 
