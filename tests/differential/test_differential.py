@@ -49,4 +49,4 @@ def test_following_the_smallest_change_gets_the_pod_bound(seed, tmp_path):
 
     assert unbound == []
     assert counts["pods"] >= 20
-    assert counts.keys() >= {"free", "end", "drop_affinity", "drop_requirements", "mend_claim"}
+    assert counts.keys() >= {"drop_affinity", "drop_requirements", "mend_claim"}

@@ -44,13 +44,14 @@ def test_a_planted_drift_is_found_beside_extreme_objects_of_every_kind(
         except (ApiError, ConnectionError):  # The server hangs up on a body above 3 MB.
             continue
         accepted.add(obj["kind"])
-    listing = serve(*scraping_kube_scheduler(scheduler), "--grace=3s")
 
     delete_unseen(api, proxy, batch)
+    listing = serve(*scraping_kube_scheduler(scheduler), "--grace=3s")
 
     assert len(accepted) == 16
     for exporter in (watching, listing):
-        until(lambda exporter=exporter: exporter.drift(kind="pod_ghost"), {"pod_ghost": 1})
+        # These pods make each report slow, and the pause after a report grows with its time.
+        until(lambda exporter=exporter: exporter.drift(kind="pod_ghost"), {"pod_ghost": 1}, timeout=180)
         exporter.wait_for_audits(3)
         audit = exporter.audit()
         ours = [

@@ -32,6 +32,12 @@ def test_each_gauge_by_queue_and_namespace(serve):
     assert scrape.nonzero("resource", "schedrift_stranded_resource") == {GPU: 8}
 
 
+def test_a_job_without_pods_is_counted_under_its_scheduler(serve):
+    scrape = serve([*gpu_nodes(1), queue("a"), *queued("vast", 16)]).scrape()
+
+    assert scrape.by("scheduler", "schedrift_waiting_resource", resource=GPU) == {"volcano": 16}
+
+
 def test_a_job_that_can_never_start_or_blocks_others_is_named(serve):
     cluster = [*gpu_nodes(2, gpus=1), queue("a"), *admitted("wide", 2, namespace="nlp"), *queued("small", 1)]
 

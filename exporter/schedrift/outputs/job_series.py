@@ -84,8 +84,11 @@ def _wanted(audit: Audit, queue: Callable[[str], str]) -> dict[Labels, float]:
     waiters = Counter(name for each in audit.demand.values() for name in each if name not in audit.resources)
     unoffered = sorted(waiters, key=lambda name: (-waiters[name], name))[:_MOST_UNOFFERED_RESOURCES]
     named, amounts = {*audit.resources, *unoffered}, defaultdict[Labels, float](float)
+    # A job's scheduler is one that we know, also while no pod names it.
+    with_jobs = {job.scheduler for job in audit.waiting_jobs}
     for (scheduler, its_queue, namespace), requests in sorted(audit.demand.items()):
-        waiter = scheduler_label(audit, scheduler), queue(its_queue), namespace
+        label = scheduler if scheduler in with_jobs else scheduler_label(audit, scheduler)
+        waiter = label, queue(its_queue), namespace
         for name in sorted(requests, key=lambda name: name in waiters):
             amounts[*waiter, name if name in named else OTHER] += in_base_units(name, requests[name])
     return amounts
