@@ -110,7 +110,8 @@ def test_a_pools_limit_is_named_and_raising_it_brings_the_node(plane, api, batch
     def answer():
         return json.loads(run("explain", "wide", "-o=json", f"--kubeconfig={plane.kubeconfig}").stdout)[0]
 
-    until(lambda: any("limits" in each["message"] for each in api.list("Event", "v1")), timeout=60)
+    # Karpenter's own refusal blames the instance types that the limit leaves, and not the limit.
+    until(lambda: any("no instance type" in each["message"] for each in api.list("Event", "v1")), timeout=60)
     advice = ["raise the limits of NodePool default by one node that is large enough"]
     assert (answer()["smallest_change"], api.list("NodeClaim")) == (advice, [])
     api.patch(pool, {"spec": {"limits": {"cpu": "40"}}})
