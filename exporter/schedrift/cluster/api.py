@@ -16,6 +16,7 @@ from yarl import URL
 
 from schedrift import __version__
 from schedrift.cluster.credentials import Credentials, Identity
+from schedrift.model.release import Release, release_of
 from schedrift.model import Problem
 from schedrift.text.nesting import decode_json
 
@@ -95,13 +96,11 @@ class Api:
         """The time by the server's clock, which wrote the times that we compare with."""
         return None if self._clock_offset is None else int(time.monotonic() + self._clock_offset)
 
-    async def version(self) -> tuple[int, int]:
-        """The server's major and minor release, or (0, 0) if it does not say."""
+    async def release(self) -> Release | None:
         try:
-            found = re.match(r"v(\d+)\.(\d+)", (await self.get("/version", _Version)).git_version)
+            return release_of((await self.get("/version", _Version)).git_version)
         except Refused:
-            found = None
-        return (int(found[1]), int(found[2])) if found else (0, 0)
+            return None
 
     async def authorization(self) -> str:
         return (await self._current()).authorization

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from schedrift.cluster.decode import namespace, storage
+from schedrift.cluster.decode import device_claims, devices, namespace, storage
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.cluster.store import Store
-from schedrift.model import Cluster, Fact, GroupKind, Subject
+from schedrift.model import Cluster, Fact, GroupKind, Subject, kinds
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -52,7 +52,7 @@ class ApiResource:
 
 @dataclass(frozen=True, eq=False)
 class CustomResource(ApiResource, Generic[T]):
-    """A resource that an integration declares."""
+    """A resource that not every cluster has: an integration's, or one of Kubernetes' newer ones."""
 
     wire: type[WireObject[T]] = field(kw_only=True)
     # Captures store the objects at this path, or else under `Kind.group`. A released path never changes.
@@ -87,6 +87,28 @@ OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
     ApiResource(_STORAGE, "StorageClass", "storageclasses"): ("storage_classes", storage.StorageClassObject),
     ApiResource(_STORAGE, "CSINode", "csinodes"): ("attach_limits", storage.CsiNodeObject),
 }
+
+
+_DEVICE_VERSIONS = ("v1", "v1beta2")
+OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
+    CustomResource(*kinds.CSI_DRIVER, "csidrivers", wire=storage.CsiDriverObject),
+    CustomResource(*kinds.STORAGE_CAPACITY, "csistoragecapacities", wire=storage.StorageCapacityObject),
+    CustomResource(*kinds.VOLUME_ATTACHMENT, "volumeattachments", wire=storage.VolumeAttachmentObject),
+    CustomResource(*kinds.DEVICE_CLASS, "deviceclasses", _DEVICE_VERSIONS, wire=devices.DeviceClassObject),
+    CustomResource(*kinds.RESOURCE_SLICE, "resourceslices", _DEVICE_VERSIONS, wire=devices.ResourceSliceObject),
+    CustomResource(
+        *kinds.RESOURCE_CLAIM, "resourceclaims", _DEVICE_VERSIONS, wire=device_claims.ResourceClaimObject
+    ),
+    CustomResource(
+        *kinds.CLAIM_TEMPLATE, "resourceclaimtemplates", _DEVICE_VERSIONS, wire=device_claims.ClaimTemplateObject
+    ),
+    CustomResource(
+        *kinds.DEVICE_TAINT_RULE,
+        "devicetaintrules",
+        (*_DEVICE_VERSIONS, "v1alpha3"),
+        wire=devices.DeviceTaintRuleObject,
+    ),
+)
 
 
 def cluster_of(stores: Mapping[ApiResource, Store], **rest: Any) -> Cluster:

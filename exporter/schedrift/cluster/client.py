@@ -20,7 +20,7 @@ _CHUNK = 1 << 20
 _STREAMS_LISTS_FROM = (1, 33)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Client:
     api: Api
     decoder: Decoder
@@ -69,9 +69,10 @@ class Client:
             raise Problem(f"a list of {resource.plural} cannot be read: {error}") from None
         return store, last.metadata.resource_version
 
-    async def streams_lists(self) -> bool:
+    @property
+    def streams_lists(self) -> bool:
         """An older server would build the whole of a list in its memory."""
-        return await self.api.version() >= _STREAMS_LISTS_FROM
+        return (self.decoder.release or (0, 0)) >= _STREAMS_LISTS_FROM
 
     def _fill(self, store: Store, resource: ApiResource, page: Page, earlier: Store | None) -> None:
         for raw in page.items or ():

@@ -17,7 +17,7 @@ from schedrift.cluster.decode.limits import CLUSTER_WIDE_BYTES, NAMESPACED_BYTES
 from schedrift.cluster.decode.node import decode_node, decode_node_in_part
 from schedrift.cluster.decode.pod import decode_pod, decode_pod_in_part
 from schedrift.cluster.decode.wire import Decoded, Named
-from schedrift.model import Problem
+from schedrift.model import Problem, Release
 from schedrift.model.words import bounded
 from schedrift.text.nesting import flattened
 
@@ -25,11 +25,13 @@ from schedrift.text.nesting import flattened
 class Decoder:
     """Decodes every resource that we read: Kubernetes' own, and those of the integrations."""
 
-    def __init__(self, custom: Sequence[CustomResource[Any]], conventions: Conventions) -> None:
-        self.custom, self.conventions = custom, conventions
+    def __init__(
+        self, custom: Sequence[CustomResource[Any]], conventions: Conventions, release: Release | None = None
+    ) -> None:
+        self.custom, self.conventions, self.release = custom, conventions, release
         self._decoders: dict[ApiResource, Callable[[bytes], Decoded]] = {
             NODES: partial(decode_node, conventions),
-            PODS: partial(decode_pod, conventions),
+            PODS: partial(decode_pod, conventions, release=release),
             **{resource: partial(_decode, wire) for resource, (_, wire) in OTHER_BUILT_IN.items()},
             **{resource: partial(_decode, resource.wire) for resource in custom},
         }
@@ -38,6 +40,10 @@ class Decoder:
             PODS: partial(decode_pod_in_part, conventions),
         }
         self.resources = tuple(self._decoders)
+
+    def for_release(self, release: Release | None) -> "Decoder":
+        """Releases add up a pod's requests in different ways."""
+        return Decoder(self.custom, self.conventions, release)
 
     def decode(self, resource: ApiResource, raw: bytes, *, may_be_damaged: bool = False) -> Decoded:
         """An object that cannot be read whole comes back with its problem, so that it stops no other.

@@ -141,7 +141,7 @@ class Informer:
                 self._on_change(Change(key, old.get(key), new.get(key), ordinal(self.version), inferred=True))
 
     async def _fetch(self) -> tuple[Store, str]:
-        if self._may_list_from_cache and await self._client.streams_lists():
+        if self._may_list_from_cache and self._client.streams_lists:
             self._may_list_from_cache = False
             try:
                 return await self._client.list_from_cache(self.resource)

@@ -54,6 +54,7 @@ class LiveCluster:
         self._change_log.forget_before(
             max(self._last_copied - _MEMORY_SECONDS, self._clock.monotonic() - _HOUR)
         )
+        await self._follow_the_release()
         notes = await self._follow_what_is_served()
         for informer in self._informers.values():
             await informer.tried.wait()
@@ -83,13 +84,21 @@ class LiveCluster:
             recent_from=now and now - self._grace,
         )
         objects = {each: store.copy() for each in self._relied_on if (store := self._informers[each].store)}
-        return cluster_of(objects, history=history, now=now)
+        return cluster_of(objects, history=history, now=now, release=self._client.decoder.release)
 
     def changed_since(self, fact: Fact, time: float) -> bool:
         return self._change_log.changed_since(fact, time)
 
     async def verify(self, facts: Collection[Fact], cluster: Cluster) -> set[Fact]:
         return await self._crosscheck.verify(facts, cluster, self._last_copied)
+
+    async def _follow_the_release(self) -> None:
+        """During an upgrade the API servers take turns to answer, so the release only ever goes up."""
+        decoder = self._client.decoder
+        if (release := await self._api.release()) and release > (decoder.release or (0, 0)):
+            self._client.decoder = decoder.for_release(release)
+            if (pods := self._informers.get(PODS)) and release >= (1, 36):
+                pods.list_again("the API server was upgraded, so pods are being listed again")
 
     async def _follow_what_is_served(self) -> list[str]:
         """Custom resources cost nothing until they are installed. Returns a note on each unknown version."""

@@ -68,7 +68,8 @@ def read_cluster(paths: Sequence[Path], decoder: Decoder, signatures: Signatures
     times = [node.created for node in nodes.values()]
     times += (taint.added for node in nodes.values() for taint in node.taints)
     times += (pod.bound or pod.created for pod in pods.values())
-    return cluster_of(objects, now=max(filter(None, times), default=None))
+    release = max(filter(None, (node.kubelet for node in nodes.values())), default=None)
+    return cluster_of(objects, now=max(filter(None, times), default=None), release=release)
 
 
 def _read(text: Text, objects: Objects, decoder: Decoder, signatures: Signatures) -> None:

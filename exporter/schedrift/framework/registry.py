@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from schedrift.cluster.api_resources import OPTIONAL_BUILT_IN
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decoder import Decoder
 from schedrift.framework.integration import Integration, SchedulerIntegration
@@ -24,9 +25,8 @@ class Registry:
             ((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {' '.join(self.schedulers)}")
         )
         self.conventions = Conventions.merged([relay, *(each.conventions for each in integrations)])
-        self.decoder = Decoder(
-            [resource for each in integrations for resource in each.resources], self.conventions
-        )
+        declared = (resource for each in integrations for resource in each.resources)
+        self.decoder = Decoder([*OPTIONAL_BUILT_IN, *declared], self.conventions)
 
     def scheduler(self, name: str) -> SchedulerIntegration:
         if name not in self.schedulers:

@@ -1,7 +1,7 @@
 """The frozen values that every other layer passes around. No I/O."""
 
 from schedrift.model.acceptance import Acceptance
-from schedrift.model.cluster import Cluster, EquivalenceClass, GroupKind
+from schedrift.model.cluster import Cluster, EquivalenceClass
 from schedrift.model.finding import (
     ANY_EVENT,
     DESELECTED_KINDS,
@@ -17,6 +17,7 @@ from schedrift.model.finding import (
 )
 from schedrift.model.history import Departure, History, RefusedBind
 from schedrift.model.job import Blocker, FairShares, Owner, QueueUsage, WaitingJob
+from schedrift.model.kinds import GroupKind
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
 from schedrift.model.marks import PROBE_LABEL
@@ -26,6 +27,7 @@ from schedrift.model.pod import (
     DEFAULT_SCHEDULER,
     SCHEDULER_ERROR,
     AffinityTerm,
+    ClaimReference,
     HostPort,
     Pod,
     PodSpec,
@@ -38,6 +40,7 @@ from schedrift.model.pod import (
 )
 from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem
+from schedrift.model.release import Release
 from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, PackedPods, Via
 from schedrift.model.scope import Scope
 from schedrift.model.selectors import NodeTerm, Requirement, Selector

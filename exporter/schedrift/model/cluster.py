@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from schedrift.model import kinds
+from schedrift.model.devices import CLASS_RESOURCE, DeviceClass, ResourceClaim
 from schedrift.model.history import History
+from schedrift.model.kinds import GroupKind
+from schedrift.model.release import NEWEST_KNOWN, Release
 from schedrift.model.marks import FENCE
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
@@ -13,16 +17,6 @@ from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, Sto
 from schedrift.model.values import FrozenMap, Labels, share
 
 _LATELY_SECONDS = 30
-
-
-class GroupKind(NamedTuple):
-    """A kind's name alone is not enough: several API groups have a PodGroup, and several a Queue."""
-
-    group: str
-    kind: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}.{self.group}" if self.group else self.kind
 
 
 class EquivalenceClass(NamedTuple):
@@ -43,7 +37,7 @@ class Cluster:
     volumes: Mapping[str, PersistentVolume] | None = None
     storage_classes: Mapping[str, StorageClass] | None = None
     attach_limits: Mapping[str, FrozenMap[int]] | None = None  # by node, then CSI driver
-    # The kinds that integrations declare. A kind that is absent could not be read.
+    # These are the kinds that not every cluster has. A kind that is absent could not be read.
     custom_objects: Mapping[GroupKind, Mapping[str, Any]] = field(default_factory=dict)
     # These objects could not be read whole, by kind and key, each with the cause. A pod or a node among
     # them is still listed, with what could be read of it.
@@ -51,14 +45,49 @@ class Cluster:
     history: History = field(default_factory=History)
     # The API server's time or, for saved files, the latest time in them.
     now: int | None = None
+    # This is the API server's release or, for saved files, that of the newest kubelet.
+    release: Release | None = None
 
     @property
     def is_saved(self) -> bool:
         """Saved files cannot tell a kind with no objects from one that was left out."""
         return self.history.recent_from is None
 
+    @property
+    def is_newer_than_known(self) -> bool:
+        return self.release is not None and self.release > NEWEST_KNOWN
+
     def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
         return key in self.unreadable.get(str(kind), ())
+
+    @property
+    def device_classes(self) -> Mapping[str, DeviceClass] | None:
+        return self.custom_objects.get(kinds.DEVICE_CLASS)
+
+    @cached_property
+    def resource_claims(self) -> Mapping[str, ResourceClaim] | None:
+        """Saved files with no claims are believed, unless a pod shows that claims were left out."""
+        claims = self.custom_objects.get(kinds.RESOURCE_CLAIM)
+        if claims is not None or not (self.is_saved and self.device_classes):
+            return claims
+        users = (pod for pod in self.pods.values() if pod.spec.device_claims or pod.status.has_extended_claim)
+        return None if any(users) else {}
+
+    @cached_property
+    def class_resources(self) -> Mapping[str, str]:
+        """The device class that serves each resource name. Of several, the newest does."""
+        classes = sorted((self.device_classes or {}).items(), key=lambda each: (-each[1].created, each[0]))
+        named = {each.extended_resource: name for name, each in reversed(classes) if each.extended_resource}
+        return named | {CLASS_RESOURCE + name: name for name, _ in classes}
+
+    def is_served_by_claims(self, resource: str, node: Node) -> bool:
+        """Up to 1.34, a node that lists the resource keeps it from the device classes even with none left."""
+        is_withdrawn = resource in node.withdrawn and (self.release or (0, 0)) < (1, 35)
+        return resource in self.class_resources and resource not in node.allocatable and not is_withdrawn
+
+    def needs_devices(self, pod: Pod) -> bool:
+        resources = self.class_resources
+        return bool(pod.spec.device_claims or (resources and resources.keys() & pod.spec.requests.keys()))
 
     @cached_property
     def selector_keys(self) -> frozenset[str]:

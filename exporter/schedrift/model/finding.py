@@ -71,6 +71,7 @@ class Kind(StrEnum):
     NODE_GONE = "node_gone", Check.PLACEMENT
     NODE_OVERCOMMITTED = "node_overcommitted", Check.PLACEMENT
     STALE_BIND = "stale_bind", Check.PLACEMENT
+    CLAIM_ORPHAN = "claim_orphan", Check.PLACEMENT
 
     POD_STARVED = "pod_starved", Check.PENDING
     JOB_STARVED = "job_starved", Check.PENDING

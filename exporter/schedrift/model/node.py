@@ -1,3 +1,4 @@
+from schedrift.model.release import Release
 from schedrift.model.resources import Resources
 from schedrift.model.values import Labels, Value
 
@@ -38,3 +39,5 @@ class Node(Value, frozen=True):
     oversubscribed: tuple[str, ...] = ()
     # Integrations derive these from annotations that are not kept. See `Conventions.node_marks`.
     marks: tuple[str, ...] = ()
+    declared_features: tuple[str, ...] = ()
+    kubelet: Release | None = None

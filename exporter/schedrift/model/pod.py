@@ -20,6 +20,7 @@ SCHEDULER_ERROR = "SchedulerError"
 class Unmodelled(StrEnum):
     """What a pod can ask of Kubernetes that no fit rule evaluates. Captures store these values."""
 
+    # Only a capture that did not record the pod's claims has this.
     DEVICE_CLAIMS = "device claims"
     INLINE_DISKS = "the attach limits and conflicts of inline disks"
     NUMERIC_TOLERATIONS = "tolerations that compare numbers"
@@ -76,12 +77,20 @@ class Spread(Value, frozen=True):
     honors_taints: bool = False
 
 
+class ClaimReference(Value, frozen=True):
+    """An entry of a pod's `resourceClaims`. It names either a claim or a template."""
+
+    name: str
+    claim: str = ""
+    template: str = ""
+
+
 class PodSpec(Value, frozen=True, cache_hash=True):
     """What scheduling depends on. The replicas of a workload share one."""
 
     scheduler: str
     requests: Resources
-    # These are the requests under each older accounting. The tuple is empty if all agree.
+    # These are the requests under each other release's accounting. The tuple is empty if all agree.
     older_requests: tuple[Resources, ...] = ()
     resizing: bool = False
     priority: int = 0
@@ -106,6 +115,15 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     marks: tuple[str, ...] = ()
     # The pod's RuntimeClass adds this part of `requests`.
     overhead: Resources = NOTHING
+    # The scheduler adds that part twice, as some releases do once the kubelet has reported the pod's total.
+    has_overhead_twice: bool = False
+    # The kubelet admitted the pod with these requests, if they are not those that the scheduler counts.
+    admitted_requests: Resources | None = None
+    device_claims: tuple[ClaimReference, ...] = ()
+    # A node must declare each of these.
+    node_features: tuple[str, ...] = ()
+    # This names Kubernetes' own PodGroup or, on 1.35, is `WORKLOAD/GROUP/REPLICA`.
+    scheduling_group: str = ""
 
     @property
     def selector_keys(self) -> Iterator[str]:
@@ -152,6 +170,10 @@ class PodStatus(Value, frozen=True):
     refusal: Refusal | None = None
     # The pod is an unbound probe, of this schedrift or another.
     probe: bool = False
+    # An unbound pod has these pairs: an entry of its `resourceClaims`, and the claim that was made for it.
+    made_claims: tuple[tuple[str, str], ...] = ()
+    # The scheduler served some of the pod's extended resources through a claim.
+    has_extended_claim: bool = False
 
 
 class Pod(Value, frozen=True):

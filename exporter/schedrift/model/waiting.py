@@ -10,6 +10,7 @@ class Reason(StrEnum):
     CORDONED = auto()
     TAINT = auto()
     NODE_AFFINITY = auto()
+    NODE_FEATURES = auto()
     HOST_PORT = auto()
     RESOURCES = auto()
     VOLUME = auto()

@@ -16,6 +16,7 @@ from schedrift.cluster.decode.wire import (
     seconds,
 )
 from schedrift.model import Node, Taint, share, shared_labels
+from schedrift.model.release import release_of
 from schedrift.model.resources import in_scheduler_units, minus, resources
 
 
@@ -32,10 +33,16 @@ class _Spec(Wire):
     provider_id: str = msgspec.field(default="", name="providerID")
 
 
+class _NodeInfo(Wire):
+    kubelet_version: str = ""
+
+
 class _Status(Wire):
     allocatable: Quantities | None = None
     capacity: Quantities | None = None
     conditions: list[Condition] | None = None
+    declared_features: tuple[str, ...] = ()
+    node_info: _NodeInfo = msgspec.field(default_factory=_NodeInfo)
 
 
 class _Node(Wire):
@@ -72,6 +79,8 @@ def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
             name for name, key in conventions.oversubscription_annotations if metadata.annotation(key)
         ),
         marks=tuple(mark for derive in conventions.node_marks for mark in derive(metadata)),
+        declared_features=share(status.declared_features),
+        kubelet=share(release_of(status.node_info.kubelet_version)),
     )
     return Decoded(value.name, metadata.resource_version, value)
 

@@ -18,6 +18,7 @@ from schedrift.model import (
     PodSpec,
     PodStatus,
     Refusal,
+    Release,
     Unmodelled,
     share,
 )
@@ -41,7 +42,9 @@ class _BarePod(Named):
     status: _Placement = msgspec.field(default_factory=_Placement)
 
 
-def decode_pod(conventions: Conventions, raw: bytes, *, as_component: bool = False) -> Decoded:
+def decode_pod(
+    conventions: Conventions, raw: bytes, *, as_component: bool = False, release: Release | None = None
+) -> Decoded:
     found = _POD.decode(raw)
     if len(found.metadata.labels or ()) > POD_LABELS:
         raise BeyondLimit(f"it has more than the limit of {POD_LABELS} labels")
@@ -49,7 +52,7 @@ def decode_pod(conventions: Conventions, raw: bytes, *, as_component: bool = Fal
         return _probe(conventions, raw)
     is_component = as_component or conventions.is_component(found.metadata.labels or {})
     component = component_info(raw, conventions.component_settings) if is_component else None
-    return _decoded(found, pod_spec(found, conventions), component)
+    return _decoded(found, pod_spec(found, conventions, release), component)
 
 
 def decode_pod_in_part(conventions: Conventions, raw: bytes) -> Decoded:
@@ -93,9 +96,15 @@ def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) ->
         terminating=metadata.deleting,
         nominated="" if node else bounded(status.nominated_node_name),
         refusal=refusal,
+        made_claims=() if node else _made_claims(status),
+        has_extended_claim=status.extended_resource_claim_status is not None,
     )
     key, labels = f"{namespace}/{metadata.name}", PodLabels.of(metadata.labels or {})
     # Most pods are bound in the second of their creation, and one int then serves for both times.
     bound = created if bound == created else bound
     pod = Pod(key, namespace, metadata.uid, node, labels, spec, share(state), created, bound, component)
     return Decoded(key, metadata.resource_version, pod)
+
+
+def _made_claims(status: wire.Status) -> tuple[tuple[str, str], ...]:
+    return tuple((each.name, each.resource_claim_name) for each in status.resource_claim_statuses)

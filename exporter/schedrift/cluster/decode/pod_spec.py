@@ -10,14 +10,16 @@ from schedrift.cluster.decode import pod_wire as wire
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
 from schedrift.cluster.decode.quantities import exact
-from schedrift.cluster.decode.requests import OLDER, TODAY, Request
+from schedrift.cluster.decode.requests import ACCOUNTINGS, BEFORE_POD_STATUS, Request, accounting_of
 from schedrift.cluster.decode.wire import LabelSelector, Wire, condition
 from schedrift.model import (
     ANY_ADDRESS,
     DEFAULT_SCHEDULER,
     AffinityTerm,
+    ClaimReference,
     HostPort,
     PodSpec,
+    Release,
     Selector,
     Spread,
     Toleration,
@@ -41,13 +43,15 @@ class _SpecInputs(Wire):
     task: str
     per_node: bool
     marks: tuple[str, ...]
+    whole_pod: wire.ContainerStatus
+    release: Release | None
 
 
 _USUAL_BYTES = 8 << 10
 _INPUTS = msgspec.json.Decoder(_SpecInputs)
 
 
-def pod_spec(pod: wire.Pod, conventions: Conventions) -> PodSpec:
+def pod_spec(pod: wire.Pod, conventions: Conventions, release: Release | None = None) -> PodSpec:
     metadata, status = pod.metadata, pod.status
     volumes = [
         each for each in pod.spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_disk
@@ -62,6 +66,8 @@ def pod_spec(pod: wire.Pod, conventions: Conventions) -> PodSpec:
         metadata.annotation(*conventions.task_annotations) or "",
         any(owner.kind in ("DaemonSet", "Node") for owner in metadata.owner_references),
         tuple(mark for derive in conventions.pod_marks if metadata.annotations for mark in derive(pod)),
+        wire.ContainerStatus("", status.resources, status.allocated_resources),
+        release,
     )
     if len(encoded := msgspec.json.encode(inputs)) > _USUAL_BYTES:
         # A large spec stays out of the cache, which would keep it after its pod is gone.
@@ -78,19 +84,22 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
     spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
-    request = Request(spec, {status.name: status for status in inputs.statuses}, inputs.infeasible)
-    requests = request.under(TODAY)
+    request = Request(spec, {each.name: each for each in inputs.statuses}, inputs.whole_pod, inputs.infeasible)
+    accounting = accounting_of(inputs.release, request)
+    requests = request.under(accounting)
+    others = () if request.is_plain else tuple(map(request.under, ACCOUNTINGS))
+    admitted = request.under(BEFORE_POD_STATUS) if others else requests
     claims = (volume.persistent_volume_claim for volume in spec.volumes)
     devices = (name for prefix, name in shared_devices if any(each.startswith(prefix) for each in requests))
     value = PodSpec(
         scheduler=share(spec.scheduler_name or DEFAULT_SCHEDULER),
         requests=requests,
-        older_requests=() if request.is_plain else share(tuple(map(request.under, OLDER))),
+        older_requests=share(others) if {*others} - {requests} else (),
         resizing=request.is_resizing,
         priority=spec.priority or 0,
         node_selector=share(Selector.of(spec.node_selector or {})),
         node_terms=share(node_affinity.value()) if node_affinity else None,
-        tolerations=_canonical(map(_toleration, spec.tolerations)),
+        tolerations=_canonical(map(toleration, spec.tolerations)),
         host_ports=_canonical(_host_ports(spec)),
         affinity=_terms(affinity.pod_affinity, inputs.namespace),
         anti_affinity=_terms(affinity.pod_anti_affinity, inputs.namespace),
@@ -108,6 +117,14 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         per_node=inputs.per_node,
         marks=inputs.marks,
         overhead=in_scheduler_units(exact(spec.overhead)),
+        has_overhead_twice=bool(others) and requests != request.under(accounting._replace(overhead_twice=False)),
+        admitted_requests=None if admitted == requests else admitted,
+        device_claims=tuple(
+            ClaimReference(each.name, each.resource_claim_name, each.resource_claim_template_name)
+            for each in spec.resource_claims
+        ),
+        node_features=tuple(_node_features(spec)),
+        scheduling_group=_scheduling_group(spec),
     )
     return share(value)
 
@@ -116,7 +133,7 @@ def _canonical(values: Iterable[V]) -> tuple[V, ...]:
     return share(tuple(sorted(set(values), key=repr)))
 
 
-def _toleration(each: wire.Toleration) -> Toleration:
+def toleration(each: wire.Toleration) -> Toleration:
     return Toleration(each.key, each.operator or "Equal", each.value, each.effect, each.toleration_seconds)
 
 
@@ -155,13 +172,25 @@ def _spread(each: wire.Spread) -> Spread:
     )
 
 
+def _node_features(spec: wire.Spec) -> Iterator[str]:
+    rules = (rule for each in (*spec.containers, *spec.init_containers) for rule in each.restart_policy_rules)
+    if any(rule.action == "RestartAllContainers" for rule in rules):
+        yield "RestartAllContainersOnContainerExits"
+    if spec.host_network and spec.host_users is False:
+        yield "UserNamespacesHostNetworkSupport"
+
+
+def _scheduling_group(spec: wire.Spec) -> str:
+    if workload := spec.workload_ref:
+        return f"{workload.name}/{workload.pod_group}/{workload.pod_group_replica_key}"
+    return spec.scheduling_group.pod_group_name if spec.scheduling_group else ""
+
+
 def _unmodelled(request: Request) -> Iterator[Unmodelled]:
     spec = request.spec
     if request.overflows:
         yield Unmodelled.OVERFLOWING_AMOUNT
-    if spec.resource_claims:
-        yield Unmodelled.DEVICE_CLAIMS
     if any(volume.is_disk for volume in spec.volumes):
         yield Unmodelled.INLINE_DISKS
-    if any(toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations):
+    if any(each.operator in ("Gt", "Lt") for each in spec.tolerations):
         yield Unmodelled.NUMERIC_TOLERATIONS

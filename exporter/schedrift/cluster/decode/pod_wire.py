@@ -17,11 +17,16 @@ class Port(Wire):
     host_ip: str = field(default="", name="hostIP")
 
 
+class RestartRule(Wire):
+    action: str = ""
+
+
 class Container(Wire):
     name: str = ""
     resources: Requirements | None = None
     ports: list[Port] = []
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -103,6 +108,22 @@ class Gate(Wire):
     name: str
 
 
+class ClaimReference(Wire):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class WorkloadReference(Wire):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class SchedulingGroup(Wire):
+    pod_group_name: str = ""
+
+
 class Spec(Wire):
     containers: list[Container]
     node_name: str = ""
@@ -117,7 +138,11 @@ class Spec(Wire):
     topology_spread_constraints: list[Spread] = []
     volumes: list[Volume] = []
     scheduling_gates: list[Gate] = []
-    resource_claims: list[Present] = []
+    resource_claims: list[ClaimReference] = []
+    host_network: bool = False
+    host_users: bool | None = None
+    workload_ref: WorkloadReference | None = None
+    scheduling_group: SchedulingGroup | None = None
 
 
 class Status(Wire):
@@ -127,6 +152,10 @@ class Status(Wire):
     conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
+    resources: Requirements | None = None
+    allocated_resources: Quantities | None = None
+    resource_claim_statuses: tuple[ClaimReference, ...] = ()
+    extended_resource_claim_status: Present | None = None
 
 
 class Pod(Wire):

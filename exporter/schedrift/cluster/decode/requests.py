@@ -1,11 +1,12 @@
 """What a pod requests, worked out as a scheduler does it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Spec
+from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Requirements, Spec
 from schedrift.cluster.decode.quantities import Exact, exact, overflows
+from schedrift.model import Release
 from schedrift.model.resources import Resources, in_scheduler_units
 
 
@@ -14,47 +15,60 @@ class Accounting(NamedTuple):
     pod_level: bool = True
     status: bool = True
     allocated: bool = True
+    # From 1.36, the status of the pod as a whole counts for its pod-level requests.
+    pod_status: bool = False
+    # From 1.37, the largest of three totals counts. Before, the largest amount of each container did.
+    by_totals: bool = False
+    # The status of the pod as a whole includes its overhead, and these releases add that again.
+    overhead_twice: bool = True
 
 
-TODAY = Accounting()
+BEFORE_POD_STATUS = Accounting()
+_OF_1_36, _OF_1_37 = Accounting(pod_status=True), Accounting(pod_status=True, by_totals=True)
 # Schedulers took these rules on one at a time, and not all in the same order.
-OLDER = (
+ACCOUNTINGS = (
     Accounting(allocated=False),
     Accounting(pod_level=False),
     Accounting(pod_level=False, allocated=False),
     Accounting(status=False),
     Accounting(pod_level=False, status=False),
     Accounting(sidecars=False, pod_level=False, status=False),
+    BEFORE_POD_STATUS,
+    _OF_1_36,
+    _OF_1_37,
+    # A patch release may mend the overhead.
+    _OF_1_36._replace(overhead_twice=False),
+    _OF_1_37._replace(overhead_twice=False),
 )
+
+
+def accounting_of(release: Release | None, request: "Request") -> Accounting:
+    """Where the release is not known, a status of the whole pod shows that it is a late one."""
+    if release is None:
+        return _OF_1_37 if request.whole_pod.resources else BEFORE_POD_STATUS
+    return _OF_1_37 if release >= (1, 37) else _OF_1_36 if release == (1, 36) else BEFORE_POD_STATUS
 
 
 class Request(NamedTuple):
     spec: Spec
     statuses: Mapping[str, ContainerStatus]
+    whole_pod: ContainerStatus
     # The kubelet has refused a resize for good.
     infeasible: bool
 
     def under(self, rules: Accounting) -> Resources:
-        spec = self.spec
-        running = _sum(*(self._of(container, rules) for container in spec.containers))
-        sidecars: Exact = {}
-        starting: Exact = {}
-        for container in spec.init_containers:
-            if container.is_sidecar and rules.sidecars:
-                sidecars = _sum(sidecars, self._of(container, rules))
-            else:
-                starting = _most(starting, _sum(sidecars, _asked(container)))
-        needed = _most(_sum(running, sidecars), starting)
-        if rules.pod_level and spec.resources:
-            whole_pod = exact(spec.resources.requests)
-            needed |= {name: amount for name, amount in whole_pod.items() if _is_pod_level(name)}
-        return in_scheduler_units(_sum(needed, exact(spec.overhead), {"pods": Fraction(1)}))
+        needed = self._largest_total(rules) if rules.by_totals else self._sum_of_largest(rules)
+        if rules.pod_level:
+            needed |= self._pod_level(rules)
+        return in_scheduler_units(_sum(needed, exact(self.spec.overhead), {"pods": Fraction(1)}))
 
     @property
     def is_resizing(self) -> bool:
         containers = (*self.spec.containers, *self.spec.init_containers)
-        granted = ((each, self._granted(each, TODAY)) for each in containers)
-        return any(has is not None and _most(has, _asked(each)) != has for each, has in granted)
+        pairs = [(_asked(each), self._granted(each, BEFORE_POD_STATUS)) for each in containers]
+        if self.spec.resources and self.whole_pod.resources:
+            pairs.append((_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False))))
+        return any(has is not None and _most(has, asked) != has for asked, has in pairs)
 
     @property
     def overflows(self) -> bool:
@@ -64,16 +78,69 @@ class Request(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether all accountings agree, as for nearly every pod."""
+        """Whether all accountings are sure to agree, as for nearly every pod before 1.36."""
         spec = self.spec
-        if spec.resources or any(container.is_sidecar for container in spec.init_containers):
+        if spec.resources or self.whole_pod.resources or any(each.is_sidecar for each in spec.init_containers):
             return False
-        return all(self._granted(each, TODAY) in (None, _asked(each)) for each in spec.containers)
+        return all(
+            self._granted(each, BEFORE_POD_STATUS) in (None, _asked(each))
+            and self._allocated(each) == self._applied(each) == _asked(each)
+            for each in (*spec.containers, *spec.init_containers)
+        )
 
-    def _of(self, container: Container, rules: Accounting) -> Exact:
-        if (granted := self._granted(container, rules)) is None:
-            return _asked(container)
-        return granted if self.infeasible else _most(granted, _asked(container))
+    def _total(self, amount: Callable[[Container], Exact], *, has_sidecars: bool = True) -> Exact:
+        running = _sum(*map(amount, self.spec.containers))
+        sidecars: Exact = {}
+        starting: Exact = {}
+        for container in self.spec.init_containers:
+            if container.is_sidecar and has_sidecars:
+                sidecars = _sum(sidecars, amount(container))
+            else:
+                starting = _most(starting, _sum(sidecars, amount(container)))
+        return _most(_sum(running, sidecars), starting)
+
+    def _sum_of_largest(self, rules: Accounting) -> Exact:
+        resizable = {each.name for each in self.spec.containers}
+
+        def largest(container: Container) -> Exact:
+            granted = self._granted(container, rules)
+            if granted is None or not (container.name in resizable or (container.is_sidecar and rules.sidecars)):
+                return _asked(container)
+            return granted if self.infeasible else _most(granted, _asked(container))
+
+        return self._total(largest, has_sidecars=rules.sidecars)
+
+    def _largest_total(self, rules: Accounting) -> Exact:
+        whole_pod = self.whole_pod
+        if whole_pod.allocated_resources and _requests(whole_pod.resources):
+            granted = self._of_whole_pod(rules)
+        else:
+            granted = _most(self._total(self._allocated), self._total(self._applied))
+        return granted if self.infeasible else _most(granted, self._total(_asked))
+
+    def _pod_level(self, rules: Accounting) -> Exact:
+        asked = {name: each for name, each in _requests(self.spec.resources).items() if _is_pod_level(name)}
+        if not (asked and rules.pod_status and self.whole_pod.resources):
+            return asked
+        granted = self._of_whole_pod(rules)
+        largest = granted if self.infeasible else _most(granted, asked)
+        names = filter(_is_pod_level, largest) if rules.by_totals else asked
+        return {name: largest.get(name, Fraction(0)) for name in names}
+
+    def _of_whole_pod(self, rules: Accounting) -> Exact:
+        granted = _most(_requests(self.whole_pod.resources), exact(self.whole_pod.allocated_resources))
+        overhead = {} if rules.overhead_twice else exact(self.spec.overhead)
+        return {name: amount - overhead.get(name, 0) for name, amount in granted.items()}
+
+    def _allocated(self, container: Container) -> Exact:
+        status = self.statuses.get(container.name)
+        if status and status.allocated_resources is not None:
+            return exact(status.allocated_resources)
+        return {} if self.infeasible else _asked(container)
+
+    def _applied(self, container: Container) -> Exact:
+        status = self.statuses.get(container.name)
+        return _requests(status.resources if status else None) or self._allocated(container)
 
     def _granted(self, container: Container, rules: Accounting) -> Exact | None:
         status = self.statuses.get(container.name)
@@ -85,7 +152,11 @@ class Request(NamedTuple):
 
 
 def _asked(container: Container) -> Exact:
-    return exact(container.resources.requests if container.resources else None)
+    return _requests(container.resources)
+
+
+def _requests(requirements: Requirements | None) -> Exact:
+    return exact(requirements.requests if requirements else None)
 
 
 def _is_pod_level(resource: str) -> bool:

@@ -118,6 +118,14 @@ class NodeSelectorTerm(Wire):
 class NodeSelector(Wire):
     node_selector_terms: list[NodeSelectorTerm] | None = None
 
+    @property
+    def only_node(self) -> str:
+        """The node's name, if the selector says nothing else."""
+        match self.node_selector_terms:
+            case [NodeSelectorTerm(None, [Expression("metadata.name", "In", [str(name)])])]:
+                return name
+        return ""
+
     def value(self) -> tuple[NodeTerm, ...]:
         terms = {
             NodeTerm(_selector({}, term.match_expressions or ()), _selector({}, term.match_fields or ()))

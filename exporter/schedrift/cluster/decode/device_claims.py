@@ -1,0 +1,150 @@
+"""Resource claims and their templates, as `resource.k8s.io` spells them."""
+
+import sys
+from collections.abc import Iterator
+
+from msgspec import field
+
+from schedrift.cluster.decode import pod_wire
+from schedrift.cluster.decode.devices import DeviceSelector, expressions
+from schedrift.cluster.decode.pod_spec import toleration
+from schedrift.cluster.decode.wire import Metadata, NodeSelector, Wire
+from schedrift.model import share
+from schedrift.model.devices import Allocation, ClaimSpec, DeviceRequest, ResourceClaim
+
+
+class _Alternative(Wire):
+    name: str = ""
+    device_class_name: str = ""
+    selectors: list[DeviceSelector] = []
+    allocation_mode: str = "ExactCount"
+    count: int = 1
+    admin_access: bool = False
+    tolerations: list[pod_wire.Toleration] = []
+    capacity: Wire | None = None
+
+
+class _Request(Wire):
+    name: str = ""
+    exactly: _Alternative | None = None
+    first_available: list[_Alternative] = []
+
+    @property
+    def alternatives(self) -> list[_Alternative]:
+        return [self.exactly] if self.exactly else self.first_available
+
+
+class _Constraint(Wire):
+    requests: list[str] = []
+    match_attribute: str = ""
+
+
+class _Devices(Wire):
+    requests: list[_Request] = []
+    constraints: list[_Constraint] = []
+
+    def value(self) -> ClaimSpec:
+        requests = (tuple(self._request(one, each) for each in one.alternatives) for one in self.requests)
+        attributes = (each.match_attribute for each in self.constraints)
+        return share(ClaimSpec(tuple(requests), tuple(attributes), tuple(self._unmodelled())))
+
+    def _request(self, request: _Request, alternative: _Alternative) -> DeviceRequest:
+        names = {request.name, f"{request.name}/{alternative.name}"}
+        return DeviceRequest(
+            alternative.device_class_name,
+            None if alternative.allocation_mode == "All" else alternative.count,
+            expressions(alternative.selectors),
+            tuple(map(toleration, alternative.tolerations)),
+            tuple(at for at, each in enumerate(self.constraints) if names & {*each.requests or names}),
+        )
+
+    def _unmodelled(self) -> Iterator[str]:
+        alternatives = [each for request in self.requests for each in request.alternatives]
+        features = {
+            "admin access to devices": any(each.admin_access for each in alternatives),
+            "devices with consumable capacity": any(each.capacity for each in alternatives),
+            "a device constraint other than matchAttribute": not all(
+                each.match_attribute for each in self.constraints
+            ),
+            "a device request of an unknown form": not all(each.alternatives for each in self.requests)
+            or any(each.allocation_mode not in ("All", "ExactCount") for each in alternatives),
+        }
+        return (name for name, is_used in features.items() if is_used)
+
+
+class _ClaimSpec(Wire):
+    devices: _Devices = field(default_factory=_Devices)
+
+
+class _Result(Wire):
+    driver: str
+    pool: str
+    device: str
+    admin_access: bool = False
+    share_id: str = field(default="", name="shareID")
+    binding_conditions: list[str] = []
+
+
+class _Results(Wire):
+    results: list[_Result] = []
+
+
+class _Allocation(Wire):
+    devices: _Results = field(default_factory=_Results)
+    node_selector: NodeSelector | None = None
+
+    def value(self) -> Allocation:
+        results = self.devices.results
+        taken = tuple(
+            (sys.intern(each.driver), sys.intern(each.pool), sys.intern(each.device))
+            for each in results
+            if not (each.admin_access or each.share_id)
+        )
+        # Nearly every allocation is for one node, whose name takes far less memory than a selector.
+        node = self.node_selector.only_node if self.node_selector else ""
+        terms = self.node_selector.value() if self.node_selector and not node else None
+        return Allocation(taken, sys.intern(node), terms, any(each.binding_conditions for each in results))
+
+
+class _Consumer(Wire):
+    api_group: str = ""
+    resource: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class _ClaimStatus(Wire):
+    allocation: _Allocation | None = None
+    reserved_for: list[_Consumer] = []
+
+
+class ResourceClaimObject(Wire):
+    metadata: Metadata
+    spec: _ClaimSpec = field(default_factory=_ClaimSpec)
+    status: _ClaimStatus = field(default_factory=_ClaimStatus)
+
+    def value(self) -> ResourceClaim:
+        allocation = self.status.allocation
+        consumers = tuple(
+            (each.name if (each.api_group, each.resource) == ("", "pods") else "", sys.intern(each.uid))
+            for each in self.status.reserved_for
+        )
+        return ResourceClaim(
+            self.spec.devices.value(),
+            allocation.value() if allocation else None,
+            consumers,
+            sys.intern(self.metadata.controller.uid),
+            self.metadata.deleting,
+        )
+
+
+class _TemplateSpec(Wire):
+    spec: _ClaimSpec = field(default_factory=_ClaimSpec)
+
+
+class ClaimTemplateObject(Wire):
+    metadata: Metadata
+    spec: _TemplateSpec = field(default_factory=_TemplateSpec)
+
+    def value(self) -> ClaimSpec:
+        return self.spec.spec.devices.value()
