@@ -6,7 +6,7 @@ from typing import NamedTuple
 from schedrift.model import Pod
 
 NODE_COUNTS = re.compile(
-    r"\d+/\d+ nodes are (?:un)?available: (.*?)\.?(?: no new claims to deallocate|,? preemption: |$)"
+    r"\d+/\d+ nodes are (?:un)?available: (.*?)\.?(?: no new claims to deallocate| still not schedulable|,? preemption: |$)"
 )
 
 
@@ -35,6 +35,8 @@ DEFAULT_PLUGINS = KnownRefusals(
     cause=r"insufficient |too many pods|taint|unschedulable"
     r"|didn't match (?:pod's node affinity|node selector|pod affinity|pod anti-affinity|pod topology spread)"
     r"|existing pods anti-affinity|free ports|volume node affinity conflict|persistentvolume|volume zone"
-    r"|plugin\(s\) \[nodeaffinity\]|filtered out by the prefilter",
+    r"|plugin\(s\) \[nodeaffinity\]|filtered out by the prefilter"
+    r"|available persistent volumes to bind|enough free storage|max volume count|csi driver is not installed"
+    r"|cannot allocate all claims|resourceclaim not available|required features|declared features check",
     message="persistentvolume|no nodes available",
 )

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -16,8 +15,8 @@ from yarl import URL
 
 from schedrift import __version__
 from schedrift.cluster.credentials import Credentials, Identity
-from schedrift.model.release import Release, release_of
 from schedrift.model import Problem
+from schedrift.model.release import Release, release_of
 from schedrift.text.nesting import decode_json
 
 T = TypeVar("T")

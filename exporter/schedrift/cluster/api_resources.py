@@ -95,12 +95,17 @@ OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
     CustomResource(*kinds.STORAGE_CAPACITY, "csistoragecapacities", wire=storage.StorageCapacityObject),
     CustomResource(*kinds.VOLUME_ATTACHMENT, "volumeattachments", wire=storage.VolumeAttachmentObject),
     CustomResource(*kinds.DEVICE_CLASS, "deviceclasses", _DEVICE_VERSIONS, wire=devices.DeviceClassObject),
-    CustomResource(*kinds.RESOURCE_SLICE, "resourceslices", _DEVICE_VERSIONS, wire=devices.ResourceSliceObject),
+    CustomResource(
+        *kinds.RESOURCE_SLICE, "resourceslices", _DEVICE_VERSIONS, wire=devices.ResourceSliceObject
+    ),
     CustomResource(
         *kinds.RESOURCE_CLAIM, "resourceclaims", _DEVICE_VERSIONS, wire=device_claims.ResourceClaimObject
     ),
     CustomResource(
-        *kinds.CLAIM_TEMPLATE, "resourceclaimtemplates", _DEVICE_VERSIONS, wire=device_claims.ClaimTemplateObject
+        *kinds.CLAIM_TEMPLATE,
+        "resourceclaimtemplates",
+        _DEVICE_VERSIONS,
+        wire=device_claims.ClaimTemplateObject,
     ),
     CustomResource(
         *kinds.DEVICE_TAINT_RULE,

@@ -14,8 +14,8 @@ class AnonymousPods:
         self._specs: dict[PodSpec, PodSpec] = {}
 
     def of(self, pod: Pod, status: PodStatus) -> Pod:
-        if pod.spec.ephemeral_volumes:
-            return pod  # Its claims are named after it.
+        if pod.spec.ephemeral_volumes or any(each.template for each in pod.spec.device_claims):
+            return pod  # Its claims were made for it alone.
         if (spec := self._specs.get(pod.spec)) is None:
             spec = replace(pod.spec, group="", task="")
             spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)
@@ -24,7 +24,9 @@ class AnonymousPods:
 
 def is_independent(pod: Pod) -> bool:
     """Whether the pod's replicas compete for nothing but resources."""
-    return not (pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims)
+    return not (
+        pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims or pod.spec.device_claims
+    )
 
 
 def likeness(anonymous: Pod, snapshot: Snapshot) -> Hashable:

@@ -92,6 +92,10 @@ class NodeIndex:
         return self.where(lambda node: bool(node.oversubscribed))
 
     @cached_property
+    def by_declared_features(self) -> dict[tuple[str, ...], NodeSet]:
+        return self.grouped(lambda node: node.declared_features)
+
+    @cached_property
     def _label_keys(self) -> set[str]:
         return {key for node in self._nodes for key in node.labels}
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from schedrift.fit.free_resource_index import FreeResourceIndex
@@ -64,10 +64,11 @@ class Nominations:
         """The nominees of a node whose room the pod may not take."""
         return [each for each in self._outranking(pod.spec.priority, node) if each.key != pod.key]
 
-    def short_for(self, pod: Pod, *, own_only: bool) -> NodeSet | None:
+    def short_for(self, pod: Pod, exempt: Callable[[str], NodeSet], *, own_only: bool) -> NodeSet | None:
         """The nodes with too little room beside their nominees, or None if the pod's namespace cannot pay.
 
         `own_only` counts only the nominees of the pod's own scheduler. The pod itself counts like any other.
+        `exempt` gives the nodes on which a resource is not counted this way.
         """
         scheduler = pod.spec.scheduler if own_only else None
         if own_only and scheduler not in self._schedulers:
@@ -86,9 +87,8 @@ class Nominations:
             self._update(room, node, [each for each in ahead if scheduler in (None, each.spec.scheduler)])
         short = 0
         for resource, amount in pod.spec.requests.items():
-            short |= (
-                room.indexes[resource].below(amount, room.nodes) if resource in room.indexes else room.nodes
-            )
+            counted = room.nodes & ~exempt(resource)
+            short |= room.indexes[resource].below(amount, counted) if resource in room.indexes else counted
         return short
 
     def _outranking(self, priority: int, node: str) -> list[Pod]:

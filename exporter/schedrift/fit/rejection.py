@@ -40,6 +40,8 @@ class Rejection(NamedTuple):
     other_efforts: Callable[[], Iterable[tuple[Effort, NodeSet]]] = tuple
     # Given some of the rejected nodes, this returns those that miss by the least.
     nearest: Callable[[NodeSet], NodeSet] = lambda nodes: nodes
+    # If one of the nodes passes all other rules, the scheduler fails there and tries no other.
+    ends_the_attempt: bool = False
 
     @classmethod
     def alike(
@@ -59,3 +61,4 @@ class Unknown(NamedTuple):
 
     nodes: NodeSet
     about: str
+    ends_the_attempt: bool = False

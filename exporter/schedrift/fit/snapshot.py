@@ -1,21 +1,20 @@
 """The cluster as the rules see it, on which pods can be assumed and forgotten again."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from schedrift.fit.devices.device_state import DeviceState
 from schedrift.fit.free_resource_index import FreeResourceIndex
 from schedrift.fit.node_index import NodeIndex, NodeSet
 from schedrift.fit.nominations import Nominations
 from schedrift.fit.pod_index import PodIndex
 from schedrift.fit.used_ports import UsedPorts
+from schedrift.fit.volumes.volume_state import VolumeState
 from schedrift.fit.work_budget import WorkBudget
-from schedrift.model import Cluster, Pod
-
-_NO_LIMIT = 1 << 30
+from schedrift.model import Cluster, Pod, Unmodelled
 
 
 class Snapshot:
@@ -27,23 +26,20 @@ class Snapshot:
         self.pods = PodIndex(cluster, self.nodes, self.budget)
         self.free = {name: dict(free) for name, free in cluster.free.items()}
         self.ports = UsedPorts(self.nodes)
-        self.claim_users: dict[str, dict[str, Pod]] = defaultdict(dict)
         self.nominations = Nominations(self.nodes, self.free, self.budget)
         # These nominees are assumed on their node for a moment, to try another pod beside them.
         self.assumed_nominees: list[Pod] = []
         # This goes up with each change, so that a verdict can be kept until the next.
         self.generation = 0
-        self._claims_on: dict[str, int] = defaultdict(int)
         self._free_indexes: dict[str, FreeResourceIndex] = {}
         self._allocatable_indexes: dict[str, FreeResourceIndex] = {}
         self._free_soon_indexes: dict[str, FreeResourceIndex] = {}
         self._pods_on: dict[str, list[Pod]] = {}
-        self._attachments_left: dict[str, FreeResourceIndex] = {}
         self._overcommitted: dict[str, NodeSet] = {}
         for sample, pods in cluster.equivalence_classes:
-            if sample.spec.host_ports or sample.claims:
+            if sample.spec.host_ports:
                 for pod in pods:
-                    self._hold(pod, 1)
+                    self.ports.change(pod, 1)
         for pod in cluster.pending:
             if selected := self._selected_node(pod):
                 self.reserve(pod, selected)
@@ -83,12 +79,19 @@ class Snapshot:
         """With the pods that are assumed, and without those that are taken to be gone."""
         return self._pods_on.get(node, self.cluster.pods_by_node.get(node, ()))
 
-    def attachments_left(self, driver: str) -> FreeResourceIndex:
-        """How many more volumes each node could attach, if every claim there counted against the driver."""
-        if driver not in self._attachments_left:
-            by_amount = self.nodes.grouped(lambda node: self._attachments_left_on(node.name, driver))
-            self._attachments_left[driver] = FreeResourceIndex(by_amount)
-        return self._attachments_left[driver]
+    @cached_property
+    def devices(self) -> DeviceState:
+        """This is built at its first use, which comes before any change that concerns it."""
+        return DeviceState(self.cluster, self.nodes, self.budget)
+
+    @cached_property
+    def volumes(self) -> VolumeState:
+        """This too is built at its first use."""
+        return VolumeState(self.cluster, self.nodes)
+
+    def served_by_claims(self, resource: str) -> NodeSet:
+        """The nodes on which a device class serves the extended resource, in place of a device plugin."""
+        return self.devices.served_by_claims(resource) if resource in self.cluster.class_resources else 0
 
     def overcommitted(self, resource: str) -> NodeSet:
         """The nodes whose pods request more than they offer."""
@@ -105,6 +108,16 @@ class Snapshot:
     def with_unreadable_pods(self) -> NodeSet:
         pods = (self.cluster.pods.get(key) for key in self.cluster.unreadable.get("Pod", ()))
         return self.nodes_of(pod for pod in pods if pod and pod.uses_room)
+
+    @cached_property
+    def with_inline_disks(self) -> NodeSet:
+        classes = self.cluster.equivalence_classes
+        return self.nodes_of(
+            pod
+            for sample, pods in classes
+            if Unmodelled.INLINE_DISKS in sample.spec.unmodelled
+            for pod in pods
+        )
 
     def nodes_of(self, pods: Iterable[Pod]) -> NodeSet:
         return self.nodes.named(pod.node for pod in pods)
@@ -160,7 +173,11 @@ class Snapshot:
     def _book(self, pod: Pod, step: int) -> None:
         self.generation += 1
         self.pods.change(pod, step)
-        self._hold(pod, step)
+        self.ports.change(pod, step)
+        if pod.claims:
+            (self.volumes.add if step > 0 else self.volumes.remove)(pod)
+        if self.cluster.needs_devices(pod):
+            (self.devices.add if step > 0 else self.devices.remove)(pod)
         others = self.pods_on(pod.node)
         self._pods_on[pod.node] = [*others, pod] if step > 0 else [each for each in others if each is not pod]
         free, bit = self.free[pod.node], self.nodes.named([pod.node])
@@ -171,19 +188,3 @@ class Snapshot:
             if resource in self._overcommitted and (before < 0) != (free[resource] < 0):
                 self._overcommitted[resource] ^= bit
         self.nominations.note_change(pod.node)
-
-    def _hold(self, pod: Pod, step: int) -> None:
-        self.ports.change(pod, step)
-        for driver, index in self._attachments_left.items() if pod.claims else ():
-            before = self._attachments_left_on(pod.node, driver)
-            index.change(self.nodes.named([pod.node]), before, before - step * len(pod.claims))
-        self._claims_on[pod.node] += step * len(pod.claims)
-        for users in (self.claim_users[f"{pod.namespace}/{claim}"] for claim in pod.claims):
-            if step > 0:
-                users[pod.key] = pod
-            else:
-                users.pop(pod.key, None)
-
-    def _attachments_left_on(self, node: str, driver: str) -> int:
-        limits = (self.cluster.attach_limits or {}).get(node)
-        return (limits.get(driver, _NO_LIMIT) if limits else _NO_LIMIT) - self._claims_on[node]

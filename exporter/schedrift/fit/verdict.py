@@ -65,6 +65,7 @@ def run_filters(
         outcomes = list(beside_nominees(pod, snapshot, _left(offered, failed)))
         unknowns += (each for each in outcomes if isinstance(each, Unknown))
         failed += (each for each in outcomes if isinstance(each, FailedFilter))
+    _spread_errors(offered, failed, unknowns)
     failed.sort(key=lambda each: _ORDER[each.reason])
 
     if left := _left(offered, failed):
@@ -86,6 +87,16 @@ def _left(offered: NodeSet, failed: list[FailedFilter]) -> NodeSet:
     for each in failed:
         offered &= ~each.rejection.nodes
     return offered
+
+
+def _spread_errors(offered: NodeSet, failed: list[FailedFilter], unknowns: list[Unknown]) -> None:
+    reached = _left(offered, [each for each in failed if not each.rejection.ends_the_attempt])
+    for position, (reason, rejection) in enumerate(failed):
+        if rejection.ends_the_attempt and rejection.nodes & reached:
+            failed[position] = FailedFilter(reason, rejection._replace(nodes=rejection.nodes | reached))
+    unknowns += [
+        Unknown(offered, each.about) for each in unknowns if each.ends_the_attempt and each.nodes & reached
+    ]
 
 
 def _unreadable(pod: Pod, snapshot: Snapshot) -> Iterator[Unknown]:

@@ -8,10 +8,10 @@ from schedrift.model import kinds
 from schedrift.model.devices import CLASS_RESOURCE, DeviceClass, ResourceClaim
 from schedrift.model.history import History
 from schedrift.model.kinds import GroupKind
-from schedrift.model.release import NEWEST_KNOWN, Release
 from schedrift.model.marks import FENCE
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
+from schedrift.model.release import NEWEST_KNOWN, Release
 from schedrift.model.resources import minus, total
 from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from schedrift.model.values import FrozenMap, Labels, share

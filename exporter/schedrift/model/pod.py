@@ -120,6 +120,8 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     # The kubelet admitted the pod with these requests, if they are not those that the scheduler counts.
     admitted_requests: Resources | None = None
     device_claims: tuple[ClaimReference, ...] = ()
+    # Two of the pod's volumes name one claim.
+    repeats_a_claim: bool = False
     # A node must declare each of these.
     node_features: tuple[str, ...] = ()
     # This names Kubernetes' own PodGroup or, on 1.35, is `WORKLOAD/GROUP/REPLICA`.

@@ -67,7 +67,10 @@ class _Device(Wire):
     def cells(self, driver: str) -> dict[str, str]:
         """A name with no domain is in that of the driver."""
         amounts = {name: f"{devices.QUANTITY}{each.value}" for name, each in self.capacity.items()}
-        parts = {"attributes": {name: each.cell for name, each in self.attributes.items()}, "capacity": amounts}
+        parts = {
+            "attributes": {name: each.cell for name, each in self.attributes.items()},
+            "capacity": amounts,
+        }
         return {
             f"{part}/{name}" if "/" in name else f"{part}/{driver}/{name}": sys.intern(cell)
             for part, cells in parts.items()

@@ -84,12 +84,14 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
     spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
-    request = Request(spec, {each.name: each for each in inputs.statuses}, inputs.whole_pod, inputs.infeasible)
+    request = Request(
+        spec, {each.name: each for each in inputs.statuses}, inputs.whole_pod, inputs.infeasible
+    )
     accounting = accounting_of(inputs.release, request)
     requests = request.under(accounting)
     others = () if request.is_plain else tuple(map(request.under, ACCOUNTINGS))
     admitted = request.under(BEFORE_POD_STATUS) if others else requests
-    claims = (volume.persistent_volume_claim for volume in spec.volumes)
+    claims = [claim.claim_name for volume in spec.volumes if (claim := volume.persistent_volume_claim)]
     devices = (name for prefix, name in shared_devices if any(each.startswith(prefix) for each in requests))
     value = PodSpec(
         scheduler=share(spec.scheduler_name or DEFAULT_SCHEDULER),
@@ -108,7 +110,8 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
             for each in spec.topology_spread_constraints
             if each.when_unsatisfiable == "DoNotSchedule"
         ),
-        claims=tuple(sorted({claim.claim_name for claim in claims if claim})),
+        claims=tuple(sorted({*claims})),
+        repeats_a_claim=len(claims) > len({*claims}),
         ephemeral_volumes=tuple(sorted(each.name for each in spec.volumes if each.ephemeral)),
         gates=tuple(sorted(gate.name for gate in spec.scheduling_gates)),
         unmodelled=(*_unmodelled(request), *devices),
@@ -117,7 +120,8 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         per_node=inputs.per_node,
         marks=inputs.marks,
         overhead=in_scheduler_units(exact(spec.overhead)),
-        has_overhead_twice=bool(others) and requests != request.under(accounting._replace(overhead_twice=False)),
+        has_overhead_twice=bool(others)
+        and requests != request.under(accounting._replace(overhead_twice=False)),
         admitted_requests=None if admitted == requests else admitted,
         device_claims=tuple(
             ClaimReference(each.name, each.resource_claim_name, each.resource_claim_template_name)

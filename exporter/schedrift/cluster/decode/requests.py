@@ -67,7 +67,9 @@ class Request(NamedTuple):
         containers = (*self.spec.containers, *self.spec.init_containers)
         pairs = [(_asked(each), self._granted(each, BEFORE_POD_STATUS)) for each in containers]
         if self.spec.resources and self.whole_pod.resources:
-            pairs.append((_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False))))
+            pairs.append(
+                (_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False)))
+            )
         return any(has is not None and _most(has, asked) != has for asked, has in pairs)
 
     @property
@@ -80,7 +82,11 @@ class Request(NamedTuple):
     def is_plain(self) -> bool:
         """Whether all accountings are sure to agree, as for nearly every pod before 1.36."""
         spec = self.spec
-        if spec.resources or self.whole_pod.resources or any(each.is_sidecar for each in spec.init_containers):
+        if (
+            spec.resources
+            or self.whole_pod.resources
+            or any(each.is_sidecar for each in spec.init_containers)
+        ):
             return False
         return all(
             self._granted(each, BEFORE_POD_STATUS) in (None, _asked(each))
@@ -104,7 +110,9 @@ class Request(NamedTuple):
 
         def largest(container: Container) -> Exact:
             granted = self._granted(container, rules)
-            if granted is None or not (container.name in resizable or (container.is_sidecar and rules.sidecars)):
+            if granted is None or not (
+                container.name in resizable or (container.is_sidecar and rules.sidecars)
+            ):
                 return _asked(container)
             return granted if self.infeasible else _most(granted, _asked(container))
 

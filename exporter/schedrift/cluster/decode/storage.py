@@ -21,6 +21,8 @@ from schedrift.model.storage import (
 )
 
 _CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+# An empty selected node keeps a claim off every node.
+_NO_NODE = '""'
 # Kubernetes hands each of its former plugins to a CSI driver. Each has its field in a volume, and its name.
 _MIGRATED = (
     ("aws_elastic_block_store", "kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
@@ -75,6 +77,7 @@ class ClaimObject(Wire):
         spec, annotation = self.spec, self.metadata.annotation
         # The scheduler goes by this annotation, not by the phase.
         bound = bool(spec.volume_name) and annotation("pv.kubernetes.io/bind-completed") is not None
+        selected = annotation("volume.kubernetes.io/selected-node")
         return PersistentVolumeClaim(
             volume=spec.volume_name,
             bound=bound,
@@ -83,7 +86,7 @@ class ClaimObject(Wire):
             storage_class=spec.storage_class(self.metadata),
             single_pod="ReadWriteOncePod" in spec.access_modes,
             owner_uid=self.metadata.controller.uid,
-            selected_node="" if bound else annotation("volume.kubernetes.io/selected-node") or "",
+            selected_node="" if bound or selected is None else selected or _NO_NODE,
             request=None if spec.volume_name else self._request(),
         )
 

@@ -4,18 +4,22 @@ from math import ceil, floor
 from msgspec.structs import replace
 
 from schedrift.fit.node_index import NodeSet
-from schedrift.fit.rejection import Change, Effort, Rejection
+from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
 from schedrift.fit.rules.pod_affinity import peers_on
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import Node, Pod
 from schedrift.model.resources import describe, number, resources
 
 
-def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
-    for resource, needed in pod.spec.requests.items():
-        yield _rejection(resource, needed, pod, snapshot)
-    # Older schedulers also refuse a node that is overcommitted in what the pod does not request.
+def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     refusal = pod.refusal_message
+    for resource, needed in pod.spec.requests.items():
+        rejection, served = lack_of(resource, needed, pod, snapshot), snapshot.served_by_claims(resource)
+        yield rejection._replace(nodes=rejection.nodes & ~served) if served else rejection
+        # A scheduler that had asked the device classes would have written of claims.
+        if served and f"Insufficient {resource}" in refusal and "allocate all claims" not in refusal:
+            yield Unknown(served, f"whether its scheduler serves {resource} through a device class")
+    # Older schedulers also refuse a node that is overcommitted in what the pod does not request.
     for resource in ("cpu", "memory", "ephemeral-storage"):
         if resource not in pod.spec.requests and f"Insufficient {resource}" in refusal:
             yield overcommitted(resource, snapshot)
@@ -29,7 +33,7 @@ def overcommitted(resource: str, snapshot: Snapshot) -> Rejection:
     return Rejection(snapshot.overcommitted(resource), lambda _: f"is overcommitted in {resource}", change)
 
 
-def _rejection(resource: str, needed: int, pod: Pod, snapshot: Snapshot) -> Rejection:
+def lack_of(resource: str, needed: int, pod: Pod, snapshot: Snapshot) -> Rejection:
     def problem(node: Node) -> str:
         free = snapshot.free[node.name].get(resource, 0)
         words = f"needs {describe(resource, needed)}, {number(resource, max(free, 0))} free"

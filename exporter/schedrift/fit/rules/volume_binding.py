@@ -1,21 +1,29 @@
 from collections.abc import Iterator
 
-from schedrift.fit.node_index import NodeIndex, NodeSet, union
 from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
+from schedrift.fit.rules import node_volume_limits, volume_provisioning
 from schedrift.fit.snapshot import Snapshot
-from schedrift.model import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim, Pod
+from schedrift.fit.volumes.reach import by_affinity, by_zone_labels
+from schedrift.model import PersistentVolumeClaim, Pod
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     for name in pod.claims:
         yield from _filter_by_claim(name, pod, snapshot)
         yield from _filter_by_users(name, pod, snapshot)
+    if pod.claims:
+        yield from volume_provisioning.filter_nodes(pod, snapshot)
+        yield from node_volume_limits.filter_nodes(pod, snapshot)
 
 
 def _filter_by_users(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
     key = f"{pod.namespace}/{name}"
     claim = (snapshot.cluster.claims or {}).get(key)
-    if claim and claim.single_pod and (users := snapshot.claim_users.get(key)):
+    if (
+        claim
+        and claim.single_pod
+        and (users := {each.key: each for each in snapshot.volumes.users[key].values()})
+    ):
         change = Change((f"stop {', '.join(sorted(users))}",), gone=(*users.values(),))
         problem = f"claim {name} is ReadWriteOncePod and used by {min(users)}"
         yield Rejection.alike(snapshot.nodes.all, problem, change)
@@ -39,63 +47,38 @@ def _filter_by_claim(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
     elif name not in pod.spec.claims and claim.owner_uid != pod.uid:
         yield refuse("was not made for this pod's ephemeral volume", f"delete the claim {key}")
     elif not claim.bound:
-        if unknown := _may_bind_later(claim, snapshot):
-            yield Unknown(everywhere, unknown)
-        else:
-            yield refuse("is not bound", f"get a volume bound to the claim {key}")
+        yield from _filter_unbound(name, claim, pod, snapshot)
     elif cluster.volumes is None or cluster.is_unreadable("PersistentVolume", claim.volume):
         yield Unknown(everywhere, "persistent volumes, which could not be read")
     elif (volume := cluster.volumes.get(claim.volume)) is None:
         yield refuse(f"is bound to {claim.volume}, which does not exist", f"recreate the claim {key}")
     else:
-        reaching = _by_affinity(volume, snapshot.nodes)
+        reaching = by_affinity(volume, snapshot.nodes)
         if name in pod.spec.claims:  # The scheduler does not read the zone labels of an ephemeral volume.
-            reaching &= _by_zone_labels(volume, snapshot.nodes)
+            reaching &= by_zone_labels(volume, snapshot.nodes)
         yield Rejection.alike(
             everywhere & ~reaching,
             f"cannot reach the volume {claim.volume}",
             Change((f"use another volume than {claim.volume}",), suggests_new_node=True),
             Effort.OTHER_NODE,
         )
-        yield Unknown(_near_attach_limit(volume, pod, snapshot), "attach limits")
 
 
-def _may_bind_later(claim: PersistentVolumeClaim, snapshot: Snapshot) -> str | None:
-    classes = snapshot.cluster.storage_classes
-    if claim.volume or not claim.storage_class:
-        return None
-    if classes is None or snapshot.cluster.is_unreadable("StorageClass.storage.k8s.io", claim.storage_class):
-        return "storage classes, which could not be read"
-    waits = claim.storage_class in classes and classes[claim.storage_class].waits_for_pod
-    return "volume provisioning (WaitForFirstConsumer)" if waits else None
-
-
-def _by_affinity(volume: PersistentVolume, index: NodeIndex) -> NodeSet:
-    """The scheduler matches a volume against a node's labels alone, so `matchFields` always hold."""
-    if volume.node_terms is None:
-        return index.all
-    return union(index.matching(term.labels) for term in volume.node_terms if not term.is_empty)
-
-
-def _by_zone_labels(volume: PersistentVolume, index: NodeIndex) -> NodeSet:
-    in_zone = index.all
-    for key, zones in volume.zone_labels.items():
-        allowed = 0
-        for zone in zones.split("__"):
-            by_new_name = index.lacking([key]) & index.by_label(ZONE_LABELS[key]).get(zone, 0)
-            allowed |= index.by_label(key).get(zone, 0) | by_new_name
-        in_zone &= allowed
-    # A node with no zone label at all is taken to be in a cluster of one zone.
-    zoneless = index.all
-    for key in ZONE_LABELS:
-        zoneless &= index.lacking([key])
-    return in_zone | zoneless
-
-
-def _near_attach_limit(volume: PersistentVolume, pod: Pod, snapshot: Snapshot) -> NodeSet:
-    """The nodes whose attach limit would be passed if every claim there counted against it."""
-    if not volume.driver:
-        return 0
-    if snapshot.cluster.attach_limits is None:
-        return snapshot.nodes.all
-    return snapshot.attachments_left(volume.driver).below(len(pod.claims), snapshot.nodes.all)
+def _filter_unbound(
+    name: str, claim: PersistentVolumeClaim, pod: Pod, snapshot: Snapshot
+) -> Iterator[Rejection | Unknown]:
+    """A claim that waits for its first consumer is left to `volume_provisioning`."""
+    cluster, everywhere, key = snapshot.cluster, snapshot.nodes.all, f"{pod.namespace}/{name}"
+    classes, storage_class = cluster.storage_classes, "" if claim.volume else claim.storage_class
+    if storage_class and (
+        classes is None or cluster.is_unreadable("StorageClass.storage.k8s.io", storage_class)
+    ):
+        yield Unknown(everywhere, "storage classes, which could not be read")
+    elif not (found := (classes or {}).get(storage_class)) and storage_class:
+        problem = f"claim {name} is not bound, and its storage class {storage_class} does not exist"
+        yield Rejection.alike(everywhere, problem, Change((f"get a volume bound to the claim {key}",)))
+    elif not (found and found.waits_for_pod):
+        change = Change((f"get a volume bound to the claim {key}",))
+        yield Rejection.alike(everywhere, f"claim {name} is not bound", change)
+    elif found.provisioner is None or claim.request is None:
+        yield Unknown(everywhere, "volume provisioning (WaitForFirstConsumer), of which too little was saved")

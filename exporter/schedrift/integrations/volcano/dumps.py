@@ -33,8 +33,8 @@ def parse(text: Text) -> CacheReport:
 
 
 def should_queue(pod: Pod, cluster: Cluster, report: CacheReport) -> bool:
-    if Unmodelled.DEVICE_CLAIMS in pod.spec.unmodelled:
-        return False  # Volcano queues such a pod only once its claims exist, and we do not read those.
+    if pod.spec.device_claims or Unmodelled.DEVICE_CLAIMS in pod.spec.unmodelled:
+        return False  # Volcano queues such a pod only once its claims exist, which it may learn late.
     if pod.group_key in report.unsure_groups:
         return False
     if report.groups is None or pod.group_key in report.groups:

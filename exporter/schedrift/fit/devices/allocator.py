@@ -1,0 +1,131 @@
+"""Gives the devices of one node to a pod's claims, in the order in which the scheduler tries them.
+
+A set of devices is the bits of an int.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from schedrift.fit.devices.inventory import Offered
+from schedrift.model.devices import ClaimSpec, DeviceRequest
+
+_MOST_DEVICES_OF_A_CLAIM = 32
+
+# For a constraint, known by its claim and its position there, this has the value that its devices share.
+_Shared = dict[tuple[int, int], str]
+
+
+class Selection(NamedTuple):
+    """The devices of a node that a request selects."""
+
+    matching: int
+    # These match too, but have a taint that the request does not tolerate.
+    tainted: int = 0
+    # Each pair has devices about which we cannot tell, and the cause.
+    failing: tuple[tuple[int, str], ...] = ()
+    unmodelled: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def usable(self) -> int:
+        return self.matching & ~self.tainted & ~sum(devices for devices, _ in self.unmodelled)
+
+
+class BrokenConstraint(Exception):  # noqa: N818
+    """A request for all devices has met one that breaks a constraint. To the scheduler, that is an error."""
+
+
+def positions(devices: int) -> Iterator[int]:
+    while devices:
+        lowest = devices & -devices
+        yield lowest.bit_length() - 1
+        devices ^= lowest
+
+
+class Allocator:
+    def __init__(
+        self,
+        claims: Sequence[ClaimSpec],
+        devices: Sequence[Offered],
+        select: Callable[[DeviceRequest], Selection],
+    ) -> None:
+        self._claims = claims
+        self._requests = [(claim, each) for claim, spec in enumerate(claims) for each in spec.requests]
+        self.selections = {each: select(each) for _, alternatives in self._requests for each in alternatives}
+        attributes = {name for spec in claims for name in spec.match_attributes}
+        cells = [dict(each.device.cells) for each in devices] if attributes else []
+        self._values = {name: [each.get(f"attributes/{name}", "") for each in cells] for name in attributes}
+        self._sorts = [self._sort(position) for position in range(len(devices))]
+        self._spend: Callable[[int], None] = lambda _: None
+
+    def allocate(self, taken: int, spend: Callable[[int], None]) -> list[int] | None:
+        """The devices for each claim, or None. `spend` is told of the work, and may raise to end it."""
+        self._spend = spend
+        return self._meet(0, ~taken, {}, [0] * len(self._claims))
+
+    def _meet(self, request: int, free: int, shared: _Shared, given: list[int]) -> list[int] | None:
+        if request == len(self._requests):
+            return given
+        claim, alternatives = self._requests[request]
+        for each in alternatives:
+            wanted = each.count or self.selections[each].matching.bit_count()
+            if not 0 < wanted <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
+                continue
+            ways = (
+                self._some(claim, each, wanted, self.selections[each].usable & free, shared)
+                if each.count
+                else self._all(claim, each, free, shared)
+            )
+            for chosen, now_shared in ways:
+                with_them = [*given[:claim], given[claim] | chosen, *given[claim + 1 :]]
+                if (result := self._meet(request + 1, free & ~chosen, now_shared, with_them)) is not None:
+                    return result
+        return None
+
+    def _some(
+        self, claim: int, request: DeviceRequest, wanted: int, among: int, shared: _Shared
+    ) -> Iterator[tuple[int, _Shared]]:
+        if not wanted:
+            yield 0, shared
+            return
+        tried = set()
+        for position in positions(among):
+            self._spend(3)
+            if among.bit_count() < wanted:
+                return
+            among ^= 1 << position
+            # A device that no request or constraint tells from one already tried would fare no better.
+            if self._sorts[position] not in tried:
+                tried.add(self._sorts[position])
+                if (with_it := self._constrained(claim, request, position, shared)) is not None:
+                    for others, with_all in self._some(claim, request, wanted - 1, among, with_it):
+                        yield others | 1 << position, with_all
+
+    def _all(
+        self, claim: int, request: DeviceRequest, free: int, shared: _Shared
+    ) -> Iterator[tuple[int, _Shared]]:
+        selection = self.selections[request]
+        for position in positions(selection.matching):
+            self._spend(3)
+            if not (selection.usable & free) >> position & 1:
+                return
+            if (with_it := self._constrained(claim, request, position, shared)) is None:
+                raise BrokenConstraint
+            shared = with_it
+        yield selection.matching, shared
+
+    def _constrained(
+        self, claim: int, request: DeviceRequest, device: int, shared: _Shared
+    ) -> _Shared | None:
+        for constraint in request.constraints:
+            value = self._values[self._claims[claim].match_attributes[constraint]][device]
+            if not value or shared.get((claim, constraint), value) != value:
+                return None
+            shared = shared | {(claim, constraint): value}
+        return shared
+
+    def _sort(self, device: int) -> Hashable:
+        selected = (
+            each.matching >> device & 1 and 1 + (each.tainted >> device & 1)
+            for each in self.selections.values()
+        )
+        return *selected, *(values[device] for values in self._values.values())

@@ -1,0 +1,152 @@
+"""Evaluates CEL as Kubernetes does for devices. The library is large, so it is loaded at the first use."""
+
+import re
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
+
+from schedrift.model import devices
+from schedrift.model.resources import parse_quantity
+
+# The library takes no types of ours, so a quantity or a version is bytes in one canonical form.
+_QUANTITY, _VERSION = b"quantity ", b"version "
+_NUMBER = r"(0|[1-9]\d*)"
+_SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
+_STRINGS = re.compile(r"""['"]([\w.-]+)['"]""")
+
+
+class CelError(Exception):
+    """The expression fails, or uses what the library lacks."""
+
+
+def matches(expression: str, driver: str, cells: Mapping[str, str]) -> bool:
+    """`cells` are one device's, by the keys of its slice."""
+    parts: dict[str, dict[str, dict[str, object]]] = {"attributes": {}, "capacity": {}}
+    for key, cell in cells.items():
+        part, domain, name = key.split("/", 2)
+        parts[part].setdefault(domain, {})[name] = _value(cell)
+    result = _compiled(expression).eval(data={"device": {"driver": driver, **parts}}).value()
+    if not isinstance(result, bool):
+        # To Kubernetes, a domain that the device lacks is an empty map.
+        empty = {domain: dict[str, object]() for domain in _STRINGS.findall(expression)}
+        parts = {part: empty | domains for part, domains in parts.items()}
+        result = _compiled(expression).eval(data={"device": {"driver": driver, **parts}}).value()
+    if not isinstance(result, bool):
+        raise CelError(_first_line(result))
+    return result
+
+
+def _value(cell: str) -> object:
+    readers: dict[str, Callable[[str], object]] = {
+        devices.STRING: str,
+        devices.INTEGER: int,
+        devices.BOOLEAN: "True".__eq__,
+        devices.VERSION: _version,
+        devices.QUANTITY: _quantity,
+    }
+    try:
+        return readers[cell[0]](cell[1:])
+    except (KeyError, ValueError):
+        raise CelError("the device has an attribute of an unknown form") from None
+
+
+@lru_cache(maxsize=128)
+def _compiled(expression: str) -> Any:
+    try:
+        return _environment().compile(expression)
+    except RuntimeError as error:
+        raise CelError(_first_line(error)) from None
+
+
+def _first_line(error: object) -> str:
+    return re.sub(r"^(?:[A-Z_]+: )+(?:<input>:[\d:]+ )?", "", str(error)).partition("\n")[0][:200]
+
+
+def _quantity(text: str) -> bytes:
+    if text != text.strip():
+        raise ValueError(f"{text[:40]!r} is not a quantity")
+    return _of_amount(parse_quantity(text))
+
+
+def _of_amount(amount: Fraction) -> bytes:
+    return _QUANTITY + str(amount).encode()
+
+
+def _amount(value: bytes | int) -> Fraction:
+    if isinstance(value, int):
+        return Fraction(value)
+    if not value.startswith(_QUANTITY):
+        raise ValueError("a quantity was expected")
+    return Fraction(value.removeprefix(_QUANTITY).decode())
+
+
+def _integer(value: bytes) -> int:
+    if (amount := _amount(value)).denominator != 1:
+        raise ValueError("the quantity is not an integer")
+    return amount.numerator
+
+
+def _version(text: str) -> bytes:
+    if not _SEMVER.fullmatch(text):
+        raise ValueError(f"{text[:40]!r} is not a version")
+    return _VERSION + text.partition("+")[0].encode()
+
+
+def _precedence(value: bytes) -> tuple[Any, ...]:
+    if not (found := value.startswith(_VERSION) and _SEMVER.fullmatch(value.removeprefix(_VERSION).decode())):
+        raise ValueError("a version was expected")
+    *numbers, early = found.groups("")
+    labels = [(0, int(each)) if each.isdigit() else (1, each) for each in early.split(".")]
+    return *map(int, numbers), not early, labels
+
+
+def _compare(left: bytes, right: bytes) -> int:
+    key: Callable[[bytes], Any] = _amount if left.startswith(_QUANTITY) else _precedence
+    return int(key(left) > key(right)) - int(key(left) < key(right))
+
+
+def _is_read_by(read: Callable[[str], bytes]) -> Callable[[str], bool]:
+    def is_read(text: str) -> bool:
+        try:
+            return bool(read(text))
+        except ValueError:
+            return False
+
+    return is_read
+
+
+# Each has the types of its result and its arguments. One whose first argument is bytes is a method.
+_FUNCTIONS: Mapping[str, tuple[str, Callable[..., object]]] = {
+    "quantity": ("BYTES STRING", _quantity),
+    "isQuantity": ("BOOL STRING", _is_read_by(_quantity)),
+    "semver": ("BYTES STRING", _version),
+    "isSemver": ("BOOL STRING", _is_read_by(_version)),
+    "compareTo": ("INT BYTES BYTES", _compare),
+    "isGreaterThan": ("BOOL BYTES BYTES", lambda left, right: _compare(left, right) > 0),
+    "isLessThan": ("BOOL BYTES BYTES", lambda left, right: _compare(left, right) < 0),
+    "add": ("BYTES BYTES DYN", lambda left, right: _of_amount(_amount(left) + _amount(right))),
+    "sub": ("BYTES BYTES DYN", lambda left, right: _of_amount(_amount(left) - _amount(right))),
+    "asInteger": ("INT BYTES", _integer),
+    "asApproximateFloat": ("DOUBLE BYTES", lambda value: float(_amount(value))),
+    "major": ("INT BYTES", lambda value: _precedence(value)[0]),
+    "minor": ("INT BYTES", lambda value: _precedence(value)[1]),
+    "patch": ("INT BYTES", lambda value: _precedence(value)[2]),
+}
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
+
+    def declaration(name: str, signature: str, function: Callable[..., object]) -> cel.FunctionDecl:
+        result, *arguments = (getattr(cel.Type, each) for each in signature.split())
+        is_method = arguments[0] == cel.Type.BYTES
+        return cel.FunctionDecl(name, [cel.Overload(name, result, arguments, is_method, function)])
+
+    return cel.NewEnv(
+        variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
+        extensions=[ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()],
+        functions=[declaration(name, *each) for name, each in _FUNCTIONS.items()],
+    )

@@ -1,0 +1,159 @@
+"""Where a set of claims can be allocated, kept up to date as devices are taken and freed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from schedrift.fit.devices import selectors
+from schedrift.fit.devices.allocator import Allocator, BrokenConstraint, Selection
+from schedrift.fit.devices.inventory import Layout, Names
+from schedrift.fit.devices.ledger import DeviceLedger
+from schedrift.fit.devices.selectors import Device
+from schedrift.fit.node_index import NodeSet, union
+from schedrift.model.devices import ClaimSpec, DeviceClass, DeviceRequest, Expression
+
+TOO_COSTLY = "device claims that would take too long to evaluate"
+_STEPS_FOR_A_NODE = 100_000
+_STEPS_TO_COMPILE = 2000
+
+
+class TooCostly(Exception):  # noqa: N818
+    """The work is given up, and its answer is that we cannot tell."""
+
+
+class Outcome(NamedTuple):
+    is_met: bool = False
+    # This names what could change the answer, and that we cannot evaluate.
+    unknown: str = ""
+    # The scheduler gives up the whole attempt when it meets such a node.
+    is_error: bool = False
+
+
+MET, UNMET, BROKEN_CONSTRAINT = Outcome(is_met=True), Outcome(), Outcome(is_error=True)
+
+
+class Demand:
+    """`pay` is asked for steps before they are taken, and raises `TooCostly` to refuse."""
+
+    def __init__(
+        self, claims: Sequence[ClaimSpec], classes: Mapping[str, DeviceClass], ledger: DeviceLedger
+    ) -> None:
+        self.claims, self._classes, self._ledger = claims, classes, ledger
+        self.pay: Callable[[int], None] = lambda _: None
+        self._results: dict[Expression, dict[Device, bool | str]] = {}
+        self._allocators: dict[int, Allocator] = {}
+        self._outcomes: dict[tuple[int, int], Outcome] = {}
+        self._nodes: dict[Outcome, NodeSet] = {}
+        self._changes_seen: int | None = None
+
+    def outcomes(self) -> Mapping[Outcome, NodeSet]:
+        changes = self._ledger.changes
+        stale = -1 if self._changes_seen is None else union(changes[self._changes_seen :])
+        nodes = defaultdict(int, {outcome: each & ~stale for outcome, each in self._nodes.items()})
+        self.pay(len(self._layouts) // 4 if stale else 0)
+        for layout in self._layouts if stale else ():
+            for taken, alike in self._ledger.by_taken(layout.nodes & stale):
+                self.pay(10)
+                nodes[self.outcome(layout, taken)] |= alike
+        self._nodes, self._changes_seen = nodes, len(changes)
+        return nodes
+
+    @cached_property
+    def met_when_free(self) -> NodeSet:
+        """The nodes where the claims could be met if no device were taken."""
+        return union(each.nodes for each in self._layouts if self.outcome(each, 0) != UNMET)
+
+    def layout_of(self, node: NodeSet) -> Layout:
+        return next(each for each in self._layouts if each.nodes & node)
+
+    def allocator(self, layout: Layout) -> Allocator:
+        if id(layout) not in self._allocators:
+            requests = sum(len(each) for claim in self.claims for each in claim.requests)
+            self.pay(20 + 3 * requests * len(layout.devices))
+            self._allocators[id(layout)] = Allocator(
+                self.claims, layout.devices, partial(self._select, layout)
+            )
+        return self._allocators[id(layout)]
+
+    def allocate(self, layout: Layout, taken: int) -> list[int] | None:
+        spent = 0
+
+        def spend(steps: int) -> None:
+            nonlocal spent
+            self.pay(steps)
+            if (spent := spent + steps) > _STEPS_FOR_A_NODE:
+                raise TooCostly
+
+        return self.allocator(layout).allocate(taken, spend)
+
+    def outcome(self, layout: Layout, taken: int) -> Outcome:
+        if (key := (id(layout), taken)) not in self._outcomes:
+            self._outcomes[key] = self._outcome(layout, taken)
+        return self._outcomes[key]
+
+    def _outcome(self, layout: Layout, taken: int) -> Outcome:
+        selections = self.allocator(layout).selections
+
+        def doubts(part: Callable[[Selection], Sequence[tuple[int, str]]]) -> Iterator[str]:
+            for request, selection in selections.items():
+                looked_at = ~taken if request.count else -1
+                yield from (cause for devices, cause in part(selection) if devices & looked_at)
+
+        if cause := next(doubts(lambda each: each.failing), None):
+            return Outcome(unknown=cause, is_error=True)
+        try:
+            is_met = self.allocate(layout, taken) is not None
+        except BrokenConstraint:
+            return BROKEN_CONSTRAINT
+        return MET if is_met else Outcome(unknown=next(doubts(lambda each: each.unmodelled), ""))
+
+    @cached_property
+    def _layouts(self) -> list[Layout]:
+        inventory, names = self._ledger.inventory, self._names_read()
+        self.pay(
+            0 if inventory.has_layouts(names) else (5 if names is not None else 100) * len(inventory.slices)
+        )
+        return inventory.layouts(names)
+
+    def _names_read(self) -> Names:
+        names = {each.rpartition("/")[2] for claim in self.claims for each in claim.match_attributes}
+        for request in (each for claim in self.claims for options in claim.requests for each in options):
+            for read in map(selectors.names_read, self._expressions(request)):
+                if read is None:
+                    return None
+                names |= read
+        return frozenset(names & self._ledger.inventory.attribute_names)
+
+    def _expressions(self, request: DeviceRequest) -> tuple[Expression, ...]:
+        return self._classes[request.device_class].selectors + request.selectors
+
+    def _select(self, layout: Layout, request: DeviceRequest) -> Selection:
+        matching = tainted = 0
+        failing, unmodelled = defaultdict[str, int](int), defaultdict[str, int](int)
+        for position, (device, taints, feature) in enumerate(layout.devices):
+            results = (self._evaluate(each, device) for each in self._expressions(request))
+            result, bit = next((each for each in results if each is not True), True), 1 << position
+            if isinstance(result, str):
+                failing[result] |= bit
+            elif result:
+                matching |= bit
+                if not all(any(each.tolerates(taint) for each in request.tolerations) for taint in taints):
+                    tainted |= bit
+                elif feature:
+                    unmodelled[feature] |= bit
+        return Selection(matching, tainted, _by_devices(failing), _by_devices(unmodelled))
+
+    def _evaluate(self, expression: Expression, device: Device) -> bool | str:
+        if expression not in self._results:
+            self.pay(_STEPS_TO_COMPILE + 5 * len(expression))
+        if device not in (results := self._results.setdefault(expression, {})):
+            if (steps := selectors.steps(expression)) > selectors.MOST_STEPS:
+                raise TooCostly
+            self.pay(steps)
+            results[device] = selectors.evaluate(expression, device)
+        return results[device]
+
+
+def _by_devices(by_cause: Mapping[str, int]) -> tuple[tuple[int, str], ...]:
+    return tuple((devices, cause) for cause, devices in by_cause.items())

@@ -1,0 +1,130 @@
+"""The devices of a snapshot: what a pod asks of them, and what it takes when it is assumed."""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from schedrift.fit.devices.allocator import positions
+from schedrift.fit.devices.claims import Claim, Fault, claims_of, faults_of
+from schedrift.fit.devices.demand import Demand, TooCostly
+from schedrift.fit.devices.ledger import DeviceLedger
+from schedrift.fit.node_index import NodeIndex, NodeSet
+from schedrift.fit.work_budget import WorkBudget
+from schedrift.model import Cluster, Pod, kinds
+from schedrift.model.devices import Allocation, ClaimSpec, DeviceRequest
+
+_MOST_RESOURCES = 4
+
+
+class Needs(NamedTuple):
+    faults: list[Fault]
+    allocated: list[Claim]
+    # Each pair has some nodes, and the claims that must be allocated on those.
+    unallocated: list[tuple[NodeSet, list[Claim]]]
+
+
+class DeviceState:
+    def __init__(self, cluster: Cluster, nodes: NodeIndex, budget: WorkBudget) -> None:
+        self.ledger = DeviceLedger(cluster, nodes)
+        self._cluster, self._nodes, self._budget = cluster, nodes, budget
+        self._demands: dict[tuple[ClaimSpec, ...], Demand] = {}
+        self._served: dict[str, NodeSet] = {}
+        self._released: dict[str, dict[str, Allocation]] = {}
+
+    def served_by_claims(self, resource: str) -> NodeSet:
+        """The nodes on which a device class serves the extended resource."""
+        if resource not in self._served:
+            self._served[resource] = self._nodes.where(
+                lambda node: self._cluster.is_served_by_claims(resource, node)
+            )
+        return self._served[resource]
+
+    def needs(self, pod: Pod) -> Needs:
+        found = list(claims_of(pod, self._cluster))
+        claims = [each for each in found if isinstance(each, Claim)]
+        faults = [each for each in found if isinstance(each, Fault)]
+        unallocated = [each for each in claims if each.key not in self.ledger.allocations]
+        allocated = [each for each in claims if each not in unallocated]
+        faults += (fault for each in unallocated for fault in faults_of(each, self._cluster))
+        if len(keys := [each.key for each in unallocated if each.key]) > len({*keys}):
+            faults.append(Fault("a resource claim that the pod names twice"))
+        resources = sorted(self._cluster.class_resources.keys() & pod.spec.requests.keys())
+        if len(resources) > _MOST_RESOURCES:
+            faults.append(Fault(f"more than {_MOST_RESOURCES} extended resources that device classes serve"))
+        if faults:
+            return Needs(faults, allocated, [])
+        by_nodes = self._with_extended(pod, unallocated, resources)
+        return Needs([], allocated, [(nodes, claims) for nodes, claims in by_nodes if nodes and claims])
+
+    def unread(self) -> str | None:
+        """What could not be read of the objects that every allocation depends on."""
+        cluster = self._cluster
+        if (
+            kinds.RESOURCE_SLICE not in cluster.custom_objects
+            or str(kinds.RESOURCE_SLICE) in cluster.unreadable
+        ):
+            return "resource slices, which could not be read"
+        return "device claims, which could not be read" if cluster.resource_claims is None else None
+
+    def demand(self, claims: list[Claim], payer: str | None) -> Demand:
+        """`payer` is the namespace whose budget the next work comes from. Work for words has none."""
+
+        def pay(steps: int) -> None:
+            if payer is not None and not self._budget.spend(payer, steps):
+                raise TooCostly
+
+        if (specs := tuple(each.spec for each in claims)) not in self._demands:
+            self._demands[specs] = Demand(specs, self._cluster.device_classes or {}, self.ledger)
+        self._demands[specs].pay = pay
+        return self._demands[specs]
+
+    def consumer(self, pod: Pod) -> Hashable:
+        known = self._cluster.pods.get(pod.key)
+        return pod.uid if known and known.node and known.uid == pod.uid else id(pod)
+
+    def add(self, pod: Pod) -> None:
+        claims = self._released.pop(pod.uid, None) if self.consumer(pod) == pod.uid else self._allocate(pod)
+        self.ledger.add(self.consumer(pod), claims or {})
+
+    def remove(self, pod: Pod) -> None:
+        claims = self.ledger.remove(consumer := self.consumer(pod))
+        if consumer == pod.uid:
+            self._released[pod.uid] = claims
+
+    def _with_extended(
+        self, pod: Pod, claims: list[Claim], resources: list[str]
+    ) -> Iterator[tuple[NodeSet, list[Claim]]]:
+        """A node may have some of the resources from a device plugin, and others from a class."""
+        parts: list[tuple[NodeSet, list[str]]] = [(self._nodes.all, [])]
+        for name in resources:
+            served = self.served_by_claims(name)
+            parts = [
+                part
+                for nodes, names in parts
+                for part in ((nodes & served, [*names, name]), (nodes & ~served, names))
+            ]
+        # Up to 1.34, a pod that needs any claim gets devices even for what the node's plugin offers.
+        is_early = (self._cluster.release or (0, 0)) < (1, 35)
+        for nodes, names in parts:
+            asked = resources if is_early and (names or pod.spec.device_claims) else names
+            yield nodes, [*claims, *(self._for_resource(name, pod) for name in asked)]
+
+    def _for_resource(self, name: str, pod: Pod) -> Claim:
+        request = DeviceRequest(self._cluster.class_resources[name], pod.spec.requests[name])
+        return Claim("", ClaimSpec(((request,),)), name)
+
+    def _allocate(self, pod: Pod) -> dict[str, Allocation]:
+        """A pod is also assumed where we cannot tell that it fits. It then takes no device."""
+        needs, bit = self.needs(pod), self._nodes.named([pod.node])
+        result = {each.key: self.ledger.allocations[each.key] for each in needs.allocated}
+        for claims in (claims for nodes, claims in needs.unallocated if nodes & bit):
+            demand, taken = self.demand(claims, pod.namespace), self.ledger.taken_on(pod.node)
+            try:
+                layout = demand.layout_of(bit)
+                given = demand.allocate(layout, taken) if demand.outcome(layout, taken).is_met else None
+            except TooCostly:
+                given = None
+            ids = self.ledger.inventory.ids(pod.node)
+            for number, (claim, devices) in enumerate(zip(claims, given or (), strict=False)):
+                chosen = tuple(ids[position] for position in positions(devices))
+                result[claim.key or f"{id(pod)} {number}"] = Allocation(chosen, pod.node)
+        return result

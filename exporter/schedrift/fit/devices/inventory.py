@@ -1,0 +1,145 @@
+"""The devices that each node can reach."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from schedrift.fit.devices.selectors import Device
+from schedrift.fit.node_index import NodeIndex, NodeSet
+from schedrift.model import Cluster, Taint, kinds
+from schedrift.model.devices import DeviceId, DeviceTaintRule, ResourceSlice
+
+# These are the names of some attributes. None stands for all.
+Names = frozenset[str] | None
+
+
+class Offered(NamedTuple):
+    """A device, with only the attributes that some claims read."""
+
+    device: Device
+    taints: tuple[Taint, ...]
+    unmodelled: str
+
+
+class Layout(NamedTuple):
+    """Nodes whose devices are alike, one by one."""
+
+    nodes: NodeSet
+    devices: tuple[Offered, ...]
+
+
+class Inventory:
+    """A slice is known by its position in `slices`."""
+
+    def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
+        self.slices: list[ResourceSlice] = []
+        self.in_unsettled_pools: NodeSet = 0
+        self._nodes = nodes
+        self._local: dict[str, list[int]] = defaultdict(list)
+        self._shared: dict[int, NodeSet] = {}
+        self._pools: dict[tuple[str, str], list[int]] = {}
+        self._rules: Sequence[DeviceTaintRule] = [
+            *cluster.custom_objects.get(kinds.DEVICE_TAINT_RULE, {}).values()
+        ]
+        self._layouts: dict[Names, list[Layout]] = {}
+        for pool, slices in _newest_pools(cluster.custom_objects.get(kinds.RESOURCE_SLICE, {})):
+            self._pools[pool] = [*map(self._add, slices)]
+            names = [name for each in slices for name in each.names]
+            if len(slices) != slices[0].slices_in_pool or len(names) > len({*names}):
+                for position in self._pools[pool]:
+                    self.in_unsettled_pools |= self.reaching(position)
+        self.attribute_names = {_name(key) for keys in {each.keys for each in self.slices} for key in keys}
+
+    def local(self, node: str) -> Sequence[int]:
+        return self._local.get(node, ())
+
+    def on(self, node: str) -> list[int]:
+        """The slices that the node can reach, its own first."""
+        bit = self._nodes.named([node]) if self._shared else 0
+        return [*self.local(node), *(position for position, nodes in self._shared.items() if nodes & bit)]
+
+    def ids(self, node: str) -> list[DeviceId]:
+        slices = (self.slices[position] for position in self.on(node))
+        return [(each.driver, each.pool, name) for each in slices for name in each.names]
+
+    def reaching(self, position: int) -> NodeSet:
+        return self._shared.get(position) or self._nodes.named([self.slices[position].node])
+
+    def locate(self, device: DeviceId) -> tuple[int, int] | None:
+        """The device's slice, and its position there."""
+        for position in self._pools.get(device[:2], ()):
+            if device[2] in (names := self.slices[position].names):
+                return position, names.index(device[2])
+        return None
+
+    def has_layouts(self, names: Names) -> bool:
+        return names in self._layouts
+
+    def layouts(self, names: Names) -> list[Layout]:
+        if names not in self._layouts:
+            looks = [self._look(each, names) for each in self.slices]
+
+            def look_of(position: int) -> object:
+                return position if position in self._shared else looks[position]
+
+            groups = self._nodes.grouped(lambda node: tuple(map(look_of, self.on(node.name))))
+            self._layouts[names] = [
+                Layout(nodes, tuple(self._offered(self._nodes.first(nodes).name, names)))
+                for nodes in groups.values()
+            ]
+        return self._layouts[names]
+
+    def _add(self, found: ResourceSlice) -> int:
+        position = len(self.slices)
+        self.slices.append(found)
+        if found.node:
+            self._local[found.node].append(position)
+        else:
+            terms = found.node_terms
+            self._shared[position] = self._nodes.all if terms is None else self._nodes.matching_any(terms)
+        return position
+
+    def _look(self, found: ResourceSlice, names: Names) -> object:
+        return found.driver, len(found.names), _columns(found, names), self._taints(found), found.unmodelled
+
+    def _taints(self, found: ResourceSlice) -> tuple[tuple[int, Taint], ...]:
+        by_rules = (
+            (position, rule.taint)
+            for rule in self._rules
+            if rule.selector
+            and rule.selector[0] in ("", found.driver)
+            and rule.selector[1] in ("", found.pool)
+            for position, name in enumerate(found.names)
+            if rule.selector[2] in ("", name)
+        )
+        return *found.taints, *by_rules
+
+    def _offered(self, node: str, names: Names) -> Iterator[Offered]:
+        for found in (self.slices[position] for position in self.on(node)):
+            columns, taints, unmodelled = _columns(found, names), self._taints(found), dict(found.unmodelled)
+            for at in range(len(found.names)):
+                cells = tuple((key, column[at]) for key, column in columns if column[at])
+                own = tuple(taint for position, taint in taints if position == at and taint.repels)
+                yield Offered(Device(found.driver, cells), own, unmodelled.get(at, ""))
+
+
+def _newest_pools(
+    slices: Mapping[str, ResourceSlice],
+) -> Iterator[tuple[tuple[str, str], list[ResourceSlice]]]:
+    pools = defaultdict(list)
+    for _, each in sorted(slices.items()):
+        pools[each.driver, each.pool].append(each)
+    for pool, members in sorted(pools.items()):
+        newest = max(each.generation for each in members)
+        yield pool, [each for each in members if each.generation == newest]
+
+
+def _columns(found: ResourceSlice, names: Names) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if names is not None and not names:
+        return ()
+    pairs = zip(found.keys, found.columns, strict=True)
+    return tuple((key, column) for key, column in pairs if names is None or _name(key) in names)
+
+
+def _name(key: str) -> str:
+    return key.rpartition("/")[2]

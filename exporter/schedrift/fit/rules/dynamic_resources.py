@@ -1,0 +1,170 @@
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from schedrift.fit.devices.allocator import positions
+from schedrift.fit.devices.claims import Claim
+from schedrift.fit.devices.demand import TOO_COSTLY, UNMET, TooCostly
+from schedrift.fit.node_index import NodeSet
+from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
+from schedrift.fit.snapshot import Snapshot
+from schedrift.model import Node, Pod
+from schedrift.model.devices import DeviceRequest
+from schedrift.model.words import count, some
+
+
+def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
+    if not snapshot.cluster.needs_devices(pod):
+        return
+    devices, everywhere = snapshot.devices, snapshot.nodes.all
+    needs = devices.needs(pod)
+    for problem, change in needs.faults:
+        yield (
+            Rejection.alike(everywhere, problem, Change((change,)))
+            if change
+            else Unknown(everywhere, problem)
+        )
+    for claim in needs.allocated:
+        yield _by_allocation(claim, snapshot)
+    for nodes, claims in needs.unallocated:
+        if unread := devices.unread():
+            yield Unknown(nodes, unread)
+            continue
+        try:
+            yield from list(_by_demand(_Shortage(pod, claims, snapshot), nodes))
+        except TooCostly:
+            yield Unknown(nodes, TOO_COSTLY)
+
+
+def _by_allocation(claim: Claim, snapshot: Snapshot) -> Rejection:
+    allocation, index = snapshot.devices.ledger.allocations[claim.key], snapshot.nodes
+    if allocation.node:
+        reaching = index.named([allocation.node])
+    else:
+        reaching = index.all if allocation.node_terms is None else index.matching_any(allocation.node_terms)
+    problem = f"{claim.description} is allocated to devices of {allocation.node or 'other nodes'}"
+    change = Change((f"use another resource claim than {claim.key}",))
+    return Rejection.alike(index.all & ~reaching, problem, change, Effort.OTHER_NODE)
+
+
+def _by_demand(shortage: "_Shortage", nodes: NodeSet) -> Iterator[Rejection | Unknown]:
+    snapshot = shortage.snapshot
+    demand, unsettled = (
+        snapshot.devices.demand(shortage.claims, shortage.pod.namespace),
+        snapshot.devices.ledger.inventory.in_unsettled_pools,
+    )
+    yield Unknown(nodes & unsettled, "a pool of devices that is incomplete or invalid")
+    for outcome, found in demand.outcomes().items():
+        if not (found := found & nodes & ~unsettled):
+            continue
+        if outcome.unknown:
+            yield Unknown(found, outcome.unknown, ends_the_attempt=outcome.is_error)
+        elif outcome.is_error:
+            problem = (
+                "a request for all devices breaks its claim's constraint, which ends the scheduler's attempt"
+            )
+            change = Change(("drop that constraint, or ask for a count of devices",))
+            yield Rejection.alike(found, problem, change, Effort.LARGE)._replace(ends_the_attempt=True)
+        elif outcome == UNMET:
+            never = [(Effort.OTHER_NODE, ~demand.met_when_free)]
+            yield Rejection(found, shortage.problem, shortage.change, other_efforts=partial(list, never))
+
+
+class _Shortage:
+    """Says what a node lacks for some claims, and who has it."""
+
+    def __init__(self, pod: Pod, claims: list[Claim], snapshot: Snapshot) -> None:
+        self.pod, self.claims, self.snapshot = pod, claims, snapshot
+        self._ledger = snapshot.devices.ledger
+
+    def problem(self, node: Node) -> str:
+        demand = self.snapshot.devices.demand(self.claims, None)
+        selections = demand.allocator(demand.layout_of(self.snapshot.nodes.named([node.name]))).selections
+        taken = self._ledger.taken_on(node.name)
+
+        def lack(request: DeviceRequest) -> str | None:
+            matching, tainted, *_ = selections[request]
+            free = (matching & ~tainted & ~taken).bit_count()
+            if free >= (request.count or matching.bit_count() or 1):
+                return None
+            wanted = count(request.count, "device") if request.count else "all devices"
+            words = f"{wanted} of class {request.device_class}, and "
+            if not matching:
+                return words + "none here matches"
+            words += (
+                f"{free} of the {matching.bit_count()} that match here {'is' if free == 1 else 'are'} free"
+            )
+            holders = self._holders(node, matching & taken)
+            return words + f" ({tainted.bit_count()} tainted)" * bool(tainted) + holders
+
+        for claim in self.claims:
+            for lacks in ([*map(lack, alternatives)] for alternatives in claim.spec.requests):
+                if all(lacks):
+                    return f"{claim.description} needs {'; or else '.join(filter(None, lacks))}"
+        shared = sorted({name for claim in self.claims for name in claim.spec.match_attributes})
+        rule = f" with the same {some(shared)}" if shared else ""
+        wanted = sum(
+            1 << at for at in positions(taken) if any(each.matching >> at & 1 for each in selections.values())
+        )
+        return f"has too few free devices{rule} for all requests at once{self._holders(node, wanted)}"
+
+    def change(self, node: Node) -> Change:
+        try:
+            consumers = self._to_end(node)
+        except TooCostly:
+            consumers = None
+        if consumers is None:
+            return Change(
+                (f"add a node whose devices can meet {some([each.description for each in self.claims])}",)
+            )
+        pods = self._pods(node)
+        gone = tuple(sorted((pods[each] for each in consumers if each in pods), key=lambda each: each.key))
+        if orphans := {key for each in consumers - pods.keys() for key in self._ledger.claims_used_by(each)}:
+            others = f", and stop {', '.join(each.key for each in gone)}" * bool(gone)
+            return Change((f"release the resource claim {', '.join(sorted(orphans))}{others}",))
+        names = ", ".join(each.key for each in gone)
+        is_leaving = all(each.status.terminating for each in gone)
+        return Change(
+            (f"wait for the terminating {names} to leave" if is_leaving else f"stop {names}",), gone=gone
+        )
+
+    def _to_end(self, node: Node) -> set[Hashable] | None:
+        """Consumers whose end frees enough, and of which none can be spared."""
+        demand = self.snapshot.devices.demand(self.claims, None)
+        layout = demand.layout_of(self.snapshot.nodes.named([node.name]))
+        ids, taken = self._ledger.inventory.ids(node.name), self._ledger.taken_on(node.name)
+        users = {at: self._ledger.consumers[self._ledger.claim_of[ids[at]]] for at in positions(taken)}
+        pods = self._pods(node)
+
+        def is_enough(ended: set[Hashable]) -> bool:
+            return demand.outcome(layout, sum(1 << at for at, each in users.items() if each - ended)).is_met
+
+        def worth_sparing(consumer: Hashable) -> tuple[bool, int, str]:
+            pod, held = pods.get(consumer), sum(consumer in each for each in users.values())
+            return not pod or pod.status.terminating, held, pod.key if pod else str(consumer)
+
+        ended = {each for some_users in users.values() for each in some_users}
+        ended -= {each for each, pod in pods.items() if pod.spec.per_node}
+        if not is_enough(ended):
+            return None
+        for consumer in sorted(ended, key=worth_sparing):
+            if is_enough(ended - {consumer}):
+                ended.remove(consumer)
+        return ended
+
+    def _holders(self, node: Node, devices: int) -> str:
+        ids, ledger = self._ledger.inventory.ids(node.name), self._ledger
+        pods = {consumer: pod.key for consumer, pod in self._pods(node).items()}
+        claims = {ledger.claim_of[ids[position]] for position in positions(devices)}
+        names = {pods.get(each, f"the claim {key}") for key in claims for each in ledger.consumers[key]}
+        return f"; held by {some(names)}" if names else ""
+
+    def _pods(self, node: Node) -> dict[Hashable, Pod]:
+        """The pods that use the node's devices, some of which other nodes can reach too."""
+        cluster, ledger = self.snapshot.cluster, self._ledger
+        pods = [*self.snapshot.pods_on(node.name)]
+        for key in {ledger.claim_of.get(device, "") for device in ledger.inventory.ids(node.name)}:
+            claim = (cluster.resource_claims or {}).get(key)
+            for name, uid in claim.reserved_for if claim else ():
+                pod = cluster.pods.get(f"{key.partition('/')[0]}/{name}")
+                pods += [pod] if pod and pod.uid == uid and pod.uses_room else []
+        return {self.snapshot.devices.consumer(each): each for each in pods}

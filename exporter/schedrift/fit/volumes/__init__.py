@@ -1,0 +1,1 @@
+"""Persistent volumes: which nodes can reach, get or attach them."""

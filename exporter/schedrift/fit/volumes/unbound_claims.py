@@ -1,0 +1,142 @@
+"""Where a claim that waits for its first consumer can get a volume: one that exists, or a new one."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from schedrift.fit.node_index import NodeIndex, NodeSet, union
+from schedrift.fit.volumes.reach import by_affinity
+from schedrift.model import Cluster, kinds
+from schedrift.model.storage import StorageCapacity, VolumeOffer, VolumeRequest
+
+
+class Unbound(NamedTuple):
+    key: str
+    storage_class: str
+    request: VolumeRequest
+
+
+class _Volume(NamedTuple):
+    name: str
+    offer: VolumeOffer
+    nodes: NodeSet
+
+
+class UnboundClaims:
+    def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
+        self._cluster, self._nodes = cluster, nodes
+        # The claims of assumed pods have these nodes, and these volumes or "".
+        self.assumed: dict[str, tuple[str, str]] = {}
+        self._with_capacity: dict[tuple[str, int], NodeSet] = {}
+
+    def steps(self, claims: Sequence[Unbound]) -> int:
+        return (
+            sum(
+                len(self._offered[each.storage_class]) + len(self._capacities[each.storage_class])
+                for each in claims
+            )
+            // 4
+        )
+
+    def matches(self, claims: Sequence[Unbound]) -> dict[str, dict[str, NodeSet]]:
+        """For each claim, the nodes on which it gets each volume. The smallest claim chooses first."""
+        used = defaultdict(int, {volume: -1 for _, volume in self.assumed.values()})
+        result: dict[str, dict[str, NodeSet]] = {}
+        for claim in sorted(claims, key=lambda each: each.request.traits.size):
+            lacking, result[claim.key] = self._nodes.all, {}
+            for name, _, nodes in self._suitable(claim):
+                if served := nodes & lacking & ~used.get(name, 0):
+                    result[claim.key][name], lacking = served, lacking ^ served
+                    used[name] |= served
+        return result
+
+    def allowed(self, storage_class: str) -> NodeSet:
+        """The nodes for which the class makes volumes."""
+        found = (self._cluster.storage_classes or {})[storage_class]
+        if not found.provisioner:
+            return 0
+        terms = found.allowed_topologies
+        return self._nodes.all if terms is None else self._nodes.matching_any(terms)
+
+    def with_capacity(self, claim: Unbound) -> NodeSet | None:
+        """None means that the capacities could not be read."""
+        cluster, name, size = self._cluster, claim.storage_class, claim.request.traits.size
+        provisioner = (cluster.storage_classes or {})[name].provisioner or ""
+        driver = cluster.custom_objects.get(kinds.CSI_DRIVER, {}).get(provisioner)
+        if not (driver and driver.tracks_capacity):
+            return self._nodes.all
+        if (
+            kinds.STORAGE_CAPACITY not in cluster.custom_objects
+            or str(kinds.STORAGE_CAPACITY) in cluster.unreadable
+        ):
+            return None
+        if (name, size) not in self._with_capacity:
+            self._with_capacity[name, size] = union(
+                nodes for most, nodes in self._capacities[name] if most >= size
+            )
+        return self._with_capacity[name, size]
+
+    def _suitable(self, claim: Unbound) -> Iterator[_Volume]:
+        wanted, suits = claim.request.traits, dict[int, bool]()
+
+        def is_large_enough(offer: VolumeOffer) -> bool:
+            has = offer.traits
+            return has.size >= wanted.size and (has.is_block, has.attributes_class) == (
+                wanted.is_block,
+                wanted.attributes_class,
+            )
+
+        # A volume that is kept for the claim is the only one that it may get.
+        for each in self._kept.get((claim.storage_class, claim.key), ()):
+            if each.offer.claim_uid in ("", claim.request.uid) and is_large_enough(each.offer):
+                yield each
+                return
+        for each in self._offered[claim.storage_class]:
+            if id(offer := each.offer) not in suits:
+                has_modes = {*wanted.access_modes} <= {*offer.traits.access_modes}
+                suits[id(offer)] = (
+                    has_modes and is_large_enough(offer) and claim.request.selector.matches(offer.labels)
+                )
+            if suits[id(offer)]:
+                yield each
+
+    @cached_property
+    def _open_volumes(self) -> list[_Volume]:
+        volumes = (self._cluster.volumes or {}).items()
+        found = (
+            _Volume(name, each.offer, by_affinity(each, self._nodes)) for name, each in volumes if each.offer
+        )
+        return sorted(found, key=lambda each: (each.offer.traits.size, each.name))
+
+    @cached_property
+    def _offered(self) -> dict[str, list[_Volume]]:
+        by_class = defaultdict(list)
+        for each in (each for each in self._open_volumes if not each.offer.claim):
+            by_class[each.offer.storage_class].append(each)
+        return by_class
+
+    @cached_property
+    def _kept(self) -> dict[tuple[str, str], list[_Volume]]:
+        by_claim = defaultdict(list)
+        for each in (each for each in self._open_volumes if each.offer.claim):
+            by_claim[each.offer.storage_class, each.offer.claim].append(each)
+        return by_claim
+
+    def is_being_bound(self, claim: Unbound) -> bool:
+        """The scheduler has chosen a volume for the claim, and a controller is yet to bind them."""
+        kept = self._kept.get((claim.storage_class, claim.key), ())
+        return any(each.offer.claim_uid == claim.request.uid for each in kept)
+
+    @cached_property
+    def _capacities(self) -> dict[str, list[tuple[int, NodeSet]]]:
+        by_class = defaultdict(list)
+        capacities: list[StorageCapacity] = [
+            *self._cluster.custom_objects.get(kinds.STORAGE_CAPACITY, {}).values()
+        ]
+        for each in capacities:
+            if each.topology is not None:
+                by_class[each.storage_class].append(
+                    (each.largest_volume, self._nodes.matching(each.topology))
+                )
+        return by_class
