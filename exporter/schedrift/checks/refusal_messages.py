@@ -6,7 +6,8 @@ from typing import NamedTuple
 from schedrift.model import Pod
 
 NODE_COUNTS = re.compile(
-    r"\d+/\d+ nodes are (?:un)?available: (.*?)\.?(?: no new claims to deallocate| still not schedulable|,? preemption: |$)"
+    r"\d+/\d+ nodes are (?:un)?available: (.*?)\.?"
+    r"(?: no new claims to deallocate| still not schedulable|,? preemption: |$)"
 )
 
 

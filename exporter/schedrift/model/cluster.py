@@ -54,6 +54,11 @@ class Cluster:
         return self.history.recent_from is None
 
     @property
+    def least_release(self) -> Release:
+        """A release that is not known counts as an old one."""
+        return self.release or (0, 0)
+
+    @property
     def is_newer_than_known(self) -> bool:
         return self.release is not None and self.release > NEWEST_KNOWN
 
@@ -82,7 +87,7 @@ class Cluster:
 
     def is_served_by_claims(self, resource: str, node: Node) -> bool:
         """Up to 1.34, a node that lists the resource keeps it from the device classes even with none left."""
-        is_withdrawn = resource in node.withdrawn and (self.release or (0, 0)) < (1, 35)
+        is_withdrawn = resource in node.withdrawn and self.least_release < (1, 35)
         return resource in self.class_resources and resource not in node.allocatable and not is_withdrawn
 
     def needs_devices(self, pod: Pod) -> bool:

@@ -55,7 +55,7 @@ class _Devices(Wire):
             None if alternative.allocation_mode == "All" else alternative.count,
             expressions(alternative.selectors),
             tuple(map(toleration, alternative.tolerations)),
-            tuple(at for at, each in enumerate(self.constraints) if names & {*each.requests or names}),
+            tuple(at for at, each in enumerate(self.constraints) if names & set(each.requests or names)),
         )
 
     def _unmodelled(self) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from schedrift.fit.devices.inventory import Offered
+from schedrift.model import Release
 from schedrift.model.devices import ClaimSpec, DeviceRequest
 
 _MOST_DEVICES_OF_A_CLAIM = 32
@@ -47,8 +48,9 @@ class Allocator:
         claims: Sequence[ClaimSpec],
         devices: Sequence[Offered],
         select: Callable[[DeviceRequest], Selection],
+        release: Release,
     ) -> None:
-        self._claims = claims
+        self._claims, self._release = claims, release
         self._requests = [(claim, each) for claim, spec in enumerate(claims) for each in spec.requests]
         self.selections = {each: select(each) for _, alternatives in self._requests for each in alternatives}
         attributes = {name for spec in claims for name in spec.match_attributes}
@@ -67,19 +69,40 @@ class Allocator:
             return given
         claim, alternatives = self._requests[request]
         for each in alternatives:
-            wanted = each.count or self.selections[each].matching.bit_count()
-            if not 0 < wanted <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
+            if not 0 < self._number(each) <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
                 continue
-            ways = (
-                self._some(claim, each, wanted, self.selections[each].usable & free, shared)
-                if each.count
-                else self._all(claim, each, free, shared)
-            )
+            if each.count or each is alternatives[0] or self._release >= (1, 36):
+                ways = self._ways(claim, each, free, shared)
+            else:
+                ways = self._ways_before_1_36(claim, each, alternatives[0], free, shared)
             for chosen, now_shared in ways:
                 with_them = [*given[:claim], given[claim] | chosen, *given[claim + 1 :]]
                 if (result := self._meet(request + 1, free & ~chosen, now_shared, with_them)) is not None:
                     return result
         return None
+
+    def _number(self, request: DeviceRequest) -> int:
+        return request.count or self.selections[request].matching.bit_count()
+
+    def _ways(self, claim: int, request: DeviceRequest, free: int, shared: _Shared) -> Iterator[tuple[int, _Shared]]:
+        selection = self.selections[request]
+        if request.count:
+            return self._some(claim, request, request.count, selection.usable & free, shared)
+        return self._all(claim, request, selection.matching, free, shared)
+
+    def _ways_before_1_36(
+        self, claim: int, request: DeviceRequest, first: DeviceRequest, free: int, shared: _Shared
+    ) -> Iterator[tuple[int, _Shared]]:
+        """Those releases take one device of a later alternative for all, and by mistake the rest of the first."""
+        matching, selection = self.selections[request].matching, self.selections[first]
+        for one, with_it in self._all(claim, request, matching & -matching, free, shared):
+            if not 0 < self._number(first) <= _MOST_DEVICES_OF_A_CLAIM:
+                return
+            if first.count:
+                rests = self._some(claim, first, first.count - 1, selection.usable & free & ~one, with_it)
+            else:
+                rests = self._all(claim, first, selection.matching & selection.matching - 1, free & ~one, with_it)
+            yield from ((one | rest, with_all) for rest, with_all in rests)
 
     def _some(
         self, claim: int, request: DeviceRequest, wanted: int, among: int, shared: _Shared
@@ -101,17 +124,17 @@ class Allocator:
                         yield others | 1 << position, with_all
 
     def _all(
-        self, claim: int, request: DeviceRequest, free: int, shared: _Shared
+        self, claim: int, request: DeviceRequest, devices: int, free: int, shared: _Shared
     ) -> Iterator[tuple[int, _Shared]]:
         selection = self.selections[request]
-        for position in positions(selection.matching):
+        for position in positions(devices):
             self._spend(3)
             if not (selection.usable & free) >> position & 1:
                 return
             if (with_it := self._constrained(claim, request, position, shared)) is None:
                 raise BrokenConstraint
             shared = with_it
-        yield selection.matching, shared
+        yield devices, shared
 
     def _constrained(
         self, claim: int, request: DeviceRequest, device: int, shared: _Shared

@@ -11,11 +11,15 @@ from schedrift.fit.devices.inventory import Layout, Names
 from schedrift.fit.devices.ledger import DeviceLedger
 from schedrift.fit.devices.selectors import Device
 from schedrift.fit.node_index import NodeSet, union
+from schedrift.model import Cluster
 from schedrift.model.devices import ClaimSpec, DeviceClass, DeviceRequest, Expression
 
 TOO_COSTLY = "device claims that would take too long to evaluate"
 _STEPS_FOR_A_NODE = 100_000
 _STEPS_TO_COMPILE = 2000
+
+# All demands share what each selector has said of each device.
+Results = dict[Expression, dict[Device, bool | str]]
 
 
 class TooCostly(Exception):  # noqa: N818
@@ -36,12 +40,9 @@ MET, UNMET, BROKEN_CONSTRAINT = Outcome(is_met=True), Outcome(), Outcome(is_erro
 class Demand:
     """`pay` is asked for steps before they are taken, and raises `TooCostly` to refuse."""
 
-    def __init__(
-        self, claims: Sequence[ClaimSpec], classes: Mapping[str, DeviceClass], ledger: DeviceLedger
-    ) -> None:
-        self.claims, self._classes, self._ledger = claims, classes, ledger
+    def __init__(self, claims: Sequence[ClaimSpec], cluster: Cluster, ledger: DeviceLedger, results: Results) -> None:
+        self.claims, self._cluster, self._ledger, self._results = claims, cluster, ledger, results
         self.pay: Callable[[int], None] = lambda _: None
-        self._results: dict[Expression, dict[Device, bool | str]] = {}
         self._allocators: dict[int, Allocator] = {}
         self._outcomes: dict[tuple[int, int], Outcome] = {}
         self._nodes: dict[Outcome, NodeSet] = {}
@@ -72,7 +73,7 @@ class Demand:
             requests = sum(len(each) for claim in self.claims for each in claim.requests)
             self.pay(20 + 3 * requests * len(layout.devices))
             self._allocators[id(layout)] = Allocator(
-                self.claims, layout.devices, partial(self._select, layout)
+                self.claims, layout.devices, partial(self._select, layout), self._cluster.least_release
             )
         return self._allocators[id(layout)]
 
@@ -126,7 +127,7 @@ class Demand:
         return frozenset(names & self._ledger.inventory.attribute_names)
 
     def _expressions(self, request: DeviceRequest) -> tuple[Expression, ...]:
-        return self._classes[request.device_class].selectors + request.selectors
+        return (self._cluster.device_classes or {})[request.device_class].selectors + request.selectors
 
     def _select(self, layout: Layout, request: DeviceRequest) -> Selection:
         matching = tainted = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from schedrift.fit.devices.allocator import positions
 from schedrift.fit.devices.claims import Claim, Fault, claims_of, faults_of
-from schedrift.fit.devices.demand import Demand, TooCostly
+from schedrift.fit.devices.demand import Demand, Results, TooCostly
 from schedrift.fit.devices.ledger import DeviceLedger
 from schedrift.fit.node_index import NodeIndex, NodeSet
 from schedrift.fit.work_budget import WorkBudget
@@ -27,6 +27,7 @@ class DeviceState:
         self.ledger = DeviceLedger(cluster, nodes)
         self._cluster, self._nodes, self._budget = cluster, nodes, budget
         self._demands: dict[tuple[ClaimSpec, ...], Demand] = {}
+        self._results: Results = {}
         self._served: dict[str, NodeSet] = {}
         self._released: dict[str, dict[str, Allocation]] = {}
 
@@ -73,7 +74,7 @@ class DeviceState:
                 raise TooCostly
 
         if (specs := tuple(each.spec for each in claims)) not in self._demands:
-            self._demands[specs] = Demand(specs, self._cluster.device_classes or {}, self.ledger)
+            self._demands[specs] = Demand(specs, self._cluster, self.ledger, self._results)
         self._demands[specs].pay = pay
         return self._demands[specs]
 
@@ -103,7 +104,7 @@ class DeviceState:
                 for part in ((nodes & served, [*names, name]), (nodes & ~served, names))
             ]
         # Up to 1.34, a pod that needs any claim gets devices even for what the node's plugin offers.
-        is_early = (self._cluster.release or (0, 0)) < (1, 35)
+        is_early = self._cluster.least_release < (1, 35)
         for nodes, names in parts:
             asked = resources if is_early and (names or pod.spec.device_claims) else names
             yield nodes, [*claims, *(self._for_resource(name, pod) for name in asked)]

@@ -11,7 +11,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
     for feature in pod.spec.node_features:
         by_features = snapshot.nodes.by_declared_features
         # Before 1.36 the rule is off by default, and the API server then stores no node's features.
-        if (snapshot.cluster.release or (0, 0)) >= (1, 36) or any(by_features):
+        if snapshot.cluster.least_release >= (1, 36) or any(by_features):
             lacking = sum(nodes for features, nodes in by_features.items() if feature not in features)
             others = tuple(each for each in pod.spec.node_features if each != feature)
             change = Change(
