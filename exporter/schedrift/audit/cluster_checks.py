@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Unreadable
+from schedrift.checks import releases
 from schedrift.checks.blocking import with_blocks
 from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.jobs.demand import demand
@@ -50,7 +51,11 @@ class ClusterChecks:
         self.work = check_waiting(snapshot, self._schedulers)
         self.differences += self.work.differences
         # Only a watch sees binds.
-        unchecked = {Kind.STALE_BIND: cluster.is_saved, Kind.JOB_STARVED: not self.work.with_jobs}
+        unchecked = {
+            Kind.STALE_BIND: cluster.is_saved,
+            Kind.JOB_STARVED: not self.work.with_jobs,
+            Kind.CLAIM_ORPHAN: cluster.resource_claims is None,
+        }
         self.kinds = frozenset(kind for kind in POD_KINDS if not unchecked.get(kind))
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
         # A system has None here if its objects could not be read.
@@ -80,9 +85,10 @@ class ClusterChecks:
             )
         if exhausted := self.work.too_costly:
             yield (
-                f"The rules between pods in {some(exhausted)} take too long to evaluate, so some of their "
-                "placements are unchecked and some of their waiting pods are unknown."
+                f"The rules between pods in {some(exhausted)}, or their claims, take too long to evaluate, so some "
+                "of their placements are unchecked and some of their waiting pods are unknown."
             )
+        yield from releases.notes(self._snapshot.cluster)
 
     @property
     def _leftovers(self) -> list[Leftover]:
@@ -112,7 +118,11 @@ class ClusterChecks:
             each.traits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
             for each in self._schedulers.serving(name)
         )
-        unchecked = {Kind.OUTSIDE_SCOPE: not has_selector, Kind.JOB_STARVED: name not in self.work.with_jobs}
+        unchecked = {
+            Kind.OUTSIDE_SCOPE: not has_selector,
+            Kind.JOB_STARVED: name not in self.work.with_jobs,
+            Kind.CLAIM_ORPHAN: name != DEFAULT_SCHEDULER,
+        }
         return frozenset(kind for kind in self.kinds if not unchecked.get(kind))
 
     def conclude(self, confirmed: Sequence[Finding]) -> Audit:
@@ -122,6 +132,7 @@ class ClusterChecks:
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
         confirmed_starved = [each for each in work.starved_pods if each.pod.key in starved.pods]
         findings = with_blocks(drift, confirmed_starved, starved.pods, self._snapshot, self._schedulers)
+        findings = [releases.doubted(each, self._snapshot.cluster) for each in findings]
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
         waiting = [
             each
@@ -156,6 +167,7 @@ class ClusterChecks:
 def _commonest_resources(cluster: Cluster) -> tuple[str, ...]:
     """Each of these gets series of its own."""
     nodes_with = Counter(name for node in cluster.nodes.values() for name in node.allocatable)
+    nodes_with.update(cluster.class_resources.keys())
     ranked = sorted(nodes_with, key=lambda name: (-nodes_with[name], "/" in name, name))
     return tuple(sorted(ranked[:_MOST_RESOURCES]))
 

@@ -50,6 +50,10 @@ class SchedulerTraits:
     has_node_selector: bool = False
     filters: OwnFilters = lambda *_: ()
     wait_policy: type[WaitPolicy] = WaitPolicy
+    # A scheduler that we do not know is likely a build of this system, and is given its wait policy.
+    has_other_builds: bool = False
+    # The system may keep such a pod assumed on a node until the rest of its gang has nodes too.
+    awaits_gang: Callable[[Pod], bool] = lambda _: False
     job_policy: "MakeJobPolicy | None" = None
     # An autoscaler has this.
     provisioner: Callable[[Cluster], Provisioner] | None = None
@@ -111,7 +115,8 @@ class SchedulersByName:
         return " ".join(each.restart for each in self.serving(name)) or f"Restart {name}."
 
     def wait_policy(self, name: str) -> type[WaitPolicy]:
-        return next((each.traits.wait_policy for each in self.serving(name)), WaitPolicy)
+        likely = self.serving(name) or (each for each in self.all if each.traits.has_other_builds)
+        return next((each.traits.wait_policy for each in likely), WaitPolicy)
 
     def verdict(self, pod: Pod, snapshot: Snapshot, within: NodeSet = -1, **options: bool) -> Verdict:
         """Puts the pod through its scheduler's rules. The options are those of `run_filters`."""

@@ -51,7 +51,15 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
     keys = [each.key for each in wanted]
     avoided = (*spec.anti_affinity, *(each for each, *_ in snapshot.pods.repelling(pod)))
     if (
-        (spec.per_node or spec.affinity or spec.spread or term.fields.requirements or HOSTNAME in keys)
+        (
+            spec.per_node
+            or spec.node_features
+            or spec.device_claims
+            or spec.affinity
+            or spec.spread
+            or term.fields.requirements
+            or HOSTNAME in keys
+        )
         or (len(keys) > len({*keys}) or (spec.node_terms is not None and term.is_empty))
         or (pod.claims[1:] or (pod.claims and keys))
         or any(each.topology_key != HOSTNAME for each in avoided)

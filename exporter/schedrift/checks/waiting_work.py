@@ -49,7 +49,7 @@ def check_waiting(
     work = WaitingWork(cluster, schedulers.all, {each.pod: each for each in pods}, starved)
     work.too_costly = frozenset(snapshot.budget.exhausted)
     snapshot.budget.renew()
-    placer, specs = Placer(snapshot, schedulers, Steps()), {cluster.pods[key].spec for key in work.pods}
+    placer, samples = Placer(snapshot, schedulers, Steps()), [cluster.pods[key] for key in work.pods]
     for policy, names in _policies(placer, schedulers):
         answers = Answers(policy, placer, work.pods)
         jobs = answers.of_all(depth or _depth_of_an_audit(len(policy.jobs)), only)
@@ -58,8 +58,8 @@ def check_waiting(
         work.differences += starvation.starvations(answers.starved, policy, cluster, schedulers)
         work.with_jobs |= names
         _tell_the_pods(work, policy)
-        specs.update(each.sample.spec for job in policy.jobs if not job.pods for each in job.gang.members)
-    work.stranded = stranded(specs, snapshot, schedulers)
+        samples += (each.sample for job in policy.jobs if not job.pods for each in job.gang.members)
+    work.stranded = stranded(samples, snapshot, schedulers)
     # One cause gives one finding.
     starved_jobs = {each.object for each in work.differences}
     alone = [each for each in starved if work.pods[each.pod.key].job not in starved_jobs]

@@ -62,7 +62,8 @@ def oldest(audit: Audit) -> Series:
 
 
 def blocked(audit: Audit) -> Series:
-    pods = {(finding.scheduler, pod) for finding in audit.findings for pod in finding.blocks}
+    drift = (finding for finding in audit.findings if finding.kind.check is Check.CACHE)
+    pods = {(finding.scheduler, pod) for finding in drift for pod in finding.blocks}
     is_settled = not any(kind is Kind.POD_STARVED for _, kind in audit.in_doubt)
     return _with_zeros(
         Counter((name,) for name, _ in pods), ((name,) for name in _settled_caches(audit) if is_settled)

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -94,10 +94,12 @@ class Comparison:
         return {"finished": True} if pod.status.finished else {"node": pod.node or None}
 
 
-def may_bind_slowly(pod: Pod, cluster: Cluster) -> bool:
-    """A scheduler rightly holds a pod's room while it retries, or readies volumes or devices."""
+def may_bind_slowly(pod: Pod, cluster: Cluster, awaits_gang: Callable[[Pod], bool] = lambda _: False) -> bool:
+    """A scheduler rightly holds a pod's room while it retries, readies volumes or devices, or awaits a gang."""
     if pod.status.finished:
         return False
+    if cluster.needs_devices(pod) or awaits_gang(pod):
+        return True
     if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
         return True
     claims = cluster.claims or {}

@@ -73,7 +73,10 @@ def _ghosts(
     ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
 ) -> Iterator[Finding]:
     arriving = {
-        ghost: pod for ghost in ghosts if (pod := sides.live(ghost)) and may_bind_slowly(pod, sides.cluster)
+        ghost: pod
+        for ghost in ghosts
+        if (pod := sides.live(ghost))
+        and may_bind_slowly(pod, sides.cluster, sides.scheduler.traits.awaits_gang)
     }
     ghosts = [ghost for ghost in ghosts if ghost not in arriving]
     # Where a dump gives no pod's request, the ghosts hold what the live pods do not account for.

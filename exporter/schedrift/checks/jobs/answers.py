@@ -13,8 +13,10 @@ from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.policy import JobPolicy
 from schedrift.checks.jobs.smallest_set import Search
 from schedrift.checks.jobs.steps import OutOfSteps
+from schedrift.fit.devices.claims import devices_asked
 from schedrift.model import Blocker, Reason, Waiting, WaitingJob
 from schedrift.model.fairness import in_turns
+from schedrift.model.resources import Resources, resources, times, total
 
 _TOO_COSTLY = Blocker(Reason.UNKNOWN, "it would take too long to evaluate among so many; ask about it alone")
 # No job can take more steps than the first of these. The second is shared by namespaces in turn.
@@ -143,7 +145,7 @@ class Answers:
             scheduler=job.scheduler,
             queue=job.queue,
             since=job.created,
-            requests=job.requests,
+            requests=self._with_devices(job),
             reason=blockers[0].reason if blockers else Reason.STARVED,
             blockers=blockers,
             can_ever_start=True if ended else can_ever_start,
@@ -153,6 +155,15 @@ class Answers:
             blocks=tuple(sorted(blocks)),
             is_presumed=job.gang.known_by is KnownBy.TOTAL,
         )
+
+    def _with_devices(self, job: Job) -> Resources:
+        cluster = self._placer.snapshot.cluster
+        claimed = [
+            times(devices_asked(sample, cluster), number)
+            for sample, number, _ in job.gang.members
+            if sample.spec.device_claims
+        ]
+        return resources(total([job.requests, *claimed])) if claimed else job.requests
 
 
 def _blocker(obstacle: Obstacle) -> Blocker:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from schedrift.checks.pending.pre_bind import awaited
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import NodeSet, Snapshot, Verdict
@@ -111,7 +112,7 @@ class Simulation:
             return Hold(Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
         if verdict.reason:
             return Hold(verdict.reason, message)
-        if hold := policy.hold(pod):
+        if hold := policy.hold(pod) or awaited(pod, self._snapshot):
             return hold
         if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
             return Hold(
@@ -128,6 +129,8 @@ class Simulation:
             return f"the rules of {pod.spec.scheduler}, which are not modelled"
         if any(each.scope.shares_by_hash or each.scope.sharded for each in schedulers):
             return "which nodes its scheduler's shard holds"
+        if self._snapshot.cluster.is_newer_than_known and "Insufficient" in pod.refusal_message:
+            return "how a release newer than any that we know adds up requests"
         if any(as_read_while_waiting(term) != term for term in pod.spec.affinity):
             return "a namespaceSelector that only excludes, which scheduler versions read differently"
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schedrift.model import Cluster, ConfirmationRule, Fact, Finding, Kind, Subject
+from schedrift.model import Cluster, ConfirmationRule, Fact, Finding, Kind, Pod, Subject
 from schedrift.model.resources import in_base_units, number, total
 from schedrift.model.words import kubectl
 
@@ -13,16 +13,18 @@ def check(cluster: Cluster, shared_devices: tuple[str, ...]) -> Iterator[Finding
         resource for node in cluster.nodes.values() for resource in (*node.allocatable, *node.withdrawn)
     }
     for name, free in cluster.free.items():
-        if min(free.values(), default=0) >= 0:
+        short = (each for each, amount in free.items() if amount < 0)
+        if all(cluster.is_served_by_claims(each, cluster.nodes[name]) for each in short):
             continue
         allocatable, elastic = cluster.nodes[name].allocatable, cluster.nodes[name].oversubscribed
         # A resize that the kubelet has deferred is counted by the scheduler, but uses nothing yet.
         pods_by_node = cluster.pods_by_node.get(name, ())
         pods = [pod for pod in pods_by_node if not (pod.spec.resizing or pod.status.terminating)]
-        requested = total(pod.spec.requests for pod in pods)
+        requested = total(pod.spec.admitted_requests or pod.spec.requests for pod in pods)
         counted = (each for each in requested.keys() - elastic if not each.startswith(shared_devices))
         short = (each for each in counted if requested[each] > allocatable.get(each, 0))
-        over = sorted(each for each in short if _comes_from_nodes(each, listed))
+        own = (each for each in short if not _is_from_claims(each, name, pods, cluster))
+        over = sorted(each for each in own if _comes_from_nodes(each, listed))
         if not over:
             continue
         users = (pod for pod in pods if any(resource in pod.spec.requests for resource in over))
@@ -44,6 +46,14 @@ def check(cluster: Cluster, shared_devices: tuple[str, ...]) -> Iterator[Finding
             f"or move {newest.key}.",
             basis=ConfirmationRule(verified=(Fact(Subject.NODE, name), Fact(Subject.PODS_ON_NODE, name))),
         )
+
+
+def _is_from_claims(resource: str, node: str, pods: list[Pod], cluster: Cluster) -> bool:
+    """A pod's status tells even where the device classes cannot be read."""
+    return cluster.is_served_by_claims(resource, cluster.nodes[node]) or (
+        "/" in resource
+        and any(pod.status.has_extended_claim and resource in pod.spec.requests for pod in pods)
+    )
 
 
 def _comes_from_nodes(resource: str, listed: set[str]) -> bool:

@@ -101,11 +101,16 @@ class ProbeFindings:
             for pod in self._cluster.pending
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
             and not (pod.spec.gates or pod.spec.untolerated(node.taints))
-            and all(amount <= free.get(resource, 0) for resource, amount in pod.spec.requests.items())
+            and all(
+                amount <= free.get(resource, 0) or self._cluster.is_served_by_claims(resource, node)
+                for resource, amount in pod.spec.requests.items()
+            )
             and pod.spec.selects(name, node.labels)
         ]
         short = [each for each in unmet if each.topic is Topic.HAS_ROOM]
-        if short and any(may_bind_slowly(pod, self._cluster) for pod in fitting):
+        if short and any(
+            may_bind_slowly(pod, self._cluster, self._scheduler.traits.awaits_gang) for pod in fitting
+        ):
             return None
         room = {resource: free.get(resource, 0) for each in short or unmet for resource in each.details}
         missed = "the end" if short else "the binding"

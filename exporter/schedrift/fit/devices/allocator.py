@@ -84,7 +84,9 @@ class Allocator:
     def _number(self, request: DeviceRequest) -> int:
         return request.count or self.selections[request].matching.bit_count()
 
-    def _ways(self, claim: int, request: DeviceRequest, free: int, shared: _Shared) -> Iterator[tuple[int, _Shared]]:
+    def _ways(
+        self, claim: int, request: DeviceRequest, free: int, shared: _Shared
+    ) -> Iterator[tuple[int, _Shared]]:
         selection = self.selections[request]
         if request.count:
             return self._some(claim, request, request.count, selection.usable & free, shared)
@@ -101,7 +103,9 @@ class Allocator:
             if first.count:
                 rests = self._some(claim, first, first.count - 1, selection.usable & free & ~one, with_it)
             else:
-                rests = self._all(claim, first, selection.matching & selection.matching - 1, free & ~one, with_it)
+                rests = self._all(
+                    claim, first, selection.matching & selection.matching - 1, free & ~one, with_it
+                )
             yield from ((one | rest, with_all) for rest, with_all in rests)
 
     def _some(

@@ -1,10 +1,11 @@
 """Which resource claims a waiting pod depends on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.model import ClaimReference, Cluster, Pod, kinds
-from schedrift.model.devices import ClaimSpec
+from schedrift.model.devices import CLASS_RESOURCE, ClaimSpec
 
 _MOST_CONSUMERS = 256
 
@@ -72,3 +73,15 @@ def _from_template(reference: ClaimReference, pod: Pod, cluster: Cluster) -> Cla
         problem = f"no resource claim has been made yet from the template {reference.template}"
         return Fault(problem, "see the pod's events for why kube-controller-manager makes no claim")
     return Claim("", templates[key], f"resource claim {reference.name}")
+
+
+def devices_asked(pod: Pod, cluster: Cluster) -> Counter[str]:
+    """What the pod's unallocated claims ask for first, by each class's resource name. "All" counts as one."""
+    asked = Counter[str]()
+    for claim in claims_of(pod, cluster):
+        if isinstance(claim, Claim) and not (
+            claim.key and (cluster.resource_claims or {})[claim.key].allocation
+        ):
+            for request, *_ in filter(None, claim.spec.requests):
+                asked[CLASS_RESOURCE + request.device_class] += request.count or 1
+    return asked

@@ -12,7 +12,7 @@ from schedrift.fit.devices.ledger import DeviceLedger
 from schedrift.fit.devices.selectors import Device
 from schedrift.fit.node_index import NodeSet, union
 from schedrift.model import Cluster
-from schedrift.model.devices import ClaimSpec, DeviceClass, DeviceRequest, Expression
+from schedrift.model.devices import ClaimSpec, DeviceRequest, Expression
 
 TOO_COSTLY = "device claims that would take too long to evaluate"
 _STEPS_FOR_A_NODE = 100_000
@@ -40,7 +40,9 @@ MET, UNMET, BROKEN_CONSTRAINT = Outcome(is_met=True), Outcome(), Outcome(is_erro
 class Demand:
     """`pay` is asked for steps before they are taken, and raises `TooCostly` to refuse."""
 
-    def __init__(self, claims: Sequence[ClaimSpec], cluster: Cluster, ledger: DeviceLedger, results: Results) -> None:
+    def __init__(
+        self, claims: Sequence[ClaimSpec], cluster: Cluster, ledger: DeviceLedger, results: Results
+    ) -> None:
         self.claims, self._cluster, self._ledger, self._results = claims, cluster, ledger, results
         self.pay: Callable[[int], None] = lambda _: None
         self._allocators: dict[int, Allocator] = {}
@@ -52,8 +54,8 @@ class Demand:
         changes = self._ledger.changes
         stale = -1 if self._changes_seen is None else union(changes[self._changes_seen :])
         nodes = defaultdict(int, {outcome: each & ~stale for outcome, each in self._nodes.items()})
-        self.pay(len(self._layouts) // 4 if stale else 0)
-        for layout in self._layouts if stale else ():
+        self.pay(len(self.layouts) // 4 if stale else 0)
+        for layout in self.layouts if stale else ():
             for taken, alike in self._ledger.by_taken(layout.nodes & stale):
                 self.pay(10)
                 nodes[self.outcome(layout, taken)] |= alike
@@ -63,10 +65,10 @@ class Demand:
     @cached_property
     def met_when_free(self) -> NodeSet:
         """The nodes where the claims could be met if no device were taken."""
-        return union(each.nodes for each in self._layouts if self.outcome(each, 0) != UNMET)
+        return union(each.nodes for each in self.layouts if self.outcome(each, 0) != UNMET)
 
     def layout_of(self, node: NodeSet) -> Layout:
-        return next(each for each in self._layouts if each.nodes & node)
+        return next(each for each in self.layouts if each.nodes & node)
 
     def allocator(self, layout: Layout) -> Allocator:
         if id(layout) not in self._allocators:
@@ -110,7 +112,7 @@ class Demand:
         return MET if is_met else Outcome(unknown=next(doubts(lambda each: each.unmodelled), ""))
 
     @cached_property
-    def _layouts(self) -> list[Layout]:
+    def layouts(self) -> list[Layout]:
         inventory, names = self._ledger.inventory, self._names_read()
         self.pay(
             0 if inventory.has_layouts(names) else (5 if names is not None else 100) * len(inventory.slices)

@@ -42,13 +42,16 @@ class DeviceState:
     def needs(self, pod: Pod) -> Needs:
         found = list(claims_of(pod, self._cluster))
         claims = [each for each in found if isinstance(each, Claim)]
+        # While a pod is being bound, the scheduler has made it a claim for its extended resources.
+        made = {*self.ledger.claims_used_by(pod.uid)} - {each.key for each in claims}
+        claims += (Claim(key, ClaimSpec(), "its claim for extended resources") for key in sorted(made))
         faults = [each for each in found if isinstance(each, Fault)]
         unallocated = [each for each in claims if each.key not in self.ledger.allocations]
         allocated = [each for each in claims if each not in unallocated]
         faults += (fault for each in unallocated for fault in faults_of(each, self._cluster))
         if len(keys := [each.key for each in unallocated if each.key]) > len({*keys}):
             faults.append(Fault("a resource claim that the pod names twice"))
-        resources = sorted(self._cluster.class_resources.keys() & pod.spec.requests.keys())
+        resources = [] if made else sorted(self._cluster.class_resources.keys() & pod.spec.requests.keys())
         if len(resources) > _MOST_RESOURCES:
             faults.append(Fault(f"more than {_MOST_RESOURCES} extended resources that device classes serve"))
         if faults:
@@ -77,6 +80,15 @@ class DeviceState:
             self._demands[specs] = Demand(specs, self._cluster, self.ledger, self._results)
         self._demands[specs].pay = pay
         return self._demands[specs]
+
+    def numbers(self, device_class: str) -> Iterator[tuple[NodeSet, int, int]]:
+        """Some nodes at a time, with how many devices of the class each has free, and has at all."""
+        request = DeviceRequest(device_class)
+        demand = self.demand([Claim("", ClaimSpec(((request,),)), "")], None)
+        for layout in demand.layouts:
+            usable = demand.allocator(layout).selections[request].usable
+            for taken, nodes in self.ledger.by_taken(layout.nodes):
+                yield nodes, (usable & ~taken).bit_count(), usable.bit_count()
 
     def consumer(self, pod: Pod) -> Hashable:
         known = self._cluster.pods.get(pod.key)

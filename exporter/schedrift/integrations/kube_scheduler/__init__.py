@@ -6,7 +6,8 @@ from signal import SIGUSR2
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
-from schedrift.integrations.kube_scheduler import log_dump, metrics, probes, profiles
+from schedrift.integrations.kube_scheduler import log_dump, metrics, pod_groups, probes, profiles
+from schedrift.integrations.kube_scheduler.wait_policy import KubeSchedulerWaitPolicy
 from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
 from schedrift.text.logs import unwrapped
 from schedrift.text.samples import is_exposition
@@ -63,7 +64,11 @@ KUBE_SCHEDULER = SchedulerIntegration(
         restart="end the leader's process, and a standby or the kubelet's restart takes over",
         ignores_finished_pods=True,
         exits_if_a_pod_moves=True,
+        wait_policy=KubeSchedulerWaitPolicy,
+        has_other_builds=True,
+        awaits_gang=pod_groups.awaits_gang,
     ),
+    resources=pod_groups.RESOURCES,
     scope=_scope,
     lease=_lease,
     parse=_parse,
