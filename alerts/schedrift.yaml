@@ -166,10 +166,10 @@ groups:
         expr: |
           group by (cluster, scheduler, kind, node) (
             (
-              schedrift_finding_since_timestamp_seconds{level!="info", kind!="stale_bind"}
+              schedrift_finding_since_timestamp_seconds{level!="info", kind!~"stale_bind|claim_orphan"}
               and on (cluster, scheduler, kind) schedrift_placement_violations
             )
-            or on (cluster, scheduler, kind) schedrift_placement_violations{kind!~".+_affinity|stale_bind"} > 0
+            or on (cluster, scheduler, kind) schedrift_placement_violations{kind!~".+_affinity|stale_bind|claim_orphan"} > 0
           )
           unless on (cluster, scheduler, node)
           ALERTS{alertname=~"SchedriftStaleBind|SchedriftSchedulingOutsideScope", alertstate="firing"}
@@ -183,6 +183,20 @@ groups:
             Pods of {{ $labels.scheduler }} are misplaced{{ with $labels.node }} on node {{ . }}{{ end }} ({{ $labels.kind }}).
             `schedrift audit` gives the remedy for each.
           runbook_url: docs/runbooks.md#schedriftplacementbroken
+
+      - alert: SchedriftClaimsOrphaned
+        expr: |
+          max by (cluster) (schedrift_placement_violations{kind="claim_orphan"}) > 0
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Devices stay allocated to pods that are gone.
+          description: >-
+            {{ $value }} resource claim(s) hold devices for pods that no longer run.
+            Check that kube-controller-manager runs. `schedrift audit` gives the command that releases each.
+          runbook_url: docs/runbooks.md#schedriftclaimsorphaned
 
       - alert: SchedriftAffinityUnmet
         expr: |

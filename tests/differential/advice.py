@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.differential.clusters import random_cluster
+from tests.differential.clusters import FEATURE_GATES, random_cluster
 from tests.differential.dice import Dice
 from tests.differential.follower import Follower, alternatives, key_of
 from tests.differential.oracle import NO_PREEMPTION, post, stored
@@ -37,7 +37,7 @@ def follow_all(seed, directory):
     with ControlPlane(directory, flags=cluster.server_flags) as plane:
         api = plane.api
         post(api, dataclasses.replace(cluster, objects=rest, terminating=terminating))
-        KubeScheduler(plane, config=NO_PREEMPTION | {"podMaxBackoffSeconds": 1})
+        KubeScheduler(plane, config=NO_PREEMPTION | {"podMaxBackoffSeconds": 1}, flags=[FEATURE_GATES])
         for pod in (each for each in waiting if "status" not in each):
             api.create(pod)
             eventually(lambda pod=pod: api.node_of(pod) or api.refusal_of(pod), every=0.02)

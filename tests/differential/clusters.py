@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tests.differential import pods, volumes
+from tests.differential import devices, pods, volumes
 from tests.differential.dice import Dice
 from tests.differential.vocabulary import (
     DRIVER,
@@ -20,6 +20,10 @@ from tests.differential.vocabulary import (
 from tests.harness import objects
 from tests.harness.objects import HOSTNAME, ZONE, resource
 
+# Both gates are on by default from 1.36.
+FEATURE_GATES = "--feature-gates=DRAExtendedResource=true,DRADeviceTaints=true"
+SERVER_FLAGS = (FEATURE_GATES, "--runtime-config=resource.k8s.io/v1alpha3=true")
+
 
 @dataclass
 class Cluster:
@@ -27,7 +31,7 @@ class Cluster:
     pod_namespaces: tuple[str, ...]
     objects: list[dict] = field(default_factory=list)
     terminating: list[dict] = field(default_factory=list)
-    server_flags: list[str] = field(default_factory=list)
+    server_flags: list[str] = field(default_factory=lambda: [*SERVER_FLAGS])
 
 
 def random_cluster(seed, waiting):
@@ -45,11 +49,13 @@ def random_cluster(seed, waiting):
     # Where nodes are small, a lack of room hides what the later rules would say.
     scale = dice.one_of(1, 2, 8)
     for name in cluster.node_names:
-        cluster.objects += [_node(dice, name, scale), _csi_node(name)]
+        cluster.objects += [_node(dice, name, scale), _csi_node(dice, name)]
     for namespace in NAMESPACES:
         cluster.objects.append(objects.namespace(namespace, dice.labels(NAMESPACE_LABELS, 0.8)))
         for name in pods.SHARED_CLAIMS:
             volumes.add_claim(dice, cluster, name, namespace)
+    volumes.add_storage(dice, cluster)
+    devices.add_devices(dice, cluster)
     for n in range(len(cluster.node_names) * dice.randint(2, 4)):
         pods.add_bound(dice, cluster, f"bound-{n:03}")
     nominated = min(waiting, dice.randint(2, 8))
@@ -63,7 +69,8 @@ def random_cluster(seed, waiting):
 def _classes():
     overhead = {"podFixed": {"cpu": "750m", "memory": "512Mi"}}
     return [
-        volumes.STORAGE_CLASS,
+        *volumes.CLASSES,
+        *devices.CLASSES,
         resource("node.k8s.io/v1", "RuntimeClass", SANDBOX, handler=SANDBOX, overhead=overhead),
         *(
             resource("scheduling.k8s.io/v1", "PriorityClass", name, value=value)
@@ -95,8 +102,6 @@ def _node(dice, name, scale):
     return node
 
 
-def _csi_node(name):
-    """With no attach limit, since schedrift answers `unknown` near one."""
-    return resource(
-        "storage.k8s.io/v1", "CSINode", name, spec={"drivers": [{"name": DRIVER, "nodeID": name}]}
-    )
+def _csi_node(dice, name):
+    driver = {"name": DRIVER, "nodeID": name} | dice.optional(0.5, allocatable={"count": dice.randint(0, 3)})
+    return resource("storage.k8s.io/v1", "CSINode", name, spec={"drivers": [driver]})

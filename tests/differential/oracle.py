@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.differential.clusters import FEATURE_GATES
 from tests.harness.control_plane import ControlPlane
 from tests.harness.network import ThreadedServer
 from tests.harness.schedulers import KubeScheduler
 
 _KINDS = {
     "v1": ("Node", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Pod"),
-    "storage.k8s.io/v1": ("StorageClass", "CSINode"),
+    "storage.k8s.io/v1": ("StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
+    "resource.k8s.io/v1": ("DeviceClass", "ResourceSlice", "ResourceClaim"),
 }
 # Preemption would evict pods and move nominations.
 NO_PREEMPTION = {"profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]}
@@ -38,7 +40,7 @@ def judge(cluster, directory):
         extender = ThreadedServer(_extender(shown))
         plane.cleanup.callback(extender.stop)
         # Started last, so that it judges no pod before it knows the whole cluster.
-        scheduler = KubeScheduler(plane, config=_configuration(extender.url))
+        scheduler = KubeScheduler(plane, config=_configuration(extender.url), flags=[FEATURE_GATES])
         scheduler.wait_for(lambda: all(map(_refusal, _waiting(api.list("Pod")))), "a try of every pod")
         objects = stored(api)
     pods = [each for each in objects if each["kind"] == "Pod"]
@@ -55,9 +57,9 @@ def post(api, cluster):
     uids = {}
     for obj in cluster.objects:
         for owner in obj["metadata"].get("ownerReferences", ()):
-            owner["uid"] = uids[owner["name"]]
+            owner["uid"] = uids[owner["kind"], owner["name"]]
         saved = api.patch(obj, obj) if obj["kind"] == "Namespace" and api.exists(obj) else api.create(obj)
-        uids[obj["metadata"]["name"]] = saved["metadata"]["uid"]
+        uids[obj["kind"], obj["metadata"]["name"]] = saved["metadata"]["uid"]
     for obj in cluster.terminating:
         api.delete(obj, grace=3600)
 

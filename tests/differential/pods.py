@@ -1,6 +1,6 @@
 """Random pods: those that are bound, those that wait, and those that wait for a nominated node."""
 
-from tests.differential import requests, terms, volumes
+from tests.differential import devices, requests, terms, volumes
 from tests.differential.vocabulary import (
     CORDON,
     EFFECTS,
@@ -20,7 +20,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def add_bound(dice, cluster, name):
-    pod = _add_pod(dice, cluster, name, {_host_port: 0.25, _keeps_others_away: 0.12, _shared_claim: 0.1})
+    pod = _add_pod(dice, cluster, name, {_host_port: 0.25, _keeps_others_away: 0.12, _shared_claim: 0.25})
     pod["spec"]["nodeName"] = dice.one_of(*cluster.node_names, "gone")
     if dice.chance(0.1):
         pod["status"] = {"phase": dice.one_of("Succeeded", "Failed")}
@@ -47,6 +47,8 @@ def add_waiting(dice, cluster, name):
         _pod_affinity: 0.2,
         _pod_anti_affinity: 0.2,
         _preferences: 0.1,
+        _waiting_claims: 0.2,
+        devices.add_claims: 0.3,
     }
     _add_pod(dice, cluster, name, traits)
 
@@ -98,6 +100,15 @@ def _host_port(dice, _cluster, pod):
 
 def _shared_claim(dice, _cluster, pod):
     for name in dice.some_of(SHARED_CLAIMS):
+        pod["spec"].setdefault("volumes", []).append(
+            {"name": name, "persistentVolumeClaim": {"claimName": name}}
+        )
+
+
+def _waiting_claims(dice, cluster, pod):
+    for number in range(dice.one_of(1, 1, 2, 3)):
+        name = f"{pod['metadata']['name']}-{number}"
+        volumes.add_waiting_claim(dice, cluster, name, pod["metadata"]["namespace"], number)
         pod["spec"].setdefault("volumes", []).append(
             {"name": name, "persistentVolumeClaim": {"claimName": name}}
         )

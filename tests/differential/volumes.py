@@ -2,9 +2,19 @@
 
 from tests.differential import terms
 from tests.differential.vocabulary import DRIVER, OLD_ZONE, REGION, ZONES
-from tests.harness.objects import ZONE, resource
+from tests.harness.objects import HOSTNAME, ZONE, resource
 
-STORAGE_CLASS = resource("storage.k8s.io/v1", "StorageClass", "standard", provisioner=DRIVER)
+_STORAGE, _TRACKING_DRIVER = "storage.k8s.io/v1", "tracking.example.com"
+_WAITS = {"volumeBindingMode": "WaitForFirstConsumer"}
+_TWO_ZONES = [{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[:2]}]}]
+
+CLASSES = (
+    resource(_STORAGE, "StorageClass", "standard", provisioner=DRIVER),
+    resource(_STORAGE, "StorageClass", "local", provisioner="kubernetes.io/no-provisioner", **_WAITS),
+    resource(_STORAGE, "StorageClass", "zonal", provisioner=DRIVER, allowedTopologies=_TWO_ZONES, **_WAITS),
+    resource(_STORAGE, "StorageClass", "tracked", provisioner=_TRACKING_DRIVER, **_WAITS),
+    resource(_STORAGE, "CSIDriver", _TRACKING_DRIVER, spec={"storageCapacity": True}),
+)
 
 _STATES = {
     "bound": 14,
@@ -40,6 +50,62 @@ def add_claim(dice, cluster, name, namespace, owner=None):
         claim["status"] = {"phase": "Lost" if state == "lost" else "Bound"}
     if state == "deleting":
         cluster.terminating.append(claim)
+
+
+def add_storage(dice, cluster):
+    """Volumes that no claim has yet, capacities, and attached volumes that no pod uses."""
+    for n, node in enumerate(dice.choices(cluster.node_names, k=2 * len(cluster.node_names))):
+        term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
+        # Of two equal volumes, the scheduler takes either.
+        spec = _traits(dice) | {"capacity": {"storage": f"{dice.one_of(1, 5, 20) * 1024 + n}Mi"}}
+        spec |= {
+            "storageClassName": dice.one_of("local", "local", "local", "zonal"),
+            "local": {"path": "/mnt"},
+        }
+        spec |= {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+        spec |= dice.optional(0.1, claimRef={"namespace": "default", "name": f"waiting-{n:03}-0"})
+        volume = resource(
+            "v1", "PersistentVolume", f"open-{n}", labels=dice.optional(0.5, disk="ssd"), spec=spec
+        )
+        cluster.objects.append(
+            volume | {"status": {"phase": "Available" if dice.chance(0.9) else "Released"}}
+        )
+    for n, zone in enumerate(ZONES):
+        room = {"capacity": dice.one_of("2Gi", "50Gi")} | dice.optional(0.3, maximumVolumeSize="6Gi")
+        where = {"storageClassName": "tracked", "nodeTopology": {"matchLabels": {ZONE: zone}}}
+        cluster.objects.append(
+            resource(_STORAGE, "CSIStorageCapacity", f"room-{n}", namespace="default", **room, **where)
+        )
+    attachable = [
+        each for each in cluster.objects if each["kind"] == "PersistentVolume" and "csi" in each["spec"]
+    ]
+    for n, volume in enumerate(attachable[:4]):
+        source = {"persistentVolumeName": volume["metadata"]["name"]}
+        spec = {"attacher": DRIVER, "nodeName": dice.choice(cluster.node_names), "source": source}
+        cluster.objects.append(resource(_STORAGE, "VolumeAttachment", f"attached-{n}", spec=spec))
+
+
+def add_waiting_claim(dice, cluster, name, namespace, number):
+    """It gets its volume once its pod has a node. `number` sets its size apart from the pod's other claims."""
+    (storage_class,) = dice.choices(("local", "zonal", "tracked", "absent"), (10, 7, 7, 1))
+    size = {"resources": {"requests": {"storage": f"{dice.one_of(1, 4, 10) * 1000 + number}Mi"}}}
+    spec = _traits(dice) | size | dice.optional(0.15, selector={"matchLabels": {"disk": "ssd"}})
+    selected = {"volume.kubernetes.io/selected-node": dice.one_of(*cluster.node_names, "gone", "")}
+    cluster.objects.append(
+        resource(
+            "v1",
+            "PersistentVolumeClaim",
+            name,
+            namespace=namespace,
+            annotations=dice.optional(0.12, **selected),
+            spec=spec | {"storageClassName": storage_class},
+        )
+    )
+
+
+def _traits(dice):
+    access = ["ReadWriteOnce", "ReadOnlyMany"] if dice.chance(0.2) else ["ReadWriteOnce"]
+    return {"accessModes": access} | dice.optional(0.08, volumeMode="Block")
 
 
 def sound_claim(name, namespace, volume, owner=None):

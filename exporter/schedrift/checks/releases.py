@@ -15,8 +15,8 @@ def notes(cluster: Cluster) -> Iterator[str]:
     classes = cluster.equivalence_classes
     if pods := [pod.key for sample, alike in classes if sample.spec.has_overhead_twice for pod in alike]:
         yield (
-            f"This release of Kubernetes counts the overhead of {count(len(pods), 'pod')} twice ({some(pods)}), "
-            "so their nodes hold less than they could. That is its known fault 139627, and no drift."
+            f"This release of Kubernetes counts the overhead of {count(len(pods), 'pod')} twice "
+            f"({some(pods)}), so their nodes hold less than they could. That is its known fault 139627, and no drift."
         )
     if cluster.is_newer_than_known:
         yield f"{_is_newer(cluster)}, so a total that differs, or a refusal for lack of room, is in doubt."
@@ -28,7 +28,8 @@ def doubted(finding: Finding, cluster: Cluster) -> Finding:
     return replace(
         finding,
         level=Level.INFO,
-        message=f"{finding.message} This is in doubt. {_is_newer(cluster)}, and may add up requests in a new way.",
+        message=f"{finding.message} This is in doubt. "
+        f"{_is_newer(cluster)}, and may add up requests in a new way.",
         remedy="Upgrade schedrift before you act on this.",
         blocks=(),
         misbooked=(),

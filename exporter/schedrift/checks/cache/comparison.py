@@ -95,7 +95,7 @@ class Comparison:
 
 
 def may_bind_slowly(pod: Pod, cluster: Cluster, awaits_gang: Callable[[Pod], bool] = lambda _: False) -> bool:
-    """A scheduler rightly holds a pod's room while it retries, readies volumes or devices, or awaits a gang."""
+    """A scheduler rightly holds a pod's room while it retries, or awaits volumes, devices or a gang."""
     if pod.status.finished:
         return False
     if cluster.needs_devices(pod) or awaits_gang(pod):

@@ -38,7 +38,7 @@ def _is_orphaned(key: str, claim: ResourceClaim, cluster: Cluster) -> bool:
 
 
 def _blocked(consumers: set[Hashable], snapshot: Snapshot, schedulers: SchedulersByName) -> dict[str, int]:
-    """The pods that fit nowhere, with the nodes that they would fit if those consumers' claims were released."""
+    """The pods that fit nowhere, with the nodes that they would fit without those consumers."""
     cluster = snapshot.cluster
     pods = islice(
         (each for each in cluster.pending if cluster.needs_devices(each) and not each.spec.gates),
@@ -73,7 +73,8 @@ def _finding(key: str, claim: ResourceClaim, allocation: Allocation, blocks: tup
         live={"devices": ["/".join(each) for each in allocation.devices], "reserved_for": pods},
         message=f"The resource claim {key} holds {count(len(allocation.devices), 'device')}{where} "
         f"for {some(pods)}, which no longer {'runs' if len(pods) == 1 else 'run'}.",
-        remedy=f"kube-controller-manager should have released it, so see whether that runs. To release it now: {release}.",
+        remedy="kube-controller-manager should have released it, so see whether that runs. "
+        f"To release it now: {release}.",
         blocks=blocks,
         basis=ConfirmationRule(
             unchanged_throughout=(

@@ -95,7 +95,7 @@ class Allocator:
     def _ways_before_1_36(
         self, claim: int, request: DeviceRequest, first: DeviceRequest, free: int, shared: _Shared
     ) -> Iterator[tuple[int, _Shared]]:
-        """Those releases take one device of a later alternative for all, and by mistake the rest of the first."""
+        """Asked for all devices by a later alternative, those take one and go on with the first."""
         matching, selection = self.selections[request].matching, self.selections[first]
         for one, with_it in self._all(claim, request, matching & -matching, free, shared):
             if not 0 < self._number(first) <= _MOST_DEVICES_OF_A_CLAIM:

@@ -10,12 +10,8 @@ from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import NodeSet, Snapshot
 from schedrift.integrations.kube_scheduler.pod_groups import GangName, PodGroup, gang_of, group_of
 from schedrift.model import Pod, Reason
-from schedrift.model.words import count
+from schedrift.model.words import count, some
 
-_FOR_ITS_GANG = re.compile(
-    r"pod ?group|sibling pods|resource gap|optimistic rejection|rejection in Unreserve|failed recently|waiting.* timeout|timeout.* waiting",
-    re.IGNORECASE,
-)
 _OVER_ELASTIC_QUOTA = re.compile(r"ElasticQuota.* is more than (?:Max|min)")
 _LONGEST_QUOTE = 300
 
@@ -31,21 +27,25 @@ class KubeSchedulerWaitPolicy(WaitPolicy):
 
     def reserve(self, gang: Sequence[Pod]) -> None:
         """A member that awaits the others keeps its room from all other pods."""
-        if not (name := gang_of(gang[0])) or self._incomplete(name):
+        if not (name := gang_of(gang[0])):
             return
         for pod in gang:
             if pod.status.nominated:
                 self.snapshot.reserve(pod, pod.status.nominated)
-        if name.is_coscheduled and self._missing(name) > 1:
+        if name.is_coscheduled and self._missing(name) > 1 and not self._incomplete(name):
             scheduler, fits = gang[0].spec.scheduler, self.schedulers.verdict(gang[0], self.snapshot).fits
             self._perhaps_assumed[scheduler] = self._perhaps_assumed.get(scheduler, 0) | fits
 
     def explain_gang(self, gang: Sequence[Pod], fits_nowhere: Callable[[Pod], bool]) -> Mapping[str, Hold]:
-        if not (name := gang_of(gang[0])) or self._incomplete(name):
+        if not (name := gang_of(gang[0])):
             return {}
         fitting = [pod for pod in gang if not fits_nowhere(pod)]
-        shortfall = self.shortfall(fitting) if fitting else None
-        return {pod.key: Hold(Reason.GANG, shortfall) for pod in fitting if shortfall}
+        shortfall = self.shortfall(fitting) if fitting and not self._incomplete(name) else None
+        holds = {pod.key: Hold(Reason.GANG, shortfall) for pod in fitting if shortfall}
+        if awaiting := [pod.key for pod in fitting if pod.status.nominated]:
+            hold = Hold(Reason.GANG, f"fits alone, but not beside {some(awaiting)} of its own gang")
+            holds |= {pod.key: hold for pod in gang if fits_nowhere(pod) and self._fits_alone(pod)}
+        return holds
 
     def hold(self, pod: Pod) -> Hold | None:
         refusal, name = pod.refusal_message, gang_of(pod)
@@ -53,11 +53,9 @@ class KubeSchedulerWaitPolicy(WaitPolicy):
             return Hold(Reason.GANG, incomplete)
         if _OVER_ELASTIC_QUOTA.search(refusal):
             return Hold(Reason.QUOTA, f"its scheduler says: {refusal[:_LONGEST_QUOTE]}")
-        if name and _FOR_ITS_GANG.search(refusal):
-            return Hold(Reason.GANG, f"was refused with its gang: {refusal[:_LONGEST_QUOTE]}")
-        if name and refusal:
+        if name and refusal and self._missing(name) > 1:
             # Its room may have gone to other members, on nodes that we cannot foresee.
-            return Hold(Reason.GANG, f"fits alone, but was refused beside the rest of its group {name}")
+            return Hold(Reason.GANG, f"fits alone, but was refused with its gang: {refusal[:_LONGEST_QUOTE]}")
         if (
             name
             and isinstance(group := group_of(name, self.snapshot.cluster), PodGroup)
@@ -77,7 +75,10 @@ class KubeSchedulerWaitPolicy(WaitPolicy):
     def shortfall(self, placed: Sequence[Pod]) -> str | None:
         if not (name := gang_of(placed[0])) or len(placed) >= (missing := self._missing(name)):
             return None
-        return f"its group {name} needs {count(missing, 'more pod')} placed at once, and only {len(placed)} can be"
+        return f"only {len(placed)} of the {count(missing, 'pod')} that its group {name} needs can be placed"
+
+    def _fits_alone(self, pod: Pod) -> bool:
+        return not self.schedulers.verdict(pod, self.snapshot, heeds_nominees=False).reason
 
     def _incomplete(self, gang: GangName) -> str | None:
         if isinstance(group := group_of(gang, self.snapshot.cluster), str):
