@@ -86,7 +86,7 @@ def add_storage(dice, cluster):
 
 
 def add_waiting_claim(dice, cluster, name, namespace, number):
-    """It gets its volume once its pod has a node. `number` sets its size apart from the pod's other claims."""
+    """It gets its volume once its pod has a node. `number` makes the sizes of a pod's claims differ."""
     (storage_class,) = dice.choices(("local", "zonal", "tracked", "absent"), (10, 7, 7, 1))
     size = {"resources": {"requests": {"storage": f"{dice.one_of(1, 4, 10) * 1000 + number}Mi"}}}
     spec = _traits(dice) | size | dice.optional(0.15, selector={"matchLabels": {"disk": "ssd"}})

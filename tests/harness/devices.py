@@ -32,7 +32,7 @@ def device_slice(pool, devices, *, name=None, driver=DRIVER, generation=1, slice
 
 
 def claim(name, *requests, namespace="default", constraints=()):
-    """A request is what `exactly` takes, and its class is `gpu` unless it says so. A list is `firstAvailable`."""
+    """A request is what `exactly` takes, of the class `gpu` by default. A list is `firstAvailable`."""
 
     def request(number, asked):
         if isinstance(asked, dict):

@@ -16,7 +16,8 @@ def notes(cluster: Cluster) -> Iterator[str]:
     if pods := [pod.key for sample, alike in classes if sample.spec.has_overhead_twice for pod in alike]:
         yield (
             f"This release of Kubernetes counts the overhead of {count(len(pods), 'pod')} twice "
-            f"({some(pods)}), so their nodes hold less than they could. That is its known fault 139627, and no drift."
+            f"({some(pods)}), so their nodes hold less than they could. "
+            "That is its known fault 139627, and no drift."
         )
     if cluster.is_newer_than_known:
         yield f"{_is_newer(cluster)}, so a total that differs, or a refusal for lack of room, is in doubt."

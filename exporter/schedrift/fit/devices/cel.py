@@ -116,7 +116,8 @@ def _is_read_by(read: Callable[[str], bytes]) -> Callable[[str], bool]:
     return is_read
 
 
-# Each has the types of its result and its arguments. One whose first argument is bytes is a method.
+_ARITHMETIC = "BYTES BYTES BYTES, BYTES BYTES INT"
+# Each overload has the types of its result and its arguments. A first argument of bytes makes a method.
 _FUNCTIONS: Mapping[str, tuple[str, Callable[..., object]]] = {
     "quantity": ("BYTES STRING", _quantity),
     "isQuantity": ("BOOL STRING", _is_read_by(_quantity)),
@@ -125,8 +126,8 @@ _FUNCTIONS: Mapping[str, tuple[str, Callable[..., object]]] = {
     "compareTo": ("INT BYTES BYTES", _compare),
     "isGreaterThan": ("BOOL BYTES BYTES", lambda left, right: _compare(left, right) > 0),
     "isLessThan": ("BOOL BYTES BYTES", lambda left, right: _compare(left, right) < 0),
-    "add": ("BYTES BYTES DYN", lambda left, right: _of_amount(_amount(left) + _amount(right))),
-    "sub": ("BYTES BYTES DYN", lambda left, right: _of_amount(_amount(left) - _amount(right))),
+    "add": (_ARITHMETIC, lambda left, right: _of_amount(_amount(left) + _amount(right))),
+    "sub": (_ARITHMETIC, lambda left, right: _of_amount(_amount(left) - _amount(right))),
     "asInteger": ("INT BYTES", _integer),
     "asApproximateFloat": ("DOUBLE BYTES", lambda value: float(_amount(value))),
     "major": ("INT BYTES", lambda value: _precedence(value)[0]),
@@ -140,13 +141,16 @@ def _environment() -> Any:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
-    def declaration(name: str, signature: str, function: Callable[..., object]) -> cel.FunctionDecl:
+    def overload(name: str, signature: str, function: Callable[..., object]) -> cel.Overload:
         result, *arguments = (getattr(cel.Type, each) for each in signature.split())
         is_method = arguments[0] == cel.Type.BYTES
-        return cel.FunctionDecl(name, [cel.Overload(name, result, arguments, is_method, function)])
+        return cel.Overload(f"{name} {signature}", result, arguments, is_method, function)
 
     return cel.NewEnv(
         variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
         extensions=[ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()],
-        functions=[declaration(name, *each) for name, each in _FUNCTIONS.items()],
+        functions=[
+            cel.FunctionDecl(name, [overload(name, each, function) for each in signatures.split(", ")])
+            for name, (signatures, function) in _FUNCTIONS.items()
+        ],
     )
