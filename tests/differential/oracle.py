@@ -4,6 +4,7 @@ An extender is shown the nodes that passed every filter. Ours notes them and rej
 is ever bound and each is judged against the same cluster.
 """
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -41,11 +42,13 @@ def judge(cluster, directory):
         plane.cleanup.callback(extender.stop)
         # Started last, so that it judges no pod before it knows the whole cluster.
         scheduler = KubeScheduler(plane, config=_configuration(extender.url), flags=[FEATURE_GATES])
-        scheduler.wait_for(lambda: all(map(_refusal, _waiting(api.list("Pod")))), "a try of every pod")
+        scheduler.wait_for(lambda: _untried(api) == _held_back(scheduler), "a try of every pod")
         objects = stored(api)
     pods = [each for each in objects if each["kind"] == "Pod"]
     assert _nominations(pods) == nominations, "the scheduler changed the cluster that it was judging"
-    rulings = {_key(pod): Ruling(frozenset(shown[_key(pod)]), _refusal(pod)) for pod in _waiting(pods)}
+    rulings = {
+        _key(pod): Ruling(frozenset(shown[_key(pod)]), _refusal(pod) or "untried") for pod in _waiting(pods)
+    }
     return [_without_our_rejection(each) if each["kind"] == "Pod" else each for each in objects], rulings
 
 
@@ -96,6 +99,16 @@ def _without_our_rejection(pod):
     if _REJECTION in (_refusal(pod) or ""):
         return pod | {"status": pod["status"] | {"conditions": []}}
     return pod
+
+
+def _untried(api):
+    return sum(not _refusal(pod) for pod in _waiting(api.list("Pod")))
+
+
+def _held_back(scheduler):
+    """A pod whose resource claim is missing never enters the active queue, and so gets no condition."""
+    metrics = scheduler.get("/metrics").text
+    return int(re.search(r'scheduler_pending_pods{queue="gated"} (\d+)', metrics)[1])
 
 
 def _waiting(pods):

@@ -128,12 +128,11 @@ class TestRequests:
 
 
 class TestSelectors:
-    GPU_0 = device("gpu-0", memory="40Gi", model="a100", numa=1, shared=False)
-    GPU_0["attributes"]["version"] = {"version": "550.1.0-rc.1"}
-
     def answer(self, expression):
+        gpu = device("gpu-0", memory="40Gi", model="a100", numa=1, shared=False)
+        gpu["attributes"]["version"] = {"version": "550.1.0-rc.1"}
         its = claim("c", {"selectors": selectors(expression)})
-        return fit(device_class(), *hosts(a=[self.GPU_0]), its, P)["a"]
+        return fit(device_class(), *hosts(a=[gpu]), its, P)["a"]
 
     @pytest.mark.parametrize(
         ("expression", "holds"),

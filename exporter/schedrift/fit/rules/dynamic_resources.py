@@ -143,7 +143,8 @@ class _Shortage:
             return not pod or pod.status.terminating, held, pod.key if pod else str(consumer)
 
         ended = {each for some_users in users.values() for each in some_users}
-        ended -= {each for each, pod in pods.items() if pod.spec.per_node}
+        # A pod that is only assumed is not known by its UID, and nobody can stop it.
+        ended -= {each for each, pod in pods.items() if pod.spec.per_node or each != pod.uid}
         if not is_enough(ended):
             return None
         for consumer in sorted(ended, key=worth_sparing):
