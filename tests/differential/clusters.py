@@ -90,7 +90,9 @@ def _node(dice, name, scale):
         memory=str(scale * dice.one_of(6, 8, 12)) + dice.one_of("G", "Gi"),
         pods=dice.randint(2, 6) if dice.chance(0.2) else 110,
         gpus=dice.one_of(None, 0, 1, 2, 4),
-        allocatable=dice.optional(0.7, **{"ephemeral-storage": "10Gi", "hugepages-2Mi": "512Mi"}),
+        # A kubelet lists huge pages even if it has none. With our gates, 1.34 checks only those listed.
+        allocatable={"hugepages-2Mi": 0}
+        | dice.optional(0.7, **{"ephemeral-storage": "10Gi", "hugepages-2Mi": "512Mi"}),
         labels=dice.labels(NODE_LABELS, 0.88) | dice.optional(0.15, **{OLD_ZONE: dice.choice(ZONES)}),
         taints=taints,
         unschedulable=dice.chance(0.08),

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from tests.differential.clusters import FEATURE_GATES
+from tests.differential.volumes import SELECTED_NODE
 from tests.harness.control_plane import ControlPlane
 from tests.harness.network import ThreadedServer
 from tests.harness.schedulers import KubeScheduler
@@ -49,7 +50,9 @@ def judge(cluster, directory):
     rulings = {
         _key(pod): Ruling(frozenset(shown[_key(pod)]), _refusal(pod) or "untried") for pod in _waiting(pods)
     }
-    return [_without_our_rejection(each) if each["kind"] == "Pod" else each for each in objects], rulings
+    pinned = {_key(each) for each in objects if SELECTED_NODE in each["metadata"].get("annotations", ())}
+    others = [each for each in objects if each["kind"] != "Pod"]
+    return others + [_gated_if_pinned(_without_our_rejection(each), pinned) for each in pods], rulings
 
 
 def stored(api):
@@ -98,6 +101,16 @@ def _without_our_rejection(pod):
     """schedrift rightly answers `unknown` for a pod that an extender refused. Other refusals stay."""
     if _REJECTION in (_refusal(pod) or ""):
         return pod | {"status": pod["status"] | {"conditions": []}}
+    return pod
+
+
+def _gated_if_pinned(pod, claims):
+    """But for our extender, such a pod would be assumed on its claim's node. A gate says that it is not."""
+    names = (
+        each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", ())
+    )
+    if any(f"{pod['metadata']['namespace']}/{name}" in claims for name in names):
+        return pod | {"spec": pod["spec"] | {"schedulingGates": [{"name": "example.com/extender"}]}}
     return pod
 
 

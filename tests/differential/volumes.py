@@ -5,6 +5,7 @@ from tests.differential.vocabulary import DRIVER, OLD_ZONE, REGION, ZONES
 from tests.harness.objects import HOSTNAME, ZONE, resource
 
 _STORAGE, _TRACKING_DRIVER = "storage.k8s.io/v1", "tracking.example.com"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _WAITS = {"volumeBindingMode": "WaitForFirstConsumer"}
 _TWO_ZONES = [{"matchLabelExpressions": [{"key": ZONE, "values": ZONES[:2]}]}]
 
@@ -90,7 +91,7 @@ def add_waiting_claim(dice, cluster, name, namespace, number):
     (storage_class,) = dice.choices(("local", "zonal", "tracked", "absent"), (10, 7, 7, 1))
     size = {"resources": {"requests": {"storage": f"{dice.one_of(1, 4, 10) * 1000 + number}Mi"}}}
     spec = _traits(dice) | size | dice.optional(0.15, selector={"matchLabels": {"disk": "ssd"}})
-    selected = {"volume.kubernetes.io/selected-node": dice.one_of(*cluster.node_names, "gone", "")}
+    selected = {SELECTED_NODE: dice.one_of(*cluster.node_names, "gone", "")}
     cluster.objects.append(
         resource(
             "v1",

@@ -384,7 +384,7 @@ VOLUMES = {
     "yet to be provisioned": ([UNBOUND, storage_class("WaitForFirstConsumer")], "unknown", "unknown"),
     "claims not saved": ([], "unknown", "unknown"),
     "volumes not saved": ([BOUND], "unknown", "unknown"),
-    "near an attach limit": (
+    "already attached, at the limit": (
         [
             BOUND,
             volume(csi={"driver": "ebs"}),
@@ -392,7 +392,7 @@ VOLUMES = {
             attach_limit("b", 1),
             mounting("q", node="a"),
         ],
-        "unknown",
+        "fits",
         "fits",
     ),
 }
@@ -423,6 +423,13 @@ def test_a_pod_holds_its_room_against_any_priority_while_its_volume_is_made(stor
     cluster = [meta(storage, annotations=notes), storage_class("WaitForFirstConsumer"), mounting("q", cpu=3)]
 
     assert fit(*ZONES, *cluster, pod("p", cpu=3, priority=10)) == {"a": in_a, "b": "fits"}
+
+
+def test_a_pod_that_does_not_fit_its_claims_node_holds_no_room_there():
+    stale = meta(UNBOUND, annotations={"volume.kubernetes.io/selected-node": "a"})
+    cluster = [stale, storage_class("WaitForFirstConsumer"), mounting("q", cpu=5)]
+
+    assert fit(*ZONES, *cluster, pod("p", cpu=3)) == {"a": "fits", "b": "fits"}
 
 
 @pytest.mark.parametrize(("cpu", "verdict"), [(1, "fits"), (2, "unknown")])

@@ -164,10 +164,12 @@ class Snapshot:
         self.generation += 1
 
     def _selected_node(self, pod: Pod) -> str | None:
+        """The node on which the scheduler has assumed the pod, while its volume is made there."""
         for name in pod.claims:
             claim = (self.cluster.claims or {}).get(f"{pod.namespace}/{name}")
-            if claim and claim.selected_node in self.cluster.nodes:
-                return claim.selected_node
+            if claim and (node := self.cluster.nodes.get(claim.selected_node)):
+                # The annotation outlasts an attempt, and anyone can write it.
+                return node.name if self.cluster.could_take(node, pod, self.free[node.name]) else None
         return None
 
     def _book(self, pod: Pod, step: int) -> None:

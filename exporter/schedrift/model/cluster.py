@@ -90,6 +90,15 @@ class Cluster:
         is_withdrawn = resource in node.withdrawn and self.least_release < (1, 35)
         return resource in self.class_resources and resource not in node.allocatable and not is_withdrawn
 
+    def could_take(self, node: Node, pod: Pod, free: Mapping[str, int]) -> bool:
+        """Whether the waiting pod passes the rules that concern only it and the node."""
+        has_room = all(
+            amount <= free.get(resource, 0) or self.is_served_by_claims(resource, node)
+            for resource, amount in pod.spec.requests.items()
+        )
+        is_allowed = not (pod.spec.gates or pod.spec.untolerated(node.taints))
+        return has_room and is_allowed and pod.spec.selects(node.name, node.labels)
+
     def needs_devices(self, pod: Pod) -> bool:
         resources = self.class_resources
         return bool(pod.spec.device_claims or (resources and resources.keys() & pod.spec.requests.keys()))

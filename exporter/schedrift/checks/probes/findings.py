@@ -100,12 +100,7 @@ class ProbeFindings:
             pod
             for pod in self._cluster.pending
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
-            and not (pod.spec.gates or pod.spec.untolerated(node.taints))
-            and all(
-                amount <= free.get(resource, 0) or self._cluster.is_served_by_claims(resource, node)
-                for resource, amount in pod.spec.requests.items()
-            )
-            and pod.spec.selects(name, node.labels)
+            and self._cluster.could_take(node, pod, free)
         ]
         short = [each for each in unmet if each.topic is Topic.HAS_ROOM]
         if short and any(
