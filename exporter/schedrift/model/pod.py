@@ -120,6 +120,8 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     # The kubelet admitted the pod with these requests, if they are not those that the scheduler counts.
     admitted_requests: Resources | None = None
     device_claims: tuple[ClaimReference, ...] = ()
+    # These extended resources are more than in `requests` if init containers share none with the others.
+    unshared_requests: Resources = NOTHING
     # Two of the pod's volumes name one claim.
     repeats_a_claim: bool = False
     # A node must declare each of these.

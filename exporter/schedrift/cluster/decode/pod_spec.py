@@ -27,7 +27,7 @@ from schedrift.model import (
     Value,
     share,
 )
-from schedrift.model.resources import in_scheduler_units
+from schedrift.model.resources import NOTHING, in_scheduler_units
 
 V = TypeVar("V", bound=Value)
 
@@ -122,6 +122,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         overhead=in_scheduler_units(exact(spec.overhead)),
         has_overhead_twice=bool(others)
         and requests != request.under(accounting._replace(overhead_twice=False)),
+        unshared_requests=request.unshared(requests) if spec.init_containers else NOTHING,
         admitted_requests=None if admitted == requests else admitted,
         device_claims=tuple(
             ClaimReference(each.name, each.resource_claim_name, each.resource_claim_template_name)

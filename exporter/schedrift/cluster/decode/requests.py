@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Requirements, Spec
 from schedrift.cluster.decode.quantities import Exact, exact, overflows
 from schedrift.model import Release
-from schedrift.model.resources import Resources, in_scheduler_units
+from schedrift.model.resources import Resources, in_scheduler_units, resources
 
 
 class Accounting(NamedTuple):
@@ -71,6 +71,13 @@ class Request(NamedTuple):
                 (_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False)))
             )
         return any(has is not None and _most(has, asked) != has for asked, has in pairs)
+
+    def unshared(self, requests: Resources) -> Resources:
+        """The totals over all containers of the extended resources, where those exceed `requests`."""
+        totals = in_scheduler_units(_sum(*map(_asked, (*self.spec.containers, *self.spec.init_containers))))
+        return resources(
+            {name: each for name, each in totals.items() if "/" in name and each > requests.get(name, 0)}
+        )
 
     @property
     def overflows(self) -> bool:

@@ -69,12 +69,14 @@ class Allocator:
             return given
         claim, alternatives = self._requests[request]
         for each in alternatives:
-            if not 0 < self._number(each) <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
+            devices = self._devices_before_1_36(each, alternatives)
+            number = self._number(each) if devices is None else devices.bit_count()
+            if not 0 < number <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
                 continue
-            if each.count or each is alternatives[0] or self._release >= (1, 36):
+            if devices is None:
                 ways = self._ways(claim, each, free, shared)
             else:
-                ways = self._ways_before_1_36(claim, each, alternatives[0], free, shared)
+                ways = self._ways_before_1_36(claim, each, devices, alternatives[0], free, shared)
             for chosen, now_shared in ways:
                 with_them = [*given[:claim], given[claim] | chosen, *given[claim + 1 :]]
                 if (result := self._meet(request + 1, free & ~chosen, now_shared, with_them)) is not None:
@@ -92,12 +94,30 @@ class Allocator:
             return self._some(claim, request, request.count, selection.usable & free, shared)
         return self._all(claim, request, selection.matching, free, shared)
 
+    def _devices_before_1_36(
+        self, request: DeviceRequest, alternatives: Sequence[DeviceRequest]
+    ) -> int | None:
+        """Those releases have two faults where a later alternative asks for all devices. Else this is None.
+
+        One is that the second alternative gets the devices of the first, if that asks for all too.
+        """
+        first = alternatives[0]
+        if request.count or request is first or self._release >= (1, 36):
+            return None
+        return self.selections[first if request is alternatives[1] and not first.count else request].matching
+
     def _ways_before_1_36(
-        self, claim: int, request: DeviceRequest, first: DeviceRequest, free: int, shared: _Shared
+        self,
+        claim: int,
+        request: DeviceRequest,
+        devices: int,
+        first: DeviceRequest,
+        free: int,
+        shared: _Shared,
     ) -> Iterator[tuple[int, _Shared]]:
-        """Asked for all devices by a later alternative, those take one and go on with the first."""
-        matching, selection = self.selections[request].matching, self.selections[first]
-        for one, with_it in self._all(claim, request, matching & -matching, free, shared):
+        """The other fault is that they take one of the devices, and go on with the first alternative."""
+        selection = self.selections[first]
+        for one, with_it in self._all(claim, request, devices & -devices, free, shared):
             if not 0 < self._number(first) <= _MOST_DEVICES_OF_A_CLAIM:
                 return
             if first.count:
@@ -155,4 +175,7 @@ class Allocator:
             each.matching >> device & 1 and 1 + (each.tainted >> device & 1)
             for each in self.selections.values()
         )
-        return *selected, *(values[device] for values in self._values.values())
+        faulty = (self._devices_before_1_36(each, listed) for _, listed in self._requests for each in listed)
+        # Under those faults, it matters where a device stands among the others.
+        position = device if any(faulty) else None
+        return position, *selected, *(values[device] for values in self._values.values())

@@ -122,7 +122,11 @@ class DeviceState:
             yield nodes, [*claims, *(self._for_resource(name, pod) for name in asked)]
 
     def _for_resource(self, name: str, pod: Pod) -> Claim:
-        request = DeviceRequest(self._cluster.class_resources[name], pod.spec.requests[name])
+        # Up to 1.34, an init container gets devices of its own.
+        unshared = pod.spec.unshared_requests if self._cluster.least_release < (1, 35) else {}
+        request = DeviceRequest(
+            self._cluster.class_resources[name], unshared.get(name, pod.spec.requests[name])
+        )
         return Claim("", ClaimSpec(((request,),)), name)
 
     def _allocate(self, pod: Pod) -> dict[str, Allocation]:
