@@ -16,6 +16,7 @@ from tests.differential.dice import Dice
 from tests.differential.follower import Follower, alternatives, key_of
 from tests.differential.oracle import NO_PREEMPTION, post, stored
 from tests.harness.control_plane import ControlPlane
+from tests.harness.controllers import start_controllers
 from tests.harness.schedulers import KubeScheduler
 from tests.harness.waiting import eventually
 from tests.offline.kit.cli import explain
@@ -23,6 +24,11 @@ from tests.offline.kit.cli import explain
 PODS_A_CLUSTER = 70
 # The changes stay, so most pods that were bound stay too, to keep the cluster full.
 _STAYING = 0.7
+_PERMITTED = (
+    'scheduler_framework_extension_point_duration_seconds_count{extension_point="Permit",'
+    'profile="default-scheduler",status="Success"'
+)
+_HELD_BACK = 'scheduler_pending_pods{queue="gated"'
 
 
 def follow_all(seed, directory):
@@ -37,36 +43,66 @@ def follow_all(seed, directory):
     with ControlPlane(directory, flags=cluster.server_flags) as plane:
         api = plane.api
         post(api, dataclasses.replace(cluster, objects=rest, terminating=terminating))
-        KubeScheduler(plane, config=NO_PREEMPTION | {"podMaxBackoffSeconds": 1}, flags=[FEATURE_GATES])
+        start_controllers(plane, "resourceclaim-controller", [FEATURE_GATES])
+        scheduler = KubeScheduler(
+            plane, config=NO_PREEMPTION | {"podMaxBackoffSeconds": 1}, flags=[FEATURE_GATES]
+        )
         for pod in (each for each in waiting if "status" not in each):
-            api.create(pod)
-            eventually(lambda pod=pod: api.node_of(pod) or api.refusal_of(pod), every=0.02)
-            if not api.node_of(pod):
-                unbound += _follow(api, dice, pod, counts)
+            attempt = _Attempt(api, scheduler, pod)
+            eventually(attempt.is_answered, every=0.02)
+            if not attempt.is_placed():
+                unbound += _follow(api, dice, attempt, counts)
             if not (api.node_of(pod) and dice.chance(_STAYING)):
                 api.delete(pod)
     return counts, unbound
 
 
-def _follow(api, dice, pod, counts):
+class _Attempt:
+    """Creates the pod, which is the only one that waits."""
+
+    def __init__(self, api, scheduler, pod):
+        self._api, self._scheduler, self.pod = api, scheduler, pod
+        eventually(lambda: not self._metric("scheduler_pending_pods"), every=0.02)
+        self._permitted = self._metric(_PERMITTED)
+        api.create(pod)
+
+    def is_answered(self):
+        """A pod whose resource claim is missing is held back, with no condition."""
+        return self._api.refusal_of(self.pod) or self.is_placed() or self._metric(_HELD_BACK)
+
+    def is_placed(self):
+        """No controller makes volumes here, so a pod that awaits one gets its node but is never bound."""
+        return self._api.node_of(self.pod) or (
+            self._awaits_volume() and self._metric(_PERMITTED) > self._permitted
+        )
+
+    def is_placed_within(self, seconds):
+        with contextlib.suppress(AssertionError):
+            return bool(eventually(self.is_placed, timeout=seconds, every=0.02))
+        return False
+
+    def _awaits_volume(self):
+        return any("persistentVolumeClaim" in each for each in self.pod["spec"].get("volumes", ()))
+
+    def _metric(self, prefix):
+        lines = self._scheduler.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(prefix))
+
+
+def _follow(api, dice, attempt, counts):
+    pod = attempt.pod
     answer, follower = explain(stored(api), key_of(pod)), Follower(api, dice, pod)
     ways = [dice.choice(alternatives(change)) for change in answer["smallest_change"]]
     counts.update(["pods", *map(follower.follow, ways)] if ways else [f"no advice, {answer['verdict']}"])
     if follower.pod != pod:
         _recreate(api, follower.pod)
-    if ways and not _is_bound(api, pod, within=3):
+    if ways and not attempt.is_placed_within(3):
         # kube-scheduler overlooks some deletions, and then tries the pod again only after five minutes.
         _recreate(api, follower.pod)
-        counts["bound at a later try"] += (is_bound := _is_bound(api, pod, within=15))
-        if not is_bound:
+        counts["bound at a later try"] += (is_placed := attempt.is_placed_within(15))
+        if not is_placed:
             return [f"{key_of(pod)} after {ways}: {api.refusal_of(pod)}"]
     return []
-
-
-def _is_bound(api, pod, within):
-    with contextlib.suppress(AssertionError):
-        return bool(eventually(lambda: api.node_of(pod), timeout=within, every=0.02))
-    return False
 
 
 def _recreate(api, pod):

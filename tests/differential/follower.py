@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import ceil
 
 from tests.differential import volumes
-from tests.harness import objects
+from tests.harness import devices, objects
 from tests.harness.api import ApiError
 from tests.harness.objects import resource
 from tests.offline.kit.shapes import REQUIRED
@@ -72,9 +72,7 @@ class Follower:
     @_way(rf"request at most {_AMOUNT}")
     def request_less(self, figure, noun):
         key, first = _resource_of(noun), self._spec["containers"][0]
-        for part in (self._spec, *self._spec["containers"], *self._spec.get("initContainers", ())):
-            for amounts in part.get("resources", {}).values():
-                amounts.pop(key, None)
+        self._drop_resource(key)
         if not any(self._spec.get("resources", {}).values()):
             self._spec.pop("resources", None)
         first.update(objects.container(first["name"], first["resources"].get("requests", {}) | {key: figure}))
@@ -181,6 +179,57 @@ class Follower:
             )["metadata"]["name"]
         )
 
+    @_way(r"let the scheduler choose again for the claim (\S+), with kubectl .+")
+    def release_node(self, key):
+        unselected = {"metadata": {"annotations": {volumes.SELECTED_NODE: None}}}
+        self._api.patch(_named("PersistentVolumeClaim", key), unselected)
+
+    @_way(r"add a volume for the claim (\S+) that \S+ can reach(?:, and (.+))?")
+    def add_volume(self, key, then):
+        claim = self._api.get(_named("PersistentVolumeClaim", key))
+        self._api.create(volumes.volume_for(claim, f"new-{next(_serial)}"))
+        if then:
+            self.follow(then)
+
+    @_way(r"detach (\d+) volumes? of (\S+) from (\S+)")
+    def detach(self, number, driver, node):
+        """A higher limit shows that the number is right."""
+        self.raise_attach_limit(driver, node, number)
+
+    @_way(r"raise the attach limit of (\S+) on (\S+) by (\d+)")
+    def raise_attach_limit(self, driver, node, number):
+        old = self._api.get(resource("storage.k8s.io/v1", "CSINode", node))
+        next(each for each in old["spec"]["drivers"] if each["name"] == driver)["allocatable"]["count"] += (
+            int(number)
+        )
+        self._api.delete(old)
+        self._api.create(resource("storage.k8s.io/v1", "CSINode", node, spec=old["spec"]))
+
+    @_way(r"create the resource claim \S+/(\S+)")
+    def create_resource_claim(self, name):
+        self._api.create(devices.claim(name, namespace=self._namespace))
+
+    @_way(r"release the resource claim (.+?)(?:, and stop (.+))?")
+    def release_devices(self, keys, pods):
+        self.end(pods or "")
+        for namespace, name in (key.split("/") for key in keys.split(", ")):
+            self._api.set_status(
+                devices.claim(name, namespace=namespace), {"allocation": None, "reservedFor": None}
+            )
+
+    @_way(r"do without (.+)")
+    def do_without(self, wanted):
+        names = {each.removeprefix("resource claim ") for each in wanted.split(" and ")}
+        kept = [each for each in self._spec.get("resourceClaims", ()) if each["name"] not in names]
+        self._spec["resourceClaims"] = kept
+        for name in names:
+            self._drop_resource(name)
+
+    def _drop_resource(self, key):
+        for part in (self._spec, *self._spec["containers"], *self._spec.get("initContainers", ())):
+            for amounts in part.get("resources", {}).values():
+                amounts.pop(key, None)
+
     def _node(self, name):
         return self._api.get(objects.node(name))
 
@@ -189,7 +238,8 @@ class Follower:
 
 
 def alternatives(change):
-    """Each way by itself, with "it" and "that" spelled out."""
+    """Each way by itself, with "it" and "that" spelled out. No devices would suit some random claims."""
+    change = re.sub(r"^(give \S+ devices for|provide devices of) .+?, or ", "", change)
     change = re.sub(r"tolerate (.+), or remove it", r"tolerate \1, or remove \1", change)
     return re.sub(r"match (.+), or drop that", r"match \1, or drop \1", change).split(", or ")
 

@@ -129,6 +129,17 @@ def sound_claim(name, namespace, volume, owner=None):
     return resource("v1", "PersistentVolume", volume, spec=source), claim | {"status": {"phase": "Bound"}}
 
 
+def volume_for(claim, name):
+    """A free volume that suits the unbound claim, and that every node can reach."""
+    asked = claim["spec"]
+    spec = {key: asked[key] for key in ("accessModes", "volumeMode", "storageClassName")}
+    spec |= {"capacity": asked["resources"]["requests"], "hostPath": {"path": "/mnt"}}
+    labels = asked.get("selector", {}).get("matchLabels")
+    return resource("v1", "PersistentVolume", name, labels=labels, spec=spec) | {
+        "status": {"phase": "Available"}
+    }
+
+
 def claim_spec(access):
     return {"accessModes": access, "resources": {"requests": {"storage": "1Gi"}}}
 

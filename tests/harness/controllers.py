@@ -6,7 +6,7 @@ from tests.harness import objects, programs
 _CONTROLLERS = "daemonset,garbagecollector,podgc,replicaset,statefulset"
 
 
-def start_controllers(plane, controllers=_CONTROLLERS):
+def start_controllers(plane, controllers=_CONTROLLERS, flags=()):
     command = [
         programs.kube_controller_manager(plane.version),
         f"--kubeconfig={plane.kubeconfig}",
@@ -15,6 +15,7 @@ def start_controllers(plane, controllers=_CONTROLLERS):
         "--secure-port=0",
         "--kube-api-qps=200",
         "--kube-api-burst=200",
+        *flags,
     ]
     return plane.spawn("kube-controller-manager", command)
 

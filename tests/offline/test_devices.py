@@ -66,6 +66,23 @@ class TestRequests:
         assert explain(cluster)["smallest_change"] == ["stop default/two"]
         assert audit(cluster).waiting == {"p": "devices"}
 
+    def test_only_as_many_unused_claims_are_to_be_released_as_it_takes(self):
+        unused = [allocated(claim(f"u{n}", {}), "a", f"gpu-{n}") for n in range(2)]
+
+        answer = explain([device_class(), *hosts(a=gpus(2)), *unused, claim("c", {}), P])
+
+        assert answer["smallest_change"] == ["release the resource claim default/u1"]
+
+    def test_a_claim_that_something_else_uses_is_never_to_be_released(self):
+        task = [{"apiGroup": "example.com", "resource": "tasks", "name": "t", "uid": "1"}]
+        used = status(allocated(claim("used", {}), "a", "gpu-0"), reservedFor=task)
+
+        answer = explain([device_class(), *hosts(a=gpus(1)), used, claim("c", {}), P])
+
+        assert answer["smallest_change"] == [
+            "give a devices for resource claim c, or do without resource claim c"
+        ]
+
     def test_all_needs_at_least_one_device_and_none_taken(self):
         cluster = [*hosts(free=gpus(2), used=gpus(2)), node("bare"), *holding("one", "used", "gpu-0")]
 
@@ -112,7 +129,10 @@ class TestRequests:
         ("its", "change"),
         [
             (claim("other", {}), "create the resource claim default/c"),
-            (claim("c", {"deviceClassName": "tpu"}), "create the device class tpu"),
+            (
+                claim("c", {"deviceClassName": "tpu"}),
+                "provide devices of the class tpu, or do without resource claim c",
+            ),
             (terminating(claim("c", {})), "recreate the resource claim default/c"),
         ],
     )

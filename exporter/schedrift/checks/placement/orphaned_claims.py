@@ -5,6 +5,7 @@ from itertools import islice
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
+from schedrift.fit.devices.claims import is_gone
 from schedrift.model import DEFAULT_SCHEDULER, Cluster, ConfirmationRule, Fact, Finding, Kind, Subject, kinds
 from schedrift.model.devices import Allocation, ResourceClaim
 from schedrift.model.words import count, kubectl, some
@@ -29,12 +30,7 @@ def check(snapshot: Snapshot, schedulers: SchedulersByName) -> Iterator[Finding]
 
 
 def _is_orphaned(key: str, claim: ResourceClaim, cluster: Cluster) -> bool:
-    namespace = key.partition("/")[0]
-    for name, uid in claim.reserved_for:
-        pod = cluster.pods.get(f"{namespace}/{name}")
-        if not name or (pod and pod.uid in ("", uid) and not pod.status.finished):
-            return False
-    return True
+    return all(is_gone(each, key.partition("/")[0], cluster) for each in claim.reserved_for)
 
 
 def _blocked(consumers: set[Hashable], snapshot: Snapshot, schedulers: SchedulersByName) -> dict[str, int]:

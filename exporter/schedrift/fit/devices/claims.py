@@ -16,6 +16,8 @@ class Claim(NamedTuple):
     key: str
     spec: ClaimSpec
     description: str
+    # This is the name that the pod's spec gives to the claim or the resource.
+    asked_as: str = ""
 
 
 class Fault(NamedTuple):
@@ -23,15 +25,16 @@ class Fault(NamedTuple):
 
     problem: str
     change: str = ""
+    asked_as: str = ""
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim | Fault]:
     for reference in pod.spec.device_claims:
         name = reference.claim or dict(pod.status.made_claims).get(reference.name)
         if name:
-            yield _existing(name, reference, pod, cluster)
+            yield _existing(name, reference, pod, cluster)._replace(asked_as=reference.name)
         elif name is None:
-            yield _from_template(reference, pod, cluster)
+            yield _from_template(reference, pod, cluster)._replace(asked_as=reference.name)
 
 
 def faults_of(claim: Claim, cluster: Cluster) -> Iterator[Fault]:
@@ -43,7 +46,18 @@ def faults_of(claim: Claim, cluster: Cluster) -> Iterator[Fault]:
             yield Fault("device classes, which could not be read")
         elif name not in classes:
             problem = f"{claim.description} names the device class {name}, which does not exist"
-            yield Fault(problem, f"create the device class {name}")
+            yield Fault(
+                problem,
+                f"provide devices of the class {name}, or do without {claim.description}",
+                claim.asked_as,
+            )
+
+
+def is_gone(consumer: tuple[str, str], namespace: str, cluster: Cluster) -> bool:
+    """We cannot tell that of a consumer that is no pod."""
+    name, uid = consumer
+    pod = cluster.pods.get(f"{namespace}/{name}")
+    return bool(name) and not (pod and pod.uid in ("", uid) and not pod.status.finished)
 
 
 def _existing(name: str, reference: ClaimReference, pod: Pod, cluster: Cluster) -> Claim | Fault:

@@ -127,7 +127,7 @@ class DeviceState:
         request = DeviceRequest(
             self._cluster.class_resources[name], unshared.get(name, pod.spec.requests[name])
         )
-        return Claim("", ClaimSpec(((request,),)), name)
+        return Claim("", ClaimSpec(((request,),)), name, name)
 
     def _allocate(self, pod: Pod) -> dict[str, Allocation]:
         """A pod is also assumed where we cannot tell that it fits. It then takes no device."""

@@ -27,7 +27,7 @@ class DeviceLedger:
                 self.allocations[key] = claim.allocation
                 self._mark(key, claim.allocation, is_taken=True)
                 # A claim with no consumer stays allocated when a pod that we add to it leaves again.
-                self.consumers[key] = {uid for _, uid in claim.reserved_for} or {None}
+                self.consumers[key] = {uid for _, uid in claim.reserved_for} or {key}
                 for uid in self.consumers[key]:
                     self._claims_used[uid].append(key)
         self._by_use = defaultdict(int, nodes.grouped(lambda node: self._use(node.name)))

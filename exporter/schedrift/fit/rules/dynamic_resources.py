@@ -1,14 +1,17 @@
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from schedrift.fit.devices.allocator import positions
-from schedrift.fit.devices.claims import Claim
+from schedrift.fit.devices.claims import Claim, Fault, is_gone
 from schedrift.fit.devices.demand import TOO_COSTLY, UNMET, TooCostly
 from schedrift.fit.node_index import NodeSet
 from schedrift.fit.rejection import Change, Effort, Rejection, Unknown
 from schedrift.fit.snapshot import Snapshot
-from schedrift.model import Node, Pod
+from schedrift.model import Node, Pod, PodSpec
 from schedrift.model.devices import DeviceRequest
+from schedrift.model.resources import resources
 from schedrift.model.words import count, some
 
 
@@ -17,14 +20,13 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         return
     devices, everywhere = snapshot.devices, snapshot.nodes.all
     needs = devices.needs(pod)
-    for problem, change in needs.faults:
-        yield (
-            Rejection.alike(everywhere, problem, Change((change,)))
-            if change
-            else Unknown(everywhere, problem)
-        )
+    for fault in needs.faults:
+        if fault.change:
+            yield Rejection.alike(everywhere, fault.problem, Change((fault.change,), _without(pod, [fault])))
+        else:
+            yield Unknown(everywhere, fault.problem)
     for claim in needs.allocated:
-        yield _by_allocation(claim, snapshot)
+        yield _by_allocation(claim, pod, snapshot)
     for nodes, claims in needs.unallocated:
         if unread := devices.unread():
             yield Unknown(nodes, unread)
@@ -35,15 +37,33 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
             yield Unknown(nodes, TOO_COSTLY)
 
 
-def _by_allocation(claim: Claim, snapshot: Snapshot) -> Rejection:
+def _without(pod: Pod, claims: Sequence[Claim | Fault]) -> PodSpec | None:
+    """The pod's spec if it did not ask for those. Other rules treat it as a pod whose claims are met."""
+    names, spec = {each.asked_as for each in claims}, pod.spec
+    references = tuple(each for each in spec.device_claims if each.name not in names)
+    # A claim's name has no slash, and so cannot be mistaken for an extended resource.
+    requests = {
+        name: amount for name, amount in spec.requests.items() if "/" not in name or name not in names
+    }
+    return None if "" in names else replace(spec, device_claims=references, requests=resources(requests))
+
+
+def _do_without(pod: Pod, claims: Sequence[Claim], *other_ways: str) -> Change:
+    return Change((*other_ways, f"do without {_named(claims)}"), _without(pod, claims))
+
+
+def _named(claims: Sequence[Claim]) -> str:
+    return " and ".join(each.description for each in claims)
+
+
+def _by_allocation(claim: Claim, pod: Pod, snapshot: Snapshot) -> Rejection:
     allocation, index = snapshot.devices.ledger.allocations[claim.key], snapshot.nodes
     if allocation.node:
         reaching = index.named([allocation.node])
     else:
         reaching = index.all if allocation.node_terms is None else index.matching_any(allocation.node_terms)
     problem = f"{claim.description} is allocated to devices of {allocation.node or 'other nodes'}"
-    change = Change((f"use another resource claim than {claim.key}",))
-    return Rejection.alike(index.all & ~reaching, problem, change, Effort.OTHER_NODE)
+    return Rejection.alike(index.all & ~reaching, problem, _do_without(pod, [claim]), Effort.OTHER_NODE)
 
 
 def _by_demand(shortage: "_Shortage", nodes: NodeSet) -> Iterator[Rejection | Unknown]:
@@ -62,7 +82,7 @@ def _by_demand(shortage: "_Shortage", nodes: NodeSet) -> Iterator[Rejection | Un
             problem = (
                 "a request for all devices breaks its claim's constraint, which ends the scheduler's attempt"
             )
-            change = Change(("drop that constraint, or ask for a count of devices",))
+            change = _do_without(shortage.pod, shortage.claims)
             yield Rejection.alike(found, problem, change, Effort.LARGE)._replace(ends_the_attempt=True)
         elif outcome == UNMET:
             never = [(Effort.OTHER_NODE, ~demand.met_when_free)]
@@ -113,9 +133,7 @@ class _Shortage:
         except TooCostly:
             consumers = None
         if consumers is None:
-            return Change(
-                (f"add a node whose devices can meet {some([each.description for each in self.claims])}",)
-            )
+            return _do_without(self.pod, self.claims, f"give {node.name} devices for {_named(self.claims)}")
         pods = self._pods(node)
         gone = tuple(sorted((pods[each] for each in consumers if each in pods), key=lambda each: each.key))
         if orphans := {key for each in consumers - pods.keys() for key in self._ledger.claims_used_by(each)}:
@@ -142,15 +160,28 @@ class _Shortage:
             pod, held = pods.get(consumer), sum(consumer in each for each in users.values())
             return not pod or pod.status.terminating, held, pod.key if pod else str(consumer)
 
-        ended = {each for some_users in users.values() for each in some_users}
         # A pod that is only assumed is not known by its UID, and nobody can stop it.
-        ended -= {each for each, pod in pods.items() if pod.spec.per_node or each != pod.uid}
+        ended: set[Hashable] = {
+            each for each, pod in pods.items() if each == pod.uid and not pod.spec.per_node
+        }
+        ended |= self._gone({self._ledger.claim_of[ids[at]] for at in users})
+        ended &= {each for some_users in users.values() for each in some_users}
         if not is_enough(ended):
             return None
         for consumer in sorted(ended, key=worth_sparing):
             if is_enough(ended - {consumer}):
                 ended.remove(consumer)
         return ended
+
+    def _gone(self, keys: set[str]) -> set[Hashable]:
+        """The consumers of those claims that no longer run. A claim that has none is its own consumer."""
+        cluster, gone = self.snapshot.cluster, set[Hashable](keys)
+        for key in keys:
+            if claim := (cluster.resource_claims or {}).get(key):
+                gone |= {
+                    each[1] for each in claim.reserved_for if is_gone(each, key.partition("/")[0], cluster)
+                }
+        return gone
 
     def _holders(self, node: Node, devices: int) -> str:
         ids, ledger = self._ledger.inventory.ids(node.name), self._ledger

@@ -28,26 +28,34 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         yield Unknown(everywhere, "an unbound claim beside one that the pod names twice")
     if kinds.CSI_DRIVER not in cluster.custom_objects and "enough free storage" in pod.refusal_message:
         yield Unknown(everywhere, "CSI drivers, which could not be read")
-    matches = volumes.unbound.matches([each for each in claims if not volumes.selected_node(each.key)])
+    open_claims = [each for each in claims if not volumes.selected_node(each.key)]
+    matches = volumes.unbound.matches(open_claims)
+    # On any node but its selected one, a claim would first be released, and then matched like the others.
+    if_released = volumes.unbound.matches(claims) if open_claims != claims else matches
     for claim in claims:
         if not (selected := volumes.selected_node(claim.key)):
             yield from _by_provisioning(claim, everywhere & ~union(matches[claim.key].values()), snapshot)
             continue
         yield _by_selected_node(claim, selected, snapshot)
         if claim.key not in volumes.unbound.assumed:
-            yield from _by_provisioning(claim, snapshot.nodes.named([selected]), snapshot)
+            unserved = everywhere & ~union(if_released[claim.key].values())
+            yield from _by_provisioning(claim, unserved | snapshot.nodes.named([selected]), snapshot)
 
 
 def _by_selected_node(claim: Unbound, node: str, snapshot: Snapshot) -> Rejection:
-    namespace, name = claim.key.split("/")
+    name = claim.key.partition("/")[2]
     is_gone = node not in snapshot.cluster.nodes
-    release = kubectl("annotate", "pvc", "-n", namespace, name, f"{_SELECTED_NODE}-")
     return Rejection.alike(
         snapshot.nodes.all & ~snapshot.nodes.named([node]),
         f"claim {name} is to get its volume on {node}{', which does not exist' * is_gone}",
-        Change((f"let the scheduler choose again for the claim {claim.key}, with {release}",)),
+        Change((_release(claim),)),
         Effort.SMALL if is_gone else Effort.LARGE,
     )
+
+
+def _release(claim: Unbound) -> str:
+    command = kubectl("annotate", "pvc", "-n", *claim.key.split("/"), f"{_SELECTED_NODE}-")
+    return f"let the scheduler choose again for the claim {claim.key}, with {command}"
 
 
 def _by_provisioning(claim: Unbound, nodes: NodeSet, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
@@ -66,7 +74,9 @@ def _by_provisioning(claim: Unbound, nodes: NodeSet, snapshot: Snapshot) -> Iter
         return
 
     def add_a_volume(node: Node) -> Change:
-        return Change((f"add a volume for the claim {claim.key} that {node.name} can reach",))
+        # A claim that has selected the node takes no volume that exists.
+        then = f", and {_release(claim)}" * (snapshot.volumes.selected_node(claim.key) == node.name)
+        return Change((f"add a volume for the claim {claim.key} that {node.name} can reach{then}",))
 
     lacks = f"no free volume suits the claim {name} ({size}), and its class {claim.storage_class}"
     where = " for this node" if allowed else ""
