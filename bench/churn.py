@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from bench.claims import PodClaims, offer_devices_and_storage
 from tests.harness import objects
 from tests.harness.api import ApiError
 
@@ -16,13 +17,16 @@ class Churn:
     """Creates its nodes. While entered, it makes about `rate` writes a second; a scheduler must be running.
 
     Pods are created, bound by the scheduler, started, finished or evicted, and created again under
-    the same name. Nodes are relabelled.
+    the same name. Nodes are relabelled. With `claims`, half of the pods have a device claim or a volume,
+    and the controllers of `bench.claims` must be running too.
     """
 
-    def __init__(self, api, *, nodes=20, rate=70, seed=0):
+    def __init__(self, api, *, nodes=20, rate=70, seed=0, claims=False):
         # Room to spare, so that no pod has to wait.
         self.nodes = [api.create(objects.node(f"churn-{n:04}", cpu=64, memory="256Gi")) for n in range(nodes)]
-        self._api = api
+        if claims:
+            offer_devices_and_storage(api, self.nodes)
+        self._api, self._has_claims = api, claims
         self._pause = _WORKERS / rate
         self._seed = seed
         self._writes = [0] * _WORKERS
@@ -61,21 +65,25 @@ class Churn:
         """Yields what each write returned, or None for a step in which it could only wait."""
         api = self._api
         while True:
-            pod = _pod(number, dice)
+            pod, claims = _pod(number, dice), PodClaims(api, dice, self.nodes)
+            if self._has_claims:
+                yield from claims.add_to(pod)
             while not (created := self._create(pod)):
                 yield None
             yield created
             if dice.random() < 0.1:  # Deleted at once, perhaps in the middle of its binding.
                 yield api.delete(pod)
+                yield from claims.remove()
                 continue
             while not api.node_of(pod):
-                yield None
+                yield claims.provision()
             yield api.set_status(pod, {"phase": "Running"})
             if dice.random() < 0.6:
                 yield api.set_status(pod, {"phase": dice.choice(("Succeeded", "Failed"))})
             else:
                 yield api.delete(pod, grace=30)
             yield api.delete(pod)
+            yield from claims.remove()
 
     def _create(self, pod):
         """Like any controller, it tries again if a stand-in has the name for a moment."""

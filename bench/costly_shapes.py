@@ -1,5 +1,6 @@
 """Clusters that could make an audit slow or large. Each function returns the objects of one."""
 
+from tests.harness import devices
 from tests.harness.objects import (
     HOSTNAME,
     ZONE,
@@ -236,6 +237,32 @@ def waiting_pods_with_volumes_on_nodes_with_attach_limits():
 def claims_that_all_select_one_node():
     selected = {"volume.kubernetes.io/selected-node": "n0"}
     return [*nodes(2000), *(each for n in range(5000) for each in _with_claim(n, **selected))]
+
+
+def _claiming(count, request):
+    """Each of 2,000 nodes has 8 devices with serial numbers, and each pod has a claim."""
+    yield devices.device_class()
+    for n in range(2000):
+        cards = [devices.device(f"gpu-{index}", serial=8 * n + index, numa=index) for index in range(8)]
+        yield from (node(f"n{n}"), devices.device_slice(f"n{n}", cards))
+    for n in range(count):
+        yield from (request(n), refused(pod(f"p{n}", **devices.claiming(f"c{n}"))))
+
+
+@shape
+def claims_that_each_select_another_serial_number():
+    selector = f"device.attributes['{devices.DRIVER}'].serial == -%d"
+    return [
+        *_claiming(3000, lambda n: devices.claim(f"c{n}", {"selectors": devices.selectors(selector % n)}))
+    ]
+
+
+@shape
+def claims_that_need_a_long_search():
+    def alternatives(n):
+        return [{"count": 1, "tolerations": [{"key": f"k{n}-{m}", "operator": "Exists"}]} for m in range(3)]
+
+    return [*_claiming(2000, lambda n: devices.claim(f"c{n}", *[alternatives(n)] * 9))]
 
 
 @shape

@@ -2,22 +2,18 @@
 
 import argparse
 import random
-import statistics
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
-from bench import meters, table
+from bench import saved_cluster, table
 from bench.shapes import NAMESPACES, PODS_A_NODE, REPLICAS
-from bench.subject import AUDITS
 from tests.harness import objects
-from tests.harness.exporter import Exporter, run
 from tests.harness.objects import GPU, node, pod, pod_group, queue, volcano_job, volcano_pod
 from tests.offline.kit.shapes import meta, owned_by, refused, status
 
-_QUEUES, _AUDITS = 20, 7
+_QUEUES = 20
 _MODELS = ("a100", "h100", "l40")
 
 
@@ -86,23 +82,6 @@ def _gang(name, number, size, asks):
     return group, [volcano_pod(f"{name}-{n}", name, namespace=namespace, **asks) for n in range(size)]
 
 
-def _measure(file):
-    """The seconds of a whole `schedrift audit` and of one audit of `serve`, and the last of those."""
-    began = time.monotonic()
-    run("audit", f"--cluster-file={file}", timeout=meters.PATIENCE)
-    once, durations = time.monotonic() - began, []
-    exporter = Exporter(file.with_suffix(".log"), "serve", f"--cluster-file={file}", "--interval=3s")
-    try:
-        exporter.wait_until("/readyz", meters.PATIENCE)
-        for _ in range(_AUDITS):
-            done = exporter.value(AUDITS)
-            exporter.wait_for(lambda done=done: exporter.value(AUDITS) > done, "an audit", meters.PATIENCE)
-            durations.append(exporter.value("schedrift_source_read_duration_seconds", source="cluster"))
-        return once, statistics.median(durations), exporter.audit()
-    finally:
-        exporter.kill()
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.gangs", description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help="each with 30 pods (default: %(default)s)")
@@ -110,17 +89,21 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="schedrift-gangs-") as scratch:
         full = running(options.nodes)
-        *before, _ = _measure(objects.save(Path(scratch, "full.json"), full))
-        *after, audit = _measure(objects.save(Path(scratch, "gangs.json"), full + waiting(options.gangs)))
-    rows = [
-        (name, table.seconds(old), table.seconds(new), f"{new / old:.2f}")
-        for name, old, new in zip(("`schedrift audit`", "One audit of `serve`"), before, after, strict=True)
+        before = saved_cluster.measure(objects.save(Path(scratch, "full.json"), full))
+        after = saved_cluster.measure(
+            objects.save(Path(scratch, "gangs.json"), full + waiting(options.gangs))
+        )
+    audit = after.result
+    figures = [
+        ("`schedrift audit`", before.command, after.command),
+        ("One audit of `serve`", before.audit, after.audit),
     ]
+    rows = [(name, table.seconds(old), table.seconds(new), f"{new / old:.2f}") for name, old, new in figures]
     print(table.markdown(("", "No gang waits", f"{options.gangs:,} wait", "Ratio"), rows))
     jobs = audit["waiting_jobs"]
     unknown, findings = sum(each["reason"] == "unknown" for each in jobs), len(audit["findings"])
     print(f"\n{unknown:,} of the {len(jobs):,} jobs listed are unknown. There are {findings} findings.")
-    return int(any(new > 2 * old for old, new in zip(before, after, strict=True)))
+    return int(any(new > 2 * old for _, old, new in figures))
 
 
 if __name__ == "__main__":

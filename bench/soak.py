@@ -12,7 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import drifts, meters, table
+from bench import claims, drifts, meters, table
 from bench.churn import Churn
 from tests.harness import objects
 from tests.harness.control_plane import ControlPlane
@@ -51,10 +51,11 @@ class Soak:
 
     def __init__(self, plane, options):
         self._plane, self._options, api = plane, options, plane.api
-        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed)
+        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed, claims=True)
         self._proxy = Proxy(plane)
         self._scheduler = KubeScheduler(plane, kubeconfig=self._proxy.kubeconfig)
         start_controllers(plane)
+        start_controllers(plane, claims.CONTROLLERS)
         agent = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 0}
         api.create(workload("DaemonSet", "agent", pod=agent))
         api.create(workload("StatefulSet", "store", replicas=10, podManagementPolicy="Parallel"))

@@ -126,3 +126,25 @@ tests:
       - expr: count by (alertname) (ALERTS{alertname!="SchedriftAbsent"})
         eval_time: 35m
         exp_samples: [{labels: '{alertname="SchedriftSchedulingOutsideScope"}', value: 1}]
+
+  - name: orphaned claims are one warning for the cluster, and no broken placement
+    interval: 1m
+    input_series:
+      - series: schedrift_placement_violations{cluster="eu", scheduler="default-scheduler", kind="claim_orphan"}
+        values: 2x39 0x10
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="default-scheduler", kind="claim_orphan", level="warning", node="n1"}
+        values: 0x39 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SchedriftClaimsOrphaned}
+      - eval_time: 15m
+        alertname: SchedriftClaimsOrphaned
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: eu}
+            exp_annotations:
+              summary: Devices stay allocated to pods that are gone.
+              description: >-
+                2 resource claim(s) hold devices for pods that no longer run.
+                Check that kube-controller-manager runs. `schedrift audit` gives the command that releases each.
+              runbook_url: docs/runbooks.md#schedriftclaimsorphaned
+      - {eval_time: 35m, alertname: SchedriftPlacementBroken}
+      - {eval_time: 46m, alertname: SchedriftClaimsOrphaned}

@@ -179,7 +179,7 @@ class Follower:
             )["metadata"]["name"]
         )
 
-    @_way(r"let the scheduler choose again for the claim (\S+), with kubectl .+")
+    @_way(r"let the scheduler choose again for the claim (\S+), with `kubectl .+`")
     def release_node(self, key):
         unselected = {"metadata": {"annotations": {volumes.SELECTED_NODE: None}}}
         self._api.patch(_named("PersistentVolumeClaim", key), unselected)

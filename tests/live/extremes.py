@@ -2,6 +2,7 @@
 
 import copy
 
+from tests.harness import devices
 from tests.harness.objects import (
     HOSTNAME,
     ZONE,
@@ -90,6 +91,8 @@ def _usual_objects(prefix):
     yield resource(_STORAGE, "StorageClass", "class", provisioner="a", parameters={"a": "b"})
     driver = {"name": "a", "nodeID": "a", "allocatable": {"count": 1}}
     yield resource(_STORAGE, "CSINode", "node", spec={"drivers": [driver]})
+    yield from _usual_storage(prefix)
+    yield from _usual_devices(prefix)
     yield pod_group("group", queue=f"{prefix}-queue", minTaskMember={"worker": 1})
     choosy = pod(
         "", scheduler="volcano", containers=[main], affinity=away_from("x"), tolerations=[tolerate()]
@@ -111,6 +114,37 @@ def _usual_objects(prefix):
     yield resource(_FLUID, "Dataset", "data", spec={"mounts": [{"mountPoint": "a"}]}, **in_default)
     state = {"workerPhase": "Ready", "cacheAffinity": in_zone}
     yield resource(_FLUID, "AlluxioRuntime", "data", status=state, **in_default)
+
+
+def _usual_storage(prefix):
+    waits = {"provisioner": f"{prefix}-driver", "volumeBindingMode": "WaitForFirstConsumer"}
+    topologies = [{"matchLabelExpressions": [{"key": ZONE, "values": ["a"]}]}]
+    yield resource(_STORAGE, "StorageClass", "late", allowedTopologies=topologies, **waits)
+    yield resource(_STORAGE, "CSIDriver", "driver", spec={"storageCapacity": True})
+    room = {
+        "storageClassName": f"{prefix}-late",
+        "capacity": "1Gi",
+        "nodeTopology": {"matchLabels": {ZONE: "a"}},
+    }
+    yield resource(_STORAGE, "CSIStorageCapacity", "room", namespace="default", **room)
+    attached = {"attacher": "a", "nodeName": "n2", "source": {"persistentVolumeName": f"{prefix}-volume"}}
+    yield resource(_STORAGE, "VolumeAttachment", "attached", spec=attached)
+    asked = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    asked |= {"storageClassName": f"{prefix}-late", "selector": {"matchLabels": {"a": "b"}}}
+    yield resource("v1", "PersistentVolumeClaim", "late", namespace="default", spec=asked)
+    yield pod("storing", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": f"{prefix}-late"}}])
+
+
+def _usual_devices(prefix):
+    yield devices.device_class("gpu", f"device.driver == '{devices.DRIVER}'")
+    cards = [devices.device("gpu-0", memory="1Gi", model="a", numa=1)]
+    yield devices.device_slice(f"{prefix}-pool", cards, reach={"nodeName": "n2"})
+    selectors = devices.selectors(f"device.attributes['{devices.DRIVER}'].numa == 1")
+    asked = {"deviceClassName": f"{prefix}-gpu", "count": 1, "selectors": selectors}
+    same = [{"matchAttribute": f"{devices.DRIVER}/model"}]
+    yield devices.claim("devices", asked, [asked], constraints=same)
+    yield devices.claim_template("devices", asked)
+    yield pod("claiming", **devices.claiming(f"{prefix}-devices"))
 
 
 def _places(value):

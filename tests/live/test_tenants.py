@@ -48,7 +48,7 @@ def test_a_planted_drift_is_found_beside_extreme_objects_of_every_kind(
     delete_unseen(api, proxy, batch)
     listing = serve(*scraping_kube_scheduler(scheduler), "--grace=3s")
 
-    assert len(accepted) == 16
+    assert len(accepted) == 23
     for exporter in (watching, listing):
         # These pods make each report slow, and the pause after a report grows with its time.
         until(lambda exporter=exporter: exporter.drift(kind="pod_ghost"), {"pod_ghost": 1}, timeout=180)

@@ -42,7 +42,10 @@ def test_the_verdict_then_the_reasons_then_the_nearest_misses_and_the_smallest_c
     [
         (pod("p"), "fits 1 node. If it stays pending, its scheduler is wrong or silent."),
         (pod("p", schedulingGates=[{"name": "quota"}]), "is gated by quota, so no scheduler tries it."),
-        (pod("p", resourceClaims=[{"name": "gpu"}]), "is unknown: it depends on device claims."),
+        (
+            pod("p", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
+            "is unknown: it depends on device claims, which could not be read.",
+        ),
     ],
     ids=["fits", "gated", "unknown"],
 )

@@ -25,7 +25,9 @@ async def test_comparing_a_cache_leaves_nothing_to_the_garbage_collector(recordi
 
 
 @pytest.mark.parametrize(
-    "cluster", sorted(RECORDINGS.glob("feasible/*/cluster.json*")), ids=lambda path: path.parent.name
+    "cluster",
+    sorted([*RECORDINGS.glob("feasible/*/cluster.json*"), *RECORDINGS.glob("devices/1/cluster.json*")]),
+    ids=lambda path: "-".join(path.parts[-3:-1]),
 )
 async def test_placing_waiting_pods_leaves_nothing_to_the_garbage_collector(cluster):
     assert await _left_by_audits(cluster, SchedulerOptions()) == set()
@@ -33,7 +35,9 @@ async def test_placing_waiting_pods_leaves_nothing_to_the_garbage_collector(clus
 
 @pytest.mark.parametrize("cluster", sorted(RECORDINGS.glob("cases/*")), ids=lambda path: path.stem)
 async def test_answering_for_jobs_leaves_nothing_to_the_garbage_collector(cluster):
-    assert await _left_by_audits(cluster, SchedulerOptions()) == set()
+    file = cluster / "cluster.json" if cluster.is_dir() else cluster
+
+    assert await _left_by_audits(file, SchedulerOptions()) == set()
 
 
 async def _left_by_audits(cluster, schedulers):

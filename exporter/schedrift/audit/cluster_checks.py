@@ -85,8 +85,8 @@ class ClusterChecks:
             )
         if exhausted := self.work.too_costly:
             yield (
-                f"The rules between pods in {some(exhausted)}, or their claims, take too long to evaluate, "
-                "so some of their placements are unchecked and some of their waiting pods are unknown."
+                f"The rules between pods in {some(exhausted)} take too long to evaluate, or their claims do. "
+                "So some of their placements are unchecked, and some of their waiting pods are unknown."
             )
         yield from releases.notes(self._snapshot.cluster)
 

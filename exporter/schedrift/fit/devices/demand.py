@@ -80,11 +80,11 @@ class Demand:
         return self._allocators[id(layout)]
 
     def allocate(self, layout: Layout, taken: int) -> list[int] | None:
-        spent = 0
+        spent, pay = 0, self.pay
 
         def spend(steps: int) -> None:
             nonlocal spent
-            self.pay(steps)
+            pay(steps)
             if (spent := spent + steps) > _STEPS_FOR_A_NODE:
                 raise TooCostly
 

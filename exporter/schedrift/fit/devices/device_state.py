@@ -71,9 +71,11 @@ class DeviceState:
 
     def demand(self, claims: list[Claim], payer: str | None) -> Demand:
         """`payer` is the namespace whose budget the next work comes from. Work for words has none."""
+        # A closure over `self` would be a cycle, and would keep the snapshot alive.
+        budget = self._budget
 
         def pay(steps: int) -> None:
-            if payer is not None and not self._budget.spend(payer, steps):
+            if payer is not None and not budget.spend(payer, steps):
                 raise TooCostly
 
         if (specs := tuple(each.spec for each in claims)) not in self._demands:
