@@ -184,7 +184,7 @@ class Follower:
         unselected = {"metadata": {"annotations": {volumes.SELECTED_NODE: None}}}
         self._api.patch(_named("PersistentVolumeClaim", key), unselected)
 
-    @_way(r"add a volume for the claim (\S+) that \S+ can reach(?:, and (.+))?")
+    @_way(r"add a volume that \S+ can reach, with a claimRef to ([^\s,]+)(?:, and (.+))?")
     def add_volume(self, key, then):
         claim = self._api.get(_named("PersistentVolumeClaim", key))
         self._api.create(volumes.volume_for(claim, f"new-{next(_serial)}"))

@@ -130,14 +130,12 @@ def sound_claim(name, namespace, volume, owner=None):
 
 
 def volume_for(claim, name):
-    """A free volume that suits the unbound claim, and that every node can reach."""
+    """A volume that is kept for the unbound claim, and that every node can reach."""
     asked = claim["spec"]
     spec = {key: asked[key] for key in ("accessModes", "volumeMode", "storageClassName")}
     spec |= {"capacity": asked["resources"]["requests"], "hostPath": {"path": "/mnt"}}
-    labels = asked.get("selector", {}).get("matchLabels")
-    return resource("v1", "PersistentVolume", name, labels=labels, spec=spec) | {
-        "status": {"phase": "Available"}
-    }
+    spec |= {"claimRef": {key: claim["metadata"][key] for key in ("namespace", "name")}}
+    return resource("v1", "PersistentVolume", name, spec=spec)
 
 
 def claim_spec(access):

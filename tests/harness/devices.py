@@ -57,7 +57,9 @@ def allocated(made, node, *devices, to=()):
     consumers = [
         {"resource": "pods", **{key: each["metadata"][key] for key in ("name", "uid")}} for each in to
     ]
-    return made | {"status": {"allocation": allocation, "reservedFor": consumers}}
+    # The controller releases only a claim that has the scheduler's finalizer.
+    about = made["metadata"] | {"finalizers": ["resource.kubernetes.io/delete-protection"]}
+    return made | {"metadata": about, "status": {"allocation": allocation, "reservedFor": consumers}}
 
 
 def claiming(*names):

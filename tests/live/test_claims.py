@@ -81,7 +81,7 @@ def test_a_claim_that_selected_a_gone_node_is_released_by_the_advised_command(pl
     until(lambda: api.refusal_of(waiting))
 
     release, add = smallest_change(plane, "p")
-    assert add == "add a volume for the claim default/data that n1 can reach"
+    assert add == "add a volume that n1 can reach, with a claimRef to default/data"
     paste(plane, release)
     api.create(volume_for(data, "disk"))
 

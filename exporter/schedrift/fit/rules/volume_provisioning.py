@@ -74,9 +74,9 @@ def _by_provisioning(claim: Unbound, nodes: NodeSet, snapshot: Snapshot) -> Iter
         return
 
     def add_a_volume(node: Node) -> Change:
-        # A claim that has selected the node takes no volume that exists.
+        # Without a claimRef, another claim could take it. One that has selected the node takes none.
         then = f", and {_release(claim)}" * (snapshot.volumes.selected_node(claim.key) == node.name)
-        return Change((f"add a volume for the claim {claim.key} that {node.name} can reach{then}",))
+        return Change((f"add a volume that {node.name} can reach, with a claimRef to {claim.key}{then}",))
 
     lacks = f"no free volume suits the claim {name} ({size}), and its class {claim.storage_class}"
     where = " for this node" if allowed else ""
