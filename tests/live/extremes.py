@@ -120,7 +120,9 @@ def _usual_storage(prefix):
     waits = {"provisioner": f"{prefix}-driver", "volumeBindingMode": "WaitForFirstConsumer"}
     topologies = [{"matchLabelExpressions": [{"key": ZONE, "values": ["a"]}]}]
     yield resource(_STORAGE, "StorageClass", "late", allowedTopologies=topologies, **waits)
-    yield resource(_STORAGE, "CSIDriver", "driver", spec={"storageCapacity": True})
+    yield resource(
+        _STORAGE, "CSIDriver", "driver", spec={"storageCapacity": True, "tokenRequests": [{"audience": "a"}]}
+    )
     room = {
         "storageClassName": f"{prefix}-late",
         "capacity": "1Gi",

@@ -24,9 +24,9 @@ def test_a_504_on_every_list_of_pods_is_exit_2(proxy, batch):
 def test_a_504_on_every_list_of_another_kind_is_a_note(proxy, batch):
     proxy.time_out("storageclasses")
 
-    (note, *_) = json.loads(
-        run("audit", "-o", "json", f"--kubeconfig={proxy.kubeconfig}", timeout=60).stdout
-    )["notes"]
+    (note, _) = json.loads(run("audit", "-o", "json", f"--kubeconfig={proxy.kubeconfig}", timeout=60).stdout)[
+        "notes"
+    ]
 
     assert ("storageclasses is unknown" in note, "504" in note) == (True, True)
 

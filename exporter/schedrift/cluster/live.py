@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Mapping, Set
 from functools import partial
 from http import HTTPStatus
 from typing import Self
@@ -16,7 +16,7 @@ from schedrift.cluster.client import Client
 from schedrift.cluster.crosscheck import Crosscheck
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.informer import Change, Informer
-from schedrift.cluster.served_versions import at_served_version, served_groups
+from schedrift.cluster.served_versions import at_served_version, is_served, served_groups
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Cluster, Fact, Node, Problem
 from schedrift.model.words import some
@@ -42,6 +42,7 @@ class LiveCluster:
         self._crosscheck = Crosscheck(self._client, self._informers, self._change_log)
         self._last_copied = clock.monotonic()
         self._relied_on: set[ApiResource] = {NODES, PODS}
+        self._absent: set[Hashable] = set()
         self._is_down = False
 
     async def __aenter__(self) -> Self:
@@ -54,8 +55,9 @@ class LiveCluster:
         self._change_log.forget_before(
             max(self._last_copied - _MEMORY_SECONDS, self._clock.monotonic() - _HOUR)
         )
+        groups = await served_groups(self._api)
         await self._follow_the_release()
-        notes = await self._follow_what_is_served()
+        notes = await self._follow_what_is_served(groups)
         for informer in self._informers.values():
             await informer.tried.wait()
             if informer.resource in (NODES, PODS) and informer.items is None and informer.problem:
@@ -100,24 +102,32 @@ class LiveCluster:
             if (pods := self._informers.get(PODS)) and release >= (1, 36):
                 pods.list_again("the API server was upgraded, so pods are being listed again")
 
-    async def _follow_what_is_served(self) -> list[str]:
+    async def _follow_what_is_served(self, groups: Mapping[str, Set[str]]) -> list[str]:
         """Custom resources cost nothing until they are installed. Returns a note on each unknown version."""
-        groups, notes = await served_groups(self._api), []
+        notes = []
         self._api.groups = frozenset(groups)
         for resource in self._client.decoder.resources:
             versions, informer = groups.get(resource.group), self._informers.get(resource)
             is_needed = not isinstance(resource, CustomResource) or resource.read_with in groups
             if not (versions and is_needed) or (informer and not informer.is_unserved):
                 continue
-            if (served := await at_served_version(self._api, resource, versions)) is None:
+            if served := await at_served_version(self._api, resource, versions):
+                if informer is None or informer.resource.versions != served.versions:
+                    await self._follow(served)
+            elif await self._is_served(resource, versions):
                 notes.append(
                     f"What depends on {resource.group_kind} is unknown or unchecked: the cluster serves it "
                     f"as {some(versions)}, and this schedrift reads {some(resource.versions)}."
                 )
-            elif informer is None or informer.resource.versions != served.versions:
-                await self._follow(served)
         self.stats.repairs.update({NODES.plural: 0, PODS.plural: 0})
         return notes
+
+    async def _is_served(self, resource: ApiResource, versions: Set[str]) -> bool:
+        """Every cluster has groups that lack some resource of ours, so that answer is kept."""
+        question = resource, frozenset(versions), self._client.decoder.release
+        if question not in self._absent and not await is_served(self._api, resource, versions):
+            self._absent.add(question)
+        return question not in self._absent
 
     async def _follow(self, resource: ApiResource) -> None:
         if replaced := self._informers.get(resource):

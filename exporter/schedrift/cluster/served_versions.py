@@ -30,6 +30,15 @@ async def at_served_version(api: Api, resource: ApiResource, served: Set[str]) -
     """A group can serve a version that only its other resources have, so several candidates are looked up."""
     candidates = [resource.at(version) for version in resource.versions if version in served]
     for candidate in candidates[:-1]:
-        if resource.plural in {each.name for each in (await api.get(candidate.root, _Listing)).resources}:
+        if await _is_listed(api, candidate):
             return candidate
     return candidates[-1] if candidates else None
+
+
+async def is_served(api: Api, resource: ApiResource, served: Set[str]) -> bool:
+    """Whether any of its group's versions has the resource, even one that we cannot read."""
+    return any([await _is_listed(api, resource.at(version)) for version in sorted(served)])
+
+
+async def _is_listed(api: Api, resource: ApiResource) -> bool:
+    return resource.plural in {each.name for each in (await api.get(resource.root, _Listing)).resources}
