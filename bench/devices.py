@@ -36,7 +36,11 @@ def cluster(nodes, *, has_devices):
         yield waiting
         if has_devices:
             model = f"device.attributes['{devices.DRIVER}'].model == '{_MODELS[n // REPLICAS % 3]}'"
-            yield _claim(waiting, {"count": _DEVICES, "selectors": devices.selectors(model)})
+            request = {"count": _DEVICES, "selectors": devices.selectors(model)}
+            yield _claim(waiting, request)
+            if n % REPLICAS == 0:
+                namespace = waiting["metadata"]["namespace"]
+                yield meta(devices.claim_template(f"a{n // REPLICAS}", request), namespace=namespace)
 
 
 def _card(host, index):

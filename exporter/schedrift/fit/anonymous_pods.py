@@ -2,6 +2,7 @@ from collections.abc import Hashable
 
 from msgspec.structs import replace
 
+from schedrift.fit.devices.claims import templates_stand_for_claims
 from schedrift.fit.snapshot import Snapshot
 from schedrift.model import Pod, PodSpec, PodStatus
 
@@ -14,8 +15,10 @@ class AnonymousPods:
         self._specs: dict[PodSpec, PodSpec] = {}
 
     def of(self, pod: Pod, status: PodStatus) -> Pod:
-        if pod.spec.ephemeral_volumes or any(each.template for each in pod.spec.device_claims):
+        if pod.spec.ephemeral_volumes or not templates_stand_for_claims(pod, self._snapshot.cluster):
             return pod  # Its claims were made for it alone.
+        if status.made_claims:
+            status = replace(status, made_claims=())
         if (spec := self._specs.get(pod.spec)) is None:
             spec = replace(pod.spec, group="", task="")
             spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.model import ClaimReference, Cluster, Pod, kinds
-from schedrift.model.devices import CLASS_RESOURCE, ClaimSpec
+from schedrift.model.devices import CLASS_RESOURCE, ClaimSpec, ResourceClaim
 
 _MOST_CONSUMERS = 256
 
@@ -35,6 +35,18 @@ def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim | Fault]:
             yield _existing(name, reference, pod, cluster)._replace(asked_as=reference.name)
         elif name is None:
             yield _from_template(reference, pod, cluster)._replace(asked_as=reference.name)
+
+
+def templates_stand_for_claims(pod: Pod, cluster: Cluster) -> bool:
+    """Whether each claim that was made for the pod is still no more than a copy of its template."""
+    for reference in pod.spec.device_claims:
+        if reference.template:
+            key = f"{pod.namespace}/{dict(pod.status.made_claims).get(reference.name)}"
+            template = f"{pod.namespace}/{reference.template}"
+            spec = cluster.custom_objects.get(kinds.CLAIM_TEMPLATE, {}).get(template)
+            if not spec or (cluster.resource_claims or {}).get(key) != ResourceClaim(spec, owner_uid=pod.uid):
+                return False
+    return True
 
 
 def faults_of(claim: Claim, cluster: Cluster) -> Iterator[Fault]:

@@ -16,24 +16,25 @@ class DeviceLedger:
     def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
         self.inventory, self._nodes = Inventory(cluster, nodes), nodes
         self.allocations: dict[str, Allocation] = {}
-        self.consumers: dict[str, set[Hashable]] = defaultdict(set)
+        # These are tuples, since a set of one takes four times the memory.
+        self.consumers: dict[str, tuple[Hashable, ...]] = {}
         self.claim_of: dict[DeviceId, str] = {}
         # Each entry has the nodes whose devices one change concerned.
         self.changes: list[NodeSet] = []
-        self._claims_used: dict[Hashable, list[str]] = defaultdict(list)
+        self._claims_used: dict[Hashable, tuple[str, ...]] = {}
         self._taken = [0] * len(self.inventory.slices)
         for key, claim in (cluster.resource_claims or {}).items():
             if claim.allocation:
                 self.allocations[key] = claim.allocation
                 self._mark(key, claim.allocation, is_taken=True)
                 # A claim with no consumer stays allocated when a pod that we add to it leaves again.
-                self.consumers[key] = {uid for _, uid in claim.reserved_for} or {key}
+                self.consumers[key] = (*{uid for _, uid in claim.reserved_for},) or (key,)
                 for uid in self.consumers[key]:
-                    self._claims_used[uid].append(key)
+                    self._claims_used[uid] = *self.claims_used_by(uid), key
         self._by_use = defaultdict(int, nodes.grouped(lambda node: self._use(node.name)))
 
-    def claims_used_by(self, consumer: Hashable) -> list[str]:
-        return self._claims_used.get(consumer, [])
+    def claims_used_by(self, consumer: Hashable) -> tuple[str, ...]:
+        return self._claims_used.get(consumer, ())
 
     def taken_on(self, node: str) -> int:
         """The bits follow the order of the node's devices in the inventory."""
@@ -54,14 +55,14 @@ class DeviceLedger:
         for key, allocation in claims.items():
             if key not in self.allocations:
                 self._set(key, allocation)
-            self.consumers[key].add(consumer)
-        self._claims_used[consumer] = [*claims]
+            self.consumers[key] = (*{*self.consumers.get(key, ()), consumer},)
+        self._claims_used[consumer] = (*claims,)
 
     def remove(self, consumer: Hashable) -> dict[str, Allocation]:
         """A claim goes with its last consumer. Given to `add`, the result undoes this."""
         claims = {key: self.allocations[key] for key in self._claims_used.pop(consumer, ())}
         for key in claims:
-            self.consumers[key].remove(consumer)
+            self.consumers[key] = (*{*self.consumers[key]} - {consumer},)
             if not self.consumers[key]:
                 self._set(key, None)
         return claims

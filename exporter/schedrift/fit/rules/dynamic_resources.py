@@ -150,7 +150,7 @@ class _Shortage:
         demand = self.snapshot.devices.demand(self.claims, None)
         layout = demand.layout_of(self.snapshot.nodes.named([node.name]))
         ids, taken = self._ledger.inventory.ids(node.name), self._ledger.taken_on(node.name)
-        users = {at: self._ledger.consumers[self._ledger.claim_of[ids[at]]] for at in positions(taken)}
+        users = {at: {*self._ledger.consumers[self._ledger.claim_of[ids[at]]]} for at in positions(taken)}
         pods = self._pods(node)
 
         def is_enough(ended: set[Hashable]) -> bool:
