@@ -147,6 +147,22 @@ class TestRequests:
         assert audit(cluster).findings == []
 
 
+def test_replicas_share_a_verdict_only_while_their_claims_equal_their_template():
+    def replica(name, count):
+        made = pod(name, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])
+        made = meta(made, uid=uid(made))
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid(made), "controller": True}
+        statuses = [{"name": "gpu", "resourceClaimName": name}]
+        its = meta(claim(name, {"count": count}), ownerReferences=[owner])
+        return status(refused(made), resourceClaimStatuses=statuses), its
+
+    cluster = [device_class(), *hosts(a=gpus(1)), claim_template("t", {"count": 2})]
+
+    result = audit([*cluster, *replica("p0", 2), *replica("p1", 1), *replica("p2", 2)])
+
+    assert result.waiting == {"p0": "devices", "p1": "starved", "p2": "devices"}
+
+
 class TestSelectors:
     def answer(self, expression):
         gpu = device("gpu-0", memory="40Gi", model="a100", numa=1, shared=False)
