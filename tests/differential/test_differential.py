@@ -21,6 +21,12 @@ REFUSALS = (
     "unbound immediate PersistentVolumeClaims",
     "didn't match PersistentVolume's node affinity",
     "no available volume zone",
+    "didn't find available persistent volumes to bind",
+    "did not have enough free storage",
+    "exceed max volume count",
+    "ReadWriteOncePod",
+    "cannot allocate all claims",
+    "resourceclaim not available on the node",
     "didn't match pod topology spread constraints",
     "didn't match pod affinity rules",
     "didn't match pod anti-affinity rules",
@@ -28,18 +34,19 @@ REFUSALS = (
 )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_explain_finds_the_nodes_that_kube_scheduler_finds(seed, tmp_path):
-    cluster = random_cluster(seed, waiting=250)
-    stored, rulings = judge(cluster, tmp_path)
+def test_explain_finds_the_nodes_that_kube_scheduler_finds(tmp_path_factory):
+    outcomes = []
+    for seed in SEEDS:
+        cluster, folder = random_cluster(seed, waiting=250), tmp_path_factory.mktemp("cluster")
+        stored, rulings = judge(cluster, folder)
 
-    outcomes = compare(objects.save(tmp_path / "cluster.json", stored), cluster.node_names, rulings)
+        outcomes += compare(objects.save(folder / "cluster.json", stored), cluster.node_names, rulings)
 
     assert [str(outcome) for outcome in outcomes if not outcome.agrees] == []
-    # Agreement is worth something only on a cluster that puts every rule to work.
-    assert len(outcomes) == 250
+    # Agreement is worth something only on clusters that put every rule to work.
+    assert len(outcomes) == 500
     assert {outcome.answer["verdict"] for outcome in outcomes} == {"fits", "unschedulable"}
-    said = "\n".join(ruling.message for ruling in rulings.values())
+    said = "\n".join(outcome.ruling.message for outcome in outcomes)
     assert [refusal for refusal in REFUSALS if refusal not in said] == []
 
 
