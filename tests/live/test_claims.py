@@ -10,14 +10,15 @@ import pytest
 from bench import claims
 from bench.churn import Churn
 from tests.differential.volumes import SELECTED_NODE, claim_spec, volume_for
-from tests.harness import programs
+from tests.harness import crds, programs
 from tests.harness.controllers import start_controllers
 from tests.harness.devices import claim, claiming, device_class, device_slice, gpus
 from tests.harness.exporter import run
-from tests.harness.objects import node, pod, resource
+from tests.harness.objects import grant, node, pod, resource, rule
 from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import until
 from tests.live.scenes import signalling_kube_scheduler
+from tests.test_docs import ROOT
 
 pytestmark = pytest.mark.usefixtures("own_plane")
 
@@ -86,6 +87,33 @@ def test_a_claim_that_selected_a_gone_node_is_released_by_the_advised_command(pl
     api.create(volume_for(data, "disk"))
 
     until(lambda: api.node_of(waiting), "n1", timeout=60)
+
+
+def test_what_the_manual_says_to_save_is_enough_to_judge_a_claim(plane, api, tmp_path):
+    api.install(*crds.VOLCANO)
+    api.create_all(node("n1"), node("n2"), device_class(), device_slice("n1", gpus(1)), claim("c", {}))
+    api.create(pod("p", **claiming("c")))
+    flags = []
+    for kinds in re.findall(r"(?m)^kubectl get (\S+) -A -o json", (ROOT / "docs/sources.md").read_text()):
+        kubectl = [programs.kubectl(), f"--kubeconfig={plane.kubeconfig}"]
+        file = tmp_path / f"{len(flags)}.json"
+        file.write_bytes(subprocess.check_output([*kubectl, "get", kinds, "-A", "-o", "json"]))
+        flags.append(f"--cluster-file={file}")
+
+    (answer,) = json.loads(run("explain", "p", "-o=json", *flags).stdout)
+
+    assert (answer["fits"], [*answer["refused"]]) == (["n1"], ["n2"])
+
+
+def test_without_the_right_to_list_claims_a_note_says_so_and_the_pod_is_unknown(plane, api):
+    api.create_all(node("n1"), device_class(), device_slice("n1", gpus(1)), claim("c", {}))
+    api.create_all(pod("p", **claiming("c")), *grant("alice", rule("get list watch", "nodes pods")))
+
+    done = run("audit", "-o=json", f"--kubeconfig={plane.write_kubeconfig(plane.tokens['alice'])}")
+
+    audit = json.loads(done.stdout)
+    assert [each["reason"] for each in audit["unschedulable"]] == ["unknown"]
+    assert any("resourceclaims is unknown" in note for note in audit["notes"])
 
 
 def test_churn_with_claims_and_volumes_raises_no_alarm(plane, api, serve):
