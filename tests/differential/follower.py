@@ -81,7 +81,7 @@ class Follower:
     def end(self, keys):
         for key in filter(None, keys.split(", ")):
             with contextlib.suppress(ApiError):
-                self._api.delete(_named("Pod", key))
+                self._collect_claims(self._api.delete(_named("Pod", key))["metadata"]["uid"])
 
     @_way(r"uncordon (\S+)")
     def uncordon(self, name):
@@ -225,10 +225,18 @@ class Follower:
         for name in names:
             self._drop_resource(name)
 
+    def _collect_claims(self, owner):
+        """The garbage collector would do this. Only it frees the devices of an extended resource."""
+        for claim in self._api.list("ResourceClaim", "resource.k8s.io/v1"):
+            if owner in (each["uid"] for each in claim["metadata"].get("ownerReferences", ())):
+                self._api.delete(claim)
+
     def _drop_resource(self, key):
         for part in (self._spec, *self._spec["containers"], *self._spec.get("initContainers", ())):
             for amounts in part.get("resources", {}).values():
-                amounts.pop(key, None)
+                # The API server wants one of these two beside huge pages.
+                if amounts.pop(key, None) and key in ("cpu", "memory") and "hugepages-2Mi" in amounts:
+                    amounts[key] = "0"
 
     def _node(self, name):
         return self._api.get(objects.node(name))

@@ -66,6 +66,15 @@ class TestRequests:
         assert explain(cluster)["smallest_change"] == ["stop default/two"]
         assert audit(cluster).waiting == {"p": "devices"}
 
+    def test_a_claim_that_the_pod_shares_is_not_to_be_released_for_its_other_claim(self):
+        shared, both = allocated(claim("shared", {}), "a", "gpu-0"), pod("p", **claiming("c", "shared"))
+
+        answer = explain([device_class(), *hosts(a=gpus(1)), shared, claim("c", {}), both])
+
+        assert answer["smallest_change"] == [
+            "give a devices for resource claim c, or do without resource claim c"
+        ]
+
     def test_only_as_many_unused_claims_are_to_be_released_as_it_takes(self):
         unused = [allocated(claim(f"u{n}", {}), "a", f"gpu-{n}") for n in range(2)]
 

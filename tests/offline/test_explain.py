@@ -71,6 +71,16 @@ def test_a_change_that_answers_two_rules_is_named_once():
     assert explain([node("n"), p])["smallest_change"] == [f"give n the label {ZONE}"]
 
 
+def test_no_peer_is_advised_that_no_pod_could_be():
+    neither = {
+        "matchLabels": {"tier": "back"},
+        "matchExpressions": [{"key": "tier", "operator": "In", "values": ["front"]}],
+    }
+    cluster = [node("n", labels={ZONE: "a"}), pod("p", affinity=beside("web", labelSelector=neither))]
+
+    assert explain(cluster)["smallest_change"] == ["drop the pod's pod affinity"]
+
+
 def test_amounts_in_advice_are_rounded_to_the_side_that_works():
     cluster = [node("n", memory="8Gi"), pod("q", memory=5 * 2**30 + 1, node="n"), pod("p", memory="4Gi")]
 

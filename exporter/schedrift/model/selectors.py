@@ -78,6 +78,11 @@ class Selector(Value, frozen=True, order=True):
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(each.accepts(labels.get(each.key)) for each in self.requirements)
 
+    @property
+    def repeats_a_key(self) -> bool:
+        """Only then can the requirements contradict each other."""
+        return len({each.key for each in self.requirements}) < len(self.requirements)
+
     def __str__(self) -> str:
         return ", ".join(map(str, self.requirements)) or "any labels"
 

@@ -151,10 +151,13 @@ class _Shortage:
         layout = demand.layout_of(self.snapshot.nodes.named([node.name]))
         ids, taken = self._ledger.inventory.ids(node.name), self._ledger.taken_on(node.name)
         users = {at: {*self._ledger.consumers[self._ledger.claim_of[ids[at]]]} for at in positions(taken)}
-        pods = self._pods(node)
+        pods, own = self._pods(node), {each.key for each in self.snapshot.devices.needs(self.pod).allocated}
+        # If a claim that this pod shares were released, it would need devices again.
+        kept = sum(1 << at for at in users if self._ledger.claim_of[ids[at]] in own)
 
         def is_enough(ended: set[Hashable]) -> bool:
-            return demand.outcome(layout, sum(1 << at for at, each in users.items() if each - ended)).is_met
+            still_used = sum(1 << at for at, each in users.items() if each - ended)
+            return demand.outcome(layout, kept | still_used).is_met
 
         def worth_sparing(consumer: Hashable) -> tuple[bool, int, str]:
             pod, held = pods.get(consumer), sum(consumer in each for each in users.values())

@@ -73,7 +73,8 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         # A new peer takes a pod slot, and other rules may count it.
         elif (
             not (terms[1:] or spec.anti_affinity or spec.spread)
-            and (terms[0].selector and pod.namespace in terms[0].namespaces)
+            and (terms[0].selector and not terms[0].selector.repeats_a_key)
+            and pod.namespace in terms[0].namespaces
             and snapshot.free[node.name].get("pods", 0) > 1
         ):
             ways.insert(0, f"run a pod with {wanted} in {domain(node)}")
