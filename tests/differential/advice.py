@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -107,6 +108,8 @@ def _follow(api, dice, attempt, counts):
 
 def _recreate(api, pod):
     old = api.delete(pod)["metadata"]["uid"]
+    # A pod that is created at once under the same name can vanish with the old one.
+    time.sleep(0.3)
     new = api.create(pod)["metadata"]["uid"]
     for claim in api.list("PersistentVolumeClaim"):
         if owners := [each for each in claim["metadata"].get("ownerReferences", ()) if each["uid"] == old]:
