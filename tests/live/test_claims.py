@@ -14,10 +14,10 @@ from tests.harness import crds, programs
 from tests.harness.controllers import start_controllers
 from tests.harness.devices import claim, claiming, device_class, device_slice, gpus
 from tests.harness.exporter import run
-from tests.harness.objects import grant, node, pod, resource, rule
+from tests.harness.objects import grant, namespace, node, pod, resource, rule
 from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import until
-from tests.live.scenes import signalling_kube_scheduler
+from tests.live.scenes import delete_unseen, signalling_kube_scheduler
 from tests.test_docs import ROOT
 
 pytestmark = pytest.mark.usefixtures("own_plane")
@@ -114,6 +114,25 @@ def test_without_the_right_to_list_claims_a_note_says_so_and_the_pod_is_unknown(
     audit = json.loads(done.stdout)
     assert [each["reason"] for each in audit["unschedulable"]] == ["unknown"]
     assert any("resourceclaims is unknown" in note for note in audit["notes"])
+
+
+def test_probes_find_a_lost_deletion_while_a_pod_awaits_its_volume_on_another_node(plane, api, proxy, serve):
+    late = {"provisioner": "disk.example.com", "volumeBindingMode": "WaitForFirstConsumer"}
+    api.create_all(node("n1"), node("n2"), namespace("probes"))
+    api.create(resource("storage.k8s.io/v1", "StorageClass", "slow", **late))
+    spec = claim_spec(["ReadWriteOnce"]) | {"storageClassName": "slow"}
+    data = api.create(resource("v1", "PersistentVolumeClaim", "data", namespace="default", spec=spec))
+    batch = api.create(pod("batch", cpu=4, node="n2"))
+    KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    api.create(pod("p", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]))
+    until(lambda: api.get(data)["metadata"].get("annotations", {}).get(SELECTED_NODE), "n1")
+    delete_unseen(api, proxy, batch)
+
+    exporter = serve("--kube-scheduler.probe=probes")
+
+    until(exporter.findings, [("warning", "node_requested", "n2")], timeout=120)
+    exporter.wait_for_audits(10)
+    assert [each["node"] for each in exporter.audit()["findings"]] == ["n2"]
 
 
 def test_churn_with_claims_and_volumes_raises_no_alarm(plane, api, serve):

@@ -1,7 +1,7 @@
 """Which expectations the next probe checks. Several queues take turns, so that none can starve another."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,6 +27,10 @@ class Queue:
 
     def add(self, expectations: Iterable[Expectation]) -> None:
         self._waiting.update(dict.fromkeys(expectations))
+
+    def discard(self, expectations: Iterable[Expectation]) -> None:
+        for each in expectations:
+            self._waiting.pop(each, None)
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -54,7 +58,10 @@ class Schedule:
         self.unasked_nodes, self.unasked_room = Queue(), Queue()
         # This is served only when the caller says that its time has come.
         self.sweep = Queue()
-        self._halves: list[Queue] = []
+        # Pods in mid-bind keep starting bisections about room, which must not hold up those about nodes.
+        self._node_halves: list[Queue] = []
+        self._room_halves: list[Queue] = []
+        self._bisections = deque([self._node_halves, self._room_halves])
         self._turns = deque(
             [self.changed_nodes, self.unasked_nodes, self.unmet, self.changed_room, self.unasked_room]
         )
@@ -62,19 +69,26 @@ class Schedule:
 
     @property
     def is_bisecting(self) -> bool:
-        return any(self._halves)
+        return any(self._node_halves) or any(self._room_halves)
 
-    def bisect(self, *halves: Iterable[Expectation]) -> None:
-        self._halves += map(Queue, halves)
+    def bisect(self, *halves: Sequence[Expectation]) -> None:
+        """An expectation is only ever in its newest half, so the halves cannot pile up."""
+        for half in filter(None, halves):
+            stack = self._room_halves if half[0].topic.is_about_room else self._node_halves
+            for older in stack:
+                older.discard(half)
+            stack[:] = (*filter(None, stack), Queue(half))
 
     def next(self, now: Expectations, is_ready: Callable[[Expectation], bool]) -> Batch | None:
         """Every other probe goes to a bisection, if one is under way."""
-        self._halves = [half for half in self._halves if half]
-        halves, turns = self._halves[::-1], list(self._turns)
+        halves = [half for stack in self._bisections for half in reversed(stack) if half]
+        turns = list(self._turns)
         for queue in (*turns, *halves) if self._was_bisecting else (*halves, *turns):
             if batch := queue.take(now, is_ready):
                 self._was_bisecting = queue not in turns
-                if not self._was_bisecting:
+                if self._was_bisecting:
+                    self._bisections.rotate()
+                else:
                     self._turns.rotate(-1 - turns.index(queue))
                 return batch
         return None

@@ -1,11 +1,10 @@
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from schedrift.checks.schedulers import Scheduler
 from schedrift.model import (
-    SCHEDULER_ERROR,
     CachedPod,
     CacheReport,
     Cluster,
@@ -92,19 +91,6 @@ class Comparison:
         if (pod := self.live(cached)) is None:
             return None
         return {"finished": True} if pod.status.finished else {"node": pod.node or None}
-
-
-def may_bind_slowly(pod: Pod, cluster: Cluster, awaits_gang: Callable[[Pod], bool] = lambda _: False) -> bool:
-    """A scheduler rightly holds a pod's room while it retries, or awaits volumes, devices or a gang."""
-    if pod.status.finished:
-        return False
-    if cluster.needs_devices(pod) or awaits_gang(pod):
-        return True
-    if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
-        return True
-    claims = cluster.claims or {}
-    keys = (f"{pod.namespace}/{name}" for name in pod.claims)
-    return bool(pod.spec.unmodelled) or any(key not in claims or not claims[key].bound for key in keys)
 
 
 def has_unsure_requests(pod: Pod) -> bool:

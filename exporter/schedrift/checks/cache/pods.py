@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from schedrift.checks import candidates
-from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, may_bind_slowly, negated, shown
+from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, negated, shown
+from schedrift.checks.cache.slow_binds import may_bind_slowly
 from schedrift.model import (
     Aspect,
     CachedNode,

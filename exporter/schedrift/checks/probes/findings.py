@@ -6,9 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from schedrift.checks import candidates
-from schedrift.checks.cache.comparison import Comparison, may_bind_slowly, shown
+from schedrift.checks.cache.comparison import Comparison, shown
 from schedrift.checks.cache.counts import about_gauge
 from schedrift.checks.cache.nodes import ghost, missing
+from schedrift.checks.cache.slow_binds import SlowBinds
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
 from schedrift.checks.schedulers import Scheduler
 from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Subject, Via
@@ -31,6 +32,7 @@ class ProbeFindings:
     def __init__(self, expectations: Expectations, scheduler: Scheduler) -> None:
         self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
         self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
+        self._slow_binds = SlowBinds(self._cluster, scheduler.traits.awaits_gang)
 
     def of(self, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         """The expectations are about one node, and of one kind. `last_met` is by the server's clock."""
@@ -103,9 +105,7 @@ class ProbeFindings:
             and self._cluster.could_take(node, pod, free)
         ]
         short = [each for each in unmet if each.topic is Topic.HAS_ROOM]
-        if short and any(
-            may_bind_slowly(pod, self._cluster, self._scheduler.traits.awaits_gang) for pod in fitting
-        ):
+        if short and any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
             return None
         room = {resource: free.get(resource, 0) for each in short or unmet for resource in each.details}
         missed = "the end" if short else "the binding"

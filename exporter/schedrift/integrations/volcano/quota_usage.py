@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from schedrift.checks.cache.comparison import has_unsure_requests, may_bind_slowly, shown
+from schedrift.checks.cache.comparison import has_unsure_requests, shown
+from schedrift.checks.cache.slow_binds import may_bind_slowly
 from schedrift.checks.candidates import lately_bound, lately_departed
 from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
