@@ -16,6 +16,8 @@ OUTDATED = (
     "tests/live/test_pending.py::test_every_reason_is_0_before_the_first_pod_waits_and_after_the_last",
     "tests/offline/test_server.py::test_the_routes_over_a_recording",
     "tests/offline/test_waiting.py::test_what_volcano_wrote_on_a_pod_tells_why_it_waits[a failed",
+    "tests/offline/test_explain.py::test_the_other_verdicts[unknown]",
+    "tests/offline/test_fit.py::test_volumes[near an attach limit]",
     "tests/page/test_bounds.py::test_5000_drifting_nodes_and_5000_waiting_pods",
     "tests/page/test_content.py::test_text_from_the_cluster_stays_text",
     # This fails only on its last line, which forbids asking for what the release's chart does not grant.
