@@ -1,7 +1,5 @@
 """Pods that ask for devices through claims, or through an extended resource that a device class serves."""
 
-import json
-
 import pytest
 
 from tests.harness.devices import (
@@ -17,9 +15,8 @@ from tests.harness.devices import (
     selectors,
 )
 from tests.harness.objects import GPU, node, pod, queue
-from tests.offline.kit.cli import audit, explain, fit, run
+from tests.offline.kit.cli import audit, explain, fit
 from tests.offline.kit.gangs import submitted
-from tests.offline.kit.recordings import RECORDINGS
 from tests.offline.kit.shapes import finished, meta, recreated, refused, status, terminating, uid
 
 ATTRIBUTES, MEMORY = f"device.attributes['{DRIVER}']", f"device.capacity['{DRIVER}'].memory"
@@ -40,18 +37,6 @@ def holding(name, on, *devices, **keywords):
 def problem(cluster, on="a"):
     (ground,) = explain(cluster)["refused"][on]
     return ground["message"]
-
-
-@pytest.mark.parametrize("seed", "12")
-def test_explain_names_exactly_the_nodes_that_kube_scheduler_found_feasible(seed):
-    folder = RECORDINGS / "devices" / seed
-    feasible = json.loads((folder / "feasible.json").read_text())
-
-    answers = run("explain", "-A", "-o", "json", cluster=folder / "cluster.json.gz").json
-
-    assert {each["pod"]: (each["verdict"], each["fits"]) for each in answers} == {
-        key: ("fits" if nodes else "unschedulable", sorted(nodes)) for key, nodes in feasible.items()
-    }
 
 
 class TestRequests:

@@ -109,17 +109,20 @@ def test_karpenter(scene, findings):
     assert Recording("karpenter", "1.14", scene, "metrics.txt").audit().findings == findings
 
 
-@pytest.mark.parametrize("seed", "1234")
-def test_explain_names_exactly_the_nodes_that_kube_scheduler_found_feasible(seed):
-    folder = RECORDINGS / "feasible" / seed
+@pytest.mark.parametrize(
+    ("recording", "nodes"),
+    [*((f"feasible/{seed}", 14) for seed in "1234"), *((f"devices/{seed}", 10) for seed in "12")],
+)
+def test_explain_names_exactly_the_nodes_that_kube_scheduler_found_feasible(recording, nodes):
+    folder = RECORDINGS / recording
     feasible = json.loads((folder / "feasible.json").read_text())
 
     answers = run("explain", "-A", "-o", "json", cluster=folder / "cluster.json.gz").json
 
     assert {each["pod"]: (each["verdict"], each["fits"]) for each in answers} == {
-        pod: ("fits" if nodes else "unschedulable", sorted(nodes)) for pod, nodes in feasible.items()
+        pod: ("fits" if names else "unschedulable", sorted(names)) for pod, names in feasible.items()
     }
-    assert {len(each["fits"]) + len(each["refused"]) for each in answers} == {14}
+    assert {len(each["fits"]) + len(each["refused"]) for each in answers} == {nodes}
 
 
 def shuffled(value, chance):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Change, Snapshot
-from schedrift.model import HOSTNAME, Node, NodeTerm, Pod
+from schedrift.model import HOSTNAME, Node, NodeTerm, Pod, Selector
 from schedrift.model.resources import describe_all, without_pod_slots
 
 _MOST_CHANGES = 40
@@ -60,7 +60,7 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
             or term.fields.requirements
             or HOSTNAME in keys
         )
-        or (len(keys) > len({*keys}) or (spec.node_terms is not None and term.is_empty))
+        or (Selector((*wanted,)).repeats_a_key or (spec.node_terms is not None and term.is_empty))
         or (pod.claims[1:] or (pod.claims and keys))
         or any(each.topology_key != HOSTNAME for each in avoided)
     ):

@@ -65,6 +65,10 @@ class Cluster:
     def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
         return key in self.unreadable.get(str(kind), ())
 
+    def has_all(self, kind: GroupKind) -> bool:
+        """Whether every object of that optional kind could be read."""
+        return kind in self.custom_objects and str(kind) not in self.unreadable
+
     @property
     def device_classes(self) -> Mapping[str, DeviceClass] | None:
         return self.custom_objects.get(kinds.DEVICE_CLASS)

@@ -218,6 +218,10 @@ class Pod(Value, frozen=True):
         return not (self.node or self.status.finished or self.status.terminating or self.status.probe)
 
     @property
+    def claim_keys(self) -> list[str]:
+        return [f"{self.namespace}/{name}" for name in self.claims]
+
+    @property
     def claims(self) -> tuple[str, ...]:
         return self.spec.claims + tuple(f"{self.name}-{volume}" for volume in self.spec.ephemeral_volumes)
 

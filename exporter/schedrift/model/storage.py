@@ -3,6 +3,7 @@ from schedrift.model.values import Labels, Value
 
 # A node has this attach limit for a CSI driver that states none.
 NO_ATTACH_LIMIT = 1 << 30
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 class VolumeTraits(Value, frozen=True):

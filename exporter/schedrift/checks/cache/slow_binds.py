@@ -68,5 +68,4 @@ def _may_be_anywhere(pod: Pod, awaits_gang: Callable[[Pod], bool]) -> bool:
 
 def _unbound_claims(pod: Pod, cluster: Cluster) -> Iterator[str]:
     claims = cluster.claims or {}
-    keys = (f"{pod.namespace}/{name}" for name in pod.claims)
-    return (key for key in keys if key not in claims or not claims[key].bound)
+    return (key for key in pod.claim_keys if key not in claims or not claims[key].bound)

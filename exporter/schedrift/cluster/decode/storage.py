@@ -8,6 +8,7 @@ from schedrift.cluster.decode.wire import LabelSelector, Metadata, NodeSelector,
 from schedrift.model import FrozenMap, NodeTerm, Requirement, Selector, share, shared_labels
 from schedrift.model.storage import (
     NO_ATTACH_LIMIT,
+    SELECTED_NODE,
     ZONE_LABELS,
     CsiDriver,
     PersistentVolume,
@@ -77,7 +78,7 @@ class ClaimObject(Wire):
         spec, annotation = self.spec, self.metadata.annotation
         # The scheduler goes by this annotation, not by the phase.
         bound = bool(spec.volume_name) and annotation("pv.kubernetes.io/bind-completed") is not None
-        selected = annotation("volume.kubernetes.io/selected-node")
+        selected = annotation(SELECTED_NODE)
         return PersistentVolumeClaim(
             volume=spec.volume_name,
             bound=bound,

@@ -62,10 +62,7 @@ class DeviceState:
     def unread(self) -> str | None:
         """What could not be read of the objects that every allocation depends on."""
         cluster = self._cluster
-        if (
-            kinds.RESOURCE_SLICE not in cluster.custom_objects
-            or str(kinds.RESOURCE_SLICE) in cluster.unreadable
-        ):
+        if not cluster.has_all(kinds.RESOURCE_SLICE):
             return "resource slices, which could not be read"
         return "device claims, which could not be read" if cluster.resource_claims is None else None
 

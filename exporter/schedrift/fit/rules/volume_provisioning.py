@@ -8,9 +8,8 @@ from schedrift.fit.snapshot import Snapshot
 from schedrift.fit.volumes.unbound_claims import Unbound
 from schedrift.model import Node, Pod, kinds
 from schedrift.model.resources import number
+from schedrift.model.storage import SELECTED_NODE
 from schedrift.model.words import kubectl
-
-_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
@@ -54,7 +53,7 @@ def _by_selected_node(claim: Unbound, node: str, snapshot: Snapshot) -> Rejectio
 
 
 def _release(claim: Unbound) -> str:
-    command = kubectl("annotate", "pvc", "-n", *claim.key.split("/"), f"{_SELECTED_NODE}-")
+    command = kubectl("annotate", "pvc", "-n", *claim.key.split("/"), f"{SELECTED_NODE}-")
     return f"let the scheduler choose again for the claim {claim.key}, with {command}"
 
 

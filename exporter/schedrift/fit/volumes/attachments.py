@@ -14,7 +14,7 @@ VolumeId = tuple[str, str]
 
 def volumes_of(pod: Pod, cluster: Cluster) -> Iterator[VolumeId]:
     """A volume that is yet to be made counts against its class's provisioner."""
-    for key in (f"{pod.namespace}/{name}" for name in pod.claims):
+    for key in pod.claim_keys:
         if (claim := (cluster.claims or {}).get(key)) is None:
             continue
         if volume := (cluster.volumes or {}).get(claim.volume):

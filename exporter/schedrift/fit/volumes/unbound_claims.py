@@ -66,10 +66,7 @@ class UnboundClaims:
         driver = cluster.custom_objects.get(kinds.CSI_DRIVER, {}).get(provisioner)
         if not (driver and driver.tracks_capacity):
             return self._nodes.all
-        if (
-            kinds.STORAGE_CAPACITY not in cluster.custom_objects
-            or str(kinds.STORAGE_CAPACITY) in cluster.unreadable
-        ):
+        if not cluster.has_all(kinds.STORAGE_CAPACITY):
             return None
         if (name, size) not in self._with_capacity:
             self._with_capacity[name, size] = union(

@@ -16,8 +16,8 @@ class VolumeState:
         # The users of each claim are known by identity, since those of a job that has no pods share a key.
         self.users: dict[str, dict[int, Pod]] = defaultdict(dict)
         for pod in (pod for sample, pods in cluster.equivalence_classes if sample.claims for pod in pods):
-            for name in pod.claims:
-                self.users[f"{pod.namespace}/{name}"][id(pod)] = pod
+            for key in pod.claim_keys:
+                self.users[key][id(pod)] = pod
 
     @cached_property
     def attachments(self) -> Attachments:
@@ -29,7 +29,7 @@ class VolumeState:
         claims, classes = self._cluster.claims or {}, self._cluster.storage_classes or {}
         return [
             Unbound(key, claim.storage_class, claim.request)
-            for key in (f"{pod.namespace}/{name}" for name in pod.claims)
+            for key in pod.claim_keys
             if (claim := claims.get(key)) and claim.request and claim.storage_class in classes
             if classes[claim.storage_class].waits_for_pod
         ]
@@ -40,8 +40,8 @@ class VolumeState:
 
     def add(self, pod: Pod) -> None:
         self.attachments.change(pod, 1)
-        for name in pod.claims:
-            self.users[f"{pod.namespace}/{name}"][id(pod)] = pod
+        for key in pod.claim_keys:
+            self.users[key][id(pod)] = pod
         if self._cluster.pods.get(pod.key) is not pod:
             bit = self._nodes.named([pod.node])
             claims = [each for each in self.waiting_claims(pod) if not self.selected_node(each.key)]
@@ -51,7 +51,7 @@ class VolumeState:
 
     def remove(self, pod: Pod) -> None:
         self.attachments.change(pod, -1)
-        for key in (f"{pod.namespace}/{name}" for name in pod.claims):
+        for key in pod.claim_keys:
             self.users[key].pop(id(pod), None)
             if not self.users[key]:
                 self.unbound.assumed.pop(key, None)
