@@ -157,6 +157,12 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.serving.key}",
             "--service-cluster-ip-range=10.96.0.0/24",
             "--allow-privileged",
+            # With these, it can pass requests on to an aggregated API.
+            f"--proxy-client-cert-file={self.serving.cert}",
+            f"--proxy-client-key-file={self.serving.key}",
+            f"--requestheader-client-ca-file={self.authority.file}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
             "--endpoint-reconciler-type=none",
             "--kubelet-preferred-address-types=InternalIP",
             # Each of these waits for a controller that does not run here.

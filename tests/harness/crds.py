@@ -6,7 +6,7 @@ from tests.harness.objects import resource
 
 
 def schemaless(group, version, kind, scope="Namespaced"):
-    plural = f"{kind.lower()}s"
+    plural = f"{kind.lower()}s".replace("ys", "ies")
     anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     served = {"name": version, "served": True, "storage": True, "schema": anything}
     spec = {
@@ -39,4 +39,16 @@ FLUID = (
         schemaless("data.fluid.io", "v1alpha1", f"{engine}Runtime")
         for engine in ("Alluxio", "Jindo", "JuiceFS", "GooseFS", "EFC", "Vineyard", "Thin", "Cache")
     ),
+)
+KUEUE = (
+    *(schemaless("kueue.x-k8s.io", "v1beta2", kind) for kind in ("Workload", "LocalQueue")),
+    *(
+        schemaless("kueue.x-k8s.io", "v1beta2", kind, "Cluster")
+        for kind in ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology")
+    ),
+)
+KAI = (
+    schemaless("scheduling.run.ai", "v2alpha2", "PodGroup"),
+    schemaless("scheduling.run.ai", "v1alpha2", "BindRequest"),
+    schemaless("scheduling.run.ai", "v2", "Queue", "Cluster"),
 )

@@ -1,4 +1,4 @@
-"""A stand-in kubelet, so that `pods/exec` and `pods/log` work through the real API server."""
+"""A stand-in kubelet, so that exec, logs and forwarded ports work through the real API server."""
 
 import asyncio
 import contextlib
@@ -29,6 +29,7 @@ class Kubelet:
         app = web.Application()
         app.router.add_route("*", "/exec/{namespace}/{pod}/{container}", self._exec)
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
+        app.router.add_route("*", "/portForward/{namespace}/{pod}", self._forward)
         server = ThreadedServer(app, plane.serving.server_context())
         plane.cleanup.callback(server.stop)
         node = objects.node(node_name, unschedulable=True)
@@ -65,6 +66,10 @@ class Kubelet:
     def host_karpenter(self, child, name="karpenter-0", *, namespace="karpenter", **options):
         labels = {"app.kubernetes.io/name": "karpenter"}
         return self.host(child, name, namespace=namespace, labels=labels, **options)
+
+    def host_kai(self, child, name="kai-scheduler-default-0", *, shard="default", **options):
+        labels = {"app": f"kai-scheduler-{shard}"}
+        return self.host(child, name, namespace="kai-scheduler", labels=labels, **options)
 
     def elect(self, pod, lease_name):
         """Gives the pod the Lease, under its host name: the node's, for a pod on the host's network."""
@@ -113,6 +118,23 @@ class Kubelet:
         if errors := await process.stderr.read():
             await socket.send_bytes(_STDERR + errors)
         return True
+
+    async def _forward(self, request):
+        """Only the port of the child that the pod stands for is reached."""
+        port = int(request.query["port"])
+        if port != self._child_for(request).port:
+            raise web.HTTPBadRequest(text="the pod does not listen there")
+        socket = web.WebSocketResponse(protocols=["v4.channel.k8s.io"])
+        await socket.prepare(request)
+        for channel in (b"\x00", b"\x01"):
+            await socket.send_bytes(channel + port.to_bytes(2, "little"))
+        reader, writer = await asyncio.open_connection(LOOPBACK, port)
+        with contextlib.closing(writer):
+            writer.write((await socket.receive_bytes())[1:])
+            while chunk := await reader.read(_CHUNK):
+                await socket.send_bytes(b"\x00" + chunk)
+        await socket.close()
+        return socket
 
     async def _logs(self, request):
         child = self._child_for(request)

@@ -9,8 +9,8 @@ from tests.live.observer import until
 WAITING = "schedrift_unschedulable_pods"
 OLDEST = "schedrift_unschedulable_oldest_timestamp_seconds"
 REASONS = """no_nodes cordoned taint node_affinity node_features host_port resources volume
-             topology_spread pod_affinity pod_anti_affinity devices gang queue quota preempting
-             scheduler_error starved unknown"""
+             topology_spread pod_affinity pod_anti_affinity devices gang queue quota admission_check
+             preempting binding scheduler_error starved unknown"""
 
 
 def test_every_reason_is_0_before_the_first_pod_waits_and_after_the_last(plane, api, serve):

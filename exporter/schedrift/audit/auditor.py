@@ -193,6 +193,10 @@ class Auditor:
             ):
                 self._kinds_by_name[name] = checks.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
+        for name in checks.work.with_jobs - {
+            name for each in self._schedulers for name in each.scope.scheduler_names
+        }:
+            checked[name] |= {Kind.JOB_STARVED}
         for cache in self._audited:
             checked[cache.scheduler.name] |= cache.kinds
         for system, (_, confirmer) in self._systems.items():

@@ -161,7 +161,7 @@ class CacheAuditor:
         )
         if self._view.is_saved:
             require_comparable(cluster, report)
-        has_work = any(scheduler.scope.selects(node.labels) for node in cluster.nodes.values())
+        has_work = any(scheduler.scope.holds(node.labels) for node in cluster.nodes.values())
         if report.is_empty and has_work and not scheduler.scope.shares_by_hash:
             raise Problem(
                 f"the report of {scheduler.name} is empty: it is a standby, or has only just started"

@@ -127,11 +127,13 @@ class ClusterChecks:
 
     def conclude(self, confirmed: Sequence[Finding]) -> Audit:
         """A pod or a job that could start counts as waiting only once it is confirmed as starved."""
-        confirmed = without_explained_totals(confirmed)
+        # A report may say more of what the cluster alone shows, and its findings come later.
+        confirmed = without_explained_totals([*{each.id: each for each in confirmed}.values()])
         work, starved = self.work, Starving.of(confirmed, self.work.jobs.values())
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
         confirmed_starved = [each for each in work.starved_pods if each.pod.key in starved.pods]
-        findings = with_blocks(drift, confirmed_starved, starved.pods, self._snapshot, self._schedulers)
+        starving = starved.pods | starved.jobs
+        findings = with_blocks(drift, confirmed_starved, starving, self._snapshot, self._schedulers)
         findings = [releases.doubted(each, self._snapshot.cluster) for each in findings]
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
         waiting = [

@@ -14,6 +14,8 @@ from schedrift.model import Cluster, codec
 def to_fields(cluster: Cluster, registry: Registry) -> dict[str, Any]:
     fields = {field.name: getattr(cluster, field.name) for field in dataclasses.fields(cluster)}
     del fields["custom_objects"]
+    # A replay takes what was confirmed on trust, and so needs no account of what was still changing.
+    fields["history"] = dataclasses.replace(cluster.history, earlier_states={})
     for resource in registry.decoder.custom:
         if (objects := resource.objects(cluster)) is not None:
             *parents, name = _place(resource)

@@ -24,7 +24,7 @@ def with_blocks(
     snapshot: Snapshot,
     schedulers: SchedulersByName,
 ) -> list[Finding]:
-    """`starving` has the keys of the starved pods, and of the pods of starved jobs."""
+    """`starving` has the keys of the starved pods and jobs, and of those jobs' pods."""
     by_node: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     unqueued: dict[str, list[Finding]] = defaultdict(list)
     drifted: dict[str, NodeSet] = defaultdict(int)
@@ -61,7 +61,11 @@ def with_blocks(
 
 
 def _blocking(finding: Finding, pods: set[str]) -> Finding:
-    return replace(finding, level=Level.ERROR, blocks=tuple(sorted(pods))) if pods else finding
+    return (
+        replace(finding, level=Level.ERROR, blocks=tuple(sorted({*pods, *finding.blocks})))
+        if pods
+        else finding
+    )
 
 
 def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) -> list[Finding]:

@@ -17,7 +17,7 @@ from schedrift.model import Pod, Reason, Waiting, WaitingJob
 
 OUTSIDE_SCOPE = "outside_scope"
 _CLOSEST = 3
-_OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA)
+_OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA, Reason.ADMISSION_CHECK)
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,18 @@ class Explanation:
         return self._schedulers.provisioning(self.pod) if self.reason else None
 
     @property
+    def gate_hold(self) -> Hold | None:
+        """Why a system that admits jobs keeps its gate on the pod."""
+        if not self.pod.spec.gates:
+            return None
+        if self.job:
+            return Hold(self.job.reason, self.job.message)
+        cluster = self._snapshot.cluster
+        return next(
+            filter(None, (each.traits.explain_gate(self.pod, cluster) for each in self._schedulers.all)), None
+        )
+
+    @property
     def other_hold(self) -> Hold | None:
         """What would hold a pod that fits nowhere even if it fitted, where no waiting job tells that."""
         hold = self._policy.hold(self.pod) if self.reason and not self.job else None
@@ -94,7 +106,9 @@ class Explanation:
 
     def smallest_change(self) -> list[str]:
         """All of these together get the pod bound. The list is empty if we know of none that would."""
-        if self.job and (self.job.starts_if_ended or not _waits_only_for_a_node(self.job)):
+        if self.job and (
+            self.pod.spec.gates or self.job.starts_if_ended or not _waits_only_for_a_node(self.job)
+        ):
             return self.job.smallest_change
         if not self.reason or self.other_hold:
             return []
@@ -128,6 +142,6 @@ def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False
     for pod in pods:
         if (policy := by_name.wait_policy(pod.spec.scheduler)) not in policies:
             policies[policy] = policy(snapshot, by_name)
+        pod = policies[policy].as_scheduled(pod)
         verdict, waiting = by_name.verdict(pod, snapshot, thorough=True), work.pods.get(pod.key)
-        job = work.jobs.get(pod.group_key) if pod.spec.group else None
-        yield Explanation(pod, waiting, job, verdict, by_name, snapshot, policies[policy])
+        yield Explanation(pod, waiting, work.job_of(pod), verdict, by_name, snapshot, policies[policy])

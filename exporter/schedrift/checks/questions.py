@@ -6,7 +6,7 @@ from typing import NamedTuple
 from schedrift.checks.explain import Explanation, explain
 from schedrift.checks.jobs.answers import Depth
 from schedrift.checks.schedulers import Scheduler
-from schedrift.checks.subjects import Subjects, Wanted, subjects
+from schedrift.checks.subjects import Wanted, subjects
 from schedrift.checks.waiting_work import WaitingWork, look_at
 from schedrift.model import Cluster, Pod, WaitingJob
 
@@ -39,14 +39,9 @@ def ask(
 
 def ask_about(wanted: Wanted, work: WaitingWork, *, is_budgeted: bool = True) -> Reply:
     """A named job, or the job of a named pod, gets a search of its own if it has no set yet."""
-    found = _subjects(wanted, work)
-    keys = [*(each.job for each in found.jobs), *(pod.group_key for pod in found.pods if pod.spec.group)]
-    job = work.jobs.get(keys[0]) if wanted.name and keys else None
+    found = subjects(wanted, work)
+    job = next(filter(None, (*found.jobs, *map(work.job_of, found.pods))), None) if wanted.name else None
     if job and job.blockers and job.can_ever_start is not False and not job.starts_if_ended:
         work = look_at(work.cluster, work.schedulers, _FOR_ONE, only=job.job)
-        found = _subjects(wanted, work)
+        found = subjects(wanted, work)
     return Reply(wanted, *found, work, is_budgeted)
-
-
-def _subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
-    return subjects(wanted, work.cluster, work.jobs if work.with_jobs else None)

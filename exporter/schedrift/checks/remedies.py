@@ -18,5 +18,8 @@ def fence_or_restart(restart: str) -> str:
 
 
 def delete(pod: Pod, *flags: str) -> str:
-    warning = f" (it is a member of the gang {pod.group_key}, whose whole job may then fail or restart)"
-    return kubectl("delete", "pod", "-n", pod.namespace, pod.name, *flags) + warning * bool(pod.spec.group)
+    gang = pod.spec.group or pod.spec.own_group
+    warning = (
+        f" (it is a member of the gang {pod.namespace}/{gang}, whose whole job may then fail or restart)"
+    )
+    return kubectl("delete", "pod", "-n", pod.namespace, pod.name, *flags) + warning * bool(gang)

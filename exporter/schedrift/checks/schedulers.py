@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from schedrift.checks.remedies import heal_or_restart
-from schedrift.checks.wait_policy import WaitPolicy
+from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.fit import NodeSet, OwnFilters, Snapshot, Verdict, run_filters, union
 from schedrift.model import CacheReport, Cluster, FairShares, Finding, Pod, Scope
 from schedrift.model.words import kubectl
@@ -54,6 +54,10 @@ class SchedulerTraits:
     has_other_builds: bool = False
     # The system may keep such a pod assumed on a node until the rest of its gang has nodes too.
     awaits_gang: Callable[[Pod], bool] = lambda _: False
+    # The system has sent this unbound pod to a node, and rightly books it there.
+    is_being_bound: Callable[[Pod, Cluster], bool] = lambda *_: False
+    # This says why the system keeps its gate on a pod that belongs to none of its jobs.
+    explain_gate: Callable[[Pod, Cluster], Hold | None] = lambda *_: None
     job_policy: "MakeJobPolicy | None" = None
     # An autoscaler has this.
     provisioner: Callable[[Cluster], Provisioner] | None = None
@@ -81,6 +85,11 @@ class Scheduler:
     # The scheduler last started, or took the lead, no earlier than this time of the API server's clock.
     started: float = 0
     shares: FairShares | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What its waiting work is listed under. A system that binds no pod has no `schedulerName`."""
+        return self.scope.scheduler_names or (self.name,)
 
     @property
     def restart(self) -> str:
@@ -112,7 +121,7 @@ class SchedulersByName:
         return self._serving.get(name, [])
 
     def restart(self, name: str) -> str:
-        return " ".join(each.restart for each in self.serving(name)) or f"Restart {name}."
+        return " ".join(each.restart for each in self.all if name in each.names) or f"Restart {name}."
 
     def wait_policy(self, name: str) -> type[WaitPolicy]:
         likely = self.serving(name) or (each for each in self.all if each.traits.has_other_builds)

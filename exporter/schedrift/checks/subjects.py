@@ -1,10 +1,12 @@
 """Which pods or jobs a question is about."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schedrift.model import Cluster, Pod, Problem, WaitingJob
 from schedrift.model.words import some
+
+if TYPE_CHECKING:
+    from schedrift.checks.waiting_work import WaitingWork
 
 
 class Wanted(NamedTuple):
@@ -24,23 +26,23 @@ class Subjects(NamedTuple):
     jobs: list[WaitingJob]
 
 
-def subjects(wanted: Wanted, cluster: Cluster, jobs: Mapping[str, WaitingJob] | None) -> Subjects:
-    """A name means a pod if there is one, and else a job. `jobs` is None if no system has any."""
-    named = [each for each in (jobs or {}).values() if _is_wanted(each, wanted)]
+def subjects(wanted: Wanted, work: "WaitingWork") -> Subjects:
+    """A name means a pod if there is one, and else a job."""
+    cluster, named = work.cluster, [each for each in work.jobs.values() if _is_wanted(each, wanted)]
     if not wanted.name:
         pods = (pod for pod in cluster.pending if wanted.namespace in (None, pod.namespace))
         return Subjects([] if wanted.is_job else sorted(pods, key=lambda pod: pod.key), named)
     pod = None if wanted.is_job and named else _pod(wanted, cluster)
     if pod and not wanted.is_job:
         return Subjects([_pending(pod)], [])
-    if pod and jobs and pod.spec.group and pod.group_key in jobs:
-        return Subjects([], [jobs[pod.group_key]])
+    if pod and (job := work.job_of(pod)):
+        return Subjects([], [job])
     place = f" in the namespace {wanted.namespace}" if wanted.namespace else ""
     if wanted.is_job and not named:
         raise Problem(f"no job {wanted.name} waits{place}")
     if not named:
         raise Problem(
-            f"there is no pod {wanted.name}{place}{'' if jobs is None else ', and no such job waits'}"
+            f"there is no pod {wanted.name}{place}{', and no such job waits' * bool(work.with_jobs)}"
         )
     if len({each.namespace for each in named}) > 1:
         raise Problem(f"{wanted.name} could be {some([each.job for each in named])}: give its namespace")

@@ -29,6 +29,10 @@ class WaitPolicy:
     def __init__(self, snapshot: Snapshot, schedulers: "SchedulersByName") -> None:
         self.snapshot, self.schedulers = snapshot, schedulers
 
+    def as_scheduled(self, pod: Pod) -> Pod:
+        """The pod with what its scheduler's filters need to know of other objects, such as its gang."""
+        return pod
+
     def gang(self, pod: Pod) -> str | None:
         """Pods with the same answer are tried together. None means that the pod is tried alone."""
         return None
@@ -39,6 +43,10 @@ class WaitPolicy:
     def explain_gang(self, gang: Sequence[Pod], fits_nowhere: Callable[[Pod], bool]) -> Mapping[str, Hold]:
         """Reasons, by pod, that take the place of those that the fit rules give."""
         return {}
+
+    def binding(self, pod: Pod) -> Hold | None:
+        """What a pod still waits for that its scheduler has already sent to a node."""
+        return None
 
     def awaits_nominated_node(self, pod: Pod) -> bool:
         """Whether the pod waits for its nominated node even if another falls free."""

@@ -15,7 +15,7 @@ from schedrift.checks.jobs.steps import Steps
 from schedrift.checks.pending.simulation import Starved
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.fit import Snapshot
-from schedrift.model import Cluster, Finding, FrozenMap, QueueUsage, Reason, Waiting, WaitingJob
+from schedrift.model import Cluster, Finding, FrozenMap, Pod, QueueUsage, Reason, Waiting, WaitingJob
 from schedrift.model.resources import Resources
 
 _FEW_JOBS, _TOO_MANY_TO_SEARCH = 100, 500
@@ -38,6 +38,11 @@ class WaitingWork:
     with_jobs: set[str] = field(default_factory=set)
     # The rules between pods in these namespaces took too long.
     too_costly: frozenset[str] = frozenset()
+    # This has the waiting job of each pod that has one, gated pods too.
+    job_keys: dict[str, str] = field(default_factory=dict)
+
+    def job_of(self, pod: Pod) -> WaitingJob | None:
+        return self.jobs.get(self.job_keys.get(pod.key) or (pod.group_key if pod.spec.group else ""))
 
 
 def check_waiting(
@@ -55,7 +60,7 @@ def check_waiting(
         jobs = answers.of_all(depth or _depth_of_an_audit(len(policy.jobs)), only)
         work.jobs |= {each.job: each for each in sorted(jobs, key=lambda each: each.job)}
         work.queues += policy.queues()
-        work.differences += starvation.starvations(answers.starved, policy, cluster, schedulers)
+        work.differences += starvation.starvations(answers.starved, policy, schedulers)
         work.with_jobs |= names
         _tell_the_pods(work, policy)
         samples += (each.sample for job in policy.jobs if not job.pods for each in job.gang.members)
@@ -84,12 +89,16 @@ def _policies(placer: Placer, schedulers: SchedulersByName) -> Iterator[tuple[Jo
     for make in dict.fromkeys(each.traits.job_policy for each in schedulers.all):
         instances = [each for each in schedulers.all if each.traits.job_policy is make]
         if make and (policy := make(placer, instances)):
-            yield policy, {name for each in instances for name in each.scope.scheduler_names}
+            yield policy, {name for each in instances for name in each.names}
 
 
 def _tell_the_pods(work: WaitingWork, policy: JobPolicy) -> None:
     """A pod that fits, but whose job is not admitted, waits for what its job waits for."""
     job_of = {key: job for job in policy.jobs for key in job.pods}
+    for key, each in job_of.items():
+        # A job that is not yet admitted comes first, since no scheduler tries its pods before then.
+        if key not in work.job_keys or not each.is_admitted:
+            work.job_keys[key] = each.key
     for key, pod in work.pods.items():
         if job := job_of.get(key):
             record = work.jobs[job.key]

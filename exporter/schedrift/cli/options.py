@@ -24,6 +24,7 @@ _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
 _CLUSTER, _REMOTE, _SCHEDULERS, _TIMING, _WEB = map(
     Group.create_ordered, ("Cluster", "A running exporter", "Schedulers", "Timing", "Server")
 )
+_FIRST_SYSTEMS = ("volcano", "kube-scheduler", "karpenter")
 _FILES_HELP = "What `kubectl get -o json` or `-o yaml` saved, in place of a live cluster. Repeatable."
 _TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
 
@@ -107,11 +108,14 @@ def scheduler_flags(registry: Registry) -> type[SchedulerFlags]:
     fields: list[tuple[str, Any, Any]] = []
     for system, integration in registry.schedulers.items():
         source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
-        fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
+        # A new flag must not move the released fields, which can be given by position.
+        is_later = system not in _FIRST_SYSTEMS
+        fields.append(
+            (_field_name(system, "source"), Annotated[str, source], field(default="auto", kw_only=is_later))
+        )
         for each in integration.flags:
             parameter = flag(f"{system}.{each.name}", each.help, _SCHEDULERS)
-            # A new flag must not move the released fields, which can be given by position.
-            default = field(default=each.default, kw_only=each not in COMMON_FLAGS)
+            default = field(default=each.default, kw_only=is_later or each not in COMMON_FLAGS)
             fields.append((_field_name(system, each.name), Annotated[each.type, parameter], default))
     token = flag("relay.token-file", "A file with the token to show to relays.", _SCHEDULERS)
     config = flag("config", "A YAML file that names several instances.", _SCHEDULERS)
@@ -134,6 +138,7 @@ def _source_help(integration: SchedulerIntegration) -> str:
     dumps, ways = integration.dumps, ["auto (the default)", "off", "a file", "a URL"]
     ways += ["exec[:NAMESPACE/POD]"] if dumps and dumps.supports_exec else []
     ways += ["process:PID|NAME"] if dumps else []
+    ways += ["portforward[:NAMESPACE/POD]"] if integration.snapshots else []
     return f"Where to read its cache: {', '.join(ways[:-1])} or {ways[-1]}."
 
 

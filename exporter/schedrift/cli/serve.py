@@ -116,11 +116,12 @@ def relay(
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
 ) -> None:
-    """Hold the right to signal one scheduler, and serve its stripped report to exporters."""
+    """Hold the right to read one scheduler's whole cache, and serve a stripped report to exporters."""
     named = [each for each in schedulers.instances() if each.way not in (Way.AUTO, Way.OFF)]
-    if len(named) != 1 or named[0].way not in (Way.EXEC, Way.PROCESS):
+    if len(named) != 1 or not (named[0].goes_through_kubelet or named[0].way is Way.PROCESS):
         raise Problem(
-            "a relay needs one source that signals its scheduler: --SYSTEM exec or --SYSTEM process:..."
+            "a relay needs one source that signals its scheduler or forwards its port: "
+            "--SYSTEM exec, --SYSTEM process:... or --SYSTEM portforward"
         )
     if not server.token_file:
         raise Problem("a relay needs --web.token-file")
@@ -132,7 +133,7 @@ def relay(
             api = None
             # A sidecar, or a relay that reads a log file, may have no account at all.
             with contextlib.suppress(
-                *([] if config.way is Way.EXEC or cluster != options.Kubeconfig() else [Problem])
+                *([] if config.goes_through_kubelet or cluster != options.Kubeconfig() else [Problem])
             ):
                 api = await stack.enter_async_context(
                     Api.connect(Credentials(cluster.kubeconfig, cluster.context))

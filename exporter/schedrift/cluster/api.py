@@ -129,8 +129,10 @@ class Api:
 
     async def delete(self, path: str, uid: str) -> Any:
         """Deletes the object with this UID at once, and no later one. Returns None if it is gone."""
+        # By default a Job would stay until the garbage collector had orphaned its pods.
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}, "propagationPolicy": "Background"}
         try:
-            return await self.write("delete", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})
+            return await self.write("delete", path, options)
         except Refused as refused:
             if refused.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise
@@ -144,6 +146,7 @@ class Api:
         *,
         body: object = None,
         silence: float | None = _SILENCE_SECONDS,
+        accept: str = "*/*",
         **query: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=silence)
@@ -152,6 +155,7 @@ class Api:
             identity = await self._current(stale)
             with reaching(self._name):
                 options = _options(identity)
+                options["headers"]["Accept"] = accept
                 if verb == "patch":
                     options["headers"]["Content-Type"] = "application/merge-patch+json"
                 request = self._session.request(
@@ -184,7 +188,7 @@ class Api:
     async def channels(
         self, path: str, query: Sequence[tuple[str, str]]
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        identity = await self._current()
+        identity, verb = await self._current(), path.rpartition("/")[2]
         with reaching(self._name):
             try:
                 socket = await self._session.ws_connect(
@@ -194,11 +198,11 @@ class Api:
                     **_options(identity),
                 )
             except aiohttp.WSServerHandshakeError as error:
-                self.requests["exec", str(error.status)] += 1
+                self.requests[verb, str(error.status)] += 1
                 raise Refused(
                     error.status, f"the API server refused {path} with status {error.status}"
                 ) from None
-            self.requests["exec", "101"] += 1
+            self.requests[verb, "101"] += 1
             async with socket:
                 yield socket
 

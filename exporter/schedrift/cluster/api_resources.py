@@ -1,11 +1,11 @@
 """The kinds of object that schedrift reads, each known by its API group and kind."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from schedrift.cluster.decode import device_claims, devices, namespace, storage
+from schedrift.cluster.decode import device_claims, devices, namespace, priority_class, storage
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.cluster.store import Store
 from schedrift.model import Cluster, Fact, GroupKind, Subject, kinds
@@ -44,6 +44,12 @@ class ApiResource:
     def root(self) -> str:
         return f"/apis/{self.group}/{self.versions[0]}" if self.group else "/api/v1"
 
+    def accept(self, kind: str = "") -> str:
+        """The Accept header for objects or, with `List`, for a list."""
+        if isinstance(self, CustomResource) and self.is_metadata_only:
+            return f"application/json;as=PartialObjectMetadata{kind};g=meta.k8s.io;v=v1"
+        return "*/*"
+
     def path(self, key: str = "") -> str:
         """The path of one object or, with no key, of them all."""
         namespace, _, name = key.rpartition("/")
@@ -57,10 +63,21 @@ class CustomResource(ApiResource, Generic[T]):
     wire: type[WireObject[T]] = field(kw_only=True)
     # Captures store the objects at this path, or else under `Kind.group`. A released path never changes.
     stored_at: str = ""
-    # The resource is watched only in a cluster that serves this API group.
-    read_with: str = ""
+    # The resource is watched only in a cluster that serves one of these API groups, if any are given.
+    read_with: tuple[str, ...] = ()
     # Given a new and an old value, this says whether the update only put the same content in another order.
     only_reorders: Callable[[T, T], bool] | None = None
+    # The API server is asked for the metadata alone.
+    is_metadata_only: bool = False
+    # This limit on what is kept of one object takes the place of the usual one.
+    most_bytes: int | None = None
+    # This says what an object counts as in some total. `History.earlier_states` then has its changes.
+    state: Callable[[T], Hashable] | None = None
+    # `heal` may create an object with this spec to take the place of a ghost. It must be of no effect.
+    stand_in_spec: Mapping[str, Any] | None = None
+
+    def only_beside(self, *groups: str) -> Self:
+        return replace(self, read_with=(*self.read_with, *groups))
 
     def objects(self, cluster: Cluster) -> Mapping[str, T] | None:
         """None means that they could not be read."""
@@ -77,6 +94,9 @@ class CustomResource(ApiResource, Generic[T]):
 NODES = ApiResource("", "Node", "nodes")
 PODS = ApiResource("", "Pod", "pods")
 LEASES = ApiResource("coordination.k8s.io", "Lease", "leases")
+PRIORITY_CLASSES = CustomResource(
+    "scheduling.k8s.io", "PriorityClass", "priorityclasses", wire=priority_class.PriorityClassObject
+)
 
 _STORAGE = "storage.k8s.io"
 # Each has the field of `Cluster` that holds it, and its wire type.

@@ -70,7 +70,8 @@ class Decoder:
         if resource == PODS:
             return decoded  # A pod's parts are bounded as they are decoded, once for all its replicas.
         most_bytes = NAMESPACED_BYTES if "/" in decoded.key else CLUSTER_WIDE_BYTES
-        return decoded._replace(value=within_limits(decoded.value, most_bytes))
+        stated = resource.most_bytes if isinstance(resource, CustomResource) else None
+        return decoded._replace(value=within_limits(decoded.value, stated or most_bytes))
 
 
 def _decode(wire: type[WireObject[Any]], raw: bytes) -> Decoded:

@@ -17,6 +17,7 @@ from schedrift.cluster.crosscheck import Crosscheck
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.informer import Change, Informer
 from schedrift.cluster.served_versions import at_served_version, is_served, served_groups
+from schedrift.cluster.state_log import StateLog
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Cluster, Fact, Node, Problem
 from schedrift.model.words import some
@@ -38,6 +39,7 @@ class LiveCluster:
         self._client, self._clock = Client(api, decoder, self.stats, clock), clock
         self._change_log = ChangeLog(clock)
         self._grace, self._bind_log = grace, BindLog(clock, grace, self._node_named)
+        self._state_log = StateLog(grace)
         self._informers: dict[ApiResource, Informer] = {}
         self._crosscheck = Crosscheck(self._client, self._informers, self._change_log)
         self._last_copied = clock.monotonic()
@@ -84,6 +86,7 @@ class LiveCluster:
             refused_binds=dict(self._bind_log.refused),
             departures=tuple(self._bind_log.departures),
             recent_from=now and now - self._grace,
+            earlier_states=self._state_log.states(),
         )
         objects = {each: store.copy() for each in self._relied_on if (store := self._informers[each].store)}
         return cluster_of(objects, history=history, now=now, release=self._client.decoder.release)
@@ -108,7 +111,8 @@ class LiveCluster:
         self._api.groups = frozenset(groups)
         for resource in self._client.decoder.resources:
             versions, informer = groups.get(resource.group), self._informers.get(resource)
-            is_needed = not isinstance(resource, CustomResource) or resource.read_with in groups
+            read_with = resource.read_with if isinstance(resource, CustomResource) else ()
+            is_needed = not read_with or not groups.keys().isdisjoint(read_with)
             if not (versions and is_needed) or (informer and not informer.is_unserved):
                 continue
             if served := await at_served_version(self._api, resource, versions):
@@ -175,6 +179,7 @@ class LiveCluster:
             self._bind_log.note_pod(change, self._api.now or 0)
         elif isinstance(resource, CustomResource):
             self._change_log.note_custom_object(resource, change.key)
+            self._state_log.note(resource, change, self._api.now or 0)
             if change.new is None:
                 del self.stats.flapping[resource.plural, change.key]
             elif change.old and resource.only_reorders and resource.only_reorders(change.new, change.old):

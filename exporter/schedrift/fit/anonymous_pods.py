@@ -20,7 +20,7 @@ class AnonymousPods:
         if status.made_claims:
             status = replace(status, made_claims=())
         if (spec := self._specs.get(pod.spec)) is None:
-            spec = replace(pod.spec, group="", task="")
+            spec = replace(pod.spec, group="", task="", own_group="")
             spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)
         return Pod(f"{pod.namespace}/", pod.namespace, "", "", self._snapshot.pods.labels(pod), spec, status)
 

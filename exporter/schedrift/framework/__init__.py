@@ -8,6 +8,8 @@ from schedrift.framework.cache_access import (
     Metrics,
     Probes,
     ShareMetrics,
+    Snapshots,
+    StatusReports,
 )
 from schedrift.framework.integration import (
     DEFAULT_GRACE,

@@ -1,7 +1,7 @@
 """The ways in which a scheduler can show its cache."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from signal import Signals
 from typing import Any, NamedTuple
 
@@ -78,3 +78,19 @@ class Probes(NamedTuple):
     spec: Callable[[Question], dict[str, Any]]
     # This returns None for words that it does not know.
     answer: Callable[[Refusal], Answer | None]
+
+
+class Snapshots(NamedTuple):
+    """A costly report that a scheduler serves to anyone, but only on its pod's own loopback address."""
+
+    path: str
+    # This takes the leader's pod.
+    port: Callable[[Pod], int]
+
+
+class StatusReports(NamedTuple):
+    """The scheduler writes its totals to the API server, which also passes on questions about them."""
+
+    group: str
+    # Given the cluster and the API groups that it serves, this returns the paths that are worth asking now.
+    paths: Callable[[Cluster, Set[str]], Sequence[str]]

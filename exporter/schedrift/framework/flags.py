@@ -40,3 +40,4 @@ URL_FLAGS = (
 COMMON_FLAGS = (NODE_SELECTOR, SCHEDULER_NAME, NAMESPACE, DUMP, DUMP_DIR, LOG, *URL_FLAGS)
 METRICS = Flag("metrics", "Where to read its queues' fair shares: auto (the default), off, a URL or a file.")
 PROBE = Flag("probe", "Ask the scheduler with short-lived pods in this namespace. They can never be bound.")
+POD_SELECTOR = Flag("pod-selector", "The labels of this instance's pods, as for `kubectl -l`.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from schedrift.checks.schedulers import Scheduler, SchedulerTraits
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics
+from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics, Snapshots, StatusReports
 from schedrift.framework.flags import Flag
 from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
 from schedrift.text.sniff import Signatures
@@ -61,6 +61,8 @@ class SchedulerIntegration(Integration):
     signatures: Signatures = field(default_factory=dict)
     metrics: Metrics | None = None
     dumps: Dumps | None = None
+    snapshots: Snapshots | None = None
+    status_reports: StatusReports | None = None
     probes: Probes | None = None
     shares: ShareMetrics | None = None
     # The `queue` of its jobs names an object of this resource.

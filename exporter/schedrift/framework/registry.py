@@ -1,10 +1,11 @@
 from collections.abc import Sequence
+from typing import Any
 
-from schedrift.cluster.api_resources import OPTIONAL_BUILT_IN
+from schedrift.cluster.api_resources import OPTIONAL_BUILT_IN, CustomResource
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decoder import Decoder
 from schedrift.framework.integration import Integration, SchedulerIntegration
-from schedrift.model import RELAY_LABEL, CacheReport, KeptSettings, Problem
+from schedrift.model import RELAY_LABEL, CacheReport, GroupKind, KeptSettings, Problem
 from schedrift.text.sniff import WrongFormat, looks_like
 from schedrift.text.stream import Text
 
@@ -21,12 +22,15 @@ class Registry:
         self.signatures = {
             key: name for each in self.schedulers.values() for key, name in each.signatures.items()
         }
-        relay = Conventions(
-            ((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {' '.join(self.schedulers)}")
-        )
+        sources = " ".join(f"{name} {name}.pod-selector" for name in self.schedulers)
+        relay = Conventions(((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {sources}"))
         self.conventions = Conventions.merged([relay, *(each.conventions for each in integrations)])
-        declared = (resource for each in integrations for resource in each.resources)
-        self.decoder = Decoder([*OPTIONAL_BUILT_IN, *declared], self.conventions)
+        declared: dict[GroupKind, CustomResource[Any]] = {}
+        for resource in (resource for each in integrations for resource in each.resources):
+            # Several systems may need one of Kubernetes' own kinds.
+            earlier = declared.get(resource.group_kind)
+            declared[resource.group_kind] = earlier.only_beside(*resource.read_with) if earlier else resource
+        self.decoder = Decoder([*OPTIONAL_BUILT_IN, *declared.values()], self.conventions)
 
     def scheduler(self, name: str) -> SchedulerIntegration:
         if name not in self.schedulers:

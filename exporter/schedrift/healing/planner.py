@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from typing import Any
 
 from schedrift.audit.result import Audit, Leftover, SchedulerScope
-from schedrift.cluster.api_resources import NODES, PODS
+from schedrift.cluster.api_resources import NODES, PODS, CustomResource
 from schedrift.framework import Registry, SchedulerIntegration
 from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
 from schedrift.healing.fence import Fence, FinishFence
@@ -74,7 +75,8 @@ class Planner:
     def _schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
         """A finding about a bind or a job has a `schedulerName`, to which several instances may answer."""
         if finding.kind in (*_ABOUT_A_BIND, Kind.JOB_STARVED):
-            return [each for each in self._audit.schedulers if finding.scheduler in each.scheduler_names]
+            schedulers = self._audit.schedulers
+            return [each for each in schedulers if finding.scheduler in (each.scheduler_names or [each.name])]
         return [each for each in self._audit.schedulers if each.name == finding.scheduler]
 
     async def _removal(self, leftover: Leftover) -> Write:
@@ -140,10 +142,12 @@ class Planner:
     def _system_of(self, finding: Finding) -> SchedulerIntegration | None:
         return next((self._systems[each.name] for each in self._schedulers_of(finding)), None)
 
-    async def _for_custom_object(self, finding: Finding) -> Write:
+    def _resource_of(self, kind: str, finding: Finding) -> CustomResource[Any] | None:
         system = self._system_of(finding)
-        resources = system.resources if system else ()
-        if not (resource := next((each for each in resources if each.kind == finding.object_kind), None)):
+        return next((each for each in system.resources if each.kind == kind), None) if system else None
+
+    async def _for_custom_object(self, finding: Finding) -> Write:
+        if not (resource := self._resource_of(finding.object_kind, finding)):
             raise NoWrite("it names no object")
         if (found := await self._objects.find(resource, finding.object)) is None:
             raise NoWrite(f"the {resource.kind} was deleted after the audit")
@@ -160,7 +164,19 @@ class Planner:
                 is_worthwhile = is_safe and key in candidates.bound
             with suppress(NoWrite):
                 writes += [await self._for_pod_named(key, found, finding)] if is_worthwhile else []
+        for kind, key in candidates.objects:
+            writes += await self._for_candidate_object(kind, key, finding)
         return writes
+
+    async def _for_candidate_object(self, kind: str, key: str, finding: Finding) -> list[Write]:
+        if kind == PODS.kind:
+            is_gone = await self._objects.find(PODS, key) is None
+            return [await self._for_pod_named(key, None, finding)] if is_gone else []
+        if (resource := self._resource_of(kind, finding)) is None:
+            return []
+        if found := await self._objects.find(resource, key):
+            return [Touch(resource, key, found)]
+        return [StandIn(resource, key, {})] if resource.stand_in_spec else []
 
 
 def _has_unique_name(pod: Found) -> bool:

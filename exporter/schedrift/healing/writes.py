@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import Any, ClassVar, Protocol
 
 from schedrift.cluster.api import Api, Refused
-from schedrift.cluster.api_resources import NODES, PODS, ApiResource
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource
 from schedrift.cluster.inert_pod import inert_pod
 from schedrift.healing.objects import Found
 from schedrift.model.marks import STAND_IN_LABEL, STAND_IN_SCHEDULER, TOUCH_ANNOTATION
@@ -88,11 +88,15 @@ class StandIn:
             "labels": self.labels | {STAND_IN_LABEL: "true"},
             "ownerReferences": [owner],
         }
-        manifest = (
-            inert_pod(metadata, STAND_IN_SCHEDULER) if self.resource == PODS else _roomless_node(metadata)
-        )
-        created = await api.write("create", path.rpartition("/")[0], manifest)
+        created = await api.write("create", path.rpartition("/")[0], self._manifest(metadata))
         await api.delete(path, created["metadata"]["uid"])
+
+    def _manifest(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        resource = self.resource
+        if not isinstance(resource, CustomResource):
+            return inert_pod(metadata, STAND_IN_SCHEDULER) if resource == PODS else _roomless_node(metadata)
+        of_kind = {"apiVersion": f"{resource.group}/{resource.versions[0]}", "kind": resource.kind}
+        return of_kind | {"metadata": metadata, "spec": resource.stand_in_spec}
 
 
 @dataclass

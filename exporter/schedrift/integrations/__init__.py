@@ -1,8 +1,10 @@
 """One folder for each system that schedrift audits. No module below this layer names one."""
 
 from schedrift.integrations.fluid import FLUID
+from schedrift.integrations.kai import KAI
 from schedrift.integrations.karpenter import KARPENTER
 from schedrift.integrations.kube_scheduler import KUBE_SCHEDULER
+from schedrift.integrations.kueue import KUEUE
 from schedrift.integrations.volcano import VOLCANO
 
-INTEGRATIONS = (VOLCANO, KUBE_SCHEDULER, KARPENTER, FLUID)
+INTEGRATIONS = (VOLCANO, KUBE_SCHEDULER, KARPENTER, FLUID, KUEUE, KAI)

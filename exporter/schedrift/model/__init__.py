@@ -15,7 +15,7 @@ from schedrift.model.finding import (
     Subject,
     kinds_of,
 )
-from schedrift.model.history import Departure, History, RefusedBind
+from schedrift.model.history import Departure, EarlierState, History, RefusedBind
 from schedrift.model.job import Blocker, FairShares, Owner, QueueUsage, WaitingJob
 from schedrift.model.kinds import GroupKind
 from schedrift.model.labels import PodLabels
@@ -41,7 +41,7 @@ from schedrift.model.pod import (
 from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem
 from schedrift.model.release import Release
-from schedrift.model.report import Aspect, CachedNode, CachedPod, CacheReport, PackedPods, Via
+from schedrift.model.report import Aspect, CachedJob, CachedNode, CachedPod, CacheReport, PackedPods, Via
 from schedrift.model.scope import Scope
 from schedrift.model.selectors import NodeTerm, Requirement, Selector
 from schedrift.model.storage import ZONE_LABELS, PersistentVolume, PersistentVolumeClaim, StorageClass

@@ -144,6 +144,14 @@ class Cluster:
         return {pods[0].group_key: pods for pods in by_group.values()}
 
     @cached_property
+    def pods_by_own_group(self) -> Mapping[str, list[Pod]]:
+        by_group = defaultdict(list)
+        for pod in self.pods.values():
+            if pod.spec.own_group:
+                by_group[pod.own_group_key].append(pod)
+        return dict(by_group)
+
+    @cached_property
     def terminating(self) -> list[Pod]:
         """The pods that are being deleted, and still use room on a node that exists."""
         pods = (pod for pod in self.pods.values() if pod.status.terminating)

@@ -61,6 +61,7 @@ class Kind(StrEnum):
     CACHE_UNSYNCED = "cache_unsynced", Check.CACHE, Aspect.SYNCED
     GAUGE_STALE = "gauge_stale", Check.CACHE, Aspect.UNSCHEDULABLE_GAUGE
     QUOTA_USAGE = "quota_usage", Check.CACHE, Aspect.QUOTAS
+    QUOTA_ORPHAN = "quota_orphan", Check.CACHE, Aspect.QUOTAS
 
     NODE_AFFINITY = "node_affinity", Check.PLACEMENT
     TAINT = "taint", Check.PLACEMENT
@@ -136,6 +137,8 @@ class Candidates(Value, frozen=True):
 
     departed: tuple[str, ...] = ()
     bound: tuple[str, ...] = ()
+    # Each pair is the kind and the key of another such object. They are mended in this order.
+    objects: tuple[tuple[str, str], ...] = ()
 
 
 class Finding(Value, frozen=True, kw_only=True):
@@ -159,7 +162,7 @@ class Finding(Value, frozen=True, kw_only=True):
     stale_node: CachedNode | None = None
     # Drift of unknown size blocks the starved pods on its node whose refusal has such words.
     blocks_refused_with: tuple[str, ...] = ()
-    # If the drift is on no node, it blocks those of these pods that starve.
+    # If the drift is on no node, it blocks those of these pods and jobs that starve.
     blocks_if_starved: frozenset[str] = frozenset()
     candidates: Candidates | None = None
     accepted: Acceptance | None = None

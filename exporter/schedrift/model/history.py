@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from schedrift.model.resources import Resources
 from schedrift.model.values import Value
@@ -32,6 +32,14 @@ class Departure(Value, frozen=True):
     at: int
 
 
+class EarlierState(NamedTuple):
+    """What a custom object counted as until it changed. None means nothing, as for one that did not exist."""
+
+    key: str
+    state: Any
+    until: int
+
+
 @dataclass(frozen=True)
 class History:
     # These are the resource versions at which we saw pods bound and nodes relabelled.
@@ -42,6 +50,8 @@ class History:
     departures: tuple[Departure, ...] = ()
     # A healthy scheduler may not yet have acted on what happened from this time on.
     recent_from: float | None = None
+    # These are by `Kind.group`, the oldest first. All recent ones are kept, and some older.
+    earlier_states: Mapping[str, tuple[EarlierState, ...]] = field(default_factory=dict)
 
     @cached_property
     def departures_by_node(self) -> Mapping[str, list[Departure]]:

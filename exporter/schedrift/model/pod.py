@@ -15,6 +15,8 @@ DEFAULT_SCHEDULER = "default-scheduler"
 ANY_ADDRESS = "0.0.0.0"
 # A refusal has this reason if an attempt failed, as when a webhook denied the binding.
 SCHEDULER_ERROR = "SchedulerError"
+# Kubernetes' own priority classes start here.
+_SYSTEM_CRITICAL = 2_000_000_000
 
 
 class Unmodelled(StrEnum):
@@ -128,6 +130,8 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     node_features: tuple[str, ...] = ()
     # This names Kubernetes' own PodGroup or, on 1.35, is `WORKLOAD/GROUP/REPLICA`.
     scheduling_group: str = ""
+    # This gang is known only to the pod's own scheduler, and may have the name of another system's.
+    own_group: str = ""
 
     @property
     def selector_keys(self) -> Iterator[str]:
@@ -199,6 +203,15 @@ class Pod(Value, frozen=True):
     @property
     def group_key(self) -> str:
         return f"{self.namespace}/{self.spec.group}"
+
+    @property
+    def own_group_key(self) -> str:
+        return f"{self.namespace}/{self.spec.own_group}"
+
+    @property
+    def may_be_ended(self) -> bool:
+        """Nobody should be told to end a pod that its node or the cluster needs."""
+        return not (self.spec.per_node or self.component or self.spec.priority >= _SYSTEM_CRITICAL)
 
     @property
     def command(self) -> Command:

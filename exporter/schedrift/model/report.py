@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from schedrift.model.launch import Command
 from schedrift.model.node import Taint
 from schedrift.model.resources import Resources
 from schedrift.model.values import Labels, Value
@@ -26,7 +27,7 @@ class Aspect(StrEnum):
     COUNTS = "counts"
     UNSCHEDULABLE_GAUGE = "unschedulable_gauge"
     SYNCED = "synced"
-    # No report shows this. A scheduler writes it in the status of its queues.
+    # A scheduler writes this in the status of its queues. A report may add the names of their jobs.
     QUOTAS = "quotas"
 
 
@@ -36,6 +37,7 @@ class Via(StrEnum):
     LOG = "log"
     JSON = "json"
     PROBE = "probe"
+    STATUS = "status"
 
 
 class CachedPod(Value, frozen=True, array_like=True):
@@ -82,6 +84,16 @@ class CachedNode(Value, frozen=True):
     nominated: tuple[CachedPod, ...] = ()
     # Text from a pod hides which pods the node holds, so `pods` is empty. Its total can still be compared.
     hides_pods: bool = False
+    # A system that only admits jobs keeps the room that other pods leave, and what its jobs have of it.
+    left_by_others: Resources | None = None
+    held_by_jobs: Resources | None = None
+
+
+class CachedJob(Value, frozen=True):
+    key: str
+    # This is a name or, for a queue that belongs to a namespace, namespace/name.
+    queue: str
+    has_quota: bool = False
 
 
 class CacheReport(Value, frozen=True):
@@ -111,7 +123,12 @@ class CacheReport(Value, frozen=True):
     # We cannot tell whether the scheduler holds these nodes, nor which pods of these groups it has queued.
     unsure_nodes: frozenset[str] = frozenset()
     unsure_groups: frozenset[str] = frozenset()
+    jobs: tuple[CachedJob, ...] = ()
+    job_counts: Mapping[str, Mapping[str, int]] = msgspec.field(default_factory=dict)  # by queue, then state
+    # These are the scheduler's flags, where its report states them.
+    command: Command | None = None
 
     @property
     def is_empty(self) -> bool:
-        return not (self.nodes or self.queue or any(self.counts.values()))
+        has_objects = self.nodes or self.queue or any(self.counts.values())
+        return not (has_objects or Aspect.QUOTAS in self.aspects)

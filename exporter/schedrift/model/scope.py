@@ -1,5 +1,6 @@
 from collections.abc import Mapping
 
+from schedrift.model.selectors import Selector
 from schedrift.model.values import Value
 
 
@@ -15,6 +16,12 @@ class Scope(Value, frozen=True):
     sharded: bool = False
     # The scheduler's unschedulable gauge counts pods that do not exist.
     has_virtual_pods: bool = False
+    # The scheduler holds only the nodes that match. Other instances of the same name hold the rest.
+    partition: Selector = Selector()
+
+    def holds(self, labels: Mapping[str, str]) -> bool:
+        """Whether a node with these labels should be in the scheduler's cache."""
+        return self.selects(labels) and self.partition.matches(labels)
 
     def selects(self, labels: Mapping[str, str]) -> bool:
         return not self.node_labels or any(labels.get(key) == value for key, value in self.node_labels)

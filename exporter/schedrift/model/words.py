@@ -17,9 +17,9 @@ def some(names: Collection[str], most: int = 3) -> str:
     return first(sorted(names), most)
 
 
-def first(names: Sequence[str], most: int = 3) -> str:
+def first(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:
     """Like `some`, for names whose order matters."""
-    shown = ", ".join(names[:most])
+    shown = separator.join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

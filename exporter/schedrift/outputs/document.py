@@ -150,7 +150,8 @@ def reply_json(reply: Reply) -> Iterator[str]:
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:
-    waiting, job, provisioning = explanation.waiting, explanation.job, explanation.provisioning
+    waiting, job = explanation.waiting or explanation.gate_hold, explanation.job
+    provisioning = explanation.provisioning
     return {
         "pod": explanation.pod.key,
         "scheduler": explanation.pod.spec.scheduler,

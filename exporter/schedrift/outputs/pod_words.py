@@ -14,7 +14,9 @@ def verdict(explanation: Explanation) -> tuple[State, str]:
     waiting, gates = explanation.waiting, explanation.pod.spec.gates
     fits = f"fits {count(len(explanation.fits), 'node')}"
     if gates:
-        return "gated", f"is gated by {some(gates)}, so no scheduler tries it."
+        hold = None if explanation.job else explanation.gate_hold
+        why = f" It waits: {hold.reason} ({hold.message})." if hold else ""
+        return "gated", f"is gated by {some(gates)}, so no scheduler tries it.{why}"
     if explanation.verdict == "unschedulable":
         differs = waiting and waiting.reason is not explanation.reason
         also = f", and {waiting.message}" if waiting and differs else ""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from schedrift.framework import Dumps, Registry, SchedulerIntegration
-from schedrift.framework.flags import COMMON_FLAGS, PROBE
+from schedrift.framework.flags import COMMON_FLAGS, POD_SELECTOR, PROBE
 from schedrift.model import Command, Problem, Selector
 from schedrift.text.stream import open_text
 from schedrift.text.yaml_cursor import YamlCursor
@@ -25,6 +25,7 @@ class Way(StrEnum):
     URL = auto()
     EXEC = auto()
     PROCESS = auto()
+    PORTFORWARD = auto()
     PATH = auto()
 
 
@@ -51,11 +52,21 @@ class CommonSettings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", 
     @property
     def way(self) -> Way:
         match self.source.partition(":"):
-            case (("auto" | "off") as word, "", _) | (("exec" | "process") as word, _, _):
+            case (("auto" | "off") as word, "", _) | (("exec" | "process" | "portforward") as word, _, _):
                 return Way(word)
             case ("http" | "https", ":", _):
                 return Way.URL
         return Way.PATH
+
+    @property
+    def goes_through_kubelet(self) -> bool:
+        """Such a source reads the leader's pod, or the pod that is its target."""
+        return self.way in (Way.EXEC, Way.PORTFORWARD)
+
+    @property
+    def is_bound_to_one(self) -> bool:
+        """Whether the source itself says which of a system's instances it reads."""
+        return self.way in (Way.URL, Way.PATH, Way.OFF) or bool(self.target)
 
     @property
     def target(self) -> str:
@@ -78,7 +89,7 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
     def of(cls, entry: Mapping[str, Any], registry: Registry) -> "InstanceConfig":
         """The keys are spelled as in --config."""
         integration = registry.scheduler(str(entry.get("system")))
-        own = {flag.name for flag in integration.flags if flag not in COMMON_FLAGS}
+        own = {flag.name for flag in integration.flags if flag not in (*COMMON_FLAGS, POD_SELECTOR)}
         common = msgspec.convert({key: entry[key] for key in entry if key not in own}, CommonSettings)
         options = msgspec.convert({key: entry[key] for key in entry if key in own}, dict[str, str])
         given = {key: value for key, value in options.items() if value}
@@ -88,8 +99,12 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
         dumps, hint = self.integration.dumps, self.integration.access_hint
         if self.way is Way.EXEC and not (dumps and dumps.supports_exec):
             raise Problem(f"{self.system} cannot be read by exec. {hint}")
-        if self.way is Way.EXEC and not re.fullmatch(r"exec(:[a-z0-9-]+/[a-z0-9][a-z0-9.-]*)?", self.source):
-            raise Problem(f"{self.source!r} is not of the form exec:NAMESPACE/POD")
+        if self.way is Way.PORTFORWARD and not self.integration.snapshots:
+            raise Problem(f"{self.system} cannot be read by portforward. {hint}")
+        if self.goes_through_kubelet and not re.fullmatch(
+            r"\w+(:[a-z0-9-]+/[a-z0-9][a-z0-9.-]*)?", self.source
+        ):
+            raise Problem(f"{self.source!r} is not of the form {self.way}:NAMESPACE/POD")
         if self.way is Way.PROCESS and not (dumps and self.target):
             raise Problem(f"{self.system} cannot be read by {self.source!r}. {hint}")
         if self.node_selector and not self.integration.traits.has_node_selector:

@@ -5,6 +5,7 @@ Anyone who can create a pod can give it a label, so only pods in trusted namespa
 
 import os
 import socket
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
@@ -37,9 +38,20 @@ def labelled_pods(pods: Iterable[Pod], system: Integration) -> list[Pod]:
 
 
 def replicas(pods: Iterable[Pod], config: InstanceConfig, trusted: Collection[str]) -> list[Pod]:
+    """Of several shards, an instance follows the first."""
+    return next(iter(shards(pods, config, trusted).values()), [])
+
+
+def shards(
+    pods: Iterable[Pod], config: InstanceConfig, trusted: Collection[str]
+) -> dict[Selector, list[Pod]]:
+    """The instance's pods, by the partition of the nodes that they hold."""
     selector, namespaces = Selector.parse(config.pod_selector), _namespaces(config, trusted)
-    labelled = labelled_pods(pods, config.integration)
-    return [pod for pod in labelled if pod.namespace in namespaces and selector.matches(pod.labels)]
+    by_partition = defaultdict(list)
+    for pod in labelled_pods(pods, config.integration):
+        if pod.namespace in namespaces and selector.matches(pod.labels):
+            by_partition[config.integration.scope(pod.command)[0].partition].append(pod)
+    return {partition: by_partition[partition] for partition in sorted(by_partition)}
 
 
 async def leader(api: Api | None, pods: Sequence[Pod], system: SchedulerIntegration) -> Pod:
@@ -98,9 +110,22 @@ def relay_of(
         ):
             way, _, target = relay.last(config.system).partition(":")
             beside = way == "process" and pod.node == leader_pod.node
-            if beside or (way == "exec" and target in ("", leader_pod.key)):
+            # Relays of one system differ in the shard that they follow.
+            stated = relay.last(f"{config.system}.pod-selector")
+            follows = stated == config.pod_selector or bool(stated and _selects(stated, leader_pod))
+            is_its_own = target in ("", leader_pod.key) and (
+                way == "exec" or (way == "portforward" and follows)
+            )
+            if beside or is_its_own:
                 return pod
     return None
+
+
+def _selects(selector: str, pod: Pod) -> bool:
+    try:
+        return Selector.parse(selector).matches(pod.labels)
+    except Problem:
+        return False
 
 
 def _namespaces(config: InstanceConfig, trusted: Collection[str]) -> Collection[str]:

@@ -16,8 +16,8 @@ from schedrift.text.stream import CHUNK
 _CHEAP_SECONDS = 1
 
 
-class _IsRelay(Problem):
-    pass
+class IsRelay(Problem):
+    """The address is not the scheduler's own, but that of one of our relays."""
 
 
 class MetricsSource:
@@ -37,7 +37,7 @@ class MetricsSource:
             return None
         try:
             report = await parse_stream(self._chunks(), self._parse, f"the answer of {self._route.name}")
-        except _IsRelay:
+        except IsRelay:
             self._is_relay = True
             return await self.read(request)
         ended = self._clock.monotonic()
@@ -49,7 +49,7 @@ class MetricsSource:
         for path in self._paths:
             async with self._route.open(path) as response:
                 if self._relay and HEADER in response.headers:
-                    raise _IsRelay
+                    raise IsRelay
                 if response.status == HTTPStatus.NOT_FOUND and path != self._paths[0]:
                     return  # An old version lacks this path.
                 if response.status != HTTPStatus.OK:

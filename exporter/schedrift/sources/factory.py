@@ -22,26 +22,36 @@ from schedrift.sources.endpoint import FirstThatWorks, MetricsSource
 from schedrift.sources.file import FileSource
 from schedrift.sources.pacing import Signaller
 from schedrift.sources.process import LocalProcess
-from schedrift.sources.source import Parser, ReportRequest, Source
+from schedrift.sources.snapshots import Download, SnapshotSource, from_pod, from_url
+from schedrift.sources.source import PacedSource, Parser, ReportRequest, Source
+from schedrift.sources.status_reports import StatusSource
 from schedrift.sources.target import Target
 from schedrift.sources.web import Direct, Route, ThroughApi, bearer
 
 
-def signaller(config: InstanceConfig, api: Api | None, clock: Clock) -> Signaller:
-    if config.way is Way.EXEC and api is None:
+def paced_source(config: InstanceConfig, api: Api | None, clock: Clock) -> PacedSource:
+    """The source that signals the scheduler, or forwards its port."""
+    if config.goes_through_kubelet and api is None:
         raise Problem(f"--{config.system} {config.source} needs a live cluster")
+
+    async def pod_of(api: Api, request: ReportRequest) -> Pod:
+        conventions = config.integration.conventions
+        if not (pod := await read_pod(api, config.target, conventions) if config.target else request.pod):
+            raise Problem(f"found no pod {config.target or f'of {config.system} in a trusted namespace'}")
+        return pod
 
     async def locate(request: ReportRequest) -> Target:
         if config.way is Way.PROCESS or api is None:
             return LocalProcess(config, api, request.pod)
-        if not (
-            pod := await read_pod(api, config.target, config.integration.conventions)
-            if config.target
-            else request.pod
-        ):
-            raise Problem(f"found no pod {config.target or f'of {config.system} in a trusted namespace'}")
-        return Container(api, pod, config)
+        return Container(api, await pod_of(api, request), config)
 
+    async def download(request: ReportRequest) -> Download:
+        assert api
+        assert config.integration.snapshots
+        return from_pod(api, await pod_of(api, request), config.integration.snapshots)
+
+    if config.way is Way.PORTFORWARD:
+        return SnapshotSource(download, config.integration.parse, clock)
     return Signaller(config, locate, clock)
 
 
@@ -60,7 +70,7 @@ class SourceFactory:
         if config.way is Way.PATH:
             return FileSource(Path(config.source), self._parser(config), self.clock, self.max_age)
         if config.way is not Way.URL:
-            return signaller(config, self.api, self.clock)
+            return paced_source(config, self.api, self.clock)
         try:
             url = urlsplit(config.source)
             _ = url.port
@@ -79,9 +89,15 @@ class SourceFactory:
         as_relay = relay.RelaySource(
             route.authorized_by(bearer(config.token_file or self.relay_token_file)), config.system, self.clock
         )
+        path = f"{url.path}?{url.query}" if url.query else url.path
+        if url.path != relay.PATH and (snapshots := config.integration.snapshots):
+
+            async def download(_: ReportRequest) -> Download:
+                return from_url(route, path if path.strip("/") else snapshots.path)
+
+            return SnapshotSource(download, self._parser(config), self.clock, as_relay)
         if url.path == relay.PATH or not metrics:
             return as_relay
-        path = f"{url.path}?{url.query}" if url.query else url.path
         return MetricsSource(
             route, [path] if path.strip("/") else metrics.paths, self._parser(config), self.clock, as_relay
         )
@@ -107,7 +123,10 @@ class SourceFactory:
         return f"{leader.uid} {address}", FirstThatWorks(*sources)
 
     def managed(self, config: InstanceConfig) -> tuple[str, Source] | None:
-        """The source on a managed control plane, which shows no pod."""
+        """The source that the API server itself offers, as on a managed control plane, which shows no pod."""
+        reports = config.integration.status_reports
+        if reports and self.api and reports.group in self.api.groups:
+            return reports.group, StatusSource(self.api, reports, self._parser(config), self.clock)
         metrics = config.integration.metrics
         for group, endpoint in metrics.managed.items() if metrics else ():
             if self.api and group in self.api.groups:

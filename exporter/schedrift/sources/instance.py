@@ -76,12 +76,14 @@ class Instance:
         """Finds the scheduler's pods, and takes note of its flags."""
         config, pods, scope_resolver = self.config, cluster.component_pods, self.scope_resolver
         replicas = discovery.replicas(pods, config, self._sources.trusted)
-        if config.way is Way.EXEC and config.target:
+        if config.goes_through_kubelet and config.target:
             replicas = [pod for pod in pods if pod.key == config.target]
         running = [pod for pod in replicas if discovery.is_running(pod)]
         self._leader = running[0] if len(running) == 1 else None
         if replicas:
             scope_resolver.stated = {pod.command for pod in replicas}
+        shards = discovery.shards(pods, config, self._sources.trusted)
+        scope_resolver.other_shards = [] if config.is_bound_to_one else [*shards][1:]
         others = [] if replicas or config.namespace else discovery.labelled_pods(pods, config.integration)
         scope_resolver.untrusted_namespaces = sorted(
             {pod.namespace for pod in others} - {*self._sources.trusted}
@@ -98,12 +100,12 @@ class Instance:
                 await self._follow_leader(replicas, cluster.component_pods)
             dumps = self.config.integration.dumps
             is_safe = bool(dumps and dumps.file and dumps.file.is_safe(cluster, replicas))
-            request = ReportRequest(since, is_safe, await self._pod_to_signal(replicas))
+            request = ReportRequest(since, is_safe, await self._pod_to_read(replicas), cluster)
             reading = await self.source.read(request) if self.source else None
         except Problem as problem:
             return PollResult(bool(replicas or self.source), has_source=True, problem=problem.bare())
         if reading:
-            self.scope_resolver.reported = reading.command
+            self.scope_resolver.reported = reading.command or reading.report.command
             reading = reading._replace(incarnation=f"{self._address} {reading.incarnation}")
             if self._incarnation not in ("", reading.incarnation):
                 self._started = max(self._started, cluster.now or 0)
@@ -124,14 +126,16 @@ class Instance:
             if api and lease and cluster.history.refused_binds:
                 self._started = max(self._started, await discovery.acquired(api, lease))
 
-    async def _pod_to_signal(self, replicas: Sequence[Pod]) -> Pod | None:
-        if self.config.way is Way.EXEC and replicas and not self.config.target:
+    async def _pod_to_read(self, replicas: Sequence[Pod]) -> Pod | None:
+        if self.config.goes_through_kubelet and replicas and not self.config.target:
             return await discovery.leader(self._sources.api, replicas, self.config.integration)
         return discovery.own_pod(replicas) if self.config.way is Way.PROCESS else None
 
     async def _follow_leader(self, replicas: Sequence[Pod], pods: Sequence[Pod]) -> None:
         config, api = self.config, self._sources.api
-        leader = await discovery.leader(api, replicas, config.integration) if api and replicas else None
+        # A system that reports through the API server is heard while it has no leader too.
+        needs_leader = replicas and not config.integration.status_reports
+        leader = await discovery.leader(api, replicas, config.integration) if api and needs_leader else None
         found = (leader and self._sources.found(config, leader, pods)) or self._sources.managed(config)
         address, source = found or ("", None)
         # A lesser source would call clean what it cannot see, so for a while the findings are held.

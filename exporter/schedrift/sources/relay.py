@@ -1,4 +1,4 @@
-"""Both ends of a relay: one process holds the right to signal, and exporters ask it for reports."""
+"""Both ends of a relay: one process holds the right to read a cache, and exporters ask it for reports."""
 
 import asyncio
 import uuid
@@ -11,8 +11,7 @@ import aiohttp
 from schedrift.clock import Clock
 from schedrift.cluster.api import refusal
 from schedrift.model import CacheReport, Command, Problem, Value, codec
-from schedrift.sources.pacing import Signaller
-from schedrift.sources.source import Reading, ReportRequest
+from schedrift.sources.source import PacedSource, Reading, ReportRequest
 from schedrift.sources.web import Direct
 from schedrift.text.limits import MIB
 
@@ -43,7 +42,7 @@ class Relay:
 
     def __init__(
         self,
-        signaller: Signaller,
+        signaller: PacedSource,
         complete: Callable[[ReportRequest], Awaitable[ReportRequest]],
         clock: Clock,
     ) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from schedrift.checks.schedulers import Scheduler
-from schedrift.model import Command, Scope
+from schedrift.model import Command, Scope, Selector
 from schedrift.model.words import some
 from schedrift.sources.config import InstanceConfig, Way
 
@@ -18,6 +18,8 @@ class ScopeResolver:
     stated: set[Command] = field(default_factory=set)
     # Pods in these untrusted namespaces claim to be this system.
     untrusted_namespaces: list[str] = field(default_factory=list)
+    # Other pods of the system hold these partitions of the nodes.
+    other_shards: list[Selector] = field(default_factory=list)
 
     @property
     def scheduler(self) -> Scheduler:
@@ -37,6 +39,11 @@ class ScopeResolver:
         notes = {note for command in self._commands() for note in system.scope(command)[1]}
         if len(self._scopes()) > 1:
             notes.add(f"The pods of {system.name} differ in scope: name each instance in --config.")
+        if self.other_shards:
+            notes.add(
+                f"The cache of its shard for {some([*map(str, self.other_shards)])} is not audited: "
+                "name each shard in --config, with its `pod-selector`."
+            )
         if self.config.way is Way.PATH and self._is_a_guess:
             notes.add(
                 "Its node selector is not known, so all nodes count as selected: "

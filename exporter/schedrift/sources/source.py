@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from schedrift.model import CacheReport, Command, Pod
+from schedrift.model import CacheReport, Cluster, Command, Pod
 from schedrift.text.stream import Text
 
 Parser = Callable[[Text], CacheReport]
@@ -16,6 +16,7 @@ class ReportRequest(NamedTuple):
     json_is_safe: bool
     # This is the scheduler's leader or, where the source names a process, the pod that runs it.
     pod: Pod | None = None
+    cluster: Cluster | None = None
 
 
 class Reading(NamedTuple):
@@ -32,3 +33,10 @@ class Reading(NamedTuple):
 class Source(Protocol):
     async def read(self, request: ReportRequest) -> Reading | None:
         """Returns None if all is well but there is no new report."""
+
+
+class PacedSource(Source, Protocol):
+    """A source whose reports are costly, and that a relay can therefore serve."""
+
+    # This says whether the last report is of the scheduler that runs now.
+    has_reported: bool

@@ -17,6 +17,10 @@ _CUT_OFF = "is cut off: its JSON does not end"
 _LONGEST_TOKEN = 12
 
 
+class InvalidJson(Problem):
+    """Its message quotes the text."""
+
+
 class JsonCursor:
     """After each step of `members` or `elements`, the caller must consume one value."""
 
@@ -126,7 +130,7 @@ class JsonCursor:
         return found
 
     def _invalid(self, position: int) -> Problem:
-        return Problem(f"is not valid JSON at {self._buffer[position : position + 30]!r}")
+        return InvalidJson(f"is not valid JSON at {self._buffer[position : position + 30]!r}")
 
     def _fill(self, wanted: int) -> bool:
         """Whether so many characters are now buffered."""

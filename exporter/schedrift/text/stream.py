@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from schedrift.model import Problem
-from schedrift.text import limits
+from schedrift.text import limits, zipped
 
 CHUNK = 256 << 10
 _HEAD = 4096
@@ -60,7 +60,13 @@ class Text:
 
 
 def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
-    first = next(chunks, b"")
+    first = b""
+    while len(first) < len(zipped.MAGIC) and (chunk := next(chunks, None)) is not None:
+        first += chunk
+    if first.startswith(zipped.MAGIC):
+        # What a server sends has no limit on its ratio, since a tenant's objects could set that.
+        chunks = zipped.unzipped(chain([first], chunks), CHUNK)
+        first = next(chunks, b"")
     characters = codecs.getincrementaldecoder(json.detect_encoding(first))("replace")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     size = 0
@@ -76,8 +82,7 @@ def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
     try:
         with path.open("rb") as file:
             _check_size(path.stat().st_size)
-            chunks = iter(lambda: file.read(CHUNK), b"")
-            text = Text(_inflated(file) if file.peek(2).startswith(b"\x1f\x8b") else chunks)
+            text = Text(_within_ratio(_contents(file), file))
             if not (text.head or (may_be_empty and file.tell())):
                 raise Problem("is empty")
             yield text
@@ -100,12 +105,23 @@ def revision(path: Path) -> tuple[float, int, int]:
     return status.st_mtime, status.st_size, status.st_ino
 
 
-def _inflated(file: io.BufferedReader) -> Iterator[bytes]:
-    with gzip.open(file) as inflated:
-        while chunk := inflated.read(CHUNK):
-            if file.seekable() and inflated.tell() > max(16 * limits.MIB, limits.GZIP_RATIO * file.tell()):
-                raise Problem(f"inflates past the limit of {limits.GZIP_RATIO} times its size")
-            yield chunk
+def _contents(file: io.BufferedReader) -> Iterator[bytes]:
+    start = file.peek(len(zipped.MAGIC))
+    read = gzip.open(file).read if start.startswith(b"\x1f\x8b") else file.read  # noqa: SIM115
+    chunks = iter(lambda: read(CHUNK), b"")
+    return zipped.unzipped(chunks, CHUNK) if start.startswith(zipped.MAGIC) else chunks
+
+
+def _within_ratio(chunks: Iterator[bytes], file: io.BufferedReader) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        if (
+            (size := size + len(chunk)) > 16 * limits.MIB
+            and file.seekable()
+            and size > limits.GZIP_RATIO * file.tell()
+        ):
+            raise Problem(f"inflates past the limit of {limits.GZIP_RATIO} times its size")
+        yield chunk
 
 
 def _check_size(size: int) -> None:

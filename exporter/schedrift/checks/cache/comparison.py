@@ -68,7 +68,9 @@ class Comparison:
         self, kind: Kind, name: str, message: str, parts: Iterable[str] = (), **fields: Any
     ) -> Finding:
         """`parts` names what differs, since other changes to the node must not put off the finding."""
-        selector = sorted({f"label {key}" for key, _ in self.scheduler.scope.node_labels})
+        scope = self.scheduler.scope
+        keys = {*dict(scope.node_labels), *(each.key for each in scope.partition.requirements)}
+        selector = sorted(f"label {key}" for key in keys)
         facts = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
         fields = {"remedy": self.scheduler.heal_or_restart, "basis": ConfirmationRule(facts), **fields}
         return Finding.of_node(kind, self.scheduler.name, name, message=message, **fields)

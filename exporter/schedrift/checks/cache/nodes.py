@@ -36,7 +36,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     skipped = sides.scheduler.traits.skipped_nodes(cluster)
     for name in cluster.nodes.keys() - cached_nodes.keys() - skipped - sides.report.unsure_nodes:
         live = cluster.nodes[name]
-        if scope.selects(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
+        if scope.holds(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
             yield missing(live, sides)
 
 

@@ -73,11 +73,12 @@ def _agrees_with_live_node(node: CachedNode, sides: Comparison) -> bool:
 def _ghosts(
     ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
 ) -> Iterator[Finding]:
+    cluster, traits = sides.cluster, sides.scheduler.traits
     arriving = {
         ghost: pod
         for ghost in ghosts
         if (pod := sides.live(ghost))
-        and may_bind_slowly(pod, sides.cluster, sides.scheduler.traits.awaits_gang)
+        and (may_bind_slowly(pod, cluster, traits.awaits_gang) or traits.is_being_bound(pod, cluster))
     }
     ghosts = [ghost for ghost in ghosts if ghost not in arriving]
     # Where a dump gives no pod's request, the ghosts hold what the live pods do not account for.

@@ -114,7 +114,7 @@ class Answers:
         """Each job gets some set before any gets a smaller one."""
         steps, left, policy = self._placer.steps, depth.in_all, self._policy
         searches = {
-            job: Search(partial(policy.attempt, job), policy.holders.is_terminating)
+            job: Search(partial(policy.attempt, job), policy.is_terminating)
             for job in jobs
             if (standing := self._standings[job]).can_ever_start is not False
             and standing.blockers
@@ -150,7 +150,7 @@ class Answers:
             blockers=blockers,
             can_ever_start=True if ended else can_ever_start,
             starts_if_ended=ended,
-            terminating=tuple(filter(self._policy.holders.is_terminating, ended or ())),
+            terminating=tuple(filter(self._policy.is_terminating, ended or ())),
             pods=job.pods,
             blocks=tuple(sorted(blocks)),
             is_presumed=job.gang.known_by is KnownBy.TOTAL,

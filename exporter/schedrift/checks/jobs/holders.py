@@ -1,7 +1,7 @@
 """Who holds the room on nodes: jobs, lone pods, and pods that are terminating."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,8 +13,6 @@ from schedrift.fit.until_changed import UntilChanged
 from schedrift.model import Node, Pod, Reason
 from schedrift.model.resources import beyond, times
 
-# Kubernetes' own priority classes start here.
-_SYSTEM_CRITICAL = 2_000_000_000
 _NODES_LOOKED_AT = 32
 _LIFTED_BY_ENDING = (Reason.HOST_PORT, Reason.POD_ANTI_AFFINITY, Reason.DEVICES)
 
@@ -24,23 +22,33 @@ class _Option(NamedTuple):
     slots: int
 
 
+class Membership(NamedTuple):
+    """Which pods make up each of a system's jobs."""
+
+    job_of: Callable[[Pod], str]
+    pods_of: Callable[[str], Sequence[Pod]]
+
+
 class Holders:
-    def __init__(self, placer: Placer, jobs: Collection[str]) -> None:
+    def __init__(self, placer: Placer, jobs: Collection[str], membership: Membership | None = None) -> None:
         self._placer, self._snapshot, self._jobs = placer, placer.snapshot, jobs
+        self._membership = membership or Membership(
+            lambda pod: pod.group_key, lambda job: placer.snapshot.cluster.pods_by_group.get(job, ())
+        )
         self._known: UntilChanged[tuple[str, NodeSet], tuple[str, ...]] = UntilChanged(self._snapshot)
 
     def name(self, pod: Pod) -> str | None:
         """None stands for a pod that nobody should be told to end."""
         if pod.status.terminating:
             return pod.key
-        if pod.spec.per_node or pod.component or pod.spec.priority >= _SYSTEM_CRITICAL:
+        if not pod.may_be_ended:
             return None
-        return pod.group_key if pod.spec.group and pod.group_key in self._jobs else pod.key
+        return job if (job := self._membership.job_of(pod)) in self._jobs else pod.key
 
     def pods(self, holder: str) -> Sequence[Pod]:
         cluster = self._snapshot.cluster
         if holder in self._jobs:
-            return cluster.pods_by_group.get(holder, ())
+            return self._membership.pods_of(holder)
         return [cluster.pods[holder]] if holder in cluster.pods else []
 
     def is_terminating(self, holder: str) -> bool:

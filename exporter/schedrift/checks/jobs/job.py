@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -100,6 +100,8 @@ class Job:
     gang: Gang
     pods: tuple[str, ...]
     requests: Resources
+    # kubectl needs this name if several API groups have the kind.
+    resource: str = field(default="", kw_only=True)
 
 
 def covering(excess: float, amounts: Mapping[str, int]) -> list[str]:

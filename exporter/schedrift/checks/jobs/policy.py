@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Protocol
 
-from schedrift.checks.jobs.holders import Holders
 from schedrift.checks.jobs.job import Job, Obstacle
 from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
@@ -16,7 +15,12 @@ class JobPolicy(Protocol):
 
     # These are the jobs that wait.
     jobs: Sequence[Job]
-    holders: Holders
+
+    def is_terminating(self, holder: str) -> bool:
+        """Such a holder need only be waited for."""
+
+    def has_worked_lately(self, scheduler: str) -> bool:
+        """Whether the scheduler has just started some work, and so may be about to start more."""
 
     def queues(self) -> Iterator[QueueUsage]: ...
 

@@ -48,6 +48,7 @@ class Simulation:
         for pod in self._snapshot.cluster.pending:
             if not pod.spec.gates:
                 policy = self._policy(pod)
+                pod = policy.as_scheduled(pod)
                 gang = policy.gang(pod)
                 gangs[policy, gang is None, gang or pod.key].append(pod)
                 # Such a pod's reason must not depend on what else waits.
@@ -91,8 +92,9 @@ class Simulation:
                 snapshot.forget_pod(pod)
                 policy.forget_pod(pod)
             # A gang that only its queue's limit keeps short waits for the queue.
-            is_limited = any(wait.reason is Reason.QUEUE for wait in (*held, *waits))
-            waits = [Wait(pod, Reason.QUEUE if is_limited else Reason.GANG, shortfall) for pod in fitting]
+            limits = (each.reason for each in (*held, *waits) if each.reason in (Reason.QUEUE, Reason.QUOTA))
+            reason = next(limits, Reason.GANG)
+            waits = [Wait(pod, reason, shortfall) for pod in fitting]
         else:
             self._assumed += placed
             for pod in placed:
@@ -108,6 +110,8 @@ class Simulation:
     def _hold(self, pod: Pod, policy: WaitPolicy) -> Hold | None:
         """Why the pod may rightly wait, given the pods that are assumed so far."""
         verdict, message = self._filter(pod)
+        if binding := policy.binding(pod):
+            return binding
         if policy.awaits_nominated_node(pod) or (verdict.reason and self._is_preempting(pod)):
             return Hold(Reason.PREEMPTING, f"waits for pods to leave {pod.status.nominated}")
         if verdict.reason:

@@ -24,6 +24,8 @@ class Conventions(NamedTuple):
     oversubscription_annotations: tuple[tuple[str, str], ...] = ()
     # Each pair is the prefix of resources that the system counts by its own rules, and a name for them.
     shared_devices: tuple[tuple[str, str], ...] = ()
+    # These pod annotations name a gang that no other system knows of.
+    own_group_annotations: tuple[str, ...] = ()
 
     @classmethod
     def merged(cls, parts: Iterable["Conventions"]) -> "Conventions":

@@ -45,6 +45,7 @@ class _SpecInputs(Wire):
     marks: tuple[str, ...]
     whole_pod: wire.ContainerStatus
     release: Release | None
+    own_group: str
 
 
 _USUAL_BYTES = 8 << 10
@@ -68,6 +69,7 @@ def pod_spec(pod: wire.Pod, conventions: Conventions, release: Release | None = 
         tuple(mark for derive in conventions.pod_marks if metadata.annotations for mark in derive(pod)),
         wire.ContainerStatus("", status.resources, status.allocated_resources),
         release,
+        metadata.annotation(*conventions.own_group_annotations) or "",
     )
     if len(encoded := msgspec.json.encode(inputs)) > _USUAL_BYTES:
         # A large spec stays out of the cache, which would keep it after its pod is gone.
@@ -130,6 +132,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         ),
         node_features=tuple(_node_features(spec)),
         scheduling_group=_scheduling_group(spec),
+        own_group=inputs.own_group,
     )
     return share(value)
 

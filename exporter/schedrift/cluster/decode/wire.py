@@ -23,6 +23,7 @@ class Owner(Wire):
     name: str = ""
     uid: str = ""
     controller: bool = False
+    api_version: str = ""
 
 
 class Metadata(Wire):

@@ -1,6 +1,7 @@
 """Volcano, which schedules gangs from queues."""
 
 from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
 from schedrift.integrations.volcano import (
@@ -13,8 +14,8 @@ from schedrift.integrations.volcano import (
     shared_gpus,
 )
 from schedrift.integrations.volcano.jobs.policy import VolcanoJobPolicy
-from schedrift.integrations.volcano.jobs.resources import JOBS, PRIORITY_CLASSES, QUOTAS
-from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
+from schedrift.integrations.volcano.jobs.resources import JOBS, QUOTAS
+from schedrift.integrations.volcano.resources import GROUP, POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 from schedrift.model import Kind
 
@@ -33,7 +34,7 @@ VOLCANO = SchedulerIntegration(
     name="volcano",
     namespace="volcano-system",
     conventions=Conventions.merged([_CONVENTIONS, shared_gpus.CONVENTIONS]),
-    resources=(POD_GROUPS, QUEUES, JOBS, QUOTAS, PRIORITY_CLASSES),
+    resources=(POD_GROUPS, QUEUES, JOBS, QUOTAS, PRIORITY_CLASSES.only_beside(GROUP)),
     cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
     traits=SchedulerTraits(
         restart="delete the leader's pod",

@@ -49,7 +49,11 @@ def judge(audit: Audit) -> Verdict:
         scope = f"Checked {count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')} and "
         scope += f"the cache of {some(caches, 5)}." if caches else "no scheduler's cache."
         if blocked := {pod for finding in audit.findings for pod in finding.blocks}:
-            scope = f"Drift blocks {count(len(blocked), 'pod')}. {scope}"
+            jobs = blocked & {each.job for each in audit.waiting_jobs} - {each.pod for each in audit.waiting}
+            parts = (
+                count(len(keys), noun) for keys, noun in ((blocked - jobs, "pod"), (jobs, "job")) if keys
+            )
+            scope = f"Drift blocks {' and '.join(parts)}. {scope}"
     return Verdict(state, headline, scope, gaps[:_MOST_GAPS], len(gaps[_MOST_GAPS:]), is_complete)
 
 

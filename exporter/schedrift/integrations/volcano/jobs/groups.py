@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from schedrift.checks.jobs.job import Gang, Job, KnownBy, Members, Obstacle
+from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.fit import Snapshot
 from schedrift.fit.anonymous_pods import AnonymousPods
 from schedrift.integrations.volcano.jobs.ledger import Standing
-from schedrift.integrations.volcano.jobs.resources import JOBS, PRIORITY_CLASSES, Task
+from schedrift.integrations.volcano.jobs.resources import JOBS, Task
 from schedrift.integrations.volcano.messages import KNOWN_REFUSALS
 from schedrift.integrations.volcano.queues import task_of
 from schedrift.integrations.volcano.resources import POD_GROUPS, PodGroup

@@ -53,6 +53,12 @@ class VolcanoJobPolicy:
         is_read = POD_GROUPS.objects(cluster) is not None or QUEUES.objects(cluster) is not None
         return cls(placer, schedulers) if is_read else None
 
+    def is_terminating(self, holder: str) -> bool:
+        return self.holders.is_terminating(holder)
+
+    def has_worked_lately(self, scheduler: str) -> bool:
+        return self._cluster.has_bound_lately(scheduler)
+
     def queues(self) -> Iterator[QueueUsage]:
         waiting = defaultdict[str, list[Mapping[str, int]]](list)
         for job in self._with_waiting_pods:

@@ -1,4 +1,4 @@
-"""What else decides a PodGroup's fate: its Volcano Job, ResourceQuotas and PriorityClasses."""
+"""What else decides a PodGroup's fate: its Volcano Job, and ResourceQuotas."""
 
 import msgspec
 
@@ -30,11 +30,6 @@ class ResourceQuota(Value, frozen=True):
     used: FrozenMap[int]
     # The API server then counts only some pods, though Volcano's plugin counts all.
     is_scoped: bool = False
-
-
-class PriorityClass(Value, frozen=True):
-    value: int
-    is_default: bool = False
 
 
 class _Task(Wire):
@@ -100,17 +95,5 @@ class QuotaObject(Wire):
         return ResourceQuota(hard, used, bool(self.spec.scopes or self.spec.scope_selector))
 
 
-class PriorityClassObject(Wire):
-    metadata: Metadata
-    number: int = msgspec.field(default=0, name="value")
-    global_default: bool = False
-
-    def value(self) -> PriorityClass:
-        return PriorityClass(self.number, self.global_default)
-
-
 JOBS = CustomResource("batch.volcano.sh", "Job", "jobs", ("v1alpha1",), wire=JobObject)
-QUOTAS = CustomResource("", "ResourceQuota", "resourcequotas", wire=QuotaObject, read_with=GROUP)
-PRIORITY_CLASSES = CustomResource(
-    "scheduling.k8s.io", "PriorityClass", "priorityclasses", wire=PriorityClassObject, read_with=GROUP
-)
+QUOTAS = CustomResource("", "ResourceQuota", "resourcequotas", wire=QuotaObject).only_beside(GROUP)

@@ -1,0 +1,30 @@
+"""What custom objects counted as before they changed, since a total that a system writes trails them."""
+
+from collections import defaultdict, deque
+from typing import Any
+
+from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.informer import Change
+from schedrift.model import EarlierState
+
+# Beyond the recent ones, so many are kept as the likely causes of a wrong total.
+_MOST_OLDER = 2000
+
+
+class StateLog:
+    def __init__(self, grace: float) -> None:
+        self._grace = grace
+        self._states: dict[str, deque[EarlierState]] = defaultdict(deque)
+
+    def note(self, resource: CustomResource[Any], change: Change, now: int) -> None:
+        if resource.state is None:
+            return
+        old, new = (None if each is None else resource.state(each) for each in (change.old, change.new))
+        if old != new:
+            states = self._states[str(resource.group_kind)]
+            states.append(EarlierState(change.key, old, now))
+            while len(states) > _MOST_OLDER and states[_MOST_OLDER].until < now - self._grace:
+                states.popleft()
+
+    def states(self) -> dict[str, tuple[EarlierState, ...]]:
+        return {kind: tuple(states) for kind, states in self._states.items()}

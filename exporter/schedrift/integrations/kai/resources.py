@@ -1,0 +1,172 @@
+"""KAI's PodGroups, Queues and BindRequests."""
+
+from collections.abc import Iterator
+from math import floor
+
+import msgspec
+from msgspec import field
+
+from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.decode.wire import Metadata, Wire, seconds
+from schedrift.integrations.kai.settings import POOL_LABEL
+from schedrift.model import Cluster, FrozenMap, Owner, Pod, Value
+from schedrift.model.resources import LARGEST_AMOUNT, Resources
+
+GROUP, GPU = "scheduling.run.ai", "nvidia.com/gpu"
+_UNLIMITED = -1
+# A Queue counts millicores, megabytes and GPUs.
+_UNITS = {"cpu": ("cpu", 1), "memory": ("memory", 1_000_000), "gpu": (GPU, 1)}
+
+
+class PodGroup(Value, frozen=True):
+    uid: str
+    queue: str
+    min_member: int
+    pool: str = ""
+    priority_class: str = ""
+    # None means that its priority decides.
+    is_preemptible: bool | None = None
+    owner: Owner | None = None
+    created: int | None = None
+    # Its placement depends on this, which we cannot evaluate.
+    unmodelled: str = ""
+
+
+class Queue(Value, frozen=True):
+    # A resource that is absent has no bound. Only work that can be preempted may go beyond the quota.
+    limit: Resources
+    quota: Resources
+    parent: str = ""
+    pool: str = ""
+
+
+class BindRequest(Value, frozen=True):
+    node: str
+    failures: int = 0
+    # KAI drops such a request, and places the pod anew.
+    has_failed_for_good: bool = False
+    reason: str = ""
+
+
+class _Constraint(Wire):
+    required_topology_level: str = ""
+    topology: str = ""
+
+
+class _GroupSpec(Wire):
+    queue: str = ""
+    min_member: int = 1
+    priority_class_name: str = ""
+    preemptibility: str = ""
+    topology_constraint: _Constraint = field(default_factory=_Constraint)
+    sub_groups: list[msgspec.Raw] | None = None
+    mark_unschedulable: bool = True
+    scheduling_backoff: int = -1
+
+    def unmodelled(self) -> Iterator[str]:
+        if self.topology_constraint.topology:
+            yield "the topology constraint of its PodGroup"
+        if self.sub_groups:
+            yield "the subgroups of its PodGroup"
+        if self.scheduling_backoff != -1:
+            yield "the scheduling backoff of its PodGroup"
+        if not self.mark_unschedulable:
+            yield "a refusal that its PodGroup tells KAI not to write"
+
+
+class PodGroupObject(Wire):
+    metadata: Metadata
+    spec: _GroupSpec = field(default_factory=_GroupSpec)
+
+    def value(self) -> PodGroup:
+        metadata, spec = self.metadata, self.spec
+        owner = next(iter(metadata.owner_references), None)
+        return PodGroup(
+            metadata.uid,
+            spec.queue,
+            max(spec.min_member, 1),
+            _pool(metadata),
+            spec.priority_class_name,
+            {"preemptible": True, "non-preemptible": False}.get(spec.preemptibility),
+            Owner(owner.kind, owner.name) if owner else None,
+            seconds(metadata.creation_timestamp),
+            next(spec.unmodelled(), ""),
+        )
+
+
+class _Share(Wire):
+    quota: float = 0
+    limit: float = 0
+
+
+class _QueueSpec(Wire):
+    parent_queue: str = ""
+    resources: dict[str, _Share] | None = None
+
+
+class QueueObject(Wire):
+    metadata: Metadata
+    spec: _QueueSpec = field(default_factory=_QueueSpec)
+
+    def value(self) -> Queue:
+        return Queue(
+            self._bounds("limit"), self._bounds("quota"), self.spec.parent_queue, _pool(self.metadata)
+        )
+
+    def _bounds(self, which: str) -> Resources:
+        """A bound that is not stated is 0."""
+        stated = {name: getattr((self.spec.resources or {}).get(name, _Share()), which) for name in _UNITS}
+        return FrozenMap(
+            {
+                resource: floor(min(max(stated[name] * unit, 0), LARGEST_AMOUNT))
+                for name, (resource, unit) in _UNITS.items()
+                if stated[name] != _UNLIMITED
+            }
+        )
+
+
+class _RequestSpec(Wire):
+    selected_node: str = ""
+    backoff_limit: int = 0
+
+
+class _RequestStatus(Wire):
+    phase: str = ""
+    reason: str = ""
+    failed_attempts: int = 0
+
+
+class BindRequestObject(Wire):
+    """KAI names each after its pod."""
+
+    metadata: Metadata
+    spec: _RequestSpec = field(default_factory=_RequestSpec)
+    status: _RequestStatus = field(default_factory=_RequestStatus)
+
+    def value(self) -> BindRequest:
+        status, has_failed = self.status, self.status.phase == "Failed"
+        is_final = has_failed and status.failed_attempts >= self.spec.backoff_limit
+        return BindRequest(
+            self.spec.selected_node, max(status.failed_attempts, int(has_failed)), is_final, status.reason
+        )
+
+
+def _pool(metadata: Metadata) -> str:
+    return (metadata.labels or {}).get(POOL_LABEL, "")
+
+
+POD_GROUPS = CustomResource(GROUP, "PodGroup", "podgroups", ("v2alpha2",), wire=PodGroupObject)
+QUEUES = CustomResource(GROUP, "Queue", "queues", ("v2",), wire=QueueObject)
+BIND_REQUESTS = CustomResource(GROUP, "BindRequest", "bindrequests", ("v1alpha2",), wire=BindRequestObject)
+
+
+def awaited_node(pod: Pod, cluster: Cluster) -> str | None:
+    """The node on which a BindRequest holds room for an unbound pod."""
+    request = (BIND_REQUESTS.objects(cluster) or {}).get(pod.key)
+    is_open = request and not (pod.node or request.has_failed_for_good) and request.node in cluster.nodes
+    return request.node if request and is_open else None
+
+
+def is_being_bound(pod: Pod, cluster: Cluster) -> bool:
+    is_unknown = BIND_REQUESTS.is_unknown(cluster, pod.key)
+    return not (pod.node or pod.status.finished) and (is_unknown or awaited_node(pod, cluster) is not None)

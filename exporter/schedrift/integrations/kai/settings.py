@@ -1,0 +1,33 @@
+"""What KAI's flags say. Each shard holds the nodes, queues and PodGroups of one node pool."""
+
+from schedrift.framework import Lease
+from schedrift.model import Command, KeptSettings, Requirement, Scope, Selector
+
+NAME, POOL_LABEL = "kai-scheduler", "kai.scheduler/node-pool"
+POOL_KEY, POOL_VALUE, RESTRICTS = "nodepool-label-key", "partition-label-value", "restrict-node-scheduling"
+KEPT_SETTINGS = KeptSettings(
+    flags=f"namespace {POOL_KEY} {POOL_VALUE} plugin-server-port scheduler-name",
+    switches=f"leader-elect {RESTRICTS}",
+)
+
+
+def of_pool(pool: str, key: str = POOL_LABEL) -> Selector:
+    """The default shard has the objects without the label."""
+    return Selector((Requirement(key, "In", (pool,)) if pool else Requirement(key, "DoesNotExist"),))
+
+
+def scope(command: Command) -> tuple[Scope, list[str]]:
+    key = command.last(POOL_KEY, POOL_LABEL)
+    partition = of_pool(command.last(POOL_VALUE), key) if key else Selector()
+    odd = [
+        flag
+        for flag, is_set in ((POOL_KEY, key != POOL_LABEL), (RESTRICTS, command.is_on(RESTRICTS)))
+        if is_set
+    ]
+    notes = [f"It runs with --{flag}, so none of its pods is called starved." for flag in odd]
+    return Scope((command.last("scheduler-name", NAME),), sharded=bool(odd), partition=partition), notes
+
+
+def lease(command: Command, namespace: str) -> Lease | None:
+    name = "-".join(filter(None, (command.last("scheduler-name", NAME), command.last(POOL_VALUE))))
+    return Lease(command.last("namespace", namespace), name) if command.is_on("leader-elect") else None

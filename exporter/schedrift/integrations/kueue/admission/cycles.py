@@ -1,0 +1,124 @@
+"""Kueue's cycles. Each takes the head of every queue, and admits those that still fit at their turn."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from schedrift.integrations.kueue.admission.entries import Entry
+from schedrift.integrations.kueue.admission.flavors import Assignment, Mode, assign
+from schedrift.integrations.kueue.admission.ledger import Ledger
+from schedrift.integrations.kueue.queues import PENDING
+from schedrift.integrations.kueue.workloads import Reservation
+
+_REFUSED = Assignment(Mode.NO_FIT, 0, Reservation("", ()), ())
+
+
+class Head(NamedTuple):
+    entry: Entry
+    assignment: Assignment
+
+
+class Lines:
+    """The Workloads in line in some queues. Where Kueue's order is not known, `target` goes last."""
+
+    def __init__(self, entries: Iterable[Entry], ledger: Ledger, target: Entry | None = None) -> None:
+        self._ledger, self._target = ledger, target
+        self._lines: dict[str, deque[Entry]] = {}
+        for entry in entries:
+            self._lines.setdefault(entry.queue, deque()).append(entry)
+        ledger.steps.spend(sum(map(len, self._lines.values())))
+        if (
+            target
+            and target in self._lines.get(target.queue, ())
+            and ledger.queues[target.queue].orders_by_usage
+        ):
+            self._lines[target.queue].remove(target)
+            self._lines[target.queue].append(target)
+
+    def head(self, queue: str) -> Entry | None:
+        return next(iter(self._lines.get(queue, ())), None)
+
+    def has_ghost_ahead(self, queue: str) -> bool:
+        ghosts = self._ledger.ghosts.get(queue)
+        return bool(ghosts and ghosts.excess(PENDING) > 0 and self._ledger.queues[queue].is_strict)
+
+    def run(
+        self, *, strict_only: bool = False, sets_alike_aside: bool = True
+    ) -> Iterator[tuple[Entry, Reservation]]:
+        """Yields each Workload as it is admitted. Kueue tries the head of a strict queue again and again,
+        and any other Workload once.
+        """
+        ledger = self._ledger
+        queues = [name for name in self._lines if ledger.queues[name].is_strict or not strict_only]
+        while heads := self._heads(queues):
+            admitted, _ = self._cycle(heads)
+            refused = [
+                entry
+                for entry, assignment in heads
+                if assignment.mode is not Mode.FITS and not ledger.queues[entry.queue].is_strict
+            ]
+            if not (admitted or refused):
+                return
+            for entry in refused:
+                self._set_aside(entry, with_its_like=sets_alike_aside)
+            for entry, assignment in admitted:
+                self._lines[entry.queue].popleft()
+                ledger.reserve(entry.key, assignment.reservation)
+                yield entry, assignment.reservation
+
+    def claimants(self, entry: Entry) -> list[Head]:
+        """The heads of strict queues that take away, in each cycle, what the entry would fit in."""
+        others = [name for name in self._lines if name != entry.queue and self._ledger.queues[name].is_strict]
+        waiting = [each for each in self._heads(others) if each.assignment.mode is Mode.CLAIMS]
+        admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
+        return [] if admitted else claimants
+
+    def _heads(self, queues: Collection[str]) -> list[Head]:
+        heads = (self.head(name) for name in queues if not self.has_ghost_ahead(name))
+        return [self._head(entry) for entry in heads if entry]
+
+    def _head(self, entry: Entry) -> Head:
+        return Head(entry, _REFUSED if entry.own_obstacles else assign(entry, self._ledger))
+
+    def _cycle(self, heads: list[Head]) -> tuple[list[Head], list[Head]]:
+        """Returns those that are admitted, and those that claim quota which they cannot have yet."""
+        ledger, admitted, claimants = self._ledger, list[Head](), list[Head]()
+        with ledger.trial():
+            for entry, assignment in sorted(heads, key=self._turn):
+                if assignment.mode is Mode.CLAIMS and not ledger.queues[entry.queue].reclaims_any:
+                    ledger.reserve(None, self._claim(assignment))
+                    claimants.append(Head(entry, assignment))
+                elif assignment.mode is Mode.FITS and self._has_quota(assignment.reservation):
+                    if admitted and assignment.reservation.placements:
+                        assignment = assign(entry, ledger)
+                    if assignment.mode is Mode.FITS:
+                        ledger.reserve(None, assignment.reservation)
+                        admitted.append(Head(entry, assignment))
+        return admitted, claimants
+
+    def _turn(self, head: Head) -> tuple[object, ...]:
+        is_target = head.entry is self._target
+        goes_last = is_target and self._ledger.queues[head.entry.queue].shares_fairly
+        return goes_last, head.assignment.borrowing, head.entry.order, is_target
+
+    def _has_quota(self, reservation: Reservation) -> bool:
+        account = self._ledger.accounts[reservation.queue]
+        return all(
+            amount <= account.available((flavor, resource)) for flavor, resource, amount in reservation.usage
+        )
+
+    def _claim(self, assignment: Assignment) -> Reservation:
+        """A head claims no more than its queue's own quota, or than its borrowing limit if it borrows."""
+        account, usage = self._ledger.accounts[assignment.reservation.queue], []
+        for flavor, resource, amount in assignment.reservation.usage:
+            key = flavor, resource
+            most = account.ceiling(key) if assignment.borrowing else account.pooled[key]
+            usage.append((*key, amount if most is None else max(min(amount, most - account.used[key]), 0)))
+        return Reservation(account.name, tuple(usage))
+
+    def _set_aside(self, entry: Entry, *, with_its_like: bool) -> None:
+        line, like = self._lines[entry.queue], (entry.workload.priority, entry.workload.pod_sets)
+        line.popleft()
+        # Those that follow it directly are enough to keep a long line of replicas cheap.
+        while with_its_like and line and (line[0].workload.priority, line[0].workload.pod_sets) == like:
+            line.popleft()

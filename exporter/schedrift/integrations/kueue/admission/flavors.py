@@ -1,0 +1,194 @@
+"""Gives each pod set a flavor for each group of resources, as Kueue does."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from schedrift.integrations.kueue.admission.entries import Entry
+from schedrift.integrations.kueue.admission.ledger import Ledger
+from schedrift.integrations.kueue.amounts import FlavorResource
+from schedrift.integrations.kueue.queues import Flavor, ResourceGroup
+from schedrift.integrations.kueue.workloads import Placement, PodSet, Reservation
+from schedrift.model import NodeTerm, PodSpec, Reason, Selector
+from schedrift.model.resources import times
+from schedrift.model.words import some
+
+
+class Mode(IntEnum):
+    NO_FIT = 0
+    # The queue has a claim to what is in use, and Kueue keeps what comes free from the rest of its cohort.
+    CLAIMS = 1
+    FITS = 2
+
+
+class Offer(NamedTuple):
+    """What one flavor can do for one pod set."""
+
+    flavor: str
+    mode: Mode
+    borrowing: int = 0
+    # This says why the flavor is not for such pods, whatever is free.
+    mismatch: tuple[Reason, str] | None = None
+    # The Workload needs these totals, its earlier pod sets included, and they are not available.
+    lacking: Mapping[str, int] = {}
+    lacks_room: bool = False
+    placement: Placement | None = None
+
+
+class Shortfall(NamedTuple):
+    """No flavor of a group fits. With no offers, the queue has no quota of these resources at all."""
+
+    pod_set: PodSet
+    pods: int
+    resources: tuple[str, ...]
+    offers: tuple[Offer, ...] = ()
+
+
+class Assignment(NamedTuple):
+    mode: Mode
+    borrowing: int
+    reservation: Reservation
+    shortfalls: tuple[Shortfall, ...]
+
+
+def assign(entry: Entry, ledger: Ledger) -> Assignment:
+    """If the whole Workload does not fit, a part of it may."""
+    pod_sets = entry.workload.pod_sets
+    most_spared = max((each.count - each.least for each in pod_sets), default=0)
+    best = _Assigner(entry, ledger).assign(0)
+    if best.mode is Mode.FITS or not most_spared:
+        return best
+    too_few, enough = 0, most_spared
+    best = _Assigner(entry, ledger).assign(enough)
+    while best.mode is Mode.FITS and enough - too_few > 1:
+        spared = (too_few + enough) // 2
+        if (tried := _Assigner(entry, ledger).assign(spared)).mode is Mode.FITS:
+            best, enough = tried, spared
+        else:
+            too_few = spared
+    return best
+
+
+class _Assigner:
+    def __init__(self, entry: Entry, ledger: Ledger) -> None:
+        self._entry, self._ledger = entry, ledger
+        self._queue, self._account = ledger.queues[entry.queue], ledger.accounts[entry.queue]
+        self._usage = Counter[FlavorResource]()
+        flavors = (name for group in self._queue.groups for name in group.flavors)
+        self._has_only_topologies = all(name in ledger.topologies for name in flavors)
+        # An admission check may bring the nodes, and Kueue then looks for room only afterwards.
+        self._needs_room = not self._queue.checks or "topology" in entry.workload.answer
+
+    def assign(self, spared: int) -> Assignment:
+        chosen, shortfalls = list[Offer](), list[Shortfall]()
+        with self._ledger.trial():
+            for pod_set in self._entry.workload.pod_sets:
+                count = max(pod_set.count - spared, pod_set.least)
+                wanted = times(pod_set.requests | {"pods": 1}, count) if count else {}
+                shortfalls += self._uncovered(pod_set, count, wanted)
+                is_placed = False
+                for group in self._queue.groups:
+                    if not (amounts := {name: wanted[name] for name in group.resources if name in wanted}):
+                        continue
+                    offers = tuple(self._offers(pod_set, count, group, amounts, is_placed=is_placed))
+                    best = max(
+                        offers, key=lambda each: (each.mode, -each.borrowing), default=Offer("", Mode.NO_FIT)
+                    )
+                    if offers and offers[-1].mode is Mode.FITS and not self._queue.avoids_borrowing:
+                        best = offers[-1]
+                    if best.mode is not Mode.FITS:
+                        shortfalls.append(Shortfall(pod_set, count, tuple(amounts), offers))
+                    if best.placement:
+                        is_placed = True
+                        self._ledger.reserve(None, Reservation("", (), (best.placement,)))
+                    self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
+                    chosen.append(best)
+        usage = tuple((*key, amount) for key, amount in self._usage.items())
+        placements = tuple(each.placement for each in chosen if each.placement)
+        is_covered = all(each.offers for each in shortfalls)
+        return Assignment(
+            min((each.mode for each in chosen), default=Mode.FITS) if is_covered else Mode.NO_FIT,
+            max((each.borrowing for each in chosen), default=0),
+            Reservation(self._entry.queue, usage, placements),
+            tuple(shortfalls),
+        )
+
+    def _uncovered(self, pod_set: PodSet, count: int, wanted: Mapping[str, int]) -> Iterator[Shortfall]:
+        """Kueue can be set to ignore such a resource, and then refuses the Workload for something else."""
+        workload, covered = (
+            self._entry.workload,
+            (each for group in self._queue.groups for each in group.resources),
+        )
+        is_ignored = workload.has_stated_requests and "unavailable in ClusterQueue" not in workload.answer
+        if (uncovered := wanted.keys() - {"pods", *covered}) and not is_ignored:
+            yield Shortfall(pod_set, count, tuple(sorted(uncovered)))
+
+    def _offers(
+        self,
+        pod_set: PodSet,
+        count: int,
+        group: ResourceGroup,
+        amounts: Mapping[str, int],
+        *,
+        is_placed: bool,
+    ) -> Iterator[Offer]:
+        for name in group.flavors:
+            self._ledger.steps.spend(20 + 20 * len(amounts))
+            if mismatch := self._mismatch(pod_set, name):
+                yield Offer(name, Mode.NO_FIT, mismatch=mismatch)
+                continue
+            offer = self._of_quota(name, amounts)
+            if (topology := self._ledger.topologies.get(name)) and self._needs_room and not is_placed:
+                placement = topology.place(pod_set, count)
+                mode = offer.mode if placement else min(offer.mode, Mode.CLAIMS)
+                offer = offer._replace(mode=mode, placement=placement, lacks_room=placement is None)
+            yield offer
+            if offer.mode is Mode.FITS and not (offer.borrowing and self._queue.avoids_borrowing):
+                return
+
+    def _of_quota(self, flavor: str, amounts: Mapping[str, int]) -> Offer:
+        account, mode, borrowing, lacking = self._account, Mode.FITS, 0, {}
+        for resource, amount in amounts.items():
+            key = flavor, resource
+            needed = self._usage[key] + amount
+            lender = account.lender(key, needed)
+            borrowing = max(borrowing, lender.height)
+            if needed > account.available(key):
+                lacking[resource] = needed
+                has_claim = needed <= account.pooled[key] or lender.parent or self._queue.preempts_to_borrow
+                is_possible = needed <= account.available(key, if_empty=True)
+                mode = min(mode, Mode.CLAIMS if has_claim and is_possible else Mode.NO_FIT)
+        return Offer(flavor, mode, borrowing, lacking=lacking)
+
+    def _mismatch(self, pod_set: PodSet, name: str) -> tuple[Reason, str] | None:
+        if (flavor := self._ledger.flavors.get(name)) is None:
+            return Reason.QUEUE, "does not exist"
+        topology, level = self._ledger.topologies.get(name), pod_set.required_level or pod_set.preferred_level
+        if flavor.topology and not topology:
+            return Reason.UNKNOWN, f"has the topology {flavor.topology}, which could not be read"
+        if pod_set.asks_for_topology and not topology:
+            return Reason.NODE_AFFINITY, "has no topology"
+        if topology and level and level not in topology.levels:
+            return Reason.NODE_AFFINITY, f"has no level {level}"
+        if topology and not (pod_set.asks_for_topology or self._has_only_topologies):
+            return Reason.NODE_AFFINITY, "is only for pods that ask for a topology"
+        spec = pod_set.spec
+        tolerating = PodSpec("", spec.requests, tolerations=(*spec.tolerations, *flavor.tolerations))
+        if taints := tolerating.untolerated(flavor.taints):
+            return Reason.TAINT, f"has the taint {some([*map(str, taints)])}"
+        return (
+            None if _may_select(spec, flavor) else (Reason.NODE_AFFINITY, "has labels that its pods refuse")
+        )
+
+
+def _may_select(spec: PodSpec, flavor: Flavor) -> bool:
+    """Only the requirements on labels that the flavor has are asked."""
+
+    def may_match(selector: Selector) -> bool:
+        labels = flavor.labels
+        return all(each.accepts(labels[each.key]) for each in selector.requirements if each.key in labels)
+
+    return may_match(spec.node_selector) and any(
+        may_match(each.labels) for each in spec.node_terms or [NodeTerm()]
+    )

@@ -1,0 +1,134 @@
+"""Who holds which quota and which room. A trial changes it, and undoes its changes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from schedrift.checks.jobs.steps import Steps
+from schedrift.fit.node_index import NodeIndex
+from schedrift.integrations.kueue.admission.quotas import Account, accounts
+from schedrift.integrations.kueue.admission.topology import Topology
+from schedrift.integrations.kueue.amounts import FlavorResource
+from schedrift.integrations.kueue.pods import IN_TOPOLOGY
+from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, TOPOLOGIES
+from schedrift.integrations.kueue.usage import Difference
+from schedrift.integrations.kueue.workloads import WORKLOADS, Placement, Reservation
+from schedrift.model import Cluster, Pod
+from schedrift.model.resources import times
+
+
+class Ledger:
+    def __init__(self, cluster: Cluster, nodes: NodeIndex, steps: Steps, *, is_emptied: bool = False) -> None:
+        """If it `is_emptied`, only the pods that nobody should end hold anything."""
+        self.cluster, self.steps = cluster, steps
+        self.queues, self.flavors = CLUSTER_QUEUES.objects(cluster) or {}, FLAVORS.objects(cluster) or {}
+        self.accounts = accounts(self.queues, COHORTS.objects(cluster) or {})
+        levels = TOPOLOGIES.objects(cluster) or {}
+        self.topologies = {
+            name: Topology(name, each, levels[each.topology], nodes, steps)
+            for name, each in self.flavors.items()
+            if levels.get(each.topology)
+        }
+        self.reservations: dict[str, Reservation] = {}
+        # This is what each queue's status books for no Workload.
+        self.ghosts: dict[str, Difference] = {}
+        self._holders: dict[tuple[Account, FlavorResource], dict[str, dict[str, int]]] = defaultdict(dict)
+        self._undo: list[Callable[[], object]] = []
+        with steps.unbounded():
+            for node in {node for each in self.topologies.values() for node in each.leaf_of}:
+                for pod in cluster.pods_by_node.get(node, ()):
+                    if IN_TOPOLOGY not in pod.spec.marks and not (is_emptied and pod.may_be_ended):
+                        self._book_pod(pod, 1)
+            for key, workload in () if is_emptied else (WORKLOADS.objects(cluster) or {}).items():
+                if workload.held:
+                    self._book(key, workload.held, 1)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        kept = len(self._undo)
+        try:
+            yield
+        finally:
+            with self.steps.unbounded():
+                while len(self._undo) > kept:
+                    self._undo.pop()()
+
+    def reserve(self, key: str | None, reservation: Reservation) -> None:
+        """What is reserved with no key has no holder."""
+        self.steps.spend(_cost(reservation))
+        self._book(key, reservation, 1)
+        self._undo.append(partial(self._book, key, reservation, -1))
+
+    def end(self, holder: str) -> None:
+        if reservation := self.reservations.get(holder):
+            self.steps.spend(_cost(reservation))
+            self._book(holder, reservation, -1)
+            self._undo.append(partial(self._book, holder, reservation, 1))
+        elif pod := self.cluster.pods.get(holder):
+            self._book_pod(pod, -1)
+            self._undo.append(partial(self._book_pod, pod, 1))
+
+    def add_ghosts(self, differences: Iterable[Difference]) -> None:
+        for each in differences:
+            self.ghosts[each.queue] = each
+            self._undo.append(partial(self.ghosts.pop, each.queue))
+            self.reserve(
+                None, Reservation(each.queue, tuple((*key, amount) for key, amount in each.withheld.items()))
+            )
+
+    def holders(self, account: Account, key: FlavorResource) -> dict[str, int]:
+        """Those whose end would leave the queue more, with what they hold. Its own come first."""
+        by_queue, available, found = (
+            self._holders.get((account.root, key), {}),
+            account.available(key),
+            dict[str, int](),
+        )
+        for name in sorted(by_queue, key=lambda name: (name != account.name, name)):
+            other, held = self.accounts[name], by_queue[name]
+            self.steps.spend(20 + len(held))
+            other.use(key, -(used := sum(held.values())))
+            if other is account or account.available(key) > available:
+                found |= dict(sorted(held.items(), key=lambda each: (-each[1], each[0])))
+            other.use(key, used)
+        return found
+
+    def _book(self, holder: str | None, reservation: Reservation, sign: int) -> None:
+        if holder and sign > 0:
+            self.reservations[holder] = reservation
+        elif holder:
+            del self.reservations[holder]
+        if account := self.accounts.get(reservation.queue):
+            for flavor, resource, amount in reservation.usage:
+                account.use((flavor, resource), sign * amount)
+                if holder:
+                    held = self._holders[account.root, (flavor, resource)].setdefault(account.name, {})
+                    _add(held, holder, sign * amount)
+        for placement in reservation.placements:
+            for topology in self._affected_by(placement):
+                for leaf, pods in placement.pods_by_domain:
+                    topology.use(leaf, holder, times(placement.requests, pods), sign)
+
+    def _affected_by(self, placement: Placement) -> Iterator[Topology]:
+        """A node can be in several flavors."""
+        for name, topology in self.topologies.items():
+            if name in placement.flavors or (placement.is_by_host and topology.is_by_host):
+                yield topology
+
+    def _book_pod(self, pod: Pod, sign: int) -> None:
+        for topology in self.topologies.values():
+            if leaf := topology.leaf_of.get(pod.node):
+                topology.use(leaf, pod.key if pod.may_be_ended else None, pod.spec.requests, sign)
+
+
+def _cost(reservation: Reservation) -> int:
+    return (
+        10
+        + 10 * len(reservation.usage)
+        + 10 * sum(len(each.pods_by_domain) for each in reservation.placements)
+    )
+
+
+def _add(amounts: dict[str, int], key: str, amount: int) -> None:
+    if total := amounts.pop(key, 0) + amount:
+        amounts[key] = total

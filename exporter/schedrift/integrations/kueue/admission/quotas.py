@@ -1,0 +1,96 @@
+"""The tree of cohorts and ClusterQueues, and what each may still take."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from schedrift.integrations.kueue.amounts import FlavorResource
+from schedrift.integrations.kueue.queues import ClusterQueue, Cohort, Quota
+
+
+class Account:
+    """A ClusterQueue or a cohort. It lends its parent all its quota but what a lending limit keeps back."""
+
+    def __init__(self, name: str, quotas: Iterable[Quota]) -> None:
+        self.name = name
+        self.parent: Account | None = None
+        self.height = 0
+        self.quotas = {(each.flavor, each.resource): each for each in quotas}
+        # This is its own quota, and what its children lend it.
+        self.pooled = Counter({key: each.nominal for key, each in self.quotas.items()})
+        # Of a child's usage, a cohort counts only what goes beyond the quota that the child keeps back.
+        self.used = Counter[FlavorResource]()
+
+    @property
+    def root(self) -> "Account":
+        return self.parent.root if self.parent else self
+
+    def kept_back(self, key: FlavorResource) -> int:
+        limit = self.quotas[key].lending_limit if key in self.quotas else None
+        return 0 if limit is None else max(self.pooled[key] - limit, 0)
+
+    def ceiling(self, key: FlavorResource) -> int | None:
+        """The most that its borrowing limit lets it use."""
+        limit = self.quotas[key].borrowing_limit if key in self.quotas else None
+        return None if limit is None else self.pooled[key] + limit
+
+    def available(self, key: FlavorResource, *, if_empty: bool = False) -> int:
+        used = 0 if if_empty else self.used[key]
+        if self.parent is None:
+            return self.pooled[key] - used
+        most = max(self.kept_back(key) - used, 0) + self.parent.available(key, if_empty=if_empty)
+        return most if (ceiling := self.ceiling(key)) is None else min(most, ceiling - used)
+
+    def use(self, key: FlavorResource, amount: int) -> None:
+        before, kept = self.used[key], self.kept_back(key)
+        self.used[key] += amount
+        if self.parent:
+            self.parent.use(key, max(before + amount - kept, 0) - max(before - kept, 0))
+
+    def lender(self, key: FlavorResource, amount: int) -> "Account":
+        """The lowest of itself and its cohorts whose own quota has room for that much more."""
+        if self.parent is None or self.used[key] + amount <= self.pooled[key]:
+            return self
+        return self.parent.lender(key, amount - max(self.kept_back(key) - self.used[key], 0))
+
+
+def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) -> dict[str, Account]:
+    """The accounts of the queues. A queue whose cohorts form a cycle has none."""
+    of_cohorts: dict[str, Account] = {}
+
+    def attach(account: Account, parent: str) -> None:
+        if parent and parent not in of_cohorts:
+            cohort = cohorts.get(parent, Cohort())
+            of_cohorts[parent] = Account(parent, cohort.quotas)
+            attach(of_cohorts[parent], cohort.parent)
+        account.parent = of_cohorts.get(parent)
+
+    found = {
+        name: Account(name, each.quotas)
+        for name, each in queues.items()
+        if not _has_cycle(each.cohort, cohorts)
+    }
+    for name, account in found.items():
+        attach(account, queues[name].cohort)
+    for name, cohort in cohorts.items():
+        if name not in of_cohorts and not _has_cycle(name, cohorts):
+            attach(of_cohorts.setdefault(name, Account(name, cohort.quotas)), cohort.parent)
+    for account in sorted(
+        (*found.values(), *of_cohorts.values()), key=lambda each: -len([*_ancestors(each)])
+    ):
+        if parent := account.parent:
+            parent.height = max(parent.height, account.height + 1)
+            parent.pooled.update({key: each - account.kept_back(key) for key, each in account.pooled.items()})
+    return found
+
+
+def _ancestors(account: Account) -> Iterator[Account]:
+    while account.parent:
+        yield (account := account.parent)
+
+
+def _has_cycle(name: str, cohorts: Mapping[str, Cohort]) -> bool:
+    seen = set()
+    while name in cohorts and name not in seen:
+        seen.add(name)
+        name = cohorts[name].parent
+    return name in seen

@@ -1,0 +1,20 @@
+"""Kueue's amounts. Its configuration can make up resources that no node has, so every name is kept."""
+
+from math import ceil
+
+from schedrift.cluster.decode.quantities import exact
+from schedrift.cluster.decode.wire import Quantities
+from schedrift.model import FrozenMap, share
+from schedrift.model.resources import Resources
+
+# Quota is kept for each pair of a flavor and a resource.
+FlavorResource = tuple[str, str]
+
+
+def amounts(quantities: Quantities | None) -> Resources:
+    whole = ((name, ceil(each * 1000 if name == "cpu" else each)) for name, each in exact(quantities).items())
+    return share(FrozenMap(sorted(item for item in whole if item[1] > 0)))
+
+
+def amount(resource: str, quantity: str | int | float) -> int:
+    return amounts({resource: quantity}).get(resource, 0)

@@ -1,0 +1,184 @@
+"""Kueue's findings, each with the Workloads that it keeps out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from schedrift.checks.schedulers import Scheduler
+from schedrift.integrations.kueue import topology_drift
+from schedrift.integrations.kueue.admission.blocked import Blocked
+from schedrift.integrations.kueue.owners import Orphan, orphans, owner_by_name
+from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
+from schedrift.integrations.kueue.usage import Difference, Figure, Tally, can_compare, differences
+from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
+from schedrift.model import (
+    CachedJob,
+    CacheReport,
+    Candidates,
+    Cluster,
+    ConfirmationRule,
+    Finding,
+    Kind,
+    Level,
+    Pod,
+)
+from schedrift.model.resources import describe, describe_all, in_base_units, total
+from schedrift.model.words import count, kubectl, some
+
+_MOST_CANDIDATES = 10
+# Each is the key of a Workload, and whether Kueue takes it to be waiting.
+_Ghosts = Sequence[tuple[str, bool]]
+
+
+def of_cluster(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Scheduler]) -> list[Finding] | None:
+    if not (schedulers and can_compare(cluster)):
+        return None
+    found, scheduler = differences(cluster), schedulers[0]
+    blocked = Blocked(cluster, found, orphaned := list(orphans(cluster)))
+    return [
+        *(_usage(each, (), blocked, cluster, scheduler) for each in found.values()),
+        *(_orphan(each, blocked, scheduler) for each in orphaned),
+    ]
+
+
+def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
+    """Names only add to a wrong status, since a standby may have given them, or a dump may be old."""
+    if not (report.jobs or report.job_counts or report.nodes) or not can_compare(cluster):
+        return
+    found, ghosts = differences(cluster, report.job_counts), _ghosts(report.jobs, cluster)
+    has_named_cause = any(not waits for name in found for _, waits in ghosts.get(name, ()))
+    rooms = list(topology_drift.differences(cluster, report, compares_jobs=not has_named_cause))
+    blocked = Blocked(cluster, found, list(orphans(cluster)), {each.domain: each.excess for each in rooms})
+    for name, each in found.items():
+        if name in ghosts or name in report.job_counts:
+            yield _usage(each, ghosts.get(name, ()), blocked, cluster, scheduler)
+    for room in rooms:
+        yield topology_drift.finding(room, blocked.by_room(room.domain), cluster, scheduler)
+
+
+def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
+    workloads, local = WORKLOADS.objects(cluster) or {}, LOCAL_QUEUES.objects(cluster) or {}
+    by_queue = defaultdict(list)
+    for job in jobs:
+        live = workloads.get(job.key)
+        is_sound = live and live.is_active and not live.is_finished and bool(live.held) == job.has_quota
+        if not (is_sound or cluster.is_unreadable(WORKLOADS.group_kind, job.key)):
+            queue = local[job.queue].cluster_queue if job.queue in local else job.queue
+            by_queue[queue].append((job.key, not job.has_quota))
+    return {queue: sorted(ghosts) for queue, ghosts in by_queue.items()}
+
+
+def _usage(
+    difference: Difference, named: _Ghosts, blocked: Blocked, cluster: Cluster, scheduler: Scheduler
+) -> Finding:
+    booked, live = difference.booked, difference.live
+    message = (
+        f"ClusterQueue {difference.queue} books {_words(booked)}, but its Workloads come to {_words(live)}."
+    )
+    if named:
+        message += f" Kueue still holds {some([key for key, _ in named])}."
+    waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
+    unanswered = [key for key, each in waiting.items() if not each.answer]
+    ghosts = islice(named or Tally(cluster).likely_ghosts(difference), _MOST_CANDIDATES)
+    objects = [each for ghost in ghosts for each in _to_mend(*ghost, cluster)]
+    objects += ((WORKLOADS.kind, key) for key in unanswered[:_MOST_CANDIDATES])
+    blocks = blocked.by_usage(difference)
+    return Finding(
+        kind=Kind.QUOTA_USAGE,
+        scheduler=scheduler.name,
+        level=Level.ERROR if blocks else Level.WARNING,
+        object_kind=CLUSTER_QUEUES.kind,
+        object=difference.queue,
+        cached=_shown(booked),
+        live=_shown(live),
+        message=message,
+        remedy=f"Check that {scheduler.name} runs. {scheduler.heal_or_restart}",
+        blocks=blocks,
+        blocks_if_starved=frozenset(unanswered),
+        candidates=Candidates(objects=tuple(dict.fromkeys(objects))),
+        basis=ConfirmationRule(
+            verified=(
+                CLUSTER_QUEUES.fact(difference.queue),
+                *(WORKLOADS.fact(key) for key in _keys(objects)),
+            ),
+            fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in booked),
+            # Kueue books an admission before it writes it.
+            backlog=frozenset(waiting),
+        ),
+    )
+
+
+def _keys(objects: Sequence[tuple[str, str]]) -> Iterator[str]:
+    return (key for kind, key in objects if kind == WORKLOADS.kind)
+
+
+def _to_mend(key: str, is_waiting: bool, cluster: Cluster) -> list[tuple[str, str]]:
+    """Kueue makes a waiting Workload anew, over and over, while it still holds a ghost of its owner."""
+    owner, workload = owner_by_name(key), (WORKLOADS.kind, key)
+    if key in (WORKLOADS.objects(cluster) or {}):
+        return [workload]
+    return [owner, workload] if owner else [] if is_waiting else [workload]
+
+
+def _waiting_in(queue: str, cluster: Cluster) -> dict[str, Workload]:
+    local = {
+        key for key, each in (LOCAL_QUEUES.objects(cluster) or {}).items() if each.cluster_queue == queue
+    }
+    workloads = sorted((WORKLOADS.objects(cluster) or {}).items())
+    return {key: each for key, each in workloads if each.local_queue in local and not each.reservation}
+
+
+def _orphan(orphan: Orphan, blocked: Blocked, scheduler: Scheduler) -> Finding:
+    key, workload = orphan.key, orphan.workload
+    assert workload.reservation
+    namespace, _, name = key.partition("/")
+    owner, queue = workload.owners[0], workload.reservation.queue
+    held = total({resource: amount} for _, resource, amount in workload.reservation.usage)
+    fate = "is gone" if orphan.facts else "seems to be gone, since the Workload is being deleted"
+    which = (f"{WORKLOADS.plural}.{WORKLOADS.group}", "-n", namespace, name)
+    release = kubectl("patch", *which, "--type=merge", "-p", '{"metadata":{"finalizers":null}}')
+    if not workload.is_deleting:
+        release += f" and {kubectl('delete', *which)}"
+    remedy = f"Check that the owner is gone, and free the quota with {release}."
+    if orphan.is_kueues_fault:
+        remedy = f"{scheduler.heal_or_restart} Or free the quota with {release}."
+    blocks = blocked.by_orphan(orphan)
+    return Finding(
+        kind=Kind.QUOTA_ORPHAN,
+        scheduler=scheduler.name,
+        level=Level.ERROR if blocks else Level.WARNING,
+        object_kind=WORKLOADS.kind,
+        object=key,
+        uid=workload.uid,
+        cached={each: in_base_units(each, amount) for each, amount in sorted(held.items())},
+        live={"queue": queue, "owner": {"kind": owner.kind, "name": owner.name}},
+        message=f"{key} holds {describe_all(held) or 'a place'} in ClusterQueue {queue}, "
+        f"but its {owner.kind} {owner.name} {fate}.",
+        remedy=remedy,
+        blocks=blocks,
+        candidates=Candidates(
+            objects=tuple((each.kind, f"{namespace}/{each.name}") for each in workload.owners)
+        )
+        if orphan.is_kueues_fault
+        else None,
+        basis=ConfirmationRule(verified=(WORKLOADS.fact(key), *orphan.facts)),
+    )
+
+
+def _words(figures: Mapping[Figure, int]) -> str:
+    return ", ".join(
+        count(amount, f"{figure.partition('_')[0]} Workload")
+        if isinstance(figure, str)
+        else f"{describe(figure[1], amount)} of {figure[0]}"
+        for figure, amount in figures.items()
+    )
+
+
+def _shown(figures: Mapping[Figure, int]) -> dict[str, float]:
+    """An amount stands under `flavor:resource`."""
+    return {
+        each if isinstance(each, str) else ":".join(each): amount
+        if isinstance(each, str)
+        else in_base_units(each[1], amount)
+        for each, amount in figures.items()
+    }

@@ -1,0 +1,292 @@
+"""What is kept of a Workload. Any tenant can cause one, so no part of it may make the rest unreadable."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import field
+from msgspec.structs import replace
+
+from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.decode.conventions import Conventions
+from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
+from schedrift.cluster.decode.pod_template import PodTemplate
+from schedrift.cluster.decode.wire import Condition, Wire, condition, seconds
+from schedrift.integrations.kueue import workload_wire as wire
+from schedrift.integrations.kueue.amounts import amounts
+from schedrift.model import HOSTNAME, FrozenMap, PodSpec, Value, share
+from schedrift.model.resources import Resources, without_pod_slots
+from schedrift.model.words import bounded
+
+GROUP, VERSIONS = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
+FINALIZER = f"{GROUP}/resource-in-use"
+_MOST_OWNERS, _MOST_POD_SETS = 20, 32
+# A message longer than a name would be cut, so Kueue's answer is kept in pieces.
+_PIECE, _LONGEST_ANSWER = 300, 3000
+_UNMODELLED_MARKS = {
+    f"{GROUP}/workload-slice-replacement-for": "the slice of its job that it replaces",
+    f"{GROUP}/workload-allowed-resource-flavors": "concurrent admission",
+    f"{GROUP}/concurrent-admission-parent": "concurrent admission",
+}
+
+
+class OwnerReference(Value, frozen=True):
+    group: str
+    kind: str
+    name: str
+    uid: str
+
+
+class PodSet(Value, frozen=True):
+    name: str
+    count: int
+    # Kueue may admit as few pods as this.
+    least: int
+    # This is what one pod asks of the quota.
+    requests: Resources
+    spec: PodSpec
+    asks_for_topology: bool = False
+    required_level: str = ""
+    preferred_level: str = ""
+
+
+class Placement(Value, frozen=True):
+    """The room that a pod set has in a flavor's topology."""
+
+    flavors: tuple[str, ...]
+    is_by_host: bool
+    requests: Resources
+    pods_by_domain: tuple[tuple[str, int], ...]
+
+
+class Reservation(Value, frozen=True):
+    queue: str
+    # Each is a flavor, a resource and an amount. A pair can stand several times.
+    usage: tuple[tuple[str, str, int], ...]
+    placements: tuple[Placement, ...] = ()
+
+
+class Workload(Value, frozen=True, kw_only=True):
+    is_finished: bool = False
+    uid: str = ""
+    # This is the namespace/name of its LocalQueue.
+    local_queue: str = ""
+    owners: tuple[OwnerReference, ...] = ()
+    # Kueue ends the Workload once its owners are gone, and `owners` has them all.
+    follows_its_owners: bool = False
+    created: int | None = None
+    # An eviction can send it to the back of its queue.
+    queued: int | None = None
+    priority: int = 0
+    is_active: bool = True
+    is_deleting: bool = False
+    has_finalizer: bool = False
+    # Only a Workload that is not admitted keeps these.
+    pod_sets: tuple[PodSet, ...] = ()
+    reservation: Reservation | None = None
+    reserved_at: int | None = None
+    is_admitted: bool = False
+    has_ready_pods: bool = True
+    # Each is the name, the state and the message of an admission check that is not ready.
+    unready_checks: tuple[tuple[str, str, str], ...] = ()
+    # This says why Kueue keeps it out of its queue for now.
+    pause: str = ""
+    requeue_at: int | None = None
+    answer_pieces: tuple[str, ...] = ()
+    # Kueue has stated the requests of `pod_sets`, after defaults and its own configuration.
+    has_stated_requests: bool = False
+    # Its admission depends on this, which we cannot evaluate.
+    unmodelled: str = ""
+
+    @property
+    def answer(self) -> str:
+        """Why Kueue last gave it no quota."""
+        return "".join(self.answer_pieces)
+
+    @property
+    def held(self) -> Reservation | None:
+        return self.reservation if self.is_active else None
+
+
+class Counted(NamedTuple):
+    """What a Workload adds to the status of a ClusterQueue."""
+
+    local_queue: str
+    # This is None for a Workload that waits.
+    reservation: tuple[str, tuple[tuple[str, str, int], ...]] | None
+    is_admitted: bool
+    # Kueue may rightly leave it out.
+    is_optional: bool
+
+
+def counted(workload: Workload) -> Counted | None:
+    if workload.is_finished or not workload.is_active:
+        return None
+    if held := workload.reservation:
+        return Counted("", (held.queue, held.usage), workload.is_admitted, is_optional=False)
+    is_optional = bool(workload.pause or workload.requeue_at or workload.unmodelled)
+    return Counted(workload.local_queue, None, is_admitted=False, is_optional=is_optional)
+
+
+# Finished Workloads stay for as long as their jobs do.
+_FINISHED = Workload(is_finished=True)
+
+
+class WorkloadObject(Wire):
+    metadata: wire.WorkloadMetadata
+    spec: wire.Spec = field(default_factory=wire.Spec)
+    status: wire.Status = field(default_factory=wire.Status)
+
+    def value(self) -> Workload:
+        if self._is("Finished"):
+            return _FINISHED
+        metadata, quota = self.metadata, self._condition("QuotaReserved")
+        answer = quota.message[:_LONGEST_ANSWER] if quota.status == "False" else ""
+        reservation = self._reservation() if quota.status == "True" else None
+        workload = Workload(
+            uid=metadata.uid,
+            local_queue=share(f"{metadata.namespace}/{self.spec.queue_name}"),
+            owners=tuple(self._owners()),
+            follows_its_owners=self._follows_its_owners(),
+            created=seconds(metadata.creation_timestamp),
+            queued=self._queued(),
+            priority=self.spec.priority,
+            is_active=self.spec.active,
+            is_deleting=metadata.deleting,
+            has_finalizer=FINALIZER in metadata.finalizers,
+            reservation=reservation,
+            reserved_at=seconds(quota.last_transition_time) if reservation else None,
+            is_admitted=bool(reservation) and self._is("Admitted"),
+            has_ready_pods=self._condition("PodsReady").status != "False",
+            pause=self._pause(),
+            requeue_at=seconds(self.status.requeue_state.requeue_at),
+            answer_pieces=share(tuple(answer[at : at + _PIECE] for at in range(0, len(answer), _PIECE))),
+        )
+        return workload if workload.is_admitted else self._as_waiting(workload)
+
+    def _as_waiting(self, workload: Workload) -> Workload:
+        unready = (each for each in self.status.admission_checks[:_MOST_POD_SETS] if each.state != "Ready")
+        checks = tuple((each.name, each.state, bounded(each.message)) for each in unready)
+        try:
+            read = tuple(map(self._pod_set, self.spec.pod_sets[:_MOST_POD_SETS]))
+            pod_sets = share(within_limits(read, NAMESPACED_BYTES))
+        except (ValueError, OverflowError, RecursionError):
+            return replace(workload, unready_checks=checks, unmodelled="pod sets that could not be read")
+        return replace(
+            workload,
+            unready_checks=checks,
+            pod_sets=pod_sets,
+            has_stated_requests=bool(self.status.resource_requests),
+            unmodelled=next(self._unmodelled(pod_sets), ""),
+        )
+
+    def _pod_set(self, found: wire.PodSet) -> PodSet:
+        spec, count, topology = self._pod_spec(found), self._count(found), found.topology_request
+        requests = without_pod_slots(spec.requests)
+        for stated in self.status.resource_requests:
+            if stated.name == found.name and count:
+                totals = amounts(stated.resources)
+                requests = FrozenMap({name: -(-totals[name] // count) for name in totals if name != "pods"})
+        least = min(found.min_count or count, count)
+        return PodSet(
+            found.name,
+            count,
+            least,
+            requests,
+            spec,
+            topology.is_explicit,
+            topology.required,
+            topology.preferred,
+        )
+
+    def _pod_spec(self, found: wire.PodSet) -> PodSpec:
+        return PodTemplate.decode(found.template).pod_spec(self.metadata.namespace, "", Conventions())
+
+    def _count(self, found: wire.PodSet) -> int:
+        reclaimed = sum(each.count for each in self.status.reclaimable_pods if each.name == found.name)
+        return max(found.count - reclaimed, 0)
+
+    def _unmodelled(self, pod_sets: tuple[PodSet, ...]) -> Iterator[str]:
+        marks = {*(self.metadata.annotations or ()), *(self.metadata.labels or ())}
+        yield from (words for mark, words in _UNMODELLED_MARKS.items() if mark in marks)
+        if any(each.spec.device_claims for each in pod_sets) and not self.status.resource_requests:
+            yield "how Kueue counts its device claims"
+        for each in (each.topology_request for each in self.spec.pod_sets):
+            if each.has_slices or each.pod_set_group_name:
+                yield "the slices or groups of its topology request"
+
+    def _reservation(self) -> Reservation | None:
+        if (admission := self.status.admission) is None:
+            return None
+        by_name, usage, placements = {each.name: each for each in self.spec.pod_sets}, [], []
+        for assigned in admission.pod_set_assignments:
+            pod_set, flavors = by_name.get(assigned.name, wire.PodSet()), assigned.flavors or {}
+            count, left = pod_set.count if assigned.count is None else assigned.count, self._count(pod_set)
+            for name, total in amounts(assigned.resource_usage).items():
+                usage.append((flavors.get(name, ""), name, total // count * left if left < count else total))
+            if topology := assigned.topology_assignment:
+                placements.append(self._placement(topology, pod_set, tuple(sorted({*flavors.values()}))))
+        return share(Reservation(admission.cluster_queue, tuple(usage), tuple(placements)))
+
+    def _placement(
+        self, assigned: wire.TopologyAssignment, of: wire.PodSet, flavors: tuple[str, ...]
+    ) -> Placement:
+        try:
+            requests = self._pod_spec(of).requests
+        except (ValueError, OverflowError, RecursionError):
+            requests = FrozenMap({"pods": 1})
+        is_by_host = assigned.levels[-1:] == (HOSTNAME,)
+        pods = (
+            (values[-1] if is_by_host else ",".join(values), count)
+            for values, count in assigned.pods_by_domain()
+            if values
+        )
+        return Placement(flavors, is_by_host, requests, tuple(pods))
+
+    def _owners(self) -> Iterator[OwnerReference]:
+        for each in sorted(self.metadata.owner_references, key=lambda each: not each.controller)[
+            :_MOST_OWNERS
+        ]:
+            yield OwnerReference(each.api_version.rpartition("/")[0], each.kind, each.name, each.uid)
+
+    def _follows_its_owners(self) -> bool:
+        is_pod_group = self.metadata.annotation(f"{GROUP}/is-group-workload") == "true"
+        is_linked = self.metadata.controller.controller or is_pod_group
+        return is_linked and len(self.metadata.owner_references) <= _MOST_OWNERS
+
+    def _queued(self) -> int | None:
+        evicted = self._condition("Evicted")
+        is_sent_back = evicted.status == "True" and evicted.reason in ("PodsReadyTimeout", "AdmissionCheck")
+        return seconds(evicted.last_transition_time if is_sent_back else self.metadata.creation_timestamp)
+
+    def _pause(self) -> str:
+        if gates := self.metadata.annotation(f"{GROUP}/admission-gated-by"):
+            return f"its admission is gated by {gates[:200]}"
+        if self._condition("QuotaReserved").reason == "OnHold":
+            return "its job has put it on hold"
+        if self._is("WaitingForReplacementPods"):
+            return "its group waits for pods to replace those that it lost"
+        if (requeued := self._condition("Requeued")).status == "False":
+            return f"it is not back in its queue ({requeued.reason[:60]}: {requeued.message[:200]})"
+        return ""
+
+    def _condition(self, name: str) -> Condition:
+        return condition(self.status.conditions, name) or Condition()
+
+    def _is(self, name: str) -> bool:
+        return self._condition(name).status == "True"
+
+
+WORKLOADS = CustomResource(
+    GROUP,
+    "Workload",
+    "workloads",
+    VERSIONS,
+    wire=WorkloadObject,
+    # Kueue names each node that it assigns. What a tenant writes has the usual limit.
+    most_bytes=2 << 20,
+    state=counted,
+    stand_in_spec={
+        "active": False,
+        "podSets": [{"count": 0, "template": {"spec": {"containers": [{"name": "none"}]}}}],
+    },
+)

@@ -1,0 +1,223 @@
+"""Beside Kueue itself. Needs KUEUE_BINARY and KUEUE_CONFIG."""
+
+import json
+import shlex
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.harness import kueue, programs
+from tests.harness.controllers import start_controllers
+from tests.harness.exporter import run
+from tests.harness.kueue import (
+    Kueue,
+    admitted,
+    flavor,
+    job,
+    queues,
+    resource_group,
+    workload,
+    workloads_by_owner,
+)
+from tests.harness.objects import HOSTNAME, node, pod, resource
+from tests.harness.schedulers import KubeScheduler
+from tests.harness.waiting import consistently
+from tests.live.observer import DRIFT, until
+from tests.live.scenes import heal, outcomes
+
+pytestmark = pytest.mark.usefixtures("binary", "own_plane")
+
+FOUR_CPUS = resource_group(plain={"cpu": 4})
+# Kueue writes a status a second after a change, so the grace must be longer than that.
+PACE = "--interval=1s", "--grace=4s"
+
+
+@pytest.fixture
+def binary():
+    programs.external("KUEUE_BINARY")
+
+
+@pytest.fixture
+def leader(plane, api, proxy):
+    """Kueue behind the proxy, with Kubernetes' own scheduler, Job controller and garbage collector."""
+    started = Kueue(plane, kubeconfig=proxy.kubeconfig, leader_elect=True)
+    started.serve_webhooks()
+    start_controllers(plane, "job,garbagecollector")
+    KubeScheduler(plane)
+    api.create_all(node("n1", cpu=64), flavor("plain"))
+    return started
+
+
+def lose(api, proxy, name, *, keeps_finalizer=False):
+    """Deletes the Job, and Kueue hears nothing more of it or of its Workload."""
+    held = workloads_by_owner(api)[name]
+    proxy.lose_events(about=lambda each: each["metadata"]["name"] in (name, held["metadata"]["name"]))
+    api.request("DELETE", api.path(job(name, "")), propagationPolicy="Background")
+    until(lambda: "deletionTimestamp" in api.get(held)["metadata"], timeout=60)
+    if not keeps_finalizer:
+        api.patch(held, {"metadata": {"finalizers": None}})
+    time.sleep(0.5)
+    proxy.pass_events()
+    return f"default/{held['metadata']['name']}"
+
+
+@pytest.fixture
+def three_queues(api, leader):
+    api.create_all(
+        *queues("ghost", FOUR_CPUS), *queues("orphan", FOUR_CPUS), *queues("fifo", FOUR_CPUS, strict=True)
+    )
+    api.create_all(job("ghost-old", "ghost", cpu=4), job("orphan-old", "orphan", cpu=4))
+    api.create(job("fifo-head", "fifo", cpu=9))
+    until(lambda: admitted(api), {"ghost-old", "orphan-old"})
+    time.sleep(1)
+    api.create_all(*(job(f"{name}-next", name, cpu=2) for name in ("ghost", "orphan", "fifo")))
+    until(lambda: len(workloads_by_owner(api)), 6)
+
+
+def drift(api, proxy, exporter):
+    until(lambda: exporter.value(DRIFT, scheduler="kueue", kind="quota_usage"), 0)
+    lost = [
+        lose(api, proxy, "ghost-old"),
+        lose(api, proxy, "fifo-head"),
+        lose(api, proxy, "orphan-old", keeps_finalizer=True),
+    ]
+    expected = [
+        ("error", "quota_orphan", lost[2]),
+        ("error", "quota_usage", "fifo"),
+        ("error", "quota_usage", "ghost"),
+    ]
+    until(exporter.findings, expected, timeout=40)
+    return lost
+
+
+NEXT = {"ghost-next", "orphan-next", "fifo-next"}
+
+
+def test_lost_events_are_found_and_healed(plane, api, proxy, leader, three_queues, serve):
+    leader.serve_visibility()
+    exporter = serve(*PACE)
+
+    _, head, orphan = drift(api, proxy, exporter)
+
+    keys = {name: f"default/{each['metadata']['name']}" for name, each in workloads_by_owner(api).items()}
+    blocks = {each["object"]: each["blocks"] for each in exporter.audit()["findings"]}
+    assert blocks == {
+        "ghost": [keys["ghost-next"]],
+        "fifo": [keys["fifo-next"]],
+        orphan: [keys["orphan-next"]],
+    }
+    until(lambda: f"Kueue still holds {head}." in json.dumps(exporter.audit()))
+    assert exporter.vias() == {"kueue": "status"}
+
+    code, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    healed = {("quota_usage", "ghost"), ("quota_usage", "fifo"), ("quota_orphan", orphan)}
+    assert (code, outcomes(steps)) == (0, dict.fromkeys(healed, ("stand_in", True)))
+    until(lambda: admitted(api), NEXT)
+    consistently(lambda: workloads_by_owner(api).keys(), NEXT, seconds=3)
+    assert {each["metadata"]["name"] for each in api.list("Job", "batch/v1")} == NEXT
+    assert exporter.kinds_ever_found() == {"quota_usage", "quota_orphan"}
+
+
+def test_a_failover_clears_them(plane, api, proxy, leader, three_queues, serve):
+    standby, exporter = Kueue(plane, leader_elect=True), serve(*PACE)
+    drift(api, proxy, exporter)
+
+    standby.serve_webhooks()
+    leader.stop()
+
+    until(exporter.findings, [], timeout=40)
+    until(lambda: admitted(api), NEXT)
+
+
+def test_the_command_in_an_orphans_remedy_frees_its_quota(plane, api, proxy, three_queues, serve):
+    exporter = serve(*PACE)
+    lose(api, proxy, "orphan-old", keeps_finalizer=True)
+    (finding,) = until(lambda: exporter.audit()["findings"])
+
+    _, *arguments = shlex.split(finding["remedy"].split("`")[-2])
+    subprocess.run([programs.kubectl(), f"--kubeconfig={plane.kubeconfig}", *arguments], check=True)
+
+    until(lambda: "orphan-next" in admitted(api))
+    until(exporter.findings, [])
+
+
+def test_stale_room_in_a_topology_starves_a_job_and_a_dump_says_where(plane, api, proxy, leader, serve):
+    api.create_all(
+        kueue.topology("flat", HOSTNAME), flavor("tas", nodeLabels={"pool": "tas"}, topologyName="flat")
+    )
+    api.create_all(node("n2", labels={"pool": "tas"}), *queues("tas", resource_group(tas={"cpu": 100})))
+    other = api.create(pod("other", cpu=4, node="n2"))
+    time.sleep(1)
+    api.create(workload("next", "tas", cpu=2))
+    leader.send(signal.SIGUSR2)
+    until(lambda: "Ended dump" in leader.log)
+    exporter = serve(*PACE, f"--kueue={leader.log_file}", "--dump-interval=1m")
+    until(lambda: [each["starts_if_ended"] for each in exporter.audit()["waiting_jobs"]], [["default/other"]])
+
+    proxy.lose_events(about=lambda each: each["metadata"]["name"] == "other")
+    api.delete(other)
+    until(exporter.findings, [("error", "job_starved", "default/next")])
+    proxy.pass_events()
+
+    def with_a_new_dump():
+        leader.send(signal.SIGUSR2)
+        return {each["kind"]: each["blocks"] for each in exporter.audit()["findings"]}
+
+    until(with_a_new_dump, {"job_starved": [], "node_requested": ["default/next"]})
+    heal(plane, "--apply", f"--server={exporter.url}")
+    until(lambda: admitted(api), {"next"})
+    until(with_a_new_dump, {})
+
+
+def test_a_workload_that_it_never_heard_of_starves_until_it_is_touched(plane, api, proxy, leader, serve):
+    api.create_all(*queues("q", FOUR_CPUS))
+    exporter = serve(*PACE)
+    proxy.lose_events(about=lambda each: each["metadata"]["name"] == "unseen")
+    api.create(workload("unseen", "q", cpu=1))
+    until(exporter.findings, [("error", "job_starved", "default/unseen"), ("error", "quota_usage", "q")])
+    proxy.pass_events()
+
+    code, _ = heal(plane, "--apply", f"--server={exporter.url}")
+
+    assert (code, admitted(api)) == (0, {"unseen"})
+
+
+def test_what_it_refuses_for_reasons_of_its_own_is_no_finding(plane, api, leader, serve, tmp_path):
+    limits = {"limits": [{"type": "Container", "max": {"cpu": "2"}, "default": {"cpu": "1"}}]}
+    api.create_all(*queues("q", FOUR_CPUS), *queues("strict", FOUR_CPUS, strict=True))
+    api.create_all(
+        *queues("stopped", FOUR_CPUS, stopPolicy="Hold"), *queues("closed", FOUR_CPUS, namespaceSelector=None)
+    )
+    api.create(resource("v1", "LimitRange", "small", namespace="default", spec=limits))
+    paused = workload("paused", "q", cpu=1)
+    paused["spec"]["active"] = False
+    time.sleep(1)
+    api.create_all(
+        paused,
+        workload("past-limit", "strict", cpu=3, priority=1),
+        workload("behind", "strict", cpu=1),
+        *(workload(f"odd-{each}", "q", gpus=1) for each in "ab"),
+        *(workload(name, name, cpu=1) for name in ("stopped", "closed", "nowhere")),
+        pod("gated", labels={kueue.QUEUE_LABEL: "stopped"}),
+    )
+    token = tmp_path / "token"
+    token.write_text(plane.tokens["admin"])
+    exporter = serve(*PACE, f"--kueue={leader.url}", "--kueue.insecure", f"--kueue.token-file={token}")
+
+    def reasons():
+        jobs = exporter.audit()["waiting_jobs"]
+        return {(each["owner"] or {}).get("name", each["job"][8:]): each["reason"] for each in jobs}
+
+    in_queue = dict.fromkeys(("paused", "behind", "stopped", "closed", "nowhere", "gated"), "queue")
+    until(reasons, in_queue | {"past-limit": "unknown", "odd-a": "quota", "odd-b": "quota"})
+    exporter.wait_for_audits(12)
+    assert (exporter.kinds_ever_found(), exporter.vias()) == (set(), {"kueue": "metrics"})
+    story = run("explain", "gated", f"--server={exporter.url}").stdout
+    assert "At the least: set stopPolicy of ClusterQueue stopped to None" in story
+
+    api.patch(queues("stopped")[0], {"spec": {"stopPolicy": "None"}})
+    api.patch(paused, {"spec": {"active": True}})
+    until(lambda: admitted(api), {"stopped", "gated", "paused"})
