@@ -102,7 +102,8 @@ class _Assigner:
                     if best.placement:
                         is_placed = True
                         self._ledger.reserve(None, Reservation("", (), (best.placement,)))
-                    self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
+                    if best.mode is not Mode.NO_FIT or len(offers) == 1:
+                        self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
                     chosen.append(best)
         usage = tuple((*key, amount) for key, amount in self._usage.items())
         placements = tuple(each.placement for each in chosen if each.placement)

@@ -10,10 +10,10 @@ from schedrift.checks.jobs.job import Job, Obstacle
 from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
 from schedrift.checks.schedulers import Scheduler
-from schedrift.integrations.kueue.admission import doubts, shortfalls
+from schedrift.integrations.kueue.admission import doubts, prospects, shortfalls
 from schedrift.integrations.kueue.admission.cycles import Lines
 from schedrift.integrations.kueue.admission.entries import Entry, entries
-from schedrift.integrations.kueue.admission.flavors import Mode, assign
+from schedrift.integrations.kueue.admission.flavors import assign
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
@@ -94,14 +94,9 @@ class KueueJobPolicy:
                 workload.pause or workload.requeue_at or Reason.QUEUE not in reasons
             )
             return None if may_pass else False
-        assignment = assign(entry, self._emptied)
-        if assignment.mode is Mode.FITS:
-            return None if workload.unmodelled else True
-        is_sure = all(
-            shortfalls.obstacle(entry, each, self._emptied).reason is not Reason.UNKNOWN
-            for each in assignment.shortfalls
-        )
-        return False if is_sure and not workload.unmodelled else None
+        if workload.unmodelled:
+            return None
+        return prospects.can_ever_fit(entry, self._emptied)
 
     def together(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Obstacle]]]:
         by_arena = defaultdict(list)
