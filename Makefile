@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-released lint docs pins
+.PHONY: demo test e2e test-released lint docs dist pins
 
 demo: .venv/runtime
 	$(BIN)/schedrift demo $(ARGS)
 
 test: .venv/dev
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+e2e: .venv/dev
+	$(BIN)/python -m tests.e2e $(ARGS)
 
 test-released: .venv/dev
 	$(BIN)/python -m tests.released -n 3 --dist worksteal $(ARGS)

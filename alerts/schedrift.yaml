@@ -156,9 +156,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A queue's status differs from its pods.
+          summary: A queue's status differs from its pods or Workloads.
           description: >-
-            {{ $labels.scheduler }} books more or less for queue {{ $labels.queue }} than its pods request.
+            {{ $labels.scheduler }} books more or less for queue {{ $labels.queue }} than its work comes to.
             Check that it runs, then run `schedrift heal`.
           runbook_url: docs/runbooks.md#schedriftquotausagewrong
 
@@ -266,7 +266,7 @@ groups:
             schedrift_unschedulable_oldest_timestamp_seconds{reason!~"gang|queue|quota|starved"}
             unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
             unless (
-              schedrift_unschedulable_oldest_timestamp_seconds{reason!="scheduler_error"}
+              schedrift_unschedulable_oldest_timestamp_seconds{reason!~"scheduler_error|binding"}
               and on (cluster, scheduler) schedrift_waiting_jobs
             )
           ) > 15 * 60

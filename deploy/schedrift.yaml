@@ -48,7 +48,7 @@ rules:
   - apiGroups: [scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [list, watch]
-  # What else decides whether a job starts. These are read only beside Volcano.
+  # What else decides whether a job starts. These are read only beside Volcano or KAI.
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list, watch]
@@ -64,6 +64,19 @@ rules:
     verbs: [list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims, nodepools]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloads]
+    verbs: [list, watch]
+  - apiGroups: [visibility.kueue.x-k8s.io]
+    resources: [clusterqueues/pendingworkloads]
+    verbs: [get]
+  # Whether a Workload's owner is gone. Only their metadata is asked for, and only beside Kueue.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.run.ai]
+    resources: [bindrequests, podgroups, queues]
     verbs: [list, watch]
   - apiGroups: [data.fluid.io]
     resources:

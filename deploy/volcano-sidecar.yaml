@@ -1,13 +1,20 @@
 # Adds a relay to Volcano's scheduler pod, for clusters that grant pods/exec to no one.
-# Set the image, then:
-#   kubectl -n volcano-system patch deployment volcano-scheduler --patch-file deploy/volcano-sidecar.yaml
+# docs/install.md says how to apply it.
 spec:
   template:
     spec:
       shareProcessNamespace: true
+      # Volcano's container stays the first, which `kubectl logs` and `kubectl exec` pick.
+      $setElementOrder/containers: [{name: volcano-scheduler}, {name: schedrift-relay}]
       containers:
         - name: schedrift-relay
           image: schedrift:0.1.0
+          # A container that has ended makes its pod unready, so a shell starts the relay again.
+          command:
+            - sh
+            - -c
+            - trap 'kill $!; wait; exit' TERM; while :; do schedrift "$@" & wait; sleep 5 & wait; done
+            - sh
           args:
             - relay
             - --volcano=process:vc-scheduler

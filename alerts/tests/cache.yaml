@@ -144,9 +144,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: eu, scheduler: volcano, queue: nlp}
             exp_annotations:
-              summary: A queue's status differs from its pods.
+              summary: A queue's status differs from its pods or Workloads.
               description: >-
-                volcano books more or less for queue nlp than its pods request.
+                volcano books more or less for queue nlp than its work comes to.
                 Check that it runs, then run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftquotausagewrong
       - {eval_time: 19m, alertname: SchedriftCacheDrift}

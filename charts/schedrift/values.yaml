@@ -22,8 +22,9 @@ log:
   level: info
   format: logfmt
 
-# Where schedulers are looked for, besides kube-system, volcano-system, karpenter, fluid-system,
-# volcano.namespace and the release's own. Whoever can create pods in one can pose as a scheduler.
+# Where schedulers are looked for, besides kube-system, volcano-system, karpenter, fluid-system, kueue-system,
+# kai-scheduler, volcano.namespace, kai.namespace and the release's own.
+# Whoever can create pods in one can pose as a scheduler.
 trustedNamespaces: []
 
 # A source is auto, "off" or a URL. Only a relay ever signals a scheduler.
@@ -41,10 +42,15 @@ kubeScheduler:
     enabled: false
     # Where it reads the dump: `file` mounts /var/log/pods, `api` is granted pods/log in kube-system.
     logs: file
-    nodeSelector:
-      node-role.kubernetes.io/control-plane: ""
+    # The path on the node of kube-scheduler's --config, if it has profiles. It is mounted read-only.
+    configFile: ""
+    # Empty means every node with the role control-plane or master.
+    nodeSelector: {}
     tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+      - {key: node-role.kubernetes.io/etcd, operator: Exists}
+      - {key: CriticalAddonsOnly, operator: Exists}
     resources:
       requests: {cpu: 10m, memory: 128Mi}
       limits: {memory: 512Mi}
@@ -57,8 +63,10 @@ volcano:
   relay:
     enabled: false
     # `exec` is a Deployment beside Volcano that is granted pods/exec in that namespace.
-    # `sidecar` makes only the token: you add the container, with deploy/volcano-sidecar.yaml.
+    # With `sidecar` you add the container, with deploy/volcano-sidecar.yaml. The chart makes its token,
+    # and grants pods/log in that namespace to `schedulerServiceAccount`, under which it runs.
     mode: exec
+    schedulerServiceAccount: volcano-scheduler
     # json or log. Empty means JSON only where that cannot endanger the scheduler.
     dump: ""
     nodeSelector: {}
@@ -69,6 +77,23 @@ volcano:
 
 karpenter:
   source: auto
+
+kueue:
+  source: auto
+
+kai:
+  source: auto
+  namespace: kai-scheduler
+  # A Deployment beside KAI that is granted pods/portforward in that namespace.
+  relay:
+    enabled: false
+    # With several shards, one relay for each, such as app=kai-scheduler-gpu. Name each in `schedulers` too.
+    podSelectors: []
+    nodeSelector: {}
+    tolerations: []
+    resources:
+      requests: {cpu: 10m, memory: 128Mi}
+      limits: {memory: 512Mi}
 
 # Several instances of one system: the `schedulers` list of --config.
 schedulers: []
@@ -143,7 +168,7 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 512Mi}
 
-# These two also apply to Volcano's relay.
+# These two also apply to the relays of Volcano and KAI. On OpenShift, an id of 65534 is left to the cluster.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65534

@@ -21,6 +21,9 @@ MODES = {
     },
     "volcano-exec": {"volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True, "dump": "log"}}},
     "volcano-sidecar": {"volcano": {"relay": {"enabled": True, "mode": "sidecar"}}},
+    "kai": {
+        "kai": {"relay": {"enabled": True, "podSelectors": ["app=kai-scheduler-a", "app=kai-scheduler-b"]}}
+    },
     "kube-scheduler-file": {"kubeScheduler": {"relay": {"enabled": True}}},
     "kube-scheduler-api": {"kubeScheduler": {"relay": {"enabled": True, "logs": "api"}}},
     "everything": {
@@ -31,6 +34,7 @@ MODES = {
         "volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True}},
         "kubeScheduler": {"relay": {"enabled": True}},
         "karpenter": {"source": "off"},
+        "kueue": {"source": "off"},
         "schedulers": [{"system": "volcano", "name": "gpu", "source": "auto", "namespace": "gpu"}],
         "web": {"tlsSecret": "tls", "tokenSecret": "web"},
         "captures": {"enabled": True, "volume": {"persistentVolumeClaim": {"claimName": "captures"}}},

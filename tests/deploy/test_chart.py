@@ -62,7 +62,12 @@ def test_the_exporter_only_ever_reads_and_never_secrets_or_logs():
 @pytest.mark.parametrize(
     ("mode", "namespace", "expected"),
     [
-        ("volcano-sidecar", None, []),
+        ("volcano-sidecar", "volcano-system", ["get pods/log"]),
+        (
+            "kai",
+            "kai-scheduler",
+            ["get pods", "list pods", "get pods/portforward", "create pods/portforward", "get leases"],
+        ),
         ("kube-scheduler-file", None, []),
         ("kube-scheduler-api", "kube-system", ["list pods", "get pods/log"]),
         (
@@ -88,8 +93,29 @@ def test_only_probes_bring_a_right_to_write_and_only_in_a_namespace_of_their_own
 
 
 def test_values_that_were_stored_before_probes_existed_still_render():
-    absent = {"kubeScheduler": {"probe": None}, "dumpSchedule": None, "accept": None}
+    absent = {
+        "kubeScheduler": {"probe": None},
+        "dumpSchedule": None,
+        "accept": None,
+        "kai": None,
+        "kueue": None,
+    }
     assert render(absent) == render({})
+
+
+def test_on_openshift_the_cluster_picks_the_user_and_the_relay_finds_its_log():
+    values = MODES["kube-scheduler-file"] | MODES["volcano-exec"]
+    objects = documents(
+        helm("template", CHART, "--api-versions=security.openshift.io/v1", values=values).stdout
+    )
+    pods = [each["spec"]["template"]["spec"] for each in of_kind(objects, "Deployment", "DaemonSet")]
+    relay, *others = sorted(pods, key=lambda each: "hostPID" not in each)
+    assert [each["securityContext"] for each in others] == 2 * [
+        {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    ]
+    logs = "/var/log/pods/openshift-kube-scheduler_openshift-kube-scheduler-*/kube-scheduler/*.log"
+    assert f"--kube-scheduler.log={logs}" in relay["containers"][0]["args"]
+    assert ("kube-system", "use", "securitycontextconstraints") in rights(objects, "Role")
 
 
 def test_the_service_and_the_monitor_select_only_the_exporter():

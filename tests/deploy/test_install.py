@@ -27,7 +27,9 @@ def kubectl(plane):
 
 
 def test_each_mode_is_accepted_and_the_relay_token_survives_upgrades(plane, api):
-    api.create_all(*(objects.namespace(name, RESTRICTED) for name in (NAMESPACE, "volcano-system")))
+    api.create_all(
+        *(objects.namespace(name, RESTRICTED) for name in (NAMESPACE, "volcano-system", "kai-scheduler"))
+    )
     tokens = set()
     for mode, values in MODES.items():
         if mode == "everything":  # The others must do without the operator.
@@ -41,13 +43,18 @@ def test_each_mode_is_accepted_and_the_relay_token_survives_upgrades(plane, api)
 
 def test_the_plain_manifest_and_the_sidecar_patch_apply(api, kubectl):
     kubectl("apply", "--filename=deploy/schedrift.yaml")
-    kubectl("create", "deployment", "volcano-scheduler", "--image=vc-scheduler")
+    kubectl("create", "deployment", "volcano-scheduler", "--image=volcano-scheduler")
     kubectl("patch", "deployment", "volcano-scheduler", "--patch-file=deploy/volcano-sidecar.yaml")
-    pods = {
-        each["metadata"]["name"]: each["spec"]["template"]["spec"]
-        for each in api.list("Deployment", "apps/v1")
-    }
-    assert {name: {each["name"] for each in pod["containers"]} for name, pod in pods.items()} == {
-        "schedrift": {"schedrift"},
-        "volcano-scheduler": {"vc-scheduler", "schedrift-relay"},
-    }
+
+    def pod_of(name):
+        deployments = api.list("Deployment", "apps/v1", fieldSelector=f"metadata.name={name}")
+        return deployments[0]["spec"]["template"]["spec"]
+
+    assert [each["name"] for each in pod_of("schedrift")["containers"]] == ["schedrift"]
+    assert [each["name"] for each in pod_of("volcano-scheduler")["containers"]] == [
+        "volcano-scheduler",
+        "schedrift-relay",
+    ]
+    kubectl("patch", "deployment", "volcano-scheduler", "--patch-file=deploy/volcano-sidecar-removal.yaml")
+    assert [each["name"] for each in pod_of("volcano-scheduler")["containers"]] == ["volcano-scheduler"]
+    assert pod_of("volcano-scheduler").keys() & {"volumes", "shareProcessNamespace"} == set()

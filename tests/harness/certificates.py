@@ -24,9 +24,10 @@ class Authority:
         self._root = self._certify("ca", ["basicConstraints=critical,CA:TRUE", "keyUsage=keyCertSign"])
         self.file = self._root.cert
 
-    def issue(self, name="localhost"):
-        """A server certificate for that name and for the loopback address."""
-        extensions = [f"subjectAltName=DNS:{name},IP:127.0.0.1", "authorityKeyIdentifier=keyid"]
+    def issue(self, name="localhost", addresses=()):
+        """A server certificate for that name, for the loopback address, and for those addresses."""
+        listed = ",".join(f"IP:{each}" for each in ("127.0.0.1", *addresses))
+        extensions = [f"subjectAltName=DNS:{name},{listed}", "authorityKeyIdentifier=keyid"]
         return self._certify(name, extensions, "-CA", self._root.cert, "-CAkey", self._root.key)
 
     def client_context(self):

@@ -20,12 +20,17 @@ USERS = ("admin", "alice", "bob", "carol")
 class ControlPlane:
     """A context manager. Whatever is started against it is stopped with it."""
 
-    def __init__(self, directory, *, version=programs.KUBERNETES, flags=(), audit_log=False, data_dir=None):
+    # Each of these waits for a controller that does not run here.
+    disabled_admission = "ServiceAccount,TaintNodesByCondition"
+
+    def __init__(
+        self, directory, *, version=programs.KUBERNETES, flags=(), audit_log=False, data_dir=None, port=None
+    ):
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.version = version
         self.cleanup = contextlib.ExitStack()
-        self.port = free_port()
+        self.port = port or free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
         self.authority = Authority(directory)
@@ -165,8 +170,7 @@ class ControlPlane:
             "--requestheader-group-headers=X-Remote-Group",
             "--endpoint-reconciler-type=none",
             "--kubelet-preferred-address-types=InternalIP",
-            # Each of these waits for a controller that does not run here.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--disable-admission-plugins={self.disabled_admission}",
             *self._flags,
         ]
 

@@ -11,8 +11,16 @@ import pytest
 import rattler
 
 KUBERNETES = "1.34.3"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schedrift-tests"
 
-_DEBIAN_PACKAGES = {"nsenter": "util-linux", "unshare": "util-linux", "promtool": "prometheus"}
+_DEBIAN_PACKAGES = {
+    "nsenter": "util-linux",
+    "unshare": "util-linux",
+    "promtool": "prometheus",
+    "ip": "iproute2",
+    "ctr": "containerd",
+    "busybox": "busybox-static",
+}
 
 
 def minor(version):
@@ -33,6 +41,10 @@ def kube_scheduler(version=KUBERNETES):
 
 def kube_controller_manager(version=KUBERNETES):
     return _from_conda_forge("kubernetes-server", version) / "kube-controller-manager"
+
+
+def kubelet(version=KUBERNETES):
+    return _from_conda_forge("kubernetes-server", version) / "kubelet"
 
 
 def kubectl(version=KUBERNETES):
@@ -65,8 +77,7 @@ def unavailable(reason):
 
 
 def _from_conda_forge(package, version=None):
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "schedrift-tests"
-    prefix = cache / f"{package}-{version or 'any'}"
+    prefix = CACHE / f"{package}-{version or 'any'}"
     spec = f"{package}=={version}" if version else package
     if failure := _install_once(spec, prefix):
         unavailable(f"needs the conda-forge package {spec}: {failure}")

@@ -58,3 +58,18 @@ readinessProbe:
   httpGet: {path: /readyz, port: http, scheme: {{ . }}}
   timeoutSeconds: 10
 {{- end -}}
+
+{{- define "schedrift.isOpenShift" -}}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end -}}
+{{- end -}}
+
+{{/* OpenShift admits only the ids that it gives the namespace. */}}
+{{- define "schedrift.podSecurityContext" -}}
+{{- $context := deepCopy .Values.podSecurityContext -}}
+{{- if include "schedrift.isOpenShift" . -}}
+{{- range list "runAsUser" "runAsGroup" "fsGroup" -}}
+{{- if eq (get $context . | toString) "65534" }}{{ $_ := unset $context . }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $context -}}
+{{- end -}}

@@ -9,11 +9,11 @@
 {{- range .Values.schedulers }}
   {{- if .probe }}{{ $_ = unset $flags "kube-scheduler.probe" }}{{ end }}
 {{- end }}
-{{- range $flag, $values := dict "kube-scheduler" .Values.kubeScheduler "volcano" .Values.volcano "karpenter" .Values.karpenter }}
-  {{- if ne $values.source "auto" }}{{ $_ = set $flags $flag $values.source }}{{ end }}
+{{- range $flag, $values := dict "kube-scheduler" .Values.kubeScheduler "volcano" .Values.volcano "karpenter" .Values.karpenter "kueue" .Values.kueue "kai" .Values.kai }}
+  {{- if and $values (ne $values.source "auto") }}{{ $_ = set $flags $flag $values.source }}{{ end }}
 {{- end }}
-{{- range $key, $values := pick .Values "kubeScheduler" "volcano" }}
-  {{- if and $values.relay.enabled (eq $values.source "off") }}
+{{- range $key, $values := pick .Values "kubeScheduler" "volcano" "kai" }}
+  {{- if and (($values).relay).enabled (eq $values.source "off") }}
     {{- fail (printf "%s.relay is enabled, but nothing would read it: %s.source is off" $key $key) }}
   {{- end }}
 {{- end }}
@@ -25,7 +25,7 @@
 {{- end }}
 {{- if .Values.schedulers }}{{ $_ = set $flags "config" "/etc/schedrift/config/config.yaml" }}{{ end }}
 {{- if .Values.accept }}{{ $_ = set $flags "accept" "/etc/schedrift/config/accept.yaml" }}{{ end }}
-{{- if or .Values.volcano.relay.enabled .Values.kubeScheduler.relay.enabled }}
+{{- if or .Values.volcano.relay.enabled .Values.kubeScheduler.relay.enabled ((.Values.kai).relay).enabled }}
   {{- $_ = set $files "relay" (dict "secret" (dict "secretName" (include "schedrift.relaySecret" .))) }}
   {{- $_ = set $flags "relay.token-file" "/etc/schedrift/relay/token" }}
 {{- end }}
@@ -58,7 +58,7 @@
 {{- range .Values.volcano.nodeSelector }}
   {{- $args = append $args (print "--volcano.node-selector=" .) }}
 {{- end }}
-{{- range without (append .Values.trustedNamespaces .Values.volcano.namespace | uniq) "volcano-system" }}
+{{- range without (list .Values.volcano.namespace (.Values.kai).namespace | concat .Values.trustedNamespaces | compact | uniq) "volcano-system" "kai-scheduler" }}
   {{- $args = append $args (print "--trusted-namespace=" .) }}
 {{- end }}
 

@@ -24,7 +24,7 @@ spec:
       serviceAccountName: {{ include "schedrift.serviceAccount" . }}
       # Our own Service would otherwise set SCHEDRIFT_* variables, which are read as flags.
       enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      securityContext: {{- include "schedrift.podSecurityContext" . | nindent 8 }}
       containers:
         - name: schedrift
           image: {{ include "schedrift.image" . | quote }}

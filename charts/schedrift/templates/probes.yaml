@@ -1,5 +1,5 @@
 {{- with $namespace := include "schedrift.probeNamespace" . }}
-{{- if has $namespace (concat $.Values.trustedNamespaces (list $.Release.Namespace $.Values.volcano.namespace "kube-system")) }}
+{{- if has $namespace (concat $.Values.trustedNamespaces (list $.Release.Namespace $.Values.volcano.namespace ($.Values.kai).namespace "kube-system")) }}
   {{- fail (printf "kubeScheduler.probe.namespace must be one of its own, and not %s" $namespace) }}
 {{- end }}
 apiVersion: v1

@@ -3,10 +3,21 @@
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end -}}
 
+{{- define "schedrift.relay.openShiftRules" -}}
+- {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
+{{- end -}}
+
 {{- with .Values.kubeScheduler.relay }}
 {{- if .enabled }}
 {{- $fromFile := eq .logs "file" }}
 {{- $rules := ternary "" (include "schedrift.relay.kubeSchedulerRules" $) $fromFile }}
+{{- $pods := "kube-system_kube-scheduler" }}
+{{- $isOpenShift := include "schedrift.isOpenShift" $ }}
+{{- if $isOpenShift }}
+  {{- if not $fromFile }}{{ fail "on OpenShift, kubeScheduler.relay.logs must be file" }}{{ end }}
+  {{- $rules = include "schedrift.relay.openShiftRules" $ }}
+  {{- $pods = "openshift-kube-scheduler_openshift-kube-scheduler" }}
+{{- end }}
 {{- $relay := dict "root" $ "system" "kube-scheduler" "namespace" "kube-system" "values" . "rules" $rules }}
 {{ include "schedrift.relay.access" $relay }}
 ---
@@ -23,17 +34,32 @@ spec:
         schedrift/relay: kube-scheduler
     spec:
       {{- include "schedrift.relay.pod" $relay | nindent 6 }}
+      {{- if not .nodeSelector }}
+      # Distributions differ in the value of these labels.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+              - matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
+      {{- end }}
       # kube-scheduler's image has no shell to exec, so the signal has to come from its node.
       hostPID: true
       securityContext:
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
+        {{- if $isOpenShift }}
+        seLinuxOptions: {type: spc_t}
+        {{- end }}
       containers:
         - {{ include "schedrift.relay.container" $relay | indent 10 | trim }}
             - --kube-scheduler=process:kube-scheduler
             {{- if $fromFile }}
-            - --kube-scheduler.log=/var/log/pods/kube-system_kube-scheduler-*/kube-scheduler/*.log
+            - --kube-scheduler.log=/var/log/pods/{{ $pods }}-*/kube-scheduler/*.log
+            {{- end }}
+            {{- if .configFile }}
+            - --kube-scheduler.config-file=/etc/schedrift/scheduler-config
             {{- end }}
           env:
             - name: NODE_NAME
@@ -47,12 +73,19 @@ spec:
             {{- if $fromFile }}
             - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
             {{- end }}
+            {{- if .configFile }}
+            - {name: scheduler-config, mountPath: /etc/schedrift/scheduler-config, readOnly: true}
+            {{- end }}
       volumes:
         - name: relay-token
           secret: {secretName: {{ include "schedrift.relaySecret" $ }}}
         {{- if $fromFile }}
         - name: pod-logs
           hostPath: {path: /var/log/pods, type: Directory}
+        {{- end }}
+        {{- with .configFile }}
+        - name: scheduler-config
+          hostPath: {path: {{ quote . }}, type: File}
         {{- end }}
 {{- end }}
 {{- end }}

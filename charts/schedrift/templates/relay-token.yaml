@@ -1,5 +1,6 @@
 {{- $namespaces := list }}
 {{- if .Values.volcano.relay.enabled }}{{ $namespaces = append $namespaces .Values.volcano.namespace }}{{ end }}
+{{- if ((.Values.kai).relay).enabled }}{{ $namespaces = append $namespaces .Values.kai.namespace }}{{ end }}
 {{- if .Values.kubeScheduler.relay.enabled }}{{ $namespaces = append $namespaces "kube-system" }}{{ end }}
 {{- if and $namespaces (not .Values.relayToken.existingSecret) }}
 {{- $name := include "schedrift.relaySecret" . }}

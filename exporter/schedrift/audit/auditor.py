@@ -41,7 +41,7 @@ class Auditor:
     ) -> None:
         self.timing, self.clock, self._registry = timing, sources.clock, sources.registry
         self.capture_data: CaptureData | None = None
-        self._view, self._trusted, self._keeps_capture_data = view, tuple(sources.trusted), False
+        self._view, self._trusted, self._keeps_capture_data = view, sources.trusted, False
         self._caches = [SchedulerAuditor(each, sources, view, timing) for each in instances]
         self._pods = self._new_confirmer(POD_GRACES)
         self._systems = {
@@ -178,7 +178,7 @@ class Auditor:
         )
         if self._keeps_capture_data:
             schedulers = [CapturedScheduler(each.scheduler, each.report) for each in reports]
-            self.capture_data = CaptureData(cluster, schedulers, self._trusted, probed)
+            self.capture_data = CaptureData(cluster, schedulers, tuple(self._trusted), probed)
         return audit
 
     def _checked(self, checks: ClusterChecks) -> dict[str, frozenset[Kind]]:

@@ -123,13 +123,11 @@ class CacheAuditor:
         is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
         if not (is_read or is_probed):
             why = f": {self._problem}" if self._problem else ""
-            notes.append(
-                f"The scheduler's cache is not audited{why}. {instance.config.integration.access_hint}"
-            )
+            notes.append(f"The scheduler's cache is not audited{why}. {instance.access_hint}")
         elif self._status.via is Via.METRICS and instance.config.integration.dumps and not is_probed:
             notes.append(
                 f"The scheduler's metrics give {'pods by name' if self._shows_names else 'counts'} only. "
-                f"{instance.config.integration.access_hint}"
+                f"{instance.access_hint}"
             )
         notes += filter(None, [self._distrust_note])
         if (

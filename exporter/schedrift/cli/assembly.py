@@ -18,6 +18,7 @@ from schedrift.cluster.saved import SavedCluster
 from schedrift.cluster.view import View
 from schedrift.outputs.terminal import new_console, styled
 from schedrift.sources.factory import SourceFactory
+from schedrift.sources.trusted import TrustedNamespaces
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ async def assembled(
     cluster: ClusterOptions, schedulers: SchedulerFlags, timing: Timing
 ) -> AsyncIterator[Auditor]:
     registry, instances = schedulers.registry, schedulers.instances()
-    trusted = [*registry.namespaces, *(name for names in cluster.trusted for name in names.split(","))]
+    stated = [name for names in cluster.trusted for name in names.split(",")]
     async with contextlib.AsyncExitStack() as stack:
         view: View
         if cluster.files:
@@ -40,7 +41,7 @@ async def assembled(
             view = await stack.enter_async_context(
                 LiveCluster(api, registry.decoder, REAL_CLOCK, timing.usual_grace)
             )
-            trusted += [api.namespace] if api.in_cluster else []
+        trusted = TrustedNamespaces(registry, stated, view.api)
         session = await stack.enter_async_context(new_session())
         max_age = None if view.is_saved or timing.is_one_shot else 2 * timing.dump_interval
         sources = SourceFactory(

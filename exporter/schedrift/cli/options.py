@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
-_CLUSTER, _REMOTE, _SCHEDULERS, _TIMING, _WEB = map(
-    Group.create_ordered, ("Cluster", "A running exporter", "Schedulers", "Timing", "Server")
+_OWN, _CLUSTER, _REMOTE, _SCHEDULERS, _TIMING, _WEB = map(
+    Group.create_ordered, ("Options", "Cluster", "A running exporter", "Schedulers", "Timing", "Server")
 )
 _FIRST_SYSTEMS = ("volcano", "kube-scheduler", "karpenter")
-_FILES_HELP = "What `kubectl get -o json` or `-o yaml` saved, in place of a live cluster. Repeatable."
+_FILES_HELP = "Saved objects, in place of a live cluster: a file, a folder, or - for a pipe. Repeatable."
 _TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
 
 
@@ -41,7 +41,7 @@ def flag(
     variable = "SCHEDRIFT_" + re.sub("[.-]", "_", name).upper() if from_variable else None
     names = [f"--{name}", *filter(None, [short])]
     options |= {"show_env_var": False, "show_default": False}
-    return Parameter(names, help=text, group=group, env_var=variable, negative="", **options)
+    return Parameter(names, help=text, group=group or _OWN, env_var=variable, negative="", **options)
 
 
 def seconds(_: Any, tokens: Sequence[Token]) -> float:
@@ -73,7 +73,9 @@ class Kubeconfig:
 @Parameter(name="*")
 @dataclass(frozen=True)
 class ClusterOptions(Kubeconfig):
-    files: Annotated[tuple[Path, ...], flag("cluster-file", _FILES_HELP, _CLUSTER)] = ()
+    files: Annotated[
+        tuple[Path, ...], flag("cluster-file", _FILES_HELP, _CLUSTER, allow_leading_hyphen=True)
+    ] = ()
     trusted: Annotated[tuple[str, ...], flag("trusted-namespace", _TRUSTED_HELP, _CLUSTER)] = ()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import itertools
+import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
@@ -38,6 +39,8 @@ from schedrift.outputs.site import Site
 from schedrift.sources import relay as relays
 from schedrift.sources.config import Way
 from schedrift.sources.relay_setup import new_relay
+
+log = logging.getLogger(__name__)
 
 PORT = 19684
 _RECORDING = Path(__file__).with_name("recording")
@@ -128,7 +131,10 @@ def relay(
     (config,) = named
 
     async def work() -> None:
-        listener = server.listener(relays.DEFAULT_PORT)
+        if timing != TimingOptions():
+            log.warning("a relay ignores the flags for timing: the exporters that ask it set the pace")
+        # A sidecar that exited would make its scheduler's pod unready.
+        listener = dataclasses.replace(server.listener(relays.DEFAULT_PORT), awaits_token=True)
         async with contextlib.AsyncExitStack() as stack:
             api = None
             # A sidecar, or a relay that reads a log file, may have no account at all.

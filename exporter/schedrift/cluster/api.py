@@ -11,10 +11,12 @@ from typing import Any, Literal, TypeVar
 
 import aiohttp
 import msgspec
+from multidict import CIMultiDict
 from yarl import URL
 
 from schedrift import __version__
 from schedrift.cluster.credentials import Credentials, Identity
+from schedrift.cluster.proxies import SOCKS
 from schedrift.model import Problem
 from schedrift.model.release import Release, release_of
 from schedrift.text.nesting import decode_json
@@ -87,7 +89,7 @@ class Api:
     @contextlib.asynccontextmanager
     async def connect(cls, credentials: Credentials) -> AsyncIterator["Api"]:
         identity = await asyncio.to_thread(credentials.load)
-        async with new_session(trust_env=not credentials.in_cluster) as session:
+        async with new_session(connector=_socks_connector(identity)) as session:
             yield cls(credentials, identity, session)
 
     @property
@@ -221,6 +223,17 @@ class Api:
 
 
 def _options(identity: Identity) -> dict[str, Any]:
-    headers = {"Authorization": identity.authorization} if identity.authorization else {}
+    headers = CIMultiDict(identity.headers)
+    if identity.authorization:
+        headers["Authorization"] = identity.authorization
     name = identity.server_name if identity.server.startswith("https") else None
-    return {"headers": headers, "ssl": identity.tls, "server_hostname": name, "proxy": identity.proxy}
+    proxy = None if (identity.proxy or "").startswith(SOCKS) else identity.proxy
+    return {"headers": headers, "ssl": identity.tls, "server_hostname": name, "proxy": proxy}
+
+
+def _socks_connector(identity: Identity) -> aiohttp.BaseConnector | None:
+    if not (identity.proxy and identity.proxy.startswith(SOCKS)):
+        return None
+    from schedrift.cluster.socks import SocksConnector  # Few clusters need it, so the rest start faster.
+
+    return SocksConnector.to(identity.proxy)

@@ -1,21 +1,20 @@
 """Where the API server is and who we are to it: a kubeconfig as kubectl reads it, or our own account."""
 
-import json
 import os
 import ssl
-import subprocess
 import time
-from base64 import b64encode
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import quote
 
+from schedrift.cluster.credential_plugin import cluster_info, run_plugin
+from schedrift.cluster.proxies import proxy_for
 from schedrift.model import Problem
 
 _REREAD_SECONDS = 60
-_PLUGIN_SECONDS = 60
+_FIXED_CREDENTIALS = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,8 @@ class Identity:
     namespace: str = "default"
     # The credentials must be read again at this time of the wall clock.
     renew_at: float = 0
+    # These go with every request.
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 class Credentials:
@@ -78,28 +79,32 @@ class Credentials:
         named = (config.get("current-context") for config in merger.config_files.values())
         self._context = self._context or next(filter(None, named), None)
         context = merger.config["contexts"].get_with_name(self._context)["context"].value
-        cluster = merger.config["clusters"].get_with_name(context["cluster"])["cluster"].value
-        user = merger.config["users"].get_with_name(context.get("user"), safe=True)
+        entry = merger.config["clusters"].get_with_name(context["cluster"])
+        cluster = entry["cluster"].value
+        named_user = merger.config["users"].get_with_name(context.get("user"), safe=True)
+        user = (named_user.value["user"] if named_user else None) or {}
+        _settle_precedence(user)
 
         renew_at = time.time() + _REREAD_SECONDS
-        # The client would run a plugin with no time limit, and carry on without it if it failed.
-        if user and (plugin := user.value["user"].pop("exec", None)):
-            status = _run_plugin(plugin, cluster, Path(user.path).parent)
-            user.value["user"] |= _as_user(status)
-            expiry = status.get("expirationTimestamp")
-            renew_at = datetime.fromisoformat(expiry).timestamp() - 5 if expiry else float("inf")
+        if plugin := user.pop("exec", None):
+            info = cluster_info(cluster, Path(entry.path).parent)
+            credentials, renew_at = run_plugin(plugin, info, Path(named_user.path).parent)
+            user |= credentials
 
         found = SimpleNamespace(api_key={}, ssl_ca_cert=None, cert_file=None, key_file=None, verify_ssl=True)
-        persist = merger.save_changes if user and "auth-provider" in user["user"] else None
+        persist = merger.save_changes if "auth-provider" in user else None
         KubeConfigLoader(merger.config, self._context, config_persister=persist).load_and_set(found)
+        server = found.host if "://" in found.host else f"https://{found.host}"
         return Identity(
-            found.host,
+            server,
             self._tls(found.ssl_ca_cert, found.cert_file, found.key_file, verify=found.verify_ssl),
             found.api_key.get("BearerToken", "").strip(),
             cluster.get("tls-server-name"),
-            cluster.get("proxy-url"),
+            proxy_for(server, cluster.get("proxy-url"), os.environ),
             context.get("namespace") or "default",
             renew_at,
+            _impersonation(user)
+            + (("Accept-Encoding", "identity"),) * bool(cluster.get("disable-compression")),
         )
 
     def _tls(
@@ -128,36 +133,23 @@ def authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _run_plugin(plugin: dict[str, Any], cluster: dict[str, Any], folder: Path) -> dict[str, Any]:
-    command = plugin["command"]
-    spec = {"interactive": False} | ({"cluster": cluster} if plugin.get("provideClusterInfo") else {})
-    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    variables = {each["name"]: each["value"] for each in plugin.get("env") or ()}
-    try:
-        done = subprocess.run(
-            [folder / command if os.sep in command else command, *(plugin.get("args") or ())],
-            env=os.environ | variables | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PLUGIN_SECONDS,
-            check=True,
-        )
-        status: dict[str, Any] = json.loads(done.stdout)["status"]
-    except subprocess.CalledProcessError as error:
-        raise Problem(
-            f"the credential plugin {command} failed: {error.stderr.decode(errors='replace').strip()}"
-        ) from None
-    except subprocess.TimeoutExpired:
-        raise Problem(f"the credential plugin {command} gave no answer in {_PLUGIN_SECONDS} s") from None
-    except OSError as error:
-        raise Problem(f"cannot run the credential plugin {command}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
-        raise Problem(f"the credential plugin {command} did not print an ExecCredential") from None
-    return status
+def _settle_precedence(user: dict[str, Any]) -> None:
+    """As in kubectl, a token's file wins over the token, and fixed credentials over a plugin."""
+    if user.get("tokenFile"):
+        user.pop("token", None)
+    if any(user.get(name) for name in _FIXED_CREDENTIALS):
+        user.pop("exec", None)
+    if (provider := (user.get("auth-provider") or {"name": "oidc"})["name"]) != "oidc":
+        raise Problem(f"the kubeconfig's auth-provider {provider} is not supported: use an exec plugin")
 
 
-def _as_user(status: dict[str, Any]) -> dict[str, str]:
-    if "token" in status:
-        return {"token": status["token"]}
-    pairs = (("client-certificate-data", "clientCertificateData"), ("client-key-data", "clientKeyData"))
-    return {field: b64encode(status[name].encode()).decode() for field, name in pairs}
+def _impersonation(user: dict[str, Any]) -> tuple[tuple[str, str], ...]:
+    extras = (user.get("as-user-extra") or {}).items()
+    headers = [
+        *(("Impersonate-Uid", each) for each in filter(None, [user.get("as-uid")])),
+        *(("Impersonate-Group", each) for each in user.get("as-groups") or ()),
+        *((f"Impersonate-Extra-{quote(key, safe='')}", each) for key, values in extras for each in values),
+    ]
+    if headers and not user.get("as"):
+        raise Problem("the kubeconfig has as-groups, as-uid or as-user-extra, but no `as`")
+    return (("Impersonate-User", user["as"]), *headers) if user.get("as") else ()

@@ -41,3 +41,6 @@ COMMON_FLAGS = (NODE_SELECTOR, SCHEDULER_NAME, NAMESPACE, DUMP, DUMP_DIR, LOG, *
 METRICS = Flag("metrics", "Where to read its queues' fair shares: auto (the default), off, a URL or a file.")
 PROBE = Flag("probe", "Ask the scheduler with short-lived pods in this namespace. They can never be bound.")
 POD_SELECTOR = Flag("pod-selector", "The labels of this instance's pods, as for `kubectl -l`.")
+CONFIG_FILE = Flag(
+    "config-file", "The file behind the scheduler's --config as schedrift sees it, for process:."
+)

@@ -42,6 +42,8 @@ class Integration:
     name: str
     # The system is usually installed here, so its pods in this namespace are trusted.
     namespace: str
+    # A distribution that serves one of these API groups installs it in that namespace instead.
+    distributions: Mapping[str, str] = field(default_factory=dict)
     conventions: Conventions
     resources: tuple[CustomResource[Any], ...] = ()
     cluster_check: ClusterCheck | None = None

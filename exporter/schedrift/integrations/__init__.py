@@ -6,5 +6,6 @@ from schedrift.integrations.karpenter import KARPENTER
 from schedrift.integrations.kube_scheduler import KUBE_SCHEDULER
 from schedrift.integrations.kueue import KUEUE
 from schedrift.integrations.volcano import VOLCANO
+from schedrift.integrations.volcano.agent import VOLCANO_AGENT
 
-INTEGRATIONS = (VOLCANO, KUBE_SCHEDULER, KARPENTER, FLUID, KUEUE, KAI)
+INTEGRATIONS = (VOLCANO, KUBE_SCHEDULER, KARPENTER, FLUID, KUEUE, KAI, VOLCANO_AGENT)

@@ -36,6 +36,8 @@ class Listener:
     cert_file: Path | None = None
     key_file: Path | None = None
     token_file: Path | None = None
+    # It starts without that file too, and admits nobody until the file is there.
+    awaits_token: bool = False
 
     def application(self, is_ready: Callable[[], bool]) -> web.Application:
         async def health(request: web.Request) -> web.Response:
@@ -50,8 +52,13 @@ class Listener:
                 return web.Response(status=401, text="a valid token is needed\n", headers=_CHALLENGES)
             return await handler(request)
 
-        if self.token_file:
-            read_token(self.token_file)
+        try:
+            if self.token_file:
+                read_token(self.token_file)
+        except Problem as problem:
+            if not self.awaits_token:
+                raise
+            log.warning("every request is refused for now: %s", problem)
         app = web.Application(middlewares=[guard] if self.token_file else [])
         app.add_routes(web.get(route, health) for route in _OPEN_ROUTES)
         return app

@@ -188,6 +188,6 @@ def _instance(entry: dict[str, Any], folder: Path, registry: Registry) -> Instan
 def read_token(path: Path | str) -> str:
     """The file is read at each use, so that the token can be rotated."""
     with open_text(Path(path)) as text:
-        if not re.fullmatch(r"[!-~]+", token := text.head.strip()):
+        if not re.fullmatch(r"[!-~]+", token := text.whole().strip()):
             raise Problem("does not hold one token")
         return token

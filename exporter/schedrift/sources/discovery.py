@@ -15,9 +15,11 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import LEASES
 from schedrift.cluster.decode.wire import Wire, seconds
 from schedrift.framework import Integration, Lease, SchedulerIntegration
-from schedrift.model import RELAY_LABEL, Pod, Problem, Selector
+from schedrift.model import RELAY_LABEL, Cluster, Pod, Problem, Selector
 from schedrift.sources.config import InstanceConfig
 from schedrift.text.nesting import decode_json
+
+_STARTING_SECONDS = 120
 
 
 class _LeaseSpec(Wire):
@@ -117,6 +119,20 @@ def relay_of(
                 way == "exec" or (way == "portforward" and follows)
             )
             if beside or is_its_own:
+                return pod
+    return None
+
+
+def starting_relay(
+    cluster: Cluster, config: InstanceConfig, schedulers: Sequence[Pod], trusted: Collection[str]
+) -> Pod | None:
+    """A relay of the system that does not run yet, or may not be listening yet."""
+    for pod in cluster.component_pods:
+        relay = pod.component.relay if pod.component and pod.namespace in trusted else None
+        is_its_own = pod.labels.get(RELAY_LABEL) == config.system or pod in schedulers
+        if relay and is_its_own and not (pod.status.terminating or pod.status.finished):
+            since = relay.started if relay.started and not relay.restarts else pod.created
+            if since and cluster.now and not cluster.is_saved and cluster.now - since < _STARTING_SECONDS:
                 return pod
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from http import HTTPStatus
 
 from schedrift.clock import Clock
-from schedrift.cluster.api import refusal
+from schedrift.cluster.api import Refused, refusal
 from schedrift.model import Problem
 from schedrift.sources.relay import HEADER
 from schedrift.sources.source import Parser, Reading, ReportRequest, Source
@@ -18,6 +18,16 @@ _CHEAP_SECONDS = 1
 
 class IsRelay(Problem):
     """The address is not the scheduler's own, but that of one of our relays."""
+
+
+async def download(route: Route, path: str, *, may_be_relay: bool = False) -> AsyncIterator[bytes]:
+    async with route.open(path) as response:
+        if may_be_relay and HEADER in response.headers:
+            raise IsRelay
+        if response.status != HTTPStatus.OK:
+            raise Refused(response.status, f"{route.name}{path} answered {await refusal(response)}")
+        async for chunk in response.content.iter_chunked(CHUNK):
+            yield chunk
 
 
 class MetricsSource:
@@ -47,15 +57,13 @@ class MetricsSource:
 
     async def _chunks(self) -> AsyncIterator[bytes]:
         for path in self._paths:
-            async with self._route.open(path) as response:
-                if self._relay and HEADER in response.headers:
-                    raise IsRelay
-                if response.status == HTTPStatus.NOT_FOUND and path != self._paths[0]:
-                    return  # An old version lacks this path.
-                if response.status != HTTPStatus.OK:
-                    raise Problem(f"{self._route.name}{path} answered {await refusal(response)}")
-                async for chunk in response.content.iter_chunked(CHUNK):
+            try:
+                async for chunk in download(self._route, path, may_be_relay=bool(self._relay)):
                     yield chunk
+            except Refused as refused:
+                # An old version lacks the later paths.
+                if refused.status != HTTPStatus.NOT_FOUND or path == self._paths[0]:
+                    raise
 
 
 class FirstThatWorks:

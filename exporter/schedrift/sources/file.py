@@ -22,7 +22,8 @@ class FileSource:
 
     @property
     def age(self) -> float:
-        return self._clock.wall() - revision(self.path)[0]
+        written = revision(self.path)[0]
+        return self._clock.wall() - written if written else 0
 
     async def read(self, request: ReportRequest) -> Reading | None:
         previous_read, self._last_read = self._last_read, self._clock.monotonic()

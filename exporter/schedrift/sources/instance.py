@@ -41,6 +41,7 @@ class Instance:
         self._address = ""
         self._held_until = 0.0
         self._leader: Pod | None = None
+        self._starting_relay: Pod | None = None
         self._started, self._incarnation = 0.0, ""
         metrics = config.integration.shares
         self._shares = ShareReader(config, metrics, sources) if metrics else None
@@ -64,6 +65,13 @@ class Instance:
     def notes(self) -> list[str]:
         return [*self.scope_resolver.notes, *filter(None, [self._shares.note if self._shares else ""])]
 
+    @property
+    def access_hint(self) -> str:
+        """How to have the cache audited, or audited in more depth."""
+        if self._starting_relay:
+            return f"Its relay {self._starting_relay.key} is starting."
+        return self.config.integration.access_hint
+
     async def look_up(self, cluster: Cluster) -> list[Pod]:
         """Learns all that takes no report: the scheduler's pods, its leader, and its queues' shares."""
         replicas = self._discover(cluster)
@@ -78,6 +86,7 @@ class Instance:
         replicas = discovery.replicas(pods, config, self._sources.trusted)
         if config.goes_through_kubelet and config.target:
             replicas = [pod for pod in pods if pod.key == config.target]
+        self._starting_relay = discovery.starting_relay(cluster, config, replicas, self._sources.trusted)
         running = [pod for pod in replicas if discovery.is_running(pod)]
         self._leader = running[0] if len(running) == 1 else None
         if replicas:

@@ -32,6 +32,7 @@ class Signaller:
         self._incarnation = ""
         self._signalled = self._rest_until = float("-inf")
         self._unanswered = 0
+        self._writes_files: bool | None = None
         self._failure: Problem | None = None
         self._crash: Problem | None = None
         self._crash_watch: asyncio.Task[None] | None = None
@@ -43,6 +44,7 @@ class Signaller:
         target = await self._locate(request)
         if target.incarnation != self._incarnation:
             self._incarnation, self.has_reported, self._failure = target.incarnation, False, None
+            self._writes_files = None
             if self._unanswered:
                 self._unanswered, self._rest_until = 0, 0
         now = self._clock.monotonic()
@@ -85,8 +87,21 @@ class Signaller:
                 raise
 
         chosen = self._config.dump
-        if self._files and (chosen == "json" if chosen else request.json_is_safe):
-            return await self._files.take(target, send)
+        if self._files and (
+            chosen == "json" if chosen else request.json_is_safe and self._writes_files is not False
+        ):
+            try:
+                report = await self._files.take(target, send)
+            except dumps.Unanswered:
+                # A scheduler with a read-only root can dump only to its log.
+                if chosen or self._writes_files or self._unanswered:
+                    raise
+            else:
+                self._writes_files = True
+                return report
+            report = await dumps.from_log(target, self._config.dumps.log, send)
+            self._writes_files = False
+            return report
         return await dumps.from_log(target, self._config.dumps.log, send)
 
     async def _after_signal(self, target: Target, gap: float) -> None:

@@ -12,6 +12,7 @@ from signal import Signals
 import psutil
 
 from schedrift.cluster.api import Api
+from schedrift.framework.flags import CONFIG_FILE
 from schedrift.model import Command, Pod, Problem
 from schedrift.sources import logs
 from schedrift.sources.config import InstanceConfig
@@ -61,7 +62,12 @@ class LocalProcess:
 
     async def is_writing(self, name: str) -> bool:
         with self._guarded("list the open files of"):
-            return any(Path(file.path).name == name for file in self._process.open_files())
+            # psutil leaves out a file that it cannot find under our own root, as from another container.
+            for descriptor in (self._proc / "fd").iterdir():
+                with contextlib.suppress(FileNotFoundError):
+                    if descriptor.readlink().name == name:
+                        return True
+            return False
 
     async def contents(self, name: str) -> AsyncGenerator[bytes, None]:
         with self._guarded("read the dump of"), (self._dump_dir / name).open("rb") as file:
@@ -88,7 +94,8 @@ class LocalProcess:
         environment = self._process.as_dict(["environ"], ad_value={})["environ"]
         kept = self._config.integration.conventions.component_settings
         command = Command(settings=kept.pick(self._process.cmdline()[1:], environment))
-        read_names, file = self._config.dumps.configured_names, self._seen(command.last("config"))
+        read_names, stated = self._config.dumps.configured_names, self._config.options.get(CONFIG_FILE.name)
+        file = Path(stated) if stated else self._seen(command.last("config"))
         # Another user's files are closed to us. A note on the scope then says so.
         with contextlib.suppress(Problem, OSError):
             if read_names and file.is_file():

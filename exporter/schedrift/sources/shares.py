@@ -1,20 +1,18 @@
 """Reads how a scheduler divides the cluster. An audit can do without, so a failure is only a note."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
-from http import HTTPStatus
 from pathlib import Path
 
-from schedrift.cluster.api import refusal
 from schedrift.framework import ShareMetrics
 from schedrift.framework.flags import METRICS
 from schedrift.model import Cluster, FairShares, Pod, Problem
 from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.endpoint import download
 from schedrift.sources.factory import SourceFactory
 from schedrift.sources.threaded_parse import parse_stream
 from schedrift.sources.web import Direct, Route
-from schedrift.text.stream import CHUNK, open_text
+from schedrift.text.stream import open_text
 
 _PATIENCE_SECONDS = 5
 # A port that we found ourselves, and cannot reach, is left alone for this long.
@@ -62,12 +60,4 @@ class ShareReader:
             return self._metrics.parse(text)
 
     async def _fetch(self, route: Route, path: str) -> FairShares | None:
-        return await parse_stream(_chunks(route, path), self._metrics.parse, f"the answer of {route.name}")
-
-
-async def _chunks(route: Route, path: str) -> AsyncIterator[bytes]:
-    async with route.open(path) as response:
-        if response.status != HTTPStatus.OK:
-            raise Problem(f"{route.name}{path} answered {await refusal(response)}")
-        async for chunk in response.content.iter_chunked(CHUNK):
-            yield chunk
+        return await parse_stream(download(route, path), self._metrics.parse, f"the answer of {route.name}")

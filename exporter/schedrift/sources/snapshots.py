@@ -5,17 +5,15 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from schedrift.clock import Clock
-from schedrift.cluster.api import Api, Refused, refusal
+from schedrift.cluster.api import Api, Refused
 from schedrift.framework import Snapshots
 from schedrift.model import Pod, Problem
-from schedrift.sources.endpoint import IsRelay
+from schedrift.sources.endpoint import IsRelay, download
 from schedrift.sources.pacing import REST_FACTOR
 from schedrift.sources.port_forward import forwarded_get
-from schedrift.sources.relay import HEADER
 from schedrift.sources.source import Parser, Reading, ReportRequest, Source
 from schedrift.sources.threaded_parse import parse_stream
 from schedrift.sources.web import Route
-from schedrift.text.stream import CHUNK
 
 
 class Download(NamedTuple):
@@ -26,16 +24,7 @@ class Download(NamedTuple):
 
 
 def from_url(route: Route, path: str) -> Download:
-    async def chunks() -> AsyncIterator[bytes]:
-        async with route.open(path) as response:
-            if HEADER in response.headers:
-                raise IsRelay
-            if response.status != HTTPStatus.OK:
-                raise Refused(response.status, f"{route.name}{path} answered {await refusal(response)}")
-            async for chunk in response.content.iter_chunked(CHUNK):
-                yield chunk
-
-    return Download(route.name, "", chunks)
+    return Download(route.name, "", lambda: download(route, path, may_be_relay=True))
 
 
 def from_pod(api: Api, pod: Pod, snapshots: Snapshots) -> Download:
@@ -60,14 +49,12 @@ class SnapshotSource:
     async def read(self, request: ReportRequest) -> Reading | None:
         if self._relay and self._is_relay:
             return await self._relay.read(request)
-        download, began = await self._locate(request), self._clock.monotonic()
-        if download.incarnation != self._incarnation:
-            self._incarnation, self.has_reported = download.incarnation, False
+        wanted, began = await self._locate(request), self._clock.monotonic()
+        if wanted.incarnation != self._incarnation:
+            self._incarnation, self.has_reported = wanted.incarnation, False
         if began >= self._rest_until and (began >= request.since or not self.has_reported or self._failure):
             try:
-                report = await parse_stream(
-                    download.chunks(), self._parse, f"the snapshot of {download.origin}"
-                )
+                report = await parse_stream(wanted.chunks(), self._parse, f"the snapshot of {wanted.origin}")
             except Problem as problem:
                 if self._relay and isinstance(problem, IsRelay):
                     self._is_relay = True
@@ -76,7 +63,7 @@ class SnapshotSource:
                 self._failure = Problem(f"{problem}{'; a standby has no snapshot' * is_standby}")
             else:
                 self._failure, self.has_reported = None, True
-                return Reading(report, began, self._clock.monotonic(), download.incarnation)
+                return Reading(report, began, self._clock.monotonic(), wanted.incarnation)
             finally:
                 now = self._clock.monotonic()
                 self._rest_until = now + REST_FACTOR * (now - began)

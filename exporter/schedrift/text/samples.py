@@ -11,6 +11,7 @@ from schedrift.model.words import bounded
 from schedrift.text.stream import Text
 
 _SAMPLE = re.compile(r"([\w:]+)(?:\{(.*)\})? +(\S+)(?: .*)?")
+_WHOLE_LAST_LINE = re.compile(r'# EOF|[\w:]+(?:\{.*"\})? (?:[\d.e+-]*\d|NaN|[+-]Inf)(?: \d+)?')
 _LABEL = re.compile(r'\b(\w+)="([^"\\]*+(?:\\.[^"\\]*+)*+)"')
 _EXPOSITION = re.compile(r'^(?:# (?:HELP|TYPE) |[a-z]+_\w+(?:\{\w+="| [\d.e+-]+$))', re.MULTILINE)
 # A label can hold a pod's schedulerName, which only the size of the pod limits.
@@ -29,7 +30,8 @@ def is_exposition(text: Text) -> bool:
 
 def samples(text: Text, prefixes: tuple[str, ...]) -> Iterator[Sample]:
     for line in text.lines():
-        if text.ends_mid_line:
+        # A shell's `$(...)`, and some editors, drop the last line break.
+        if text.ends_mid_line and not _WHOLE_LAST_LINE.fullmatch(line[:_LONGEST_SAMPLE]):
             raise Problem("is cut off: its last line does not end")
         if line.startswith(prefixes):
             yield _sample(line)

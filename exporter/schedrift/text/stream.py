@@ -4,16 +4,20 @@ import codecs
 import gzip
 import io
 import json
+import os
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 
 from schedrift.model import Problem
 from schedrift.text import limits, zipped
+from schedrift.text.sniff import WrongFormat
 
 CHUNK = 256 << 10
+STDIN = Path("-")
 _HEAD = 4096
 
 
@@ -34,6 +38,10 @@ class Text:
 
     def chunks(self) -> Iterator[str]:
         return chain([self._head], self._rest)
+
+    def drop_sections(self, start: str, end: str) -> None:
+        """Leaves out all from each `start` to the end of the line with the next `end`."""
+        self._rest, self._head = _without_sections(self.chunks(), start, end), ""
 
     def whole(self) -> str:
         parts, length = [], 0
@@ -59,6 +67,22 @@ class Text:
             yield "".join(begun)
 
 
+def _without_sections(chunks: Iterator[str], start: str, end: str) -> Iterator[str]:
+    marks = cycle((start, end, "\n"))
+    awaited, held = next(marks), ""
+    for chunk in chunks:
+        held += chunk
+        while (found := held.find(awaited)) >= 0:
+            yield held[:found] if awaited == start else ""
+            held, awaited = held[found:], next(marks)
+        # A mark may begin at the end of this chunk.
+        yield held[: -len(awaited)] if awaited == start else ""
+        held = held[-len(awaited) :]
+    if awaited == end:
+        raise Problem("is cut off: it ends within a log")
+    yield held if awaited == start else ""
+
+
 def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
     first = b""
     while len(first) < len(zipped.MAGIC) and (chunk := next(chunks, None)) is not None:
@@ -80,8 +104,8 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
     """A problem that is met while the file is open is given the file's name."""
     try:
-        with path.open("rb") as file:
-            _check_size(path.stat().st_size)
+        with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+            _check_size(os.fstat(file.fileno()).st_size)
             text = Text(_within_ratio(_contents(file), file))
             if not (text.head or (may_be_empty and file.tell())):
                 raise Problem("is empty")
@@ -93,16 +117,22 @@ def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}") from None
     except Problem as problem:
-        raise Problem(f"{path} {problem}") from None
+        failure = WrongFormat if isinstance(problem, WrongFormat) else Problem
+        raise failure(f"{'the standard input' if path == STDIN else path} {problem}") from None
 
 
 def revision(path: Path) -> tuple[float, int, int]:
     """When a file was last written, and what else would tell that it has changed."""
     try:
-        status = path.stat()
+        status = os.fstat(0) if path == STDIN else path.stat()
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}") from None
-    return status.st_mtime, status.st_size, status.st_ino
+    # A pipe can be read only once.
+    return (
+        (0, 0, 0)
+        if stat.S_ISFIFO(status.st_mode) or path == STDIN
+        else (status.st_mtime, status.st_size, status.st_ino)
+    )
 
 
 def _contents(file: io.BufferedReader) -> Iterator[bytes]:

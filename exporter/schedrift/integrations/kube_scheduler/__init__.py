@@ -15,6 +15,7 @@ from schedrift.text.sniff import WrongFormat
 from schedrift.text.stream import Text
 
 _EKS_GROUP = "metrics.eks.amazonaws.com"
+_OPENSHIFT = "openshift-kube-scheduler"
 
 
 def _parse(text: Text) -> CacheReport:
@@ -36,8 +37,8 @@ def _scope(command: Command) -> tuple[Scope, list[str]]:
     return Scope((DEFAULT_SCHEDULER,)), [unread] if command.last("config") else []
 
 
-def _lease(command: Command, _: str) -> Lease | None:
-    namespace = command.last("leader-elect-resource-namespace", "kube-system")
+def _lease(command: Command, own: str) -> Lease | None:
+    namespace = command.last("leader-elect-resource-namespace", own if own == _OPENSHIFT else "kube-system")
     lease = Lease(namespace, command.last("leader-elect-resource-name", "kube-scheduler"))
     return lease if command.is_on("leader-elect", default=True) else None
 
@@ -45,15 +46,16 @@ def _lease(command: Command, _: str) -> Lease | None:
 def _metrics_port(leader: Pod) -> int | None:
     """The certificate cannot be verified, so our token goes only where no tenant can put a pod."""
     is_on_loopback = leader.command.last("bind-address") in ("127.0.0.1", "::1", "localhost")
-    is_reachable = leader.namespace == "kube-system" and not is_on_loopback
+    is_reachable = leader.namespace in ("kube-system", _OPENSHIFT) and not is_on_loopback
     return leader.command.port("secure-port", 10259) if is_reachable else None
 
 
 KUBE_SCHEDULER = SchedulerIntegration(
     name="kube-scheduler",
     namespace="kube-system",
+    distributions={"config.openshift.io": _OPENSHIFT},
     conventions=Conventions(
-        component_labels=(("component", "kube-scheduler"),),
+        component_labels=(("component", "kube-scheduler"), ("app", _OPENSHIFT)),
         component_settings=KeptSettings(
             flags="bind-address config leader-elect-resource-name "
             "leader-elect-resource-namespace scheduler-name secure-port",
@@ -92,5 +94,5 @@ KUBE_SCHEDULER = SchedulerIntegration(
     probes=probes.PROBES,
     access_hint="A relay on the control-plane nodes, or --kube-scheduler process:kube-scheduler, "
     "would show its nodes and its pods by UID. --kube-scheduler.probe needs only the API server.",
-    flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS, flags.PROBE),
+    flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS, flags.PROBE, flags.CONFIG_FILE),
 )

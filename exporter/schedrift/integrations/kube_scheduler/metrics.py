@@ -20,7 +20,7 @@ _STARTED = "process_start_time_seconds"
 def parse(text: Text) -> CacheReport:
     pods: dict[str, dict[str, CachedPod]] = defaultdict(dict)
     sizes: Counter[str] = Counter()
-    run, listed = "", 0
+    run, listed, leads = "", 0, dict[str, bool]()
     for name, labels, value in samples(text, (_REQUEST, *_SIZES, _PENDING, _LEADING, _STARTED)):
         if name == _REQUEST:
             on_node, key = pods[labels.get("node", "")], f"{labels.get('namespace')}/{labels.get('pod')}"
@@ -34,9 +34,12 @@ def parse(text: Text) -> CacheReport:
             sizes["waiting_pods"] += int(value)
         elif name == _STARTED:
             run = str(value)
-        elif name == _LEADING and not value:
-            raise Problem("comes from a standby, not from the leader")
+        elif name == _LEADING:
+            leads[labels.get("name", "")] = bool(value)
 
+    # k3s serves the metrics of all its components together.
+    if not leads.get("kube-scheduler", any(leads.values()) or not leads):
+        raise Problem("comes from a standby, not from the leader")
     counts = {what: sizes[what] for what in ("nodes", "pods", "waiting_pods") if what in sizes}
     if "pods" in counts:
         counts["pods"] -= sizes["assumed_pods"]

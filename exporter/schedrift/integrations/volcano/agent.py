@@ -1,0 +1,41 @@
+"""Volcano's agent scheduler, which places single pods beside the main scheduler, from a cache of its own."""
+
+from msgspec.structs import replace
+
+from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.cluster.decode.conventions import Conventions
+from schedrift.framework import Lease, SchedulerIntegration, flags
+from schedrift.integrations.volcano import dumps, settings
+from schedrift.model import Command, Scope
+
+_NAME = "agent-scheduler"
+
+
+def _scope(command: Command) -> tuple[Scope, list[str]]:
+    """Its rules are not modelled, and it may share the nodes out, so none of its pods is called starved."""
+    scope, notes = settings.scope(command)
+    return replace(scope, scheduler_names=(command.last("scheduler-name", _NAME),), sharded=True), notes
+
+
+def _lease(command: Command, namespace: str) -> Lease | None:
+    lease = settings.lease(command, namespace)
+    return lease and lease._replace(name=command.last("leader-elect-resource-name", _NAME))
+
+
+VOLCANO_AGENT = SchedulerIntegration(
+    name="volcano-agent",
+    namespace="volcano-system",
+    conventions=Conventions(component_labels=(("app", _NAME),), component_settings=settings.KEPT_SETTINGS),
+    traits=SchedulerTraits(
+        restart="delete the leader's pod",
+        restarts_with_its_pod=True,
+        has_node_selector=True,
+        distrust=dumps.distrust,
+    ),
+    scope=_scope,
+    lease=_lease,
+    parse=dumps.parse,
+    dumps=dumps.DUMPS,
+    access_hint="--volcano-agent exec would show its cached nodes and pods.",
+    flags=(flags.NODE_SELECTOR, flags.NAMESPACE, flags.DUMP),
+)
