@@ -1,5 +1,7 @@
 PYTHON ?= python3
+HELM ?= helm
 BIN := .venv/bin
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
 .PHONY: demo test e2e test-released lint docs dist pins
 
@@ -22,7 +24,13 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 docs: .venv/dev
-	$(BIN)/python -m tests.test_docs
+	$(BIN)/python -m tests.generated
+
+# Needs Helm. With TAG, it first checks that the tag names the version in pyproject.toml.
+dist: .venv/runtime
+	test -z "$$TAG" -o "$$TAG" = "v$(VERSION)" || { echo "the tag $$TAG is not v$(VERSION)"; exit 1; }
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(HELM) package charts/schedrift --version $(VERSION) --app-version $(VERSION) --destination dist
 
 # Needs uv. The pins hold names and versions only, so they work with any package index.
 pins:

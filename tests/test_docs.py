@@ -1,27 +1,15 @@
-"""The manual against the product. Run as a module, it rewrites the metrics reference."""
+"""The manual against the product."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from schedrift.model.finding import Kind
 from schedrift.model.waiting import Reason
-from schedrift.outputs.catalog import METRICS
+from tests.generated import GENERATED, ROOT, flags
+from tests.offline.kit.cli import run
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REFERENCE = ROOT / "docs/metrics.md"
-MARK = "<!-- `make docs` writes the rest. -->\n"
-
-
-def current_reference():
-    rows = [
-        f"| `{each.name}` | {each.type} | {', '.join(f'`{label}`' for label in each.labels)} | {each.help} |"
-        for each in METRICS
-    ]
-    table = "\n".join(["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows])
-    return f"{REFERENCE.read_text().partition(MARK)[0]}{MARK}\n{table}\n"
 
 
 def anchors(page):
@@ -29,8 +17,19 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_metrics_reference_is_current():
-    assert REFERENCE.read_text() == current_reference(), "run `make docs`"
+@pytest.mark.parametrize("name", GENERATED)
+def test_a_generated_file_is_current(name):
+    text = (ROOT / name).read_text()
+    assert text == GENERATED[name](text), "run `make docs`"
+
+
+@pytest.mark.parametrize("command", ["audit", "explain", "heal", "capture", "serve", "relay", "demo"])
+def test_help_shows_every_flag(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
+    taken = {name for (_, names, _), commands in flags().items() if command in commands for name in names}
+
+    assert taken - set(run(command, "--help").out.split()) == set()
+    assert command != "audit" or taken > {"-o", "-n", "--fail-on", "--capture"}
 
 
 def test_every_kind_and_reason_is_explained():
@@ -51,7 +50,3 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{path}#{anchor}")
     assert broken == []
-
-
-if __name__ == "__main__":
-    REFERENCE.write_text(current_reference())

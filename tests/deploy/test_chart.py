@@ -3,10 +3,8 @@
 import json
 import os
 import subprocess
-import tomllib
 
 import pytest
-import yaml
 
 from tests.deploy.chart import CHART, MODES, HelmError, documents, helm, of_kind, render
 from tests.deploy.shipped import ALERTS, DASHBOARDS, GROUPS, ROOT
@@ -25,12 +23,6 @@ def rights(objects, kind):
 
 def test_it_lints():
     assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=MODES["everything"]).stdout
-
-
-def test_versions_agree():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
-    assert f"image: schedrift:{version}\n" in (ROOT / "deploy/volcano-sidecar.yaml").read_text()
 
 
 def test_the_plain_manifest_is_current():

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def commands(heading, number=0, page="install.md"):
-    """A script of one block under the heading, after the variables that the first block of install.md sets."""
+    """A script of one block under the heading, after the variables that install.md sets first."""
     text = (ROOT / "docs" / page).read_text()
     section = re.split(rf"(?m)^#+ {re.escape(heading)}\n", text)[1]
     variables = re.findall(r"(?m)^[A-Z]+=.*\n", _blocks((ROOT / "docs/install.md").read_text())[0])

@@ -40,11 +40,8 @@ def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integrat
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale.
     words = sys.argv[1:] if arguments is None else arguments
     try:
-        name, flags = (
-            "kubectl schedrift" if is_plugin else "schedrift",
-            scheduler_flags(Registry(integrations)),
-        )
-        app = _app(name, flags, [each for each in words[:1] if each in _COMMANDS] or [*_COMMANDS])
+        wanted = [each for each in words[:1] if each in _COMMANDS]
+        app = application("kubectl schedrift" if is_plugin else "schedrift", integrations, wanted)
         code = app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (Problem, CycloptsError) as problem:
@@ -60,7 +57,11 @@ def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integrat
     return int(code or 0)
 
 
-def _app(name: str, flags: type[SchedulerFlags], wanted: Sequence[str]) -> App:
+def application(
+    name: str = "schedrift", integrations: Sequence[Integration] = INTEGRATIONS, wanted: Sequence[str] = ()
+) -> App:
+    """If no command is `wanted`, it has them all."""
+    flags, wanted = scheduler_flags(Registry(integrations)), wanted or [*_COMMANDS]
     app = App(
         name=name,
         help="Holds a Kubernetes scheduler's cache against the live cluster. "

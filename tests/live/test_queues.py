@@ -1,0 +1,60 @@
+"""Kueue's objects on a real API server, with statuses as Kueue writes them."""
+
+import pytest
+
+from tests.harness import crds, kueue
+from tests.harness.objects import node
+from tests.live.observer import until
+from tests.live.scenes import heal
+from tests.offline.kit.workloads import FINALIZER, FOUR_CPUS, holding, refused
+
+pytestmark = pytest.mark.usefixtures("own_plane")
+
+
+def test_nothing_of_theirs_is_asked_for_until_kueue_is_installed_and_then_its_drift_is_found(
+    plane, api, proxy, serve
+):
+    api.create(node("n1"))
+    exporter = serve(kubeconfig=proxy.kubeconfig)
+    exporter.wait_for_audits(2)
+    assert {"jobs", "workloads", "bindrequests", "priorityclasses"} & {
+        name for _, name in proxy.requests
+    } == set()
+    assert exporter.vias() == {}
+
+    api.install(*crds.KUEUE)
+    owner = api.create(kueue.job("owner", "a", cpu=4))
+    reference = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "name": "owner",
+        "uid": owner["metadata"]["uid"],
+        "controller": True,
+    }
+    held = holding("job-owner-12345", "a", 4)
+    held["metadata"] |= {"ownerReferences": [reference], "finalizers": [FINALIZER]}
+    queue, local = kueue.queues("a", FOUR_CPUS)
+    in_use = [{"name": "plain", "resources": [{"name": "cpu", "total": "4"}]}]
+    queue["status"] = {
+        "pendingWorkloads": 1,
+        "reservingWorkloads": 1,
+        "admittedWorkloads": 1,
+        "flavorsReservation": in_use,
+    }
+    api.create_all(kueue.flavor("plain"), local, held, refused(kueue.workload("next", "a", cpu=1)), queue)
+    until(
+        lambda: [each["starts_if_ended"] for each in exporter.audit()["waiting_jobs"]],
+        [["default/job-owner-12345"]],
+    )
+    assert exporter.vias() == {"kueue": "status"}
+
+    api.request("DELETE", api.path(owner), propagationPolicy="Background")
+    until(exporter.findings, [("error", "quota_orphan", "default/job-owner-12345")])
+    api.patch(held, {"metadata": {"finalizers": None}})
+    api.delete(held)
+    until(exporter.findings, [("error", "quota_usage", "a")])
+
+    _, steps = heal(plane, f"--server={exporter.url}")
+    assert "unusable Workload named default/job-owner-12345" in steps["quota_usage", "a"]["message"]
+    assert exporter.value("schedrift_blocked_pods", scheduler="kueue") == 1
+    assert exporter.kinds_ever_found() == {"quota_orphan", "quota_usage"}
