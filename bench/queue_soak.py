@@ -50,6 +50,10 @@ class WithKueue:
         for name in _QUEUES[:3]:
             self._api.create_all(*kueue.queues(name, shared, cohortName="all", strict=name == "a"))
         self._api.create_all(*kueue.queues("d", kueue.resource_group(racked={"cpu": 100})))
+        # These start now, since the queues are full later.
+        for name, queue in (("lost-ghost", "b"), ("lost-orphan", "c")):
+            self._api.create(kueue.job(name, queue, cpu=2, terminationGracePeriodSeconds=0))
+        eventually(lambda: kueue.admitted(self._api) == {"lost-ghost", "lost-orphan"}, timeout=120)
 
     def job(self, name, dice):
         queue, cpu = dice.choice(_QUEUES), dice.randint(1, 3)
@@ -60,11 +64,8 @@ class WithKueue:
     def drift(self):
         """Returns the kind and the object of each finding that should follow."""
         api, names = self._api, ("lost-ghost", "lost-orphan", "lost-head")
-        api.create_all(kueue.job(names[0], "b", cpu=2, terminationGracePeriodSeconds=0))
-        api.create_all(
-            kueue.job(names[1], "c", cpu=2, terminationGracePeriodSeconds=0), kueue.job(names[2], "a", cpu=99)
-        )
-        eventually(lambda: kueue.admitted(api) >= {*names[:2]}, timeout=120)
+        api.create(kueue.job("lost-head", "a", cpu=99))
+        eventually(lambda: "lost-head" in kueue.workloads_by_owner(api), timeout=120)
         workloads = [kueue.workloads_by_owner(api)[name] for name in names]
         self._proxy.lose_events(about=lambda each: "lost-" in each["metadata"]["name"])
         for name, workload in zip(names, workloads, strict=True):
