@@ -9,12 +9,22 @@ from tests.harness.network import fetch
 
 FOR_TESTS = {"key": "no-kubelet", "effect": "NoSchedule"}
 _LEFT_BY_TESTS = "kubectl delete --ignore-not-found --force pods,nodes --selector=test"
+_REPORT = """
+kubectl get pods -A --selector='!test' -o wide
+kubectl get events -A | tail -n 20
+tail -n 8 /var/log/pods/*/*/*.log | cut -c 1-300
+"""
 
 
 @pytest.fixture(scope="session")
 def started_node(tmp_path_factory):
     with Node(tmp_path_factory.mktemp("node")) as node:
-        yield node.start()
+        try:
+            node.start()
+        except Exception:
+            print(node.shell(_REPORT))
+            raise
+        yield node
 
 
 @pytest.fixture
@@ -22,8 +32,7 @@ def node(started_node, request):
     failed_before = request.session.testsfailed
     yield started_node
     if request.session.testsfailed > failed_before:
-        report = "kubectl get pods -A --selector='!test' -o wide; kubectl get events -A | tail -n 20"
-        print(started_node.shell(report + "; tail -n 8 /var/log/pods/*/*/*.log | cut -c 1-300"))
+        print(started_node.shell(_REPORT))
     started_node.proxy.pass_events()
     subprocess.run(
         ["helm", "uninstall", "schedrift", "-n=schedrift", "--wait"],

@@ -67,6 +67,9 @@ def write_archive(path, name, program, *, entrypoint, arguments=()):
         files.add(programs.system("busybox"), "bin/busybox")
         if program:
             files.add(program, entrypoint.lstrip("/"))
+        # A position-independent program needs the loader, though no library.
+        for loader in Path("/").glob("lib*/ld-linux-*"):
+            files.add(loader)
         for tool in ("sh", "sleep", "kill", "ls", "cat", "rm", "pidof"):
             files.addfile(_entry(f"bin/{tool}", type=tarfile.SYMTYPE, linkname="busybox"))
         files.addfile(_entry("tmp", type=tarfile.DIRTYPE, mode=0o1777))

@@ -130,7 +130,12 @@ class Node(ControlPlane):
             "image": self.load(
                 "localhost/kube-scheduler:test", programs.kube_scheduler(), "/bin/kube-scheduler"
             ),
-            "command": ["kube-scheduler", f"--config={SCHEDULER_CONFIG}", f"--bind-address={LOOPBACK}"],
+            "command": [
+                "kube-scheduler",
+                f"--config={SCHEDULER_CONFIG}",
+                f"--bind-address={LOOPBACK}",
+                *(f"--{each}-kubeconfig={kubeconfig}" for each in ("authentication", "authorization")),
+            ],
             "volumeMounts": [{"name": "config", "mountPath": "/etc/kubernetes", "readOnly": True}],
         }
         spec = {

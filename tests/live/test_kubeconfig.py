@@ -126,21 +126,31 @@ def _copy(source, target):
         target.shutdown(socket.SHUT_RDWR)
 
 
-@pytest.mark.parametrize("scheme", ["http", "socks5"])
-async def test_it_goes_through_the_kubeconfigs_proxy(plane, scheme):
+@pytest.mark.parametrize(
+    ("scheme", "cluster"),
+    [
+        ("http", {"tls-server-name": "localhost"}),
+        ("socks5", {"insecure-skip-tls-verify": True, "certificate-authority-data": None}),
+    ],
+)
+async def test_it_goes_through_the_kubeconfigs_proxy(plane, scheme, cluster):
     with socketserver.ThreadingTCPServer((LOOPBACK, 0), Tunnel) as proxy:
         proxy.daemon_threads, proxy.upstream, proxy.asked = True, plane.port, set()
         threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
-        cluster = {
-            "tls-server-name": "localhost",
-            "proxy-url": f"{scheme}://{LOOPBACK}:{proxy.server_address[1]}",
-        }
+        cluster |= {"proxy-url": f"{scheme}://{LOOPBACK}:{proxy.server_address[1]}"}
         kubeconfig = changed(plane, server=f"https://api.localhost:{plane.port}", **cluster)
 
         assert await our_user(kubeconfig) == kubectls_user(plane, kubeconfig)
         proxy.shutdown()
     assert proxy.asked == {"api.localhost"}
     assert "cannot reach" in run("audit", f"--kubeconfig={kubeconfig}").stderr
+
+
+def test_a_server_name_through_a_socks_proxy_is_refused_by_name(plane):
+    cluster = {"tls-server-name": "localhost", "proxy-url": f"socks5://{LOOPBACK}:1"}
+
+    with pytest.raises(Problem, match="tls-server-name"):
+        Credentials(changed(plane, **cluster)).load()
 
 
 # This runs in a network namespace of its own, where no request can reach anything.

@@ -91,7 +91,9 @@ class TestRecordings:
         cached, request = snapshot(), bind_request("half-gang", "node-b")
         cached["rawObjects"]["bindRequests"].append(request)
 
-        assert audit([*objects(), *[request] * live], kai=json.dumps(cached)).findings == findings
+        saved = [*objects(), bind_request("of-a-deleted-pod", "node-a"), *[request] * live]
+
+        assert audit(saved, kai=json.dumps(cached)).findings == findings
 
 
 class TestWaiting:

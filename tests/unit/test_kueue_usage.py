@@ -1,5 +1,7 @@
 """A ClusterQueue's status may show each Workload in any state that it has had within the grace."""
 
+import random
+
 import pytest
 
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, ClusterQueue, LocalQueue
@@ -40,3 +42,44 @@ def test_a_status_that_trails(now, before, until, pending, reserving, is_wrong):
     )
 
     assert ("q" in found) == is_wrong
+
+
+def busy_queue(dice, *, lag, ghosts):
+    """One Workload comes or goes each second, and the status follows."""
+    holding, changes, totals = set(), [], []
+    for second in range(120):
+        key = f"ns/w{dice.randrange(20)}"
+        changes.append(EarlierState(key, counted(HOLDING) if key in holding else None, second))
+        holding ^= {key}
+        totals.append(len(holding) + ghosts)
+
+    def queue(reserving):
+        return ClusterQueue(counts={"reserving_workloads": reserving})
+
+    shown = ([ghosts] * (lag + 1) + totals)[:121]
+    objects = {
+        WORKLOADS.group_kind: dict.fromkeys(holding, HOLDING),
+        LOCAL_QUEUES.group_kind: {},
+        CLUSTER_QUEUES.group_kind: {"q": queue(shown[-1])},
+    }
+    earlier = {
+        str(WORKLOADS.group_kind): tuple(changes),
+        str(CLUSTER_QUEUES.group_kind): tuple(
+            EarlierState("q", (("reserving_workloads", each),), second)
+            for second, each in enumerate(shown[:-1])
+        ),
+    }
+    history = History(recent_from=59, earlier_states=earlier)
+    return differences(Cluster({}, {}, now=119, custom_objects=objects, history=history))
+
+
+@pytest.mark.parametrize("lag", [0, 1, 2, 3, 4, 5, 10, 30, 55])
+def test_a_busy_queue_whose_status_only_trails_is_sound(lag):
+    assert not any(busy_queue(random.Random(seed), lag=lag, ghosts=0) for seed in range(100))
+
+
+@pytest.mark.parametrize("ghosts", [1, 3])
+def test_a_ghost_in_a_busy_queue_is_found(ghosts):
+    found = [busy_queue(random.Random(seed), lag=1, ghosts=ghosts) for seed in range(100)]
+
+    assert {each["q"].excess("reserving_workloads") for each in found} == {ghosts}

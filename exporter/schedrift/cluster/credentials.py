@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from schedrift.cluster.credential_plugin import cluster_info, run_plugin
-from schedrift.cluster.proxies import proxy_for
+from schedrift.cluster.proxies import SOCKS, proxy_for
 from schedrift.model import Problem
 
 _REREAD_SECONDS = 60
@@ -80,9 +80,9 @@ class Credentials:
         self._context = self._context or next(filter(None, named), None)
         context = merger.config["contexts"].get_with_name(self._context)["context"].value
         entry = merger.config["clusters"].get_with_name(context["cluster"])
-        cluster = entry["cluster"].value
+        cluster = _drop_unset(entry["cluster"].value)
         named_user = merger.config["users"].get_with_name(context.get("user"), safe=True)
-        user = (named_user.value["user"] if named_user else None) or {}
+        user = _drop_unset((named_user.value["user"] if named_user else None) or {})
         _settle_precedence(user)
 
         renew_at = time.time() + _REREAD_SECONDS
@@ -95,12 +95,15 @@ class Credentials:
         persist = merger.save_changes if "auth-provider" in user else None
         KubeConfigLoader(merger.config, self._context, config_persister=persist).load_and_set(found)
         server = found.host if "://" in found.host else f"https://{found.host}"
+        proxy = proxy_for(server, cluster.get("proxy-url"), os.environ)
+        if "tls-server-name" in cluster and (proxy or "").startswith(SOCKS):
+            raise Problem("the kubeconfig's tls-server-name is not supported through a SOCKS proxy")
         return Identity(
             server,
             self._tls(found.ssl_ca_cert, found.cert_file, found.key_file, verify=found.verify_ssl),
             found.api_key.get("BearerToken", "").strip(),
             cluster.get("tls-server-name"),
-            proxy_for(server, cluster.get("proxy-url"), os.environ),
+            proxy,
             context.get("namespace") or "default",
             renew_at,
             _impersonation(user)
@@ -131,6 +134,13 @@ def client_tls(ca_file: str | Path | None, *, verify: bool = True) -> ssl.SSLCon
 
 def authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _drop_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    """kubectl takes these for absent. The client would refuse them, and quote the secrets beside them."""
+    for name in [name for name, value in fields.items() if value in (None, "")]:
+        del fields[name]
+    return fields
 
 
 def _settle_precedence(user: dict[str, Any]) -> None:

@@ -9,6 +9,8 @@ from schedrift.model.resources import Resources
 
 # Quota is kept for each pair of a flavor and a resource.
 FlavorResource = tuple[str, str]
+# A figure of a status is a count of Workloads, or what is reserved of one resource of one flavor.
+Figure = str | FlavorResource
 
 
 def amounts(quantities: Quantities | None) -> Resources:

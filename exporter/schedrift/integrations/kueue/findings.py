@@ -7,9 +7,10 @@ from itertools import islice
 from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.kueue import topology_drift
 from schedrift.integrations.kueue.admission.blocked import Blocked
+from schedrift.integrations.kueue.amounts import Figure
 from schedrift.integrations.kueue.owners import Orphan, orphans, owner_by_name
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
-from schedrift.integrations.kueue.usage import Difference, Figure, Tally, can_compare, differences
+from schedrift.integrations.kueue.usage import Difference, Tally, can_compare, differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
 from schedrift.model import (
     CachedJob,

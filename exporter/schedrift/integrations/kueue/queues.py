@@ -7,7 +7,7 @@ from schedrift.cluster.decode import pod_wire
 from schedrift.cluster.decode.node import WireTaint
 from schedrift.cluster.decode.pod_spec import toleration
 from schedrift.cluster.decode.wire import Condition, LabelSelector, Metadata, Wire, condition
-from schedrift.integrations.kueue.amounts import amount
+from schedrift.integrations.kueue.amounts import Figure, amount
 from schedrift.integrations.kueue.workloads import GROUP, VERSIONS
 from schedrift.model import Labels, Selector, Taint, Toleration, Value, shared_labels
 from schedrift.model.words import bounded
@@ -55,6 +55,11 @@ class ClusterQueue(Value, frozen=True, kw_only=True):
     # Kueue writes these from its cache. They are None where it has not, or no longer does.
     counts: dict[str, int] | None = None
     reserved: tuple[tuple[str, str, int], ...] = ()
+
+    @property
+    def figures(self) -> dict[Figure, int]:
+        reserved: dict[Figure, int] = {(flavor, resource): total for flavor, resource, total in self.reserved}
+        return reserved | dict(sorted((self.counts or {}).items()))
 
 
 class LocalQueue(Value, frozen=True):
@@ -245,7 +250,14 @@ class TopologyObject(Wire):
         return tuple(each.node_label for each in self.spec.levels)
 
 
-CLUSTER_QUEUES = CustomResource(GROUP, "ClusterQueue", "clusterqueues", VERSIONS, wire=ClusterQueueObject)
+CLUSTER_QUEUES = CustomResource(
+    GROUP,
+    "ClusterQueue",
+    "clusterqueues",
+    VERSIONS,
+    wire=ClusterQueueObject,
+    state=lambda queue: tuple(queue.figures.items()),
+)
 LOCAL_QUEUES = CustomResource(
     GROUP, "LocalQueue", "localqueues", VERSIONS, wire=LocalQueueObject, state=lambda queue: queue
 )

@@ -1,18 +1,18 @@
 """Holds the status of each ClusterQueue, which Kueue writes from its cache, against the live Workloads."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
+from functools import cache, reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
 
-from schedrift.integrations.kueue.amounts import FlavorResource
+from schedrift.integrations.kueue.amounts import Figure, FlavorResource
 from schedrift.integrations.kueue.queues import ADMITTED, CLUSTER_QUEUES, LOCAL_QUEUES, PENDING, RESERVING
+from schedrift.integrations.kueue.steady_excess import Span, SteadyExcess, steady_excess
 from schedrift.integrations.kueue.workloads import WORKLOADS, Counted, counted
 from schedrift.model import Cluster, EarlierState
 
-# A figure of a status is a count of Workloads, or what is reserved of one resource of one flavor.
-Figure = str | FlavorResource
 _Totals = Counter[tuple[str, Figure]]
 
 
@@ -22,6 +22,8 @@ class Difference(NamedTuple):
     queue: str
     booked: Mapping[Figure, int]
     live: Mapping[Figure, int]
+    # In a busy queue, this is about when the figures parted.
+    since: int | None = None
 
     def excess(self, figure: Figure) -> int:
         return self.booked.get(figure, 0) - self.live.get(figure, 0)
@@ -47,20 +49,38 @@ def differences(
     if not can_compare(cluster):
         return {}
     tally, found = Tally(cluster), {}
-    live, least, most = tally.bounds()
+    (live, least, most), steady = tally.bounds(), _steady_excesses(cluster, tally)
     for name, queue in (CLUSTER_QUEUES.objects(cluster) or {}).items():
         if queue.counts is None:
             continue
-        stated: dict[Figure, int] = {(flavor, resource): total for flavor, resource, total in queue.reserved}
-        stated.update((queue.counts | dict((counts or {}).get(name, {}))).items())
+        stated, right = queue.figures, {}
+        stated.update((counts or {}).get(name, {}).items())
         is_open_ended = name in tally.with_unreadable
-        wrong = {
-            figure: booked
-            for figure, booked in stated.items()
-            if booked < least[name, figure] or (booked > most[name, figure] and not is_open_ended)
-        }
-        if wrong:
-            found[name] = Difference(name, wrong, {figure: live[name, figure] for figure in wrong})
+        for figure, booked in stated.items():
+            if (excess := steady.get((name, figure))) and not is_open_ended:
+                right[figure] = max(booked - excess.amount, 0)
+            elif booked < least[name, figure] or (booked > most[name, figure] and not is_open_ended):
+                right[figure] = live[name, figure]
+        if right:
+            since = max((steady[name, each].since for each in right if (name, each) in steady), default=None)
+            found[name] = Difference(name, {figure: stated[figure] for figure in right}, right, since)
+    return found
+
+
+def _steady_excesses(cluster: Cluster, tally: "Tally") -> dict[tuple[str, Figure], SteadyExcess]:
+    """In a busy queue, the states that its Workloads have had lately could add up to nearly any status."""
+    history, queues, found = cluster.history, CLUSTER_QUEUES.objects(cluster) or {}, {}
+    if history.recent_from is None or cluster.now is None:
+        return {}
+    statuses = defaultdict(list)
+    for name, figures, until in history.earlier_states.get(str(CLUSTER_QUEUES.group_kind), ()):
+        statuses[name].append((until, dict(figures or ())))
+    for (name, figure), live in tally.series().items():
+        if name in queues and figure in (now := queues[name].figures):
+            stated = ((until, each.get(figure, 0)) for until, each in (*statuses[name], (math.inf, now)))
+            booked = [Span(until, amount, amount) for until, amount in stated]
+            if excess := steady_excess(booked, live, int(history.recent_from), cluster.now):
+                found[name, figure] = excess
     return found
 
 
@@ -99,9 +119,40 @@ class Tally:
                 totals.update({key: number * amount for key, amount in part.items()})
         return live, least, most
 
-    def likely_ghosts(self, difference: Difference) -> Iterator[tuple[str, bool]]:
-        """The Workloads that left a state which the excess could be, the latest first. True means waiting."""
+    def series(self) -> dict[tuple[str, Figure], list[Span]]:
+        """The course of each total that has changed, if any has lately."""
+        if not (self._earlier and self._history.is_recent(self._earlier[-1].until)):
+            return {}
+        states = {key: counted(each) for key, each in self._workloads.items()}
+        least, most, series = _Totals(), _Totals(), dict[tuple[str, Figure], list[Span]]()
+
+        @cache
+        def bounds(state: Counted | None) -> tuple[_Totals, _Totals]:
+            return reduce(and_, possible := self._possible(state)), reduce(or_, possible)
+
+        def add(state: Counted | None, times: int) -> None:
+            for totals, part in zip((least, most), bounds(state), strict=True):
+                totals.update({key: times * amount for key, amount in part.items()})
+
+        for state, number in Counter(states.values()).items():
+            add(state, number)
         for key, state, until in reversed(self._earlier):
+            later, states[key] = states.get(key), state
+            changed = bounds(later)[1].keys() | bounds(state)[1].keys()
+            for each in changed - series.keys():
+                series[each] = [Span(math.inf, least[each], most[each])]
+            add(later, -1)
+            add(state, 1)
+            for each in changed:
+                series[each].append(Span(until, least[each], most[each]))
+        return {key: spans[::-1] for key, spans in series.items()}
+
+    def likely_ghosts(self, difference: Difference) -> Iterator[tuple[str, bool]]:
+        """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
+        since, latest_first = difference.since, self._earlier[::-1]
+        for key, state, until in sorted(
+            latest_first, key=lambda each: 0 if since is None else abs(each.until - since)
+        ):
             if state and not self._history.is_recent(until):
                 was = self._possible(state)[0]
                 now = self._possible(counted(self._workloads[key]) if key in self._workloads else None)[0]

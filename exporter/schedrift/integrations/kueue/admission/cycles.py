@@ -21,8 +21,16 @@ class Head(NamedTuple):
 class Lines:
     """The Workloads in line in some queues. Where Kueue's order is not known, `target` goes last."""
 
-    def __init__(self, entries: Iterable[Entry], ledger: Ledger, target: Entry | None = None) -> None:
-        self._ledger, self._target = ledger, target
+    def __init__(
+        self,
+        entries: Iterable[Entry],
+        ledger: Ledger,
+        target: Entry | None = None,
+        *,
+        places_badly: bool = False,
+    ) -> None:
+        """With `places_badly`, all but the target get the nodes where they hinder the most."""
+        self._ledger, self._target, self._places_badly = ledger, target, places_badly
         self._lines: dict[str, deque[Entry]] = {}
         for entry in entries:
             self._lines.setdefault(entry.queue, deque()).append(entry)
@@ -63,7 +71,9 @@ class Lines:
                 self._set_aside(entry, with_its_like=sets_alike_aside)
             for entry, assignment in admitted:
                 self._lines[entry.queue].popleft()
-                ledger.reserve(entry.key, assignment.reservation)
+                taken = assignment.reservation
+                is_placed_badly = self._places_badly and entry is not self._target
+                ledger.reserve(entry.key, self._at_worst(entry, taken) if is_placed_badly else taken)
                 yield entry, assignment.reservation
 
     def claimants(self, entry: Entry) -> list[Head]:
@@ -86,7 +96,10 @@ class Lines:
         with ledger.trial():
             for entry, assignment in sorted(heads, key=self._turn):
                 if assignment.mode is Mode.CLAIMS and not ledger.queues[entry.queue].reclaims_any:
-                    ledger.reserve(None, self._claim(assignment))
+                    claim = self._claim(assignment)
+                    # It also claims the nodes that it would get if all were empty, wherever those are.
+                    is_lasting = ledger.queues[entry.queue].is_strict
+                    ledger.reserve(None, self._at_worst(entry, claim) if is_lasting else claim)
                     claimants.append(Head(entry, assignment))
                 elif assignment.mode is Mode.FITS and self._has_quota(assignment.reservation):
                     if admitted and assignment.reservation.placements:
@@ -115,6 +128,14 @@ class Lines:
             most = account.ceiling(key) if assignment.borrowing else account.pooled[key]
             usage.append((*key, amount if most is None else max(min(amount, most - account.used[key]), 0)))
         return Reservation(account.name, tuple(usage))
+
+    def _at_worst(self, entry: Entry, reservation: Reservation) -> Reservation:
+        topologies = self._ledger.topologies
+        flavors = sorted({flavor for flavor, _, _ in reservation.usage if flavor in topologies})
+        placements = (
+            topologies[one].worst_placement(each) for one in flavors for each in entry.workload.pod_sets
+        )
+        return Reservation(reservation.queue, reservation.usage, tuple(placements))
 
     def _set_aside(self, entry: Entry, *, with_its_like: bool) -> None:
         line, like = self._lines[entry.queue], (entry.workload.priority, entry.workload.pod_sets)

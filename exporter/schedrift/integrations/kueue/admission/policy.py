@@ -4,6 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import product
 from typing import Self, cast
 
 from schedrift.checks.jobs.job import Job, Obstacle
@@ -117,8 +118,9 @@ class KueueJobPolicy:
         """Kueue tries strict queues at once, and the others a second later. Holders end one by one."""
         entry, names = cast(Entry, job), sorted(ended)
         courses = [[names], [[each] for each in names], [[each] for each in reversed(names)], None]
-        for course in courses if thorough else courses[:1]:
-            if not (outcome := self._attempt(entry, ended, course)).starts:
+        placings = (False, True) if self._arena(entry) is None else (False,)
+        for course, places_badly in product(courses, placings) if thorough else [(courses[0], False)]:
+            if not (outcome := self._attempt(entry, ended, course, places_badly=places_badly)).starts:
                 break
         return outcome
 
@@ -131,12 +133,17 @@ class KueueJobPolicy:
         local_queue = cast(Entry, job).workload.local_queue
         return WORKLOADS.fact(job.key), LOCAL_QUEUES.fact(local_queue), CLUSTER_QUEUES.fact(job.queue)
 
-    def _attempt(self, entry: Entry, ended: Ended, course: list[list[str]] | None) -> Outcome:
+    def _attempt(
+        self, entry: Entry, ended: Ended, course: list[list[str]] | None, *, places_badly: bool
+    ) -> Outcome:
         """With no course, all queues are tried at once."""
         ledger = self._ledger
         with ledger.trial():
             lines = Lines(
-                (each for each in self._rivals[self._arena(entry)] if each.key not in ended), ledger, entry
+                (each for each in self._rivals[self._arena(entry)] if each.key not in ended),
+                ledger,
+                entry,
+                places_badly=places_badly,
             )
             for step in course or [sorted(ended)]:
                 for holder in step:

@@ -95,6 +95,19 @@ class Topology:
             self._steps.spend(10)
         return Placement((self.name,), self.is_by_host, _requests(pod_set), tuple(pods.items()))
 
+    def worst_placement(self, pod_set: PodSet) -> Placement:
+        """Each pod takes the leaf that has the most left, which hinders other pods the most."""
+        requests, leaves, pods = _requests(pod_set), self._allowed(pod_set), Counter[str]()
+        scarce = max(requests, key=lambda name: ("/" in name, name == "cpu"))
+        self._steps.spend(30 * pod_set.count)
+        for _ in range(pod_set.count if leaves else 0):
+            leaf = self.leaf_of[self._nodes.first(self._index(scarce).largest(leaves)).name]
+            pods[leaf] += 1
+            self.use(leaf, None, requests, 1)
+        for leaf, number in pods.items():
+            self.use(leaf, None, requests, -number)
+        return Placement((self.name,), self.is_by_host, requests, tuple(pods.items()))
+
     def in_the_way(self, pod_set: PodSet, count: int) -> Iterator[str]:
         """The holders of what such pods lack, beginning with the domains that have the most room."""
         requests, allowed = _requests(pod_set), self._allowed(pod_set)

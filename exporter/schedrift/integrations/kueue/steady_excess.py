@@ -1,0 +1,58 @@
+"""Finds a wrong total that never rests: it follows the right one, and is always off by the same amount."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+# Kueue writes a status once a second, and it books an admission just before it writes the Workload.
+_SECONDS_BEHIND, _SECONDS_AHEAD = 3, 1
+_SECONDS_LOOKED_BACK = 3600
+_UNTIL = attrgetter("until")
+
+
+class Span(NamedTuple):
+    """A total lay within these bounds until that second. The last span of a series has no end."""
+
+    until: float
+    least: int
+    most: int
+
+
+class SteadyExcess(NamedTuple):
+    amount: int
+    since: int
+
+
+def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last: int) -> SteadyExcess | None:
+    """The smallest excess that fits each of those seconds, unless none does or 0 does."""
+    # A status that merely trails a total which only rises, or only falls, looks the same.
+    totals = [each.most for each in _during(live, first, last)]
+    if totals in (sorted(totals), sorted(totals, reverse=True)):
+        return None
+    least, most = -math.inf, math.inf
+    for second in range(last, first - 1, -1):
+        low, high = _excess_at(second, booked, live)
+        least, most = max(least, low), min(most, high)
+        if least > most or least == most == 0:
+            return None
+    if least <= 0 <= most:
+        return None
+    amount, since = int(min(least, most, key=abs)), first
+    while since > last - _SECONDS_LOOKED_BACK:
+        low, high = _excess_at(since - 1, booked, live)
+        if not low <= amount <= high:
+            break
+        since -= 1
+    return SteadyExcess(amount, since)
+
+
+def _excess_at(second: int, booked: Sequence[Span], live: Sequence[Span]) -> tuple[int, int]:
+    stated = [each.most for each in _during(booked, second, second)]
+    shown = _during(live, second - _SECONDS_BEHIND, second + _SECONDS_AHEAD)
+    return max(stated) - max(each.most for each in shown), min(stated) - min(each.least for each in shown)
+
+
+def _during(series: Sequence[Span], first: int, last: int) -> Sequence[Span]:
+    return series[bisect_left(series, first, key=_UNTIL) : bisect_right(series, last, key=_UNTIL) + 1]
