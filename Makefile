@@ -3,7 +3,10 @@ HELM ?= helm
 BIN := .venv/bin
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: demo test e2e test-released lint docs dist pins
+.PHONY: tour demo test e2e test-released lint docs dist pins
+
+tour: .venv/dev
+	$(BIN)/python -m tests.tour
 
 demo: .venv/runtime
 	$(BIN)/schedrift demo $(ARGS)

@@ -117,7 +117,7 @@ def dumps_read(node, number):
         if reply.status != 200:
             pytest.fail(f"dump {len(pods_by_tag) + 1}: {reply.text}")
         nodes = json.loads(reply.text)["report"]["nodes"].values()
-        pods_by_tag[reply.headers["Etag"]] = sum(
+        pods_by_tag[reply.headers["ETag"]] = sum(
             len(each["pods"]) for each in nodes if each["name"].startswith("gpu-")
         )
         return len(pods_by_tag) == number

@@ -125,18 +125,22 @@ def test_audit_from_a_laptop_reaches_karpenter_through_the_pod_proxy(plane, api,
 
 
 @pytest.mark.usefixtures("own_plane")
-def test_a_managed_kube_scheduler_is_read_by_the_api_path_of_eks(plane, api, proxy, batch, scheduler, serve):
+@pytest.mark.parametrize(("names_pods", "kind"), [(True, "pod_ghost"), (False, "cache_size")])
+def test_a_managed_kube_scheduler_is_read_by_the_api_path_of_eks(
+    plane, api, proxy, batch, scheduler, serve, names_pods, kind
+):
     api.create(pod("web", node="n1"))
-    serve_as_eks_does(plane, scheduler)
-    exporter = serve().wait_until_clean("default-scheduler")
+    serve_as_eks_does(plane, scheduler, names_pods)
+    exporter = serve()
+    until(lambda: exporter.value(DRIFT, kind=kind), 0)
 
     delete_unseen(api, proxy, batch)
 
-    until(lambda: exporter.drift(kind="pod_ghost"), {"pod_ghost": 1})
+    until(lambda: exporter.drift(kind=kind), {kind: 1})
     assert exporter.vias() == {"default-scheduler": "metrics"}
 
 
-def serve_as_eks_does(plane, scheduler):
+def serve_as_eks_does(plane, scheduler, names_pods):
     """Puts the scheduler's two metrics pages behind an aggregated API of the real server."""
     group = "metrics.eks.amazonaws.com"
     root = f"/apis/{group}/v1"
@@ -145,6 +149,8 @@ def serve_as_eks_does(plane, scheduler):
         f"{root}/ksh/container/metrics": lambda: scheduler.get("/metrics").text,
         f"{root}/ksh/container/resourcemetrics": lambda: scheduler.get("/metrics/resources").text,
     }
+    if not names_pods:
+        pages.popitem()
     endpoint = Endpoint(plane, pages, tls=True)
     spec = {
         "group": group,

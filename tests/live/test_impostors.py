@@ -1,8 +1,13 @@
 """Anyone can give a pod the label of a scheduler. That earns no token, no signal and no trust."""
 
+import json
+
+import pytest
+
+from tests.harness import crds
 from tests.harness.exporter import run
 from tests.harness.objects import node, pod
-from tests.live.observer import DRIFT
+from tests.live.observer import DRIFT, until
 from tests.live.scenes import host_karpenter, host_relay
 from tests.live.stand_ins.endpoints import Endpoint, FakeKarpenter
 from tests.live.stand_ins.volcano import FakeVolcano
@@ -26,6 +31,21 @@ def test_no_impostor_is_contacted_or_believed(plane, api, kubelet, serve_in_clus
     assert (plain.paths, secure.paths) == ([], [])
     assert exporter.scrape().series(DRIFT) == []
     assert exporter.kinds_ever_found() == set()
+
+
+@pytest.mark.usefixtures("own_plane")
+def test_openshifts_namespace_is_trusted_only_on_openshift(plane, api, kubelet):
+    def schedulers():
+        said = run("audit", "-o=json", f"--kubeconfig={plane.kubeconfig}").stdout
+        return [each["name"] for each in json.loads(said)["sources"] if each["name"] != "cluster"]
+
+    name = "openshift-kube-scheduler"
+    args = ["--leader-elect=false", "--bind-address=127.0.0.1"]
+    kubelet.host(None, name, namespace=name, labels={"app": name}, args=args)
+    assert schedulers() == []
+
+    api.install(crds.schemaless("config.openshift.io", "v1", "ClusterVersion", "Cluster"))
+    until(schedulers, ["default-scheduler"])
 
 
 def test_exec_does_not_fall_for_an_impostor(plane, kubelet):

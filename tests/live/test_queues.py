@@ -58,3 +58,19 @@ def test_nothing_of_theirs_is_asked_for_until_kueue_is_installed_and_then_its_dr
     assert "unusable Workload named default/job-owner-12345" in steps["quota_usage", "a"]["message"]
     assert exporter.value("schedrift_blocked_pods", scheduler="kueue") == 1
     assert exporter.kinds_ever_found() == {"quota_orphan", "quota_usage"}
+
+
+def test_a_workload_that_our_own_watch_missed_is_no_ghost_of_kueues(api, proxy, serve):
+    api.install(*crds.KUEUE)
+    queue, local = kueue.queues("a", FOUR_CPUS)
+    api.create_all(node("n1"), kueue.flavor("plain"), local, queue)
+    exporter = serve("--grace=8s", kubeconfig=proxy.kubeconfig)
+    until(lambda: proxy.requests["watch", "workloads"])
+
+    proxy.lose_events(about=lambda each: each["kind"] == "Workload")
+    api.create(refused(kueue.workload("next", "a", cpu=9)))
+    api.patch(queue, {"status": {"pendingWorkloads": 1, "reservingWorkloads": 0, "admittedWorkloads": 0}})
+
+    until(lambda: len(exporter.audit()["waiting_jobs"]), 1)
+    assert exporter.total("schedrift_watch_repairs_total", resource="workloads") == 1
+    assert exporter.kinds_ever_found() == set()

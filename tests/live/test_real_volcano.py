@@ -7,11 +7,11 @@ import json
 
 import pytest
 
-from tests.harness import programs
+from tests.harness import crds, programs
 from tests.harness.objects import container, node, pod, pod_group, queue, volcano_pod
 from tests.harness.schedulers import Volcano
 from tests.live.observer import DRIFT, until
-from tests.live.scenes import heal, marked_objects, outcomes, signalling_volcano, unseen
+from tests.live.scenes import delete_unseen, heal, marked_objects, outcomes, signalling_volcano, unseen
 from tests.offline.kit.forgeries import FORGERIES
 from tests.offline.kit.shapes import meta
 
@@ -200,3 +200,18 @@ def test_jobs_that_come_and_go_give_no_quota_finding(api, volcano, serve):
     exporter.wait_for_audits(25)
 
     assert (exporter.value(DRIFT, kind="quota_usage"), exporter.kinds_ever_found()) == (0, set())
+
+
+@pytest.mark.parametrize("dump", ["json", "log"])
+def test_the_agent_scheduler_misses_a_deletion(plane, api, proxy, batch, serve, dump):
+    api.install(*crds.in_folder(programs.external("VOLCANO_CRDS")))
+    (program := plane.new_path("agent") / "vc-agent-scheduler").parent.mkdir()
+    program.symlink_to(programs.external("VOLCANO_AGENT_BINARY"))
+    flags = f"--kubeconfig={proxy.kubeconfig}", f"--cache-dump-dir={program.parent}", "--leader-elect=false"
+    agent = plane.spawn("agent", [program, *flags], env={"DEBUG_SOCKET_DIR": program.parent})
+    exporter = serve(f"--volcano-agent=process:{agent.pid}", f"--volcano-agent.dump={dump}")
+    exporter.wait_until_clean("agent-scheduler")
+
+    delete_unseen(api, proxy, batch)
+
+    until(exporter.drift, {"pod_ghost": 1})

@@ -48,6 +48,28 @@ def test_a_relay_does_not_start_without_a_token(plane):
     assert "--web.token-file" in result.stderr
 
 
+def test_a_relay_whose_token_file_is_missing_stays_up_and_admits_nobody(plane, batch, relay, token_file):
+    token_file.unlink()
+    sidecar = relay(*signalling_volcano(FakeVolcano(plane)), "--grace=5s")
+
+    assert [fetch(sidecar.url + REPORT, token=token).status for token in (None, "", TOKEN)] == [401] * 3
+    assert "a relay ignores the flags for timing" in sidecar.log
+
+    token_file.write_text(TOKEN)
+    until(lambda: sidecar.get(REPORT).status, 200)
+
+
+def test_a_relay_that_is_starting_is_not_advised(plane, api, kubelet):
+    kubelet.host_volcano(None, args=["--leader-elect=false"])
+    api.set_status(
+        host_relay(kubelet, 1), {"phase": "Pending", "containerStatuses": None, "podIP": None, "podIPs": None}
+    )
+
+    said = run("audit", f"--kubeconfig={plane.kubeconfig}").stdout
+
+    assert "Its relay volcano-system/relay is starting." in " ".join(said.split())
+
+
 def test_auto_finds_the_relay_that_alone_may_exec(
     plane, api, kubelet, batch, relay, token_file, account_dir, serve_in_cluster
 ):

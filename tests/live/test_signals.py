@@ -50,6 +50,15 @@ def test_a_healthy_scheduler_is_left_alone_between_dumps(plane, batch, serve):
     assert volcano.dump_files == []
 
 
+def test_a_scheduler_that_cannot_write_its_dump_is_asked_for_its_log_from_then_on(plane, batch, serve):
+    volcano = FakeVolcano(plane)
+    volcano.on_signal("only log")
+
+    serve(f"--volcano=process:{volcano.pid}", f"--volcano.log={volcano.log_file}", "--dump-interval=1s")
+
+    until(lambda: volcano.signals[:3], ["SIGUSR1", "SIGUSR2", "SIGUSR2"])
+
+
 def test_a_scheduler_that_has_only_just_started_is_not_signalled(plane, batch, serve, sandbox):
     exporter = serve("--volcano=process:vc-scheduler", "--volcano.dump=json", within=sandbox)
     until(lambda: exporter.up("volcano"), 0)

@@ -86,14 +86,13 @@ class TestRecordings:
         assert audit([*objects(), *others], kai=json.dumps(snapshot())).findings == ["node_missing unpooled"]
         assert audit([*objects(), *others], kai=json.dumps(of_gpu)).findings == ["node_missing pooled"]
 
-    @pytest.mark.parametrize(("live", "findings"), [(True, []), (False, ["pod_ghost half-gang on node-b"])])
-    def test_a_cached_bind_request_is_right_only_while_it_exists(self, live, findings):
+    @pytest.mark.parametrize("live", [True, False])
+    def test_one_instant_cannot_show_that_a_cached_bind_request_is_stale(self, live):
         cached, request = snapshot(), bind_request("half-gang", "node-b")
         cached["rawObjects"]["bindRequests"].append(request)
-
         saved = [*objects(), bind_request("of-a-deleted-pod", "node-a"), *[request] * live]
 
-        assert audit(saved, kai=json.dumps(cached)).findings == findings
+        assert audit(saved, kai=json.dumps(cached)).findings == []
 
 
 class TestWaiting:

@@ -93,7 +93,11 @@ class Credentials:
 
         found = SimpleNamespace(api_key={}, ssl_ca_cert=None, cert_file=None, key_file=None, verify_ssl=True)
         persist = merger.save_changes if "auth-provider" in user else None
-        KubeConfigLoader(merger.config, self._context, config_persister=persist).load_and_set(found)
+        # With no base, a relative path starts at the file that holds it, as in kubectl.
+        loader = KubeConfigLoader(
+            merger.config, self._context, config_base_path=None, config_persister=persist
+        )
+        loader.load_and_set(found)
         server = found.host if "://" in found.host else f"https://{found.host}"
         proxy = proxy_for(server, cluster.get("proxy-url"), os.environ)
         if "tls-server-name" in cluster and (proxy or "").startswith(SOCKS):

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedrift.cluster.api_resources import NODES, PODS, ApiResource
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource
 from schedrift.cluster.change_log import ChangeLog, compared
 from schedrift.cluster.client import Client
 from schedrift.cluster.informer import Change, Informer, ordinal
-from schedrift.model import Cluster, Fact, Pod, Subject
+from schedrift.model import Cluster, Fact, Pod, Problem, Subject
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,13 @@ class Crosscheck:
             elif when < due and self._repair(self._resource_of(fact), f"a change to {fact.name}"):
                 self._disputed.clear()
                 break
-        for resource in (NODES, PODS):
+        # One lost event of an object that counts in a total would make that total look wrong.
+        in_totals = [
+            each
+            for each, informer in self._informers.items()
+            if isinstance(each, CustomResource) and each.state and informer.items is not None
+        ]
+        for resource in (NODES, PODS, *in_totals):
             counted = self._counts.get(resource)
             if self._informers[resource].problem:
                 self._counts.pop(resource, None)
@@ -118,11 +124,18 @@ class Crosscheck:
 
     async def _sample(self, resource: ApiResource) -> None:
         counted = self._counts[resource] = _ServerCount(self._clock.monotonic())
-        page = await self._client.page(resource, limit=1)
+        try:
+            page = await self._client.page(self._informers[resource].resource, limit=1)
+        except Problem:
+            if isinstance(resource, CustomResource):
+                return  # The rest of the audit does not depend on it.
+            raise
         metadata = page.metadata
         if metadata.remaining_item_count is not None or not metadata.next_page:
             counted.version = ordinal(metadata.resource_version)
             counted.count = len(page.items or ()) + (metadata.remaining_item_count or 0)
+        if isinstance(resource, CustomResource):
+            return
         items = self._informers[resource].items or {}
         subject = Subject.NODE if resource == NODES else Subject.POD
         seen = self._clock.monotonic()

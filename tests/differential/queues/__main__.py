@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tests.differential.dice import Dice
 from tests.differential.queues import kai_scenes, kueue_scenes
 from tests.differential.queues.verdicts import answers, ending, judge
 from tests.harness.control_plane import ControlPlane
+from tests.harness.waiting import eventually
 
 SYSTEMS = {"kueue": kueue_scenes, "kai": kai_scenes}
 _SCENES_AT_ONCE, _QUIET_SECONDS = 25, 5
@@ -80,7 +82,9 @@ def _play(plane, system, seeds):
         recordings.append({"seed": seed, "cluster": [*cluster, _ANY_NODE], "trial": trial})
     for trial in filter(None, (each["trial"] for each in recordings)):
         end(trial["ended"])
-    _settle(api, system)
+    wanted = {each["trial"]["job"] for each in recordings if each["trial"]}
+    with suppress(AssertionError):
+        eventually(lambda: wanted - system.started(api), set(), timeout=40, every=1)
     started = system.started(api)
     end(jobs.keys() - {name for names in hopeless.values() for name in names})
     _settle(api, system)

@@ -51,7 +51,7 @@ def read_manner():
 def answer(signals):
     while number := signals.get():
         manner = read_manner()
-        if manner["does"] == "stand by":
+        if manner["does"] == "stand by" or (manner["does"], number) == ("only log", signal.SIGUSR1):
             continue
         if number == signal.SIGUSR1:
             path = HOME / "dumps" / f"snapshot-{int(time.time())}.json"

@@ -38,7 +38,7 @@ class FakeVolcano(Guest):
         self.wait_for(lambda: len(self.times_of("ready")) > starts, "its signal handlers")
 
     def on_signal(self, does, takes=0):
-        """`dump`, `stand by`, or halfway through the dump `crash` or `hang` (until told otherwise)."""
+        """`dump`, `only log`, `stand by`, or in mid-dump `crash` or `hang` (until told otherwise)."""
         self._replace("manner", json.dumps({"does": does, "takes": takes}))
 
     def catch_up(self):

@@ -59,8 +59,10 @@ def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> It
 
 def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
     workloads, local = WORKLOADS.objects(cluster) or {}, LOCAL_QUEUES.objects(cluster) or {}
+    earlier = cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
+    changed_lately = {each.key for each in earlier if cluster.history.is_recent(each.until)}
     by_queue = defaultdict(list)
-    for job in jobs:
+    for job in (each for each in jobs if each.key not in changed_lately):
         live = workloads.get(job.key)
         is_sound = live and live.is_active and not live.is_finished and bool(live.held) == job.has_quota
         if not (is_sound or cluster.is_unreadable(WORKLOADS.group_kind, job.key)):
@@ -99,7 +101,8 @@ def _usage(
         candidates=Candidates(objects=tuple(dict.fromkeys(objects))),
         basis=ConfirmationRule(
             verified=(
-                CLUSTER_QUEUES.fact(difference.queue),
+                # A status that keeps changing is not stale with us, and a direct read would seldom match it.
+                *([CLUSTER_QUEUES.fact(difference.queue)] if difference.since is None else ()),
                 *(WORKLOADS.fact(key) for key in _keys(objects)),
             ),
             fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in booked),

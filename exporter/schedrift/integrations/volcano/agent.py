@@ -1,14 +1,18 @@
 """Volcano's agent scheduler, which places single pods beside the main scheduler, from a cache of its own."""
 
+from functools import partial
+from signal import SIGUSR2
+
 from msgspec.structs import replace
 
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework import Lease, SchedulerIntegration, flags
-from schedrift.integrations.volcano import dumps, settings
+from schedrift.framework import Lease, LogDump, SchedulerIntegration, flags
+from schedrift.integrations.volcano import dumps, log_dump, settings
 from schedrift.model import Command, Scope
 
 _NAME = "agent-scheduler"
+_LOG_DUMP = LogDump(SIGUSR2, b"Dump of ", partial(log_dump.dumps, has_jobs=False))
 
 
 def _scope(command: Command) -> tuple[Scope, list[str]]:
@@ -34,8 +38,8 @@ VOLCANO_AGENT = SchedulerIntegration(
     ),
     scope=_scope,
     lease=_lease,
-    parse=dumps.parse,
-    dumps=dumps.DUMPS,
+    parse=partial(dumps.parse, has_jobs=False),
+    dumps=dumps.DUMPS._replace(log=_LOG_DUMP),
     access_hint="--volcano-agent exec would show its cached nodes and pods.",
     flags=(flags.NODE_SELECTOR, flags.NAMESPACE, flags.DUMP),
 )

@@ -24,10 +24,10 @@ _JSON_MOST_PODS = 10_000
 _IMITATIONS = {IMITATES_RECORD, IMITATES_TASK}
 
 
-def parse(text: Text) -> CacheReport:
+def parse(text: Text, *, has_jobs: bool = True) -> CacheReport:
     if json_dump.is_one(text):
         return json_dump.parse(text)
-    if last := deque(log_dump.dumps(unwrapped(text.lines())), maxlen=1):
+    if last := deque(log_dump.dumps(unwrapped(text.lines()), has_jobs=has_jobs), maxlen=1):
         return last[0]
     raise WrongFormat("holds no Volcano dump")
 

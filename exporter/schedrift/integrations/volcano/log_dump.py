@@ -22,7 +22,7 @@ _DAY = 86400
 _ASPECTS = frozenset({Aspect.NODES, Aspect.TAINTS, Aspect.ALLOCATABLE, Aspect.REQUESTED, Aspect.PODS})
 
 
-def dumps(lines: Iterable[str]) -> Iterator[CacheReport]:
+def dumps(lines: Iterable[str], *, has_jobs: bool = True) -> Iterator[CacheReport]:
     """Raises if the lines hold a part of a dump and no whole one."""
     # A second start within a dump is either text from an annotation, or follows a dump that was cut off.
     # The later dump is read too, but counts only if the earlier never ends.
@@ -42,9 +42,9 @@ def dumps(lines: Iterable[str]) -> Iterator[CacheReport]:
         elif dump is None:
             fault = "the start of its dump is lost, perhaps to log rotation" if title == _JOBS else fault
         elif dump.read(line, header):
-            if dump.is_whole:
+            if dump.is_whole if has_jobs else not dump.has_gap:
                 found = True
-                yield dump.report()
+                yield dump.report() if has_jobs else replace(dump.report(), aspects=_ASPECTS)
             dump, later, held, fault = None, None, None, "lines in the middle of its dump are lost"
         elif later and later.read(line, header):
             held = later.report() if later.is_whole else held
@@ -70,7 +70,7 @@ class _Dump:
         # This is None within a record that another part of Volcano logged in between.
         self._record: Record | None = Record()
         self._lines = 0
-        self._has_gap = self._is_old = False
+        self.has_gap = self._is_old = False
 
     def begins_record(self, header: re.Match[str]) -> bool:
         # Other goroutines take their time before they take the log's lock, so theirs can be a little early.
@@ -116,7 +116,7 @@ class _Dump:
                 self._unsure_jobs.add(job[1])
             self._queue += pending or ()
         else:
-            self._has_gap = True
+            self.has_gap = True
 
     def ends_without_closing_line(self) -> bool:
         """Volcano v1.8.0 writes no closing line."""
@@ -125,7 +125,7 @@ class _Dump:
 
     @property
     def is_whole(self) -> bool:
-        return self._section != _NODES and not self._has_gap
+        return self._section != _NODES and not self.has_gap
 
     def report(self) -> CacheReport:
         # Old versions keep the pod limit out of their totals.
