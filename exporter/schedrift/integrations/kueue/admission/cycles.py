@@ -63,7 +63,8 @@ class Lines:
             refused = [
                 entry
                 for entry, assignment in heads
-                if assignment.mode is not Mode.FITS and not ledger.queues[entry.queue].is_strict
+                if not ledger.queues[entry.queue].is_strict
+                and (assignment.mode is not Mode.FITS or self._loses_its_flavor(entry, admitted))
             ]
             if not (admitted or refused):
                 return
@@ -82,6 +83,14 @@ class Lines:
         waiting = [each for each in self._heads(others) if each.assignment.mode is Mode.CLAIMS]
         admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
         return [] if admitted else claimants
+
+    def _loses_its_flavor(self, entry: Entry, admitted: list[Head]) -> bool:
+        """Once a rival has taken its quota at its turn, Kueue tries only its later flavors."""
+        return (
+            entry is self._target
+            and all(each.entry is not entry for each in admitted)
+            and any(group.flavors[1:] for group in self._ledger.queues[entry.queue].groups)
+        )
 
     def _heads(self, queues: Collection[str]) -> list[Head]:
         heads = (self.head(name) for name in queues if not self.has_ghost_ahead(name))
@@ -102,7 +111,7 @@ class Lines:
                     ledger.reserve(None, self._at_worst(entry, claim) if is_lasting else claim)
                     claimants.append(Head(entry, assignment))
                 elif assignment.mode is Mode.FITS and self._has_quota(assignment.reservation):
-                    if admitted and assignment.reservation.placements:
+                    if (admitted or claimants) and assignment.reservation.placements:
                         assignment = assign(entry, ledger)
                     if assignment.mode is Mode.FITS:
                         ledger.reserve(None, assignment.reservation)
