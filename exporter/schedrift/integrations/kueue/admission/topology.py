@@ -17,7 +17,7 @@ from schedrift.integrations.kueue.workloads import Placement, PodSet
 from schedrift.model import HOSTNAME, Selector
 from schedrift.model.resources import Resources, resources
 
-_DOMAINS_LOOKED_AT = 32
+_DOMAINS_LOOKED_AT, _SPARE_SLOTS_COMPARED = 32, 8
 
 
 class Topology:
@@ -71,7 +71,8 @@ class Topology:
 
     def place(self, pod_set: PodSet, count: int) -> Placement | None:
         """Takes the tightest domain that will do. Kueue's own choice within it may differ."""
-        layers, level = self._layers(pod_set, count), pod_set.required_level or pod_set.preferred_level
+        layers = self._layers(pod_set, count + _SPARE_SLOTS_COMPARED)
+        level = pod_set.required_level or pod_set.preferred_level
         fitting = [each for each in self._slots(level, layers) if each[0] >= count]
         if not (fitting or pod_set.required_level):
             fitting = [each for each in self._slots("", layers) if each[0] >= count]
