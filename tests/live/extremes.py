@@ -39,11 +39,15 @@ def extreme_objects(dice, rounds):
         for number, obj in enumerate(_usual_objects(f"r{serial}")):
             obj = copy.deepcopy(obj)
             obj["metadata"]["name"] = f"r{serial}-{obj['metadata']['name']}"
-            for parent, key in dice.choices(list(_places(obj)), k=dice.choice([1, 1, 2])):
-                _push(parent, key, dice)
+            make_extreme(obj, dice)
             if (serial + number) % 40 == 0:
                 obj["metadata"]["managedFields"] = [_deeply_managed(obj["apiVersion"])]
             yield obj
+
+
+def make_extreme(obj, dice):
+    for parent, key in dice.choices(list(_places(obj)), k=dice.choice([1, 1, 2])):
+        _push(parent, key, dice)
 
 
 def _usual_objects(prefix):

@@ -18,6 +18,7 @@ from schedrift.model import HOSTNAME, Selector
 from schedrift.model.resources import Resources, resources
 
 _DOMAINS_LOOKED_AT, _SPARE_SLOTS_COMPARED = 32, 8
+_MOST_PODS_FOLLOWED = 2000
 
 
 class Topology:
@@ -100,13 +101,14 @@ class Topology:
         """Each pod takes the leaf that has the most left, which hinders other pods the most."""
         requests, leaves, pods = _requests(pod_set), self._allowed(pod_set), Counter[str]()
         scarce = max(requests, key=lambda name: ("/" in name, name == "cpu"))
-        self._steps.spend(30 * pod_set.count)
-        for _ in range(pod_set.count if leaves else 0):
+        number = min(pod_set.count, _MOST_PODS_FOLLOWED) if leaves else 0
+        self._steps.spend(30 * number)
+        for _ in range(number):
             leaf = self.leaf_of[self._nodes.first(self._index(scarce).largest(leaves)).name]
             pods[leaf] += 1
             self.use(leaf, None, requests, 1)
-        for leaf, number in pods.items():
-            self.use(leaf, None, requests, -number)
+        for leaf, placed in pods.items():
+            self.use(leaf, None, requests, -placed)
         return Placement((self.name,), self.is_by_host, requests, tuple(pods.items()))
 
     def in_the_way(self, pod_set: PodSet, count: int) -> Iterator[str]:
@@ -120,7 +122,10 @@ class Topology:
         leaves = (
             self.leaf_of[node.name] for domain in ranked for node in self._nodes.members(domain & allowed)
         )
-        for leaf in islice((each for each in leaves if self.holders.get(each)), _DOMAINS_LOOKED_AT + count):
+        for leaf in islice(
+            (each for each in leaves if self.holders.get(each)),
+            _DOMAINS_LOOKED_AT + min(count, _MOST_PODS_FOLLOWED),
+        ):
             lacking = {name for name, amount in requests.items() if self._free[leaf][name] < count * amount}
             self._steps.spend(5 + len(self.holders[leaf]))
             yield from (name for name, held in sorted(self.holders[leaf].items()) if lacking & held.keys())
