@@ -44,7 +44,7 @@ kubeScheduler:
     logs: file
     # The path on the node of kube-scheduler's --config, if it has profiles. It is mounted read-only.
     configFile: ""
-    # Empty means every node with the role control-plane or master.
+    # Empty means every node with the role control-plane.
     nodeSelector: {}
     tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}

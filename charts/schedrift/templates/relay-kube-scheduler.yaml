@@ -35,13 +35,12 @@ spec:
     spec:
       {{- include "schedrift.relay.pod" $relay | nindent 6 }}
       {{- if not .nodeSelector }}
-      # Distributions differ in the value of these labels.
+      # Distributions differ in the value of this label.
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
-              - matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
       {{- end }}
       # kube-scheduler's image has no shell to exec, so the signal has to come from its node.
       hostPID: true
