@@ -29,7 +29,7 @@ class Lines:
         *,
         places_badly: bool = False,
     ) -> None:
-        """With `places_badly`, all but the target get the nodes where they hinder the most."""
+        """With `places_badly`, all but the target get or claim the nodes where they hinder the most."""
         self._ledger, self._target, self._places_badly = ledger, target, places_badly
         self._lines: dict[str, deque[Entry]] = {}
         for entry in entries:
@@ -64,7 +64,7 @@ class Lines:
                 entry
                 for entry, assignment in heads
                 if not ledger.queues[entry.queue].is_strict
-                and (assignment.mode is not Mode.FITS or self._loses_its_flavor(entry, admitted))
+                and (assignment.mode is not Mode.FITS or self._loses_its_chance(entry, admitted))
             ]
             if not (admitted or refused):
                 return
@@ -84,12 +84,15 @@ class Lines:
         admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
         return [] if admitted else claimants
 
-    def _loses_its_flavor(self, entry: Entry, admitted: list[Head]) -> bool:
-        """Once a rival has taken its quota at its turn, Kueue tries only its later flavors."""
+    def _loses_its_chance(self, entry: Entry, admitted: list[Head]) -> bool:
+        """After a lost turn Kueue tries only the later flavors, and none if it was nodes that were lost."""
         return (
             entry is self._target
             and all(each.entry is not entry for each in admitted)
-            and any(group.flavors[1:] for group in self._ledger.queues[entry.queue].groups)
+            and (
+                self._places_badly
+                or any(group.flavors[1:] for group in self._ledger.queues[entry.queue].groups)
+            )
         )
 
     def _heads(self, queues: Collection[str]) -> list[Head]:
@@ -107,8 +110,8 @@ class Lines:
                 if assignment.mode is Mode.CLAIMS and not ledger.queues[entry.queue].reclaims_any:
                     claim = self._claim(assignment)
                     # It also claims the nodes that it would get if all were empty, wherever those are.
-                    is_lasting = ledger.queues[entry.queue].is_strict
-                    ledger.reserve(None, self._at_worst(entry, claim) if is_lasting else claim)
+                    hinders = self._places_badly or ledger.queues[entry.queue].is_strict
+                    ledger.reserve(None, self._at_worst(entry, claim) if hinders else claim)
                     claimants.append(Head(entry, assignment))
                 elif assignment.mode is Mode.FITS and self._has_quota(assignment.reservation):
                     if (admitted or claimants) and assignment.reservation.placements:
