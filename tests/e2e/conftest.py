@@ -8,7 +8,6 @@ from tests.e2e.release import upgrade
 from tests.harness.network import fetch
 
 FOR_TESTS = {"key": "no-kubelet", "effect": "NoSchedule"}
-_LEFT_BY_TESTS = "kubectl delete --ignore-not-found --force pods,nodes --selector=test"
 _REPORT = """
 kubectl get pods -A --selector='!test' -o wide
 kubectl get events -A | tail -n 20
@@ -39,7 +38,8 @@ def node(started_node, request):
         env=started_node.environment,
         capture_output=True,
     )
-    started_node.shell(_LEFT_BY_TESTS)
+    for path in ("/api/v1/namespaces/default/pods", "/api/v1/nodes"):
+        started_node.api.request("DELETE", path, labelSelector="test", gracePeriodSeconds=0)
 
 
 @pytest.fixture

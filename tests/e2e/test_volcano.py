@@ -100,9 +100,8 @@ def test_the_sidecar_reads_every_dump_and_never_harms_its_pod(node, add, install
     assert [each["restartCount"] for each in scheduler_pod(node)["status"]["containerStatuses"]] == [0, 0]
 
     node.follow("Uninstall", 1)
-    eventually(
-        lambda: [each["name"] for each in scheduler_pod(node)["spec"]["containers"]], ["volcano-scheduler"]
-    )
+    node.shell(ROLL_OUT)
+    assert [each["name"] for each in scheduler_pod(node)["spec"]["containers"]] == ["volcano-scheduler"]
 
 
 def dumps_read(node, number):
