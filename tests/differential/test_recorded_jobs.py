@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.differential.jobs.verdicts import judge
+from tests.differential.queues import verdicts
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "volcano-jobs"
 
@@ -28,3 +29,16 @@ def test_the_real_volcano_did_what_each_waiting_job_is_told(plugin, with_a_set, 
     assert [sentence for each in refuted for sentence in each] == []
     assert (total["with a set"], total["can ever start: False"]) == (with_a_set, hopeless)
     assert total["smaller sets that started it"] == started_by_chance
+
+
+@pytest.mark.parametrize(("system", "sets", "hopeless"), [("kueue", 109, 60), ("kai", 44, 51)])
+def test_the_real_kueue_and_kai_did_what_a_job_is_told(system, sets, hopeless):
+    scenes = json.loads(
+        gzip.decompress((RECORDINGS.with_name("queue-jobs") / f"{system}.json.gz").read_bytes())
+    )
+
+    counts, refuted = zip(*map(verdicts.judge, scenes), strict=True)
+
+    total = sum(counts, Counter())
+    assert [sentence for each in refuted for sentence in each] == []
+    assert (total["sets tried"], total["hopeless jobs tried"]) == (sets, hopeless)
