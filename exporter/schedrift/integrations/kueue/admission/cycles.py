@@ -10,6 +10,7 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.workloads import Reservation
 
+_LOST_ITS_TURN = "no longer fits after processing another workload"
 _REFUSED = Assignment(Mode.NO_FIT, 0, Reservation("", ()), ())
 
 
@@ -32,8 +33,12 @@ class Lines:
         """With `places_badly`, all but the target get or claim the nodes where they hinder the most."""
         self._ledger, self._target, self._places_badly = ledger, target, places_badly
         self._lines: dict[str, deque[Entry]] = {}
+        retried: dict[str, Entry] = {}
         for entry in entries:
             self._lines.setdefault(entry.queue, deque()).append(entry)
+            if target and entry is not target and _LOST_ITS_TURN in entry.workload.answer:
+                retried.setdefault(entry.queue, entry)
+        self._retried = [each for each in retried.values() if not ledger.queues[each.queue].is_strict]
         ledger.steps.spend(sum(map(len, self._lines.values())))
         if (
             target
@@ -58,6 +63,8 @@ class Lines:
         """
         ledger = self._ledger
         queues = [name for name in self._lines if ledger.queues[name].is_strict or not strict_only]
+        if strict_only:
+            yield from self._admit_the_retried()
         while heads := self._heads(queues):
             admitted, _ = self._cycle(heads)
             refused = [
@@ -83,6 +90,14 @@ class Lines:
         waiting = [each for each in self._heads(others) if each.assignment.mode is Mode.CLAIMS]
         admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
         return [] if admitted else claimants
+
+    def _admit_the_retried(self) -> Iterator[tuple[Entry, Reservation]]:
+        """A head that keeps losing its turn is also tried again and again, so it takes freed quota first."""
+        for entry in [each for each in self._retried if each in self._lines[each.queue]]:
+            if (assignment := assign(entry, self._ledger)).mode is Mode.FITS and not self.claimants(entry):
+                self._lines[entry.queue].remove(entry)
+                self._ledger.reserve(entry.key, assignment.reservation)
+                yield entry, assignment.reservation
 
     def _loses_its_chance(self, entry: Entry, admitted: list[Head]) -> bool:
         """After a lost turn Kueue tries only the later flavors, and none if it was nodes that were lost."""
