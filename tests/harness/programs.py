@@ -5,6 +5,7 @@ import fcntl
 import functools
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -93,7 +94,9 @@ def _install_once(spec, prefix):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not installed.exists():
             try:
-                asyncio.run(_install(spec, prefix))
+                # An async test may be the first to ask, and its thread already runs a loop.
+                with ThreadPoolExecutor() as thread:
+                    thread.submit(asyncio.run, _install(spec, prefix)).result()
             except Exception as error:  # rattler's errors share no base class
                 return str(error)
             installed.touch()

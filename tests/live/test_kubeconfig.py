@@ -146,6 +146,21 @@ async def test_it_goes_through_the_kubeconfigs_proxy(plane, scheme, cluster):
     assert "cannot reach" in run("audit", f"--kubeconfig={kubeconfig}").stderr
 
 
+@pytest.mark.parametrize(
+    ("server", "cluster", "authorization"),
+    [
+        ("https://api.example", {}, "Bearer secret"),
+        ("http://api.example", {}, ""),
+        ("http://localhost:8001", {}, "Bearer secret"),
+        ("http://localhost:8001", {"proxy-url": "http://proxy.example"}, ""),
+    ],
+)
+def test_no_credentials_leave_the_machine_without_tls(plane, server, cluster, authorization):
+    kubeconfig = changed(plane, {"token": "secret"}, server=server, **cluster)
+
+    assert Credentials(kubeconfig).load().authorization == authorization
+
+
 def test_a_server_name_through_a_socks_proxy_is_refused_by_name(plane):
     cluster = {"tls-server-name": "localhost", "proxy-url": f"socks5://{LOOPBACK}:1"}
 

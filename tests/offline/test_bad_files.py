@@ -142,7 +142,9 @@ class TestNothingToRead:
         assert f"{tmp_path / 'absent'}: No such file" in with_file(flag, tmp_path / "absent").complaint
 
     def test_a_folder(self, flag, tmp_path):
-        assert f"{tmp_path}: Is a directory" in with_file(flag, tmp_path).complaint
+        expected = "holds no nodes" if flag == "cluster" else f"{tmp_path}: Is a directory"
+
+        assert expected in with_file(flag, tmp_path).complaint
 
     @pytest.mark.parametrize(
         "content",

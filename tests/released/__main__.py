@@ -20,6 +20,8 @@ OUTDATED = (
     "tests/offline/test_fit.py::test_volumes[near an attach limit]",
     "tests/page/test_bounds.py::test_5000_drifting_nodes_and_5000_waiting_pods",
     "tests/page/test_content.py::test_text_from_the_cluster_stays_text",
+    # This expects a refusal of what is now read.
+    "tests/offline/test_bad_files.py::TestNothingToRead::test_a_folder[cluster]",
     # These forbid asking for what the release's chart does not grant.
     "tests/deploy/test_end_to_end.py::test_a_lost_deletion_pages_fills_the_dashboards_and_resolves",
     "tests/deploy/test_end_to_end.py::test_the_exporter_takes_every_flag_and_file",

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from schedrift.cluster.credential_plugin import cluster_info, run_plugin
-from schedrift.cluster.proxies import SOCKS, proxy_for
+from schedrift.cluster.proxies import SOCKS, is_loopback, proxy_for
 from schedrift.model import Problem
 
 _REREAD_SECONDS = 60
@@ -105,7 +105,7 @@ class Credentials:
         return Identity(
             server,
             self._tls(found.ssl_ca_cert, found.cert_file, found.key_file, verify=found.verify_ssl),
-            found.api_key.get("BearerToken", "").strip(),
+            "" if _is_exposed(server, proxy) else found.api_key.get("BearerToken", "").strip(),
             cluster.get("tls-server-name"),
             proxy,
             context.get("namespace") or "default",
@@ -138,6 +138,12 @@ def client_tls(ca_file: str | Path | None, *, verify: bool = True) -> ssl.SSLCon
 
 def authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _is_exposed(server: str, proxy: str | None) -> bool:
+    """kubectl sends no credentials without TLS. We send them only where they stay on this machine."""
+    url = urlsplit(server)
+    return url.scheme != "https" and (bool(proxy) or not is_loopback(url.hostname or ""))
 
 
 def _drop_unset(fields: dict[str, Any]) -> dict[str, Any]:

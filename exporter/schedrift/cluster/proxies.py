@@ -20,16 +20,19 @@ def proxy_for(server: str, stated: str | None, environment: Mapping[str, str]) -
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     proxy, source = stated, "proxy-url"
     if not stated and not any(_excludes(each, host, port) for each in variable("no_proxy").split(",")):
-        address = _address(host)
-        is_local = host == "localhost" or bool(address and address.is_loopback)
         source = f"{url.scheme}_proxy"
-        proxy = None if is_local else variable(source)
+        proxy = None if is_loopback(host) else variable(source)
         proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
     if proxy and (scheme := urlsplit(proxy).scheme) not in ("http", "https", *SOCKS):
         raise Problem(
             f"{source if stated else source.upper()} has the scheme {scheme!r}, not http, https or socks5"
         )
     return proxy or None
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return host == "localhost" or bool(address and address.is_loopback)
 
 
 def _excludes(entry: str, host: str, port: int) -> bool:
