@@ -82,7 +82,7 @@ class KueueJobPolicy:
         # Kueue tries again only some seconds after a pod has left, so one instant cannot show starvation.
         if not found and self._cluster.is_saved and doubts.LACKS_ROOM.search(answer):
             words = (
-                "Kueue last found no room in its topology, though there is some now; a dump would show why"
+                "Kueue last found no room in its topology, though there is some now; only a dump can show why"
             )
             found.append(Obstacle(Reason.RESOURCES, words))
         return found
