@@ -1,6 +1,5 @@
 """Makes a plan, carries it out, and looks again."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -8,6 +7,7 @@ from http import HTTPStatus
 from schedrift.audit.result import Audit, Leftover
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api, Refused
+from schedrift.cluster.cancellation import run_to_end
 from schedrift.healing.planner import NoWrite, Planner
 from schedrift.healing.writes import Action, Write
 from schedrift.model import Finding, Kind, Problem
@@ -82,12 +82,8 @@ async def _carry_out(step: Step, planner: Planner, api: Api, done: set[str]) -> 
     """The plan is made again, since its objects may have changed."""
     step.will_write(writes := await planner.writes(step.subject))
     for write in (each for each in writes if each.words not in done):
-        running = asyncio.ensure_future(write.run(api))
-        try:
-            await asyncio.shield(running)
-        finally:
-            # Even if we are being stopped, the write must first undo itself.
-            await asyncio.wait([running])
+        # Even if we are being stopped, the write must first undo itself.
+        await run_to_end(write.run(api))
         done.add(write.words)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from signal import Signals
 
+from schedrift.cluster.cancellation import run_to_end
 from schedrift.framework import FileDump, LogDump
 from schedrift.model import CacheReport, Problem
 from schedrift.sources.source import Parser
@@ -92,8 +93,11 @@ class DumpFiles:
         if self._unremoved is None or self._unremoved[0] != target.incarnation:
             self._unremoved = None
             return
+        await run_to_end(self._remove_first_new(target, self._unremoved[1]))
+
+    async def _remove_first_new(self, target: Target, before: set[str]) -> None:
         try:
-            if name := await self._first_new(target, self._unremoved[1]):
+            if name := await self._first_new(target, before):
                 await target.remove(name)
                 self._unremoved = None
         except Problem as problem:

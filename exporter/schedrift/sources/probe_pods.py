@@ -11,6 +11,7 @@ import msgspec
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api, Refused
 from schedrift.cluster.api_resources import PODS
+from schedrift.cluster.cancellation import run_to_end
 from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.inert_pod import inert_pod
 from schedrift.framework import Probes
@@ -49,13 +50,7 @@ class ProbePods:
                 )
             refusal = await self._refusal(path)
         finally:
-            await asyncio.wait([creation])
-            if not creation.exception():
-                last = await self._api.delete(path, creation.result()["metadata"]["uid"])
-                if node := (last or {}).get("spec", {}).get("nodeName"):
-                    raise ProbeBound(
-                        f"a probe was bound to {node}, so none is sent until schedrift is restarted"
-                    )
+            await run_to_end(self._delete(path, creation))
         if refusal and (answer := self._probes.answer(refusal)) is None:
             raise Problem(
                 f"{scheduler} refused a probe in words that we do not know: {bounded(refusal.message)}"
@@ -67,6 +62,13 @@ class ProbePods:
             is_probe = pod.namespace == self._namespace and PROBE_LABEL in pod.labels
             if is_probe and pod.name.startswith("schedrift-probe-") and (pod.created or 0) < created_before:
                 await self._api.delete(PODS.path(pod.key), pod.uid)
+
+    async def _delete(self, path: str, creation: asyncio.Future[Any]) -> None:
+        await asyncio.wait([creation])
+        if not creation.exception():
+            last = await self._api.delete(path, creation.result()["metadata"]["uid"])
+            if node := (last or {}).get("spec", {}).get("nodeName"):
+                raise ProbeBound(f"a probe was bound to {node}, so none is sent until schedrift is restarted")
 
     async def _refusal(self, path: str) -> Refusal | None:
         deadline, pause = self._clock.monotonic() + _ANSWER_SECONDS, 0.05

@@ -63,6 +63,8 @@ class ProbeAuditor:
 
     async def stop(self) -> None:
         """Waits until a probe under way is deleted."""
+        # If that deletion fails, its error replaces the cancellation, and the loop must end all the same.
+        self._has_ended = True
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
@@ -164,7 +166,7 @@ class ProbeAuditor:
     def _fail(self, problem: Problem) -> None:
         self.failures += 1
         self._failures_in_a_row += 1
-        self._has_ended = isinstance(problem, ProbeBound)
+        self._has_ended |= isinstance(problem, ProbeBound)
         if self._has_ended or not self._has_reported or self._failures_in_a_row >= _FAILURES_UNTIL_DOWN:
             self.problem = problem
         self._resume = self._clock.monotonic() + min(2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF)
