@@ -3,7 +3,7 @@ HELM ?= helm
 BIN := .venv/bin
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: tour demo test e2e test-released lint docs dist pins
+.PHONY: tour demo test e2e lint docs dist pins
 
 tour: .venv/dev
 	$(BIN)/python -m tests.tour
@@ -16,9 +16,6 @@ test: .venv/dev
 
 e2e: .venv/dev
 	$(BIN)/python -m tests.e2e $(ARGS)
-
-test-released: .venv/dev
-	$(BIN)/python -m tests.released -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

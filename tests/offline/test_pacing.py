@@ -6,11 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from schedrift.access.pacing import Signaller
-from schedrift.access.settings import InstanceSettings
-from schedrift.access.source import Wish
+from schedrift.clock import REAL_CLOCK
+from schedrift.framework import Registry
+from schedrift.integrations import INTEGRATIONS
 from schedrift.model.launch import Command
 from schedrift.model.problem import Problem
+from schedrift.sources.config import InstanceConfig
+from schedrift.sources.pacing import Signaller
+from schedrift.sources.source import ReportRequest
 
 
 class Snapshot:
@@ -27,7 +30,7 @@ async def test_a_lasting_failure_keeps_no_earlier_audit_alive():
     async def no_files():
         return set()
 
-    async def locate(_wish):
+    async def locate(_request):
         return SimpleNamespace(
             name="volcano",
             incarnation="1",
@@ -40,10 +43,11 @@ async def test_a_lasting_failure_keeps_no_earlier_audit_alive():
 
     async def audit(snapshot):
         with pytest.raises(Problem, match="stopped just after our signal"):
-            await signaller.read(Wish(since=0, json_is_safe=True))
+            await signaller.read(ReportRequest(since=0, json_is_safe=True))
         return weakref.ref(snapshot)
 
-    signaller = Signaller(InstanceSettings(system="volcano", source="exec"), locate)
+    config = InstanceConfig.of({"system": "volcano", "source": "exec"}, Registry(INTEGRATIONS))
+    signaller = Signaller(config, locate, REAL_CLOCK)
     snapshots = [await audit(Snapshot()) for _ in range(10)]
     gc.collect()
 

@@ -1,1 +1,1 @@
-"""Today's code against what earlier releases wrote, served and imported."""
+"""Today's code against what releases stored, and against the names that their manuals show."""

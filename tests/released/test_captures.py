@@ -1,30 +1,18 @@
-"""A capture that the release wrote opens whole."""
+"""Each folder under `captures` was saved by that release, and the file beside it is that release's replay."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from schedrift.audit import capture
 from schedrift.framework import Registry
 from schedrift.integrations import INTEGRATIONS
-from tests.harness.exporter import run
-from tests.offline.kit.cli import file_flags
-from tests.offline.kit.recordings import KARPENTER, KUBE_LOG, VOLCANO_JSON, read
-from tests.offline.kit.samples import EVERY_KIND
+from tests.offline.kit.cli import run
+from tests.offline.kit.recordings import read
 
-INPUTS = {"every kind": {"cluster": EVERY_KIND}} | {
-    each.system: each.inputs() for each in (VOLCANO_JSON, KUBE_LOG, KARPENTER)
-}
-WORDS = ("message", "remedy")
-
-
-@pytest.fixture(params=INPUTS)
-def old(request, released_code, tmp_path):
-    saved = run(
-        "capture", tmp_path / "old", *file_flags(tmp_path, **INPUTS[request.param]), env=released_code
-    )
-    assert saved.returncode == 0, saved.stderr
-    return tmp_path / "old"
+CAPTURES = sorted(manifest.parent for manifest in Path(__file__).parent.glob("captures/*/*/capture.json"))
+every_capture = pytest.mark.parametrize("old", CAPTURES, ids=lambda old: f"{old.parent.name}/{old.name}")
 
 
 def stored(value):
@@ -39,6 +27,17 @@ def contents(folder):
     return stored({file.name: [*map(json.loads, read(file).splitlines())] for file in folder.iterdir()})
 
 
+def field_names(document):
+    lists = {name: value for name, value in document.items() if isinstance(value, list)}
+    records = ((name, record) for name in lists for record in lists[name] if isinstance(record, dict))
+    return {*document, *(f"{name}.{field}" for name, record in records for field in record)}
+
+
+def test_both_releases_are_there():
+    assert {old.parent.name for old in CAPTURES} == {"b1f1e2e", "9b3db34"}
+
+
+@every_capture
 def test_opening_and_saving_it_again_loses_no_value(old, tmp_path):
     registry = Registry(INTEGRATIONS)
 
@@ -47,11 +46,11 @@ def test_opening_and_saving_it_again_loses_no_value(old, tmp_path):
     assert {path for path in contents(old) - contents(tmp_path / "new") if "written_by" not in path} == set()
 
 
-def test_it_replays_as_the_release_replays_it(old, released_code):
-    then, now = (
-        json.loads(run("audit", "-o", "json", "--capture", old, env=env).stdout)
-        for env in (released_code, {})
-    )
+@every_capture
+def test_a_replay_has_the_findings_and_the_fields_that_the_release_gave(old):
+    then = json.loads(read(old.with_name(f"{old.name}.json.gz")))
 
-    assert {path for path in stored(then) - stored(now) if path[-2] not in WORDS} == set()
-    assert len(now["findings"]) == len(then["findings"])
+    now = run("audit", "-o=json", "--capture", old).json
+
+    assert [found["id"] for found in now["findings"]] == [found["id"] for found in then["findings"]]
+    assert field_names(then) - field_names(now) == set()

@@ -1,1 +1,0 @@
-"""Names that were released here. Their work is done in `schedrift.sources`."""

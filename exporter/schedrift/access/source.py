@@ -1,3 +1,0 @@
-from schedrift.sources.source import ReportRequest
-
-Wish = ReportRequest
