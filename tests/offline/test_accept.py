@@ -1,5 +1,7 @@
 """`--accept` and `--require`."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.harness.objects import node, pod
@@ -7,6 +9,7 @@ from tests.harness.waiting import eventually
 from tests.offline.kit.cli import audit, file_flags, run
 from tests.offline.kit.dumps import kube_dump
 
+CASES = Path(__file__).parents[1] / "cases"
 CLUSTER = [node("n1"), pod("web", node="n1")]
 DUMP = kube_dump(*CLUSTER, node("spot-1"), pod("batch", node="n1", namespace="ml"))
 NODE, POD = "spot-1", "ml/batch"
@@ -30,6 +33,7 @@ def accepted(text):
         ("\ufeff---\r\n- kind: pod_ghost\r\n  reason: déjà vu\r\n", 1, [POD]),
         ("- kind: pod_ghost\n  reason:\n", 1, [POD]),
         ("# Nothing is accepted today.\n", 1, []),
+        ("- {kind: pod_ghost, reason: no}", 1, [POD]),
         ("[]", 1, []),
     ],
 )
@@ -48,8 +52,12 @@ def test_a_matching_finding_is_listed_but_fails_no_audit(text, code, objects):
         ("- {node: n1, until: 9999-12-31T23:00:00-05:00}", "`until` is"),
         ("- {kind: *_ghost}", "is not valid YAML"),
         ("- {node: n1}\n" * 1001, "limit of 1,000"),
+        ((CASES / "accept-empty-values.yaml").read_text(), "no value is given for `node` and `until`"),
+        ("- {kind: pod_ghost, object: ' '}", "no value is given for `object`"),
+        ("- {node: n1, scheduler: null}", "no value is given for `scheduler`"),
+        ("- {node: n1}\n-\n", "entry 2"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_mistake_is_named(text, cause):
     complaint = audit(CLUSTER, accept=text).complaint

@@ -27,7 +27,14 @@ class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Rule:
-    def __init__(self, entry: _Entry) -> None:
+    def __init__(self, fields: object) -> None:
+        entry = msgspec.convert(fields, _Entry)
+        stated = msgspec.convert(fields, dict[str, str | None])
+        # Left out, a key matches everything, so a value that a template failed to fill in must not pass.
+        if blank := [
+            f"`{key}`" for key, text in stated.items() if key != "reason" and not (text or "").strip()
+        ]:
+            raise ValueError(f"no value is given for {' and '.join(blank)}")
         named = {name: getattr(entry, name) for name in ("kind", "scheduler", "node", "object")}
         self._globs = {name: glob for name, glob in named.items() if glob is not None}
         if not self._globs:
@@ -75,7 +82,7 @@ def _read(path: Path) -> list[_Rule]:
                 raise Problem(f"has more than the limit of {_MOST_ENTRIES:,} entries")
             for entry in document:
                 try:
-                    rules.append(_Rule(msgspec.convert(entry, _Entry)))
+                    rules.append(_Rule(entry))
                 except ValueError as error:
                     raise Problem(f"has a mistake in entry {len(rules) + 1}: {error}") from None
         return rules

@@ -7,7 +7,7 @@ from pathlib import Path
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES, PODS, cluster_of
 from schedrift.cluster.decoder import Decoder
-from schedrift.cluster.saved_folder import files_in, read_folder
+from schedrift.cluster.saved_folder import LeftOut, files_in, read_folder
 from schedrift.cluster.saved_objects import SavedObjects
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Cluster, Fact, Problem
@@ -60,13 +60,14 @@ def read_cluster(
     paths: Sequence[Path], decoder: Decoder, signatures: Signatures
 ) -> tuple[Cluster, list[str]]:
     """Returns the cluster, and notes on what it leaves out."""
-    objects, other_files = SavedObjects(decoder, signatures), list[Path]()
+    objects, left_out = SavedObjects(decoder, signatures), LeftOut([], [])
     for path in paths:
         if path.is_dir():
-            other_files += read_folder(path, objects)
+            read_folder(path, objects, left_out)
         else:
             with open_text(path) as text:
-                objects.read(text)
+                for item in objects.objects_in(text):
+                    objects.add(item)
     nodes, pods = objects.stores[NODES].items, objects.stores[PODS].items
     if not nodes and (not pods or any(pod.node for pod in pods.values())):
         raise Problem("the saved cluster holds no nodes: add the output of `kubectl get nodes -o json`")
@@ -75,10 +76,10 @@ def read_cluster(
     times += (pod.bound or pod.created for pod in pods.values())
     release = max(filter(None, (node.kubelet for node in nodes.values())), default=None)
     cluster = cluster_of(objects.stores, now=max(filter(None, times), default=None), release=release)
-    return cluster, list(_notes(objects, other_files))
+    return cluster, list(_notes(objects, left_out))
 
 
-def _notes(objects: SavedObjects, other_files: Sequence[Path]) -> Iterator[str]:
+def _notes(objects: SavedObjects, left_out: LeftOut) -> Iterator[str]:
     if not objects.stores[PODS].items:
         yield "The saved cluster holds no pods, so nothing about pods was checked."
     # Only `cluster-info dump` has a list of these for each namespace that it saves.
@@ -96,6 +97,10 @@ def _notes(objects: SavedObjects, other_files: Sequence[Path]) -> Iterator[str]:
             5,
         )
         yield f"Passed over {count(passed.total(), 'object')} of kinds that are not read: {kinds}."
-    if other_files:
-        names = some([*map(str, other_files)])
-        yield f"Passed over {count(len(other_files), 'file')} with no Kubernetes objects: {names}."
+    if others := left_out.other_files:
+        yield f"Passed over {count(len(others), 'file')} with no Kubernetes objects: {some(others)}."
+    if manifests := left_out.manifests:
+        yield (
+            f"Passed over {count(len(manifests), 'file')} whose objects have no UID, and so were not saved "
+            f"from a cluster: {some(manifests)}. To have one read, give it a --cluster-file of its own."
+        )

@@ -23,21 +23,21 @@ _START_OF_LOG, _END_OF_LOG = "\n==== START logs for container ", "==== END logs 
 class SavedObjects:
     def __init__(self, decoder: Decoder, signatures: Signatures) -> None:
         self.stores: dict[ApiResource, Store] = defaultdict(Store)
-        self.taken = 0
+        self.taken, self.has_uids = 0, False
         # These count the objects of kinds that we do not read, and the raw lists of each kind.
         self.passed_over, self.lists = Counter[str](), Counter[str]()
         self._decoder, self._signatures = decoder, signatures
         self._versions: dict[tuple[ApiResource, str], int] = {}
 
-    def read(self, text: Text, *, may_repeat: bool = False, presumed: ApiResource | None = None) -> None:
-        """If objects `may_repeat`, the later version counts. Those that state no kind are of `presumed`."""
+    def objects_in(self, text: Text, presumed: ApiResource | None = None) -> Iterator[dict[str, Any]]:
+        """Those that state no kind are of `presumed`."""
         head = text.head
         other_format = looks_like(head, self._signatures, but=SAVED_CLUSTER)
         foreign = WrongFormat(f"is not what `kubectl get -o json` or `-o yaml` saves{other_format}")
         if other_format:
             raise foreign
         text.drop_sections(_START_OF_LOG, _END_OF_LOG)
-        cursor = JsonCursor(text) if head.startswith(("{", "[")) else YamlCursor(text)
+        cursor = JsonCursor(text) if head.startswith(("{", "[")) else YamlCursor(text, as_kubectl=True)
         documents, items, has_content = 0, 0, False
         while opening := cursor.peek():
             check_count(documents := documents + 1)
@@ -50,7 +50,7 @@ class SavedObjects:
                     item |= {"kind": presumed.kind, "apiVersion": f"{presumed.group}/v1"}
                 if not isinstance(item, dict) or not isinstance(item.get("kind"), str):
                     raise foreign
-                self._add(item, may_repeat=may_repeat)
+                yield item
                 check_count(items := items + 1)
             has_content = True
         if not has_content:
@@ -97,7 +97,8 @@ class SavedObjects:
             (each for each in resources if not api_version or each.group == _group(api_version)), None
         )
 
-    def _add(self, item: dict[str, Any], *, may_repeat: bool) -> None:
+    def add(self, item: dict[str, Any], *, may_repeat: bool = False) -> None:
+        """If objects `may_repeat`, the later version counts."""
         if (resource := self._resource(item["kind"], item.get("apiVersion"))) is None:
             self.passed_over[bounded(str(GroupKind(_group(item.get("apiVersion", "")), item["kind"])))] += 1
             return
@@ -106,6 +107,7 @@ class SavedObjects:
             decoded = self._decoder.decode(resource, _encoded(item), may_be_damaged=True)
         except Problem as problem:
             raise Problem(f"{problem} ({resource.kind} {_stated_key(item)})") from None
+        self.has_uids = self.has_uids or bool(item["metadata"].get("uid"))
         store, version = self.stores[resource], ordinal(decoded.version)
         if may_repeat:
             if version < self._versions.get((resource, decoded.key), 0):

@@ -1,6 +1,8 @@
 """With no `max_age`, the file's one report serves every audit."""
 
 import asyncio
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from schedrift.clock import Clock
@@ -45,5 +47,16 @@ class FileSource:
         return None
 
     def _read_file(self) -> CacheReport:
-        with open_text(self.path) as text:
-            return self._parse(text)
+        is_saved = self._max_age is None
+        with open_text(self.path, is_saved=is_saved) as text:
+            report = self._parse(text)
+            if is_saved and (name := next(_damaged_names(report), None)):
+                raise Problem(f"is damaged or not UTF-8: it has a byte that is not text in {name[:300]!r}")
+            return report
+
+
+def _damaged_names(report: CacheReport) -> Iterator[str]:
+    """A log may quote any bytes, but Kubernetes allows none but ASCII in these."""
+    pods = chain(report.queue, *(node.pods for node in report.nodes.values()))
+    names = chain(report.nodes, (job.key for job in report.jobs), (f"{pod.key} {pod.uid}" for pod in pods))
+    return (name.strip() for name in names if "\N{REPLACEMENT CHARACTER}" in name)

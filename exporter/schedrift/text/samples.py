@@ -29,7 +29,7 @@ def is_exposition(text: Text) -> bool:
 
 
 def samples(text: Text, prefixes: tuple[str, ...]) -> Iterator[Sample]:
-    for line in text.lines():
+    for line in text.lines(is_log=False):
         # A shell's `$(...)`, and some editors, drop the last line break.
         if text.ends_mid_line and not _WHOLE_LAST_LINE.fullmatch(line[:_LONGEST_SAMPLE]):
             raise Problem("is cut off: its last line does not end")

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterable, Iterator
@@ -19,13 +20,20 @@ from schedrift.text.sniff import WrongFormat
 CHUNK = 256 << 10
 STDIN = Path("-")
 _HEAD = 4096
+# In a file, one of these stands for each byte that is not text.
+_DAMAGE = re.compile("[\udc80-\udcff]")
+
+
+class DamagedText(Problem):
+    """A file holds bytes that its encoding does not allow."""
 
 
 class Text:
     """A stream of text that can be read once. Its line ends are all `\\n`."""
 
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._rest = _decoded(iter(chunks))
+    def __init__(self, chunks: Iterable[bytes], *, is_saved: bool = False) -> None:
+        """In what a running system sends, a byte that is not text is a tenant's, and must not stop us."""
+        self._rest = _decoded(iter(chunks), "surrogateescape" if is_saved else "replace")
         self._head = ""
         self.ends_mid_line = False
 
@@ -37,11 +45,20 @@ class Text:
         return self._head[:_HEAD]
 
     def chunks(self) -> Iterator[str]:
+        before = ""
+        for chunk in self._unchecked():
+            if not chunk.isascii() and (damage := _DAMAGE.search(chunk)):
+                words = " ".join((before + chunk[: damage.start()])[-80:].split())[-40:]
+                raise DamagedText(f"is damaged or not UTF-8: it has a byte that is not text after {words!r}")
+            before = chunk[-80:]
+            yield chunk
+
+    def _unchecked(self) -> Iterator[str]:
         return chain([self._head], self._rest)
 
     def drop_sections(self, start: str, end: str) -> None:
         """Leaves out all from each `start` to the end of the line with the next `end`."""
-        self._rest, self._head = _without_sections(self.chunks(), start, end), ""
+        self._rest, self._head = _without_sections(self._unchecked(), start, end), ""
 
     def whole(self) -> str:
         parts, length = [], 0
@@ -51,10 +68,11 @@ class Text:
                 raise Problem(f"is above the limit of {limits.LINE_CHARACTERS // limits.MIB} MiB")
         return "".join(parts)
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, *, is_log: bool = True) -> Iterator[str]:
+        """A log can quote any bytes."""
         begun: list[str] = []
         length = 0
-        for chunk in self.chunks():
+        for chunk in map(_repaired, self._unchecked()) if is_log else self.chunks():
             *ended, rest = chunk.split("\n")
             if ended:
                 ended[0], begun, length = "".join([*begun, ended[0]]), [], 0
@@ -65,6 +83,10 @@ class Text:
         if length:
             self.ends_mid_line = True
             yield "".join(begun)
+
+
+def _repaired(chunk: str) -> str:
+    return chunk if chunk.isascii() else _DAMAGE.sub("\N{REPLACEMENT CHARACTER}", chunk)
 
 
 def _without_sections(chunks: Iterator[str], start: str, end: str) -> Iterator[str]:
@@ -83,7 +105,7 @@ def _without_sections(chunks: Iterator[str], start: str, end: str) -> Iterator[s
     yield held if awaited == start else ""
 
 
-def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
+def _decoded(chunks: Iterator[bytes], errors: str) -> Iterator[str]:
     first = b""
     while len(first) < len(zipped.MAGIC) and (chunk := next(chunks, None)) is not None:
         first += chunk
@@ -91,7 +113,7 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
         # What a server sends has no limit on its ratio, since a tenant's objects could set that.
         chunks = zipped.unzipped(chain([first], chunks), CHUNK)
         first = next(chunks, b"")
-    characters = codecs.getincrementaldecoder(json.detect_encoding(first))("replace")
+    characters = codecs.getincrementaldecoder(json.detect_encoding(first))(errors)
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     size = 0
     for chunk in chain([first], chunks):
@@ -101,12 +123,12 @@ def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
 
 
 @contextmanager
-def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
+def open_text(path: Path, *, may_be_empty: bool = False, is_saved: bool = True) -> Iterator[Text]:
     """A problem that is met while the file is open is given the file's name."""
     try:
         with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
             _check_size(os.fstat(file.fileno()).st_size)
-            text = Text(_within_ratio(_contents(file), file))
+            text = Text(_within_ratio(_contents(file), file), is_saved=is_saved)
             if not (text.head or (may_be_empty and file.tell())):
                 raise Problem("is empty")
             yield text
@@ -114,10 +136,12 @@ def open_text(path: Path, *, may_be_empty: bool = False) -> Iterator[Text]:
         raise Problem(f"{path} is cut off: its gzip stream does not end") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise Problem(f"{path} is damaged gzip: {error}") from None
+    except UnicodeDecodeError as error:
+        raise DamagedText(f"{path} is damaged or cut off: it is not valid {error.encoding}") from None
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}") from None
     except Problem as problem:
-        failure = WrongFormat if isinstance(problem, WrongFormat) else Problem
+        failure = type(problem) if isinstance(problem, WrongFormat | DamagedText) else Problem
         raise failure(f"{'the standard input' if path == STDIN else path} {problem}") from None
 
 

@@ -1,22 +1,16 @@
-"""Reads YAML one list item at a time. Scalars are typed only where Kubernetes itself would type them."""
+"""Reads YAML one list item at a time."""
 
 import io
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
 
 from schedrift.model import Problem
-from schedrift.text import limits
+from schedrift.text import limits, yaml_scalars
 from schedrift.text.stream import Text
 
-_PLAIN = {
-    spelling: value
-    for word, value in {"": None, "~": None, "null": None, "true": True, "false": False}.items()
-    for spelling in (word, word.title(), word.upper())
-}
-_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})")
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _EVENT_WEIGHT = 16
 
 
@@ -42,7 +36,9 @@ class _Anchored(NamedTuple):
 class YamlCursor:
     """This cursor is walked as a `JsonCursor` is."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, *, as_kubectl: bool = False) -> None:
+        """Without `as_kubectl`, words such as `off` and `1.10` are text everywhere."""
+        self._as_kubectl, self._field = as_kubectl, ""
         self._reader = _Reader(text)
         self._events = yaml.parse(self._reader, yaml.CBaseLoader)
         self._next: yaml.Event | None = None
@@ -61,7 +57,8 @@ class YamlCursor:
 
     def members(self) -> Iterator[str]:
         for _ in self.elements():
-            yield str(self.value())
+            self._field = str(self.value())
+            yield self._field
 
     def elements(self) -> Iterator[None]:
         self._take()
@@ -70,26 +67,24 @@ class YamlCursor:
         self._take()
 
     def value(self) -> Any:
-        self._size = 0
-        return self._value(1)
+        self._size, field, self._field = 0, self._field, ""
+        return self._value(1, is_text=not self._as_kubectl or yaml_scalars.holds_text(field))
 
-    def _value(self, depth: int) -> Any:
+    def _value(self, depth: int, *, is_text: bool) -> Any:
         event, size_before, deepest_before = self._look(), self._size, self._deepest
         self._reach(depth)
         value: Any
         match event:
             case yaml.MappingStartEvent():
-                value = {str(self._value(depth + 1)): self._value(depth + 1) for _ in self.elements()}
+                value = dict(self._member(depth + 1, is_text=is_text) for _ in self.elements())
                 if "<<" in value:
                     value = _merged(value.pop("<<")) | value
             case yaml.SequenceStartEvent():
-                value = [self._value(depth + 1) for _ in self.elements()]
+                value = [self._value(depth + 1, is_text=is_text) for _ in self.elements()]
             case yaml.ScalarEvent(value=word):
                 self._take()
                 self._size += len(word)
-                value = (
-                    word if event.style else int(word) if _INTEGER.fullmatch(word) else _PLAIN.get(word, word)
-                )
+                value = _scalar(event, is_text=is_text)
             case yaml.AliasEvent(anchor=str(anchor)) if anchor in self._anchors:
                 self._take()
                 value = self._expand(self._anchors[anchor], depth)
@@ -101,6 +96,10 @@ class YamlCursor:
             self._anchors[event.anchor] = _Anchored(value, self._size - size_before, self._deepest - depth)
         self._deepest = max(self._deepest, deepest_before)
         return value
+
+    def _member(self, depth: int, *, is_text: bool) -> tuple[str, Any]:
+        key = str(self._value(depth, is_text=True))
+        return key, self._value(depth, is_text=is_text or yaml_scalars.holds_text(key))
 
     def _expand(self, anchored: _Anchored, depth: int) -> Any:
         """An alias weighs what it stands for, so that a few lines cannot expand without end."""
@@ -129,6 +128,14 @@ class YamlCursor:
         except yaml.YAMLError as error:
             raise Problem(f"is not valid YAML: {' '.join(str(error).split())}") from None
         return self._next
+
+
+def _scalar(event: yaml.ScalarEvent, *, is_text: bool) -> yaml_scalars.Scalar:
+    if event.tag in _TYPED_TAGS:
+        return yaml_scalars.as_kubectl_reads(event.value)
+    if event.style or event.tag:
+        return str(event.value)
+    return yaml_scalars.in_text_field(event.value) if is_text else yaml_scalars.as_kubectl_reads(event.value)
 
 
 def _merged(sources: Any) -> dict[str, Any]:
