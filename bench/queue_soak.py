@@ -20,6 +20,7 @@ from tests.harness.api import ApiError
 from tests.harness.control_plane import ControlPlane
 from tests.harness.controllers import start_controllers
 from tests.harness.exporter import Exporter, run
+from tests.harness.pod_lifecycle import run_pods
 from tests.harness.proxy import Proxy
 from tests.harness.schedulers import KubeScheduler
 from tests.harness.waiting import eventually
@@ -28,48 +29,73 @@ _QUEUES, _JOBS_AT_ONCE = ("a", "b", "c", "d"), 60
 
 
 class WithKueue:
-    """Jobs and plain pods, in a cohort with a strict queue and a topology."""
+    """Jobs, plain pods and groups of pods that preempt each other, in a cohort and in a topology."""
 
     flags = ()
 
     def __init__(self, plane, proxy):
         self._api, self._proxy = plane.api, proxy
-        leader = kueue.Kueue(plane, kubeconfig=proxy.kubeconfig)
-        leader.serve_webhooks()
-        leader.serve_visibility()
+        self._leader = kueue.Kueue(plane, kubeconfig=proxy.kubeconfig)
+        self._leader.serve_webhooks()
+        self._leader.serve_visibility()
         KubeScheduler(plane)
         start_controllers(plane, "job,garbagecollector")
+        run_pods(plane)
         racked = kueue.flavor("racked", nodeLabels={"pool": "racked"}, topologyName="flat")
         plain = kueue.flavor("plain", nodeLabels={"pool": "plain"})
         self._api.create_all(kueue.topology("flat", objects.HOSTNAME), plain, racked)
+        self._api.create_all(*(kueue.priority_class(f"p{value}", value) for value in range(4)))
         for pool, number in (("plain", 10), ("racked", 2)):
             self._api.create_all(
                 *(objects.node(f"{pool}-{each}", cpu=8, labels={"pool": pool}) for each in range(number))
             )
-        shared = kueue.resource_group(plain={"cpu": kueue.quota(14, borrow=8, lend=8)})
-        for name in _QUEUES[:3]:
-            self._api.create_all(*kueue.queues(name, shared, cohortName="all", strict=name == "a"))
-        self._api.create_all(*kueue.queues("d", kueue.resource_group(racked={"cpu": 100})))
-        # These start now, since the queues are full later.
-        for name, queue in (("lost-ghost", "b"), ("lost-orphan", "c")):
-            self._api.create(kueue.job(name, queue, cpu=2, terminationGracePeriodSeconds=0))
-        eventually(lambda: kueue.admitted(self._api) == {"lost-ghost", "lost-orphan"}, timeout=120)
+        shared = kueue.resource_group(plain={"cpu": kueue.quota(24, borrow=16, lend=20)})
+        within = {"withinClusterQueue": "LowerPriority"}
+        in_cohort = {
+            "a": {"reclaimWithinCohort": "LowerPriority"},
+            "b": {"reclaimWithinCohort": "Any"},
+            "c": {"reclaimWithinCohort": "Any", "borrowWithinCohort": {"policy": "LowerPriority"}},
+        }
+        for name, policy in in_cohort.items():
+            self._api.create_all(
+                *kueue.queues(name, shared, cohortName="all", strict=name == "a", preemption=within | policy)
+            )
+        self._api.create_all(*kueue.queues("d", kueue.resource_group(racked={"cpu": 100}), preemption=within))
 
     def job(self, name, dice):
-        queue, cpu = dice.choice(_QUEUES), dice.randint(1, 3)
-        if dice.random() < 0.5:
-            return [kueue.job(name, queue, cpu=cpu, terminationGracePeriodSeconds=0)]
-        return [objects.pod(name, cpu=cpu, labels={kueue.QUEUE_LABEL: queue})]
+        # One queue at a time gets most of the work, so that it borrows and later has to give back.
+        busy = _QUEUES[int(time.monotonic() / 90) % 3]
+        queue, labels = dice.choice((*_QUEUES, busy, busy)), {kueue.PRIORITY_LABEL: f"p{dice.randrange(3)}"}
+        # A few victims outlast the grace of a finding.
+        seconds = 100 if dice.random() < 0.03 else dice.randint(2, 10)
+        pod = {"cpu": dice.randint(1, 4), "terminationGracePeriodSeconds": seconds}
+        if (shape := dice.random()) < 0.5:
+            return [kueue.job(name, queue, labels=labels, **pod)]
+        if shape < 0.7:
+            return [objects.pod(name, labels=labels | {kueue.QUEUE_LABEL: queue}, **pod)]
+        return kueue.pod_group(name, queue, 2, labels=labels, **pod)
+
+    def end(self, obj):
+        """A group of pods keeps its quota until its Workload is deleted."""
+        if group := obj["metadata"]["labels"].get(kueue.GROUP_LABEL):
+            obj = kueue.workload(group, "")
+        _delete(self._api, obj)
+
+    def preemptions(self):
+        return self._leader.scrape().by("reason", "kueue_preempted_workloads_total")
 
     def drift(self):
         """Returns the kind and the object of each finding that should follow."""
         api, names = self._api, ("lost-ghost", "lost-orphan", "lost-head")
+        first = {"labels": {kueue.PRIORITY_LABEL: "p3"}, "terminationGracePeriodSeconds": 0}
+        api.create_all(kueue.job(names[0], "b", cpu=2, **first), kueue.job(names[1], "c", cpu=2, **first))
+        eventually(lambda: kueue.admitted(api) >= {*names[:2]}, timeout=300)
         api.create(kueue.job("lost-head", "a", cpu=99))
         eventually(lambda: "lost-head" in kueue.workloads_by_owner(api), timeout=120)
         workloads = [kueue.workloads_by_owner(api)[name] for name in names]
         self._proxy.lose_events(about=lambda each: "lost-" in each["metadata"]["name"])
         for name, workload in zip(names, workloads, strict=True):
-            _end(api, kueue.job(name, ""))
+            _delete(api, kueue.job(name, ""))
             eventually(lambda workload=workload: "deletionTimestamp" in api.get(workload)["metadata"])
             if name != "lost-orphan":
                 api.patch(workload, {"metadata": {"finalizers": None}})
@@ -96,6 +122,12 @@ class WithKai:
     def job(self, name, dice):
         size, gpus = dice.choice((1, 1, 2, 4)), dice.choice((1, 1, 2))
         return kai.gang(name, dice.choice(_QUEUES), size, gpus=gpus, terminationGracePeriodSeconds=0)
+
+    def end(self, obj):
+        _delete(self._api, obj, gracePeriodSeconds=0)
+
+    def preemptions(self):
+        return None
 
     def drift(self):
         self._proxy.lose_events(about=lambda each: "lost-" in each["metadata"]["name"])
@@ -126,6 +158,8 @@ class Soak:
             f"{next(self._serial):,}, {self._most_waiting}",
             None,
         )
+        if (preemptions := self._system.preemptions()) is not None:
+            yield "Preemptions, by the scheduler's own count", preemptions, bool(preemptions)
         yield "Findings while healthy", sorted(self._seen), not self._seen
         expected, began = self._system.drift(), time.monotonic()
         self._churn(300, until=lambda: self._seen.keys() >= expected)
@@ -154,7 +188,7 @@ class Soak:
             if len(self._jobs) > _JOBS_AT_ONCE:
                 self._jobs.rotate(-self._dice.randrange(_JOBS_AT_ONCE))
                 for each in reversed(self._jobs.popleft()):
-                    _end(api, each)
+                    self._system.end(each)
             if time.monotonic() > self._looked + 3:
                 self._look()
 
@@ -162,13 +196,15 @@ class Soak:
         self._looked, audit = time.monotonic(), self._exporter.audit()
         self._most_waiting = max(self._most_waiting, len(audit["waiting_jobs"]))
         for each in audit["findings"]:
-            self._seen.setdefault((each["kind"], each["object"]), self._looked)
+            if (key := (each["kind"], each["object"])) not in self._seen:
+                self._seen[key] = self._looked
+                print(time.strftime("%X"), each["message"], file=sys.stderr)
 
 
-def _end(api, obj):
+def _delete(api, obj, **options):
     # A scheduler that evicts may have been first.
     with suppress(ApiError):
-        api.request("DELETE", api.path(obj), propagationPolicy="Background", gracePeriodSeconds=0)
+        api.request("DELETE", api.path(obj), propagationPolicy="Background", **options)
 
 
 def main():

@@ -40,12 +40,15 @@ FLUID = (
         for engine in ("Alluxio", "Jindo", "JuiceFS", "GooseFS", "EFC", "Vineyard", "Thin", "Cache")
     ),
 )
-KUEUE = (
-    *(schemaless("kueue.x-k8s.io", "v1beta2", kind) for kind in ("Workload", "LocalQueue")),
-    *(
-        schemaless("kueue.x-k8s.io", "v1beta2", kind, "Cluster")
-        for kind in ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology")
-    ),
+KUEUE, KUEUE_V1BETA1 = (
+    (
+        *(schemaless("kueue.x-k8s.io", version, kind) for kind in ("Workload", "LocalQueue")),
+        *(
+            schemaless("kueue.x-k8s.io", version, kind, "Cluster")
+            for kind in ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology")
+        ),
+    )
+    for version in ("v1beta2", "v1beta1")
 )
 KAI = (
     schemaless("scheduling.run.ai", "v2alpha2", "PodGroup"),

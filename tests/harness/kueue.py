@@ -4,17 +4,22 @@ import base64
 import json
 import os
 import shutil
+import ssl
 
 import yaml
 
 from tests.harness import crds, objects, programs
 from tests.harness.child import Child
+from tests.harness.exporter import Scrape
 from tests.harness.network import LOOPBACK, fetch, free_port
 from tests.harness.waiting import eventually
 
 GROUP = "kueue.x-k8s.io"
-API = f"{GROUP}/v1beta2"
-QUEUE_LABEL = f"{GROUP}/queue-name"
+# Kueue 0.14 needs v1beta1.
+VERSION = os.environ.get("KUEUE_API_VERSION", "v1beta2")
+API = f"{GROUP}/{VERSION}"
+QUEUE_LABEL, PRIORITY_LABEL = f"{GROUP}/queue-name", f"{GROUP}/priority-class"
+GROUP_LABEL = f"{GROUP}/pod-group-name"
 
 
 class Kueue(Child):
@@ -67,17 +72,21 @@ class Kueue(Child):
         api.ensure(objects.resource("v1", "Service", "visibility", namespace="kueue-system", spec=spec))
         spec = {
             "group": f"visibility.{GROUP}",
-            "version": "v1beta2",
+            "version": VERSION,
             "service": {"namespace": "kueue-system", "name": "visibility", "port": self._visibility},
             "insecureSkipTLSVerify": True,
             "groupPriorityMinimum": 100,
             "versionPriority": 100,
         }
         service = objects.resource(
-            "apiregistration.k8s.io/v1", "APIService", f"v1beta2.{spec['group']}", spec=spec
+            "apiregistration.k8s.io/v1", "APIService", f"{VERSION}.{spec['group']}", spec=spec
         )
         api.patch(api.ensure(service), {"spec": spec})
         eventually(lambda: has_condition(api.get(service), "Available"))
+
+    def scrape(self):
+        tls = ssl.create_default_context(cafile=self.plane.authority.file)
+        return Scrape(fetch(f"{self.url}/metrics", token=self.plane.tokens["admin"], tls=tls).text)
 
     def _configuration(self, leader_elect):
         election = {"leaseDuration": "6s", "renewDeadline": "5s", "retryPeriod": "500ms"}
@@ -145,11 +154,20 @@ def workload(name, queue, *pod_sets, namespace="default", priority=0, **pod):
     return objects.resource(API, "Workload", name, namespace=namespace, spec=spec)
 
 
-def job(name, queue, *, namespace="default", **pod):
+def job(name, queue, *, namespace="default", labels=None, **pod):
     spec = {"template": pod_set(**pod)["template"]}
-    return objects.resource(
-        "batch/v1", "Job", name, namespace=namespace, labels={QUEUE_LABEL: queue}, spec=spec
-    )
+    labels = {QUEUE_LABEL: queue} | (labels or {})
+    return objects.resource("batch/v1", "Job", name, namespace=namespace, labels=labels, spec=spec)
+
+
+def pod_group(name, queue, size, *, labels=None, **pod):
+    labels = {QUEUE_LABEL: queue, GROUP_LABEL: name} | (labels or {})
+    total = {f"{GROUP}/pod-group-total-count": str(size)}
+    return [objects.pod(f"{name}-{index}", labels=labels, annotations=total, **pod) for index in range(size)]
+
+
+def priority_class(name, value):
+    return objects.resource(API, "WorkloadPriorityClass", name, value=value)
 
 
 def has_condition(found, name):

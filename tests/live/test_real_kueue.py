@@ -1,4 +1,4 @@
-"""Beside Kueue itself. Needs KUEUE_BINARY and KUEUE_CONFIG."""
+"""Beside Kueue itself. Needs KUEUE_BINARY and KUEUE_CONFIG, and for 0.14 KUEUE_API_VERSION=v1beta1."""
 
 import json
 import shlex
@@ -22,6 +22,7 @@ from tests.harness.kueue import (
     workloads_by_owner,
 )
 from tests.harness.objects import HOSTNAME, node, pod, resource
+from tests.harness.pod_lifecycle import run_pods
 from tests.harness.schedulers import KubeScheduler
 from tests.harness.waiting import consistently
 from tests.live.observer import DRIFT, until
@@ -32,6 +33,8 @@ pytestmark = pytest.mark.usefixtures("binary", "own_plane")
 FOUR_CPUS = resource_group(plain={"cpu": 4})
 # Kueue writes a status a second after a change, so the grace must be longer than that.
 PACE = "--interval=1s", "--grace=4s"
+
+from_0_18 = pytest.mark.skipif(kueue.VERSION == "v1beta1", reason="Kueue 0.14 lacks the feature")
 
 
 @pytest.fixture
@@ -221,3 +224,97 @@ def test_what_it_refuses_for_reasons_of_its_own_is_no_finding(plane, api, leader
     api.patch(queues("stopped")[0], {"spec": {"stopPolicy": "None"}})
     api.patch(paused, {"spec": {"active": True}})
     until(lambda: admitted(api), {"stopped", "gated", "paused"})
+
+
+def answers(exporter):
+    jobs = exporter.audit()["waiting_jobs"]
+    return {each["job"].removeprefix("default/"): (each["reason"], each["starts_if_ended"]) for each in jobs}
+
+
+@pytest.mark.parametrize("added_by", ["LimitRange", "RuntimeClass"])
+def test_what_it_adds_to_a_template_takes_room_in_a_topology(api, leader, serve, added_by):
+    if added_by == "LimitRange":
+        limits = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "3"}}]}
+        api.create(resource("v1", "LimitRange", "defaults", namespace="default", spec=limits))
+        spec = {}
+    else:
+        overhead = {"podFixed": {"cpu": "3"}}
+        api.create(resource("node.k8s.io/v1", "RuntimeClass", "vm", handler="vm", overhead=overhead))
+        spec = {"runtimeClassName": "vm"}
+    api.create_all(
+        kueue.topology("flat", HOSTNAME), flavor("tas", nodeLabels={"pool": "tas"}, topologyName="flat")
+    )
+    api.create_all(node("n2", labels={"pool": "tas"}), *queues("tas", resource_group(tas={"cpu": 100})))
+    time.sleep(1)
+    holder = api.create(workload("holder", "tas", **spec))
+    until(lambda: admitted(api), {"holder"})
+    api.create(workload("waiter", "tas", **spec))
+    exporter = serve(*PACE)
+
+    until(lambda: answers(exporter), {"waiter": ("resources", ["default/holder"])})
+    exporter.wait_for_audits(8)
+    assert (exporter.kinds_ever_found(), admitted(api)) == (set(), {"holder"})
+    api.delete(holder)
+    until(lambda: "waiter" in admitted(api))
+
+
+def test_a_queue_that_stands_still_for_a_slow_victim_is_no_finding(plane, api, leader, serve):
+    run_pods(plane)
+    api.create_all(*queues("q", FOUR_CPUS, preemption={"withinClusterQueue": "LowerPriority"}))
+    (victim,) = api.create_all(*kueue.pod_group("victim", "q", 1, cpu=2, terminationGracePeriodSeconds=600))
+    brief = api.create(workload("brief", "q", cpu=2, priority=9))
+    until(lambda: (api.get(victim)["status"]["phase"], admitted(api)), ("Running", {"victim-0", "brief"}))
+    small = api.create(workload("small", "q", cpu=1))
+    until(lambda: "insufficient unused quota" in json.dumps(api.get(small)))
+    api.create(workload("whole", "q", cpu=4, priority=20))
+    until(lambda: "deletionTimestamp" in api.get(victim)["metadata"])
+    api.delete(brief)
+    exporter = serve(*PACE)
+
+    until(lambda: answers(exporter), {"whole": ("preempting", None), "small": ("queue", None)})
+    exporter.wait_for_audits(8)
+    assert (exporter.kinds_ever_found(), "small" in admitted(api)) == (set(), False)
+    api.set_status(victim, {"phase": "Failed"})
+    until(lambda: admitted(api), {"whole"})
+
+
+@from_0_18
+def test_concurrent_admission_is_no_finding_and_hides_no_ghost(plane, api, proxy, serve):
+    Kueue(plane, kubeconfig=proxy.kubeconfig, config={"featureGates": {"ConcurrentAdmission": True}})
+    policy = {"migration": {"mode": "TryPreferredFlavors"}}
+    both = resource_group(fast={"cpu": 4}, slow={"cpu": 4})
+    api.create_all(
+        node("n1"), flavor("fast"), flavor("slow"), *queues("q", both, concurrentAdmissionPolicy=policy)
+    )
+    for name in ("first", "second"):
+        api.create(workload(f"{name}-12345", "q", cpu=4))
+        until(lambda name=name: kueue.has_condition(api.get(workload(f"{name}-12345", "q")), "Admitted"))
+    api.create(workload("third-12345", "q", cpu=4))
+    exporter = serve(*PACE)
+
+    exporter.wait_for_audits(8)
+    assert (exporter.kinds_ever_found(), exporter.audit()["queues"][0]["used"]) == (set(), {"cpu": 8})
+    assert set(answers(exporter).values()) == {("unknown", None)}
+
+    proxy.lose_events(about=lambda each: each["metadata"]["name"].startswith("first-"))
+    for each in api.list("Workload", kueue.API):
+        if each["metadata"]["name"].startswith("first-"):
+            api.delete(api.patch(each, {"metadata": {"finalizers": None}}))
+    until(lambda: [each[1:] for each in exporter.findings()], [("quota_usage", "q")])
+
+
+@from_0_18
+def test_a_group_that_is_named_by_an_annotation_waits_for_its_members(api, leader, serve):
+    api.create_all(*queues("q", FOUR_CPUS))
+    members = kueue.pod_group("serve", "q", 2)
+    for member in members:
+        member["metadata"]["annotations"] |= {kueue.GROUP_LABEL: "serve"}
+        member["metadata"]["labels"] = {kueue.QUEUE_LABEL: "q"}
+    api.create(members[0])
+    exporter = serve(*PACE)
+
+    (told,) = json.loads(run("explain", "serve-0", "-o=json", f"--server={exporter.url}").stdout)
+
+    assert (told["reason"], workloads_by_owner(api)) == ("gang", {})
+    api.create(members[1])
+    until(lambda: [each["metadata"]["name"] for each in api.list("Workload", kueue.API)], ["serve"])

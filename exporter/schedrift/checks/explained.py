@@ -35,4 +35,8 @@ def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _excess(finding: Finding) -> dict[str, int]:
-    return {name: from_base_units(name, finding.cached[name] - finding.live[name]) for name in finding.cached}
+    """A total may stand under `flavor:resource`, and has the units of that resource."""
+    return {
+        name: from_base_units(name.rpartition(":")[2], finding.cached[name] - finding.live[name])
+        for name in finding.cached
+    }

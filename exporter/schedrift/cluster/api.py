@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence, Set
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Literal, TypeVar
@@ -79,7 +79,8 @@ class Api:
         self.in_cluster = credentials.in_cluster
         self.namespace = identity.namespace
         self.requests: Counter[tuple[str, str]] = Counter()
-        self.groups: frozenset[str] = frozenset()
+        # These are the versions that it serves of each API group.
+        self.groups: Mapping[str, Set[str]] = {}
         self._credentials, self._identity, self._session = credentials, identity, session
         self._renewal = asyncio.Lock()
         self._clock_offset: float | None = None

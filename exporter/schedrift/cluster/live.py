@@ -108,7 +108,7 @@ class LiveCluster:
     async def _follow_what_is_served(self, groups: Mapping[str, Set[str]]) -> list[str]:
         """Custom resources cost nothing until they are installed. Returns a note on each unknown version."""
         notes = []
-        self._api.groups = frozenset(groups)
+        self._api.groups = groups
         for resource in self._client.decoder.resources:
             versions, informer = groups.get(resource.group), self._informers.get(resource)
             read_with = resource.read_with if isinstance(resource, CustomResource) else ()

@@ -92,5 +92,5 @@ class StatusReports(NamedTuple):
     """The scheduler writes its totals to the API server, which also passes on questions about them."""
 
     group: str
-    # Given the cluster and the API groups that it serves, this returns the paths that are worth asking now.
-    paths: Callable[[Cluster, Set[str]], Sequence[str]]
+    # Given the cluster and the versions of each API group, this returns the paths that are worth asking now.
+    paths: Callable[[Cluster, Mapping[str, Set[str]]], Sequence[str]]

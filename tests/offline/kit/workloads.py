@@ -22,3 +22,19 @@ def holding(name, queue, cpu, *, of="plain", **fields):
 def refused(waiting, message="insufficient unused quota for cpu in flavor plain, 1 more needed"):
     condition = {"type": "QuotaReserved", "status": "False", "reason": "Pending", "message": message}
     return waiting | {"status": {"conditions": [condition]}}
+
+
+def with_condition(found, name, status="True"):
+    found["status"]["conditions"].append({"type": name, "status": status})
+    return found
+
+
+def booking(queues, *, cpu, reserving, pending=0, of="plain"):
+    """A ClusterQueue with that status, and its LocalQueue."""
+    status = {
+        "pendingWorkloads": pending,
+        "reservingWorkloads": reserving,
+        "admittedWorkloads": reserving,
+        "flavorsReservation": [{"name": of, "resources": [{"name": "cpu", "total": str(cpu)}]}],
+    }
+    return queues[0] | {"status": status}, queues[1]

@@ -10,8 +10,8 @@ from schedrift.integrations.kueue.admission.blocked import Blocked
 from schedrift.integrations.kueue.amounts import Figure
 from schedrift.integrations.kueue.owners import Orphan, orphans, owner_by_name
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
-from schedrift.integrations.kueue.usage import Difference, Tally, can_compare, differences
-from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
+from schedrift.integrations.kueue.usage import Difference, Tally, can_compare, differences, unattributed
+from schedrift.integrations.kueue.workloads import WORKLOADS, Workload, counted
 from schedrift.model import (
     CachedJob,
     CacheReport,
@@ -48,7 +48,8 @@ def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> It
         return
     found, ghosts = differences(cluster, report.job_counts), _ghosts(report.jobs, cluster)
     has_named_cause = any(not waits for name in found for _, waits in ghosts.get(name, ()))
-    rooms = list(topology_drift.differences(cluster, report, compares_jobs=not has_named_cause))
+    compares_jobs = not (has_named_cause or unattributed(cluster))
+    rooms = list(topology_drift.differences(cluster, report, compares_jobs=compares_jobs))
     blocked = Blocked(cluster, found, list(orphans(cluster)), {each.domain: each.excess for each in rooms})
     for name, each in found.items():
         if name in ghosts or name in report.job_counts:
@@ -63,8 +64,8 @@ def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
     changed_lately = {each.key for each in earlier if cluster.history.is_recent(each.until)}
     by_queue = defaultdict(list)
     for job in (each for each in jobs if each.key not in changed_lately):
-        live = workloads.get(job.key)
-        is_sound = live and live.is_active and not live.is_finished and bool(live.held) == job.has_quota
+        state = counted(workloads[job.key]) if job.key in workloads else None
+        is_sound = state and bool(state.reservation) == job.has_quota
         if not (is_sound or cluster.is_unreadable(WORKLOADS.group_kind, job.key)):
             queue = local[job.queue].cluster_queue if job.queue in local else job.queue
             by_queue[queue].append((job.key, not job.has_quota))

@@ -52,7 +52,7 @@ class Orphan(NamedTuple):
 def orphans(cluster: Cluster) -> Iterator[Orphan]:
     leaving = {pod.namespace for pod in cluster.terminating}
     for key, workload in (WORKLOADS.objects(cluster) or {}).items():
-        if not (workload.held and workload.owners):
+        if not (workload.reservation and workload.is_active and workload.owners):
             continue
         namespace = key.partition("/")[0]
         states = [_is_gone(each, namespace, cluster) for each in workload.owners]

@@ -52,6 +52,7 @@ class ClusterQueue(Value, frozen=True, kw_only=True):
     # Usage, which we do not follow, orders the queues of its cohort, or the Workloads within it.
     shares_fairly: bool = False
     orders_by_usage: bool = False
+    admits_concurrently: bool = False
     # Kueue writes these from its cache. They are None where it has not, or no longer does.
     counts: dict[str, int] | None = None
     reserved: tuple[tuple[str, str, int], ...] = ()
@@ -100,7 +101,7 @@ class _Policies(Wire):
     admission_checks: tuple[_Named, ...] = ()
     admission_mode: str = ""
     when_can_borrow: str = ""
-    reclaim_within_cohort: str = ""
+    reclaim_within_cohort: str = "Never"
     borrow_within_cohort: "_Policies | None" = None
     policy: str = "Never"
 
@@ -116,6 +117,7 @@ class _QueueSpec(Wire):
     admission_scope: _Policies = field(default_factory=_Policies)
     flavor_fungibility: _Policies = field(default_factory=_Policies)
     preemption: _Policies = field(default_factory=_Policies)
+    concurrent_admission_policy: _Policies | None = None
     cluster_queue: str = ""
     # v1beta1 has these two.
     cohort: str = ""
@@ -167,6 +169,7 @@ class ClusterQueueObject(_Queue):
             for flavor in status.flavors_reservation
             for each in flavor.resources
         )
+        reclaims_fairly = status.fair_sharing is not None and spec.preemption.reclaim_within_cohort != "Never"
         return ClusterQueue(
             cohort=spec.cohort_name or spec.cohort,
             groups=tuple(groups),
@@ -180,9 +183,10 @@ class ClusterQueueObject(_Queue):
             ),
             avoids_borrowing=spec.flavor_fungibility.when_can_borrow == "TryNextFlavor",
             reclaims_any=spec.preemption.reclaim_within_cohort == "Any",
-            preempts_to_borrow=bool(borrowing and borrowing.policy != "Never"),
+            preempts_to_borrow=reclaims_fairly or bool(borrowing and borrowing.policy != "Never"),
             shares_fairly=status.fair_sharing is not None,
             orders_by_usage=spec.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing",
+            admits_concurrently=spec.concurrent_admission_policy is not None,
             counts=self._counts(),
             reserved=tuple(reserved),
         )

@@ -1,7 +1,7 @@
 """What Kueue says of its cache beyond its status: its dump, its visibility API and its metrics."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import msgspec
@@ -11,7 +11,7 @@ from schedrift.cluster.decode.wire import Metadata, Quantities, Wire
 from schedrift.integrations.kueue.amounts import amounts
 from schedrift.integrations.kueue.queues import ADMITTED, PENDING, RESERVING
 from schedrift.integrations.kueue.usage import differences
-from schedrift.integrations.kueue.workloads import GROUP
+from schedrift.integrations.kueue.workloads import GROUP, VERSIONS
 from schedrift.model import Aspect, CachedJob, CachedNode, CacheReport, Cluster, Problem, Via
 from schedrift.text.json_cursor import JsonCursor
 from schedrift.text.logs import unwrapped
@@ -35,12 +35,13 @@ _COUNTS = {
 }
 
 
-def visibility_paths(cluster: Cluster, groups: Set[str]) -> list[str]:
+def visibility_paths(cluster: Cluster, groups: Mapping[str, Set[str]]) -> list[str]:
     """Only a queue that counts more waiting Workloads than exist is asked for their names."""
-    found = differences(cluster) if _VISIBILITY in groups else {}
+    version = next((each for each in VERSIONS if each in groups.get(_VISIBILITY, ())), None)
+    found = differences(cluster) if version else {}
     queues = sorted(name for name, each in found.items() if each.excess(PENDING) > 0)[:_MOST_QUEUES]
     return [
-        f"/apis/{_VISIBILITY}/v1beta2/clusterqueues/{name}/pendingworkloads?limit={_MOST_NAMES}"
+        f"/apis/{_VISIBILITY}/{version}/clusterqueues/{name}/pendingworkloads?limit={_MOST_NAMES}"
         for name in queues
     ]
 

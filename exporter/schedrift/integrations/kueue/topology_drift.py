@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import has_unsure_requests, shown
 from schedrift.checks.schedulers import Scheduler
-from schedrift.integrations.kueue.pods import IN_TOPOLOGY
+from schedrift.integrations.kueue.pods import IN_TOPOLOGY, is_counted_in_unknown_way
 from schedrift.integrations.kueue.workloads import WORKLOADS
 from schedrift.model import (
     HOSTNAME,
@@ -43,9 +43,12 @@ def differences(cluster: Cluster, report: CacheReport, *, compares_jobs: bool) -
     for node in cluster.nodes.values():
         host = node.labels.get(HOSTNAME, "")
         cached = report.nodes.get(host)
-        others = [pod for pod in cluster.pods_by_node.get(node.name, ()) if IN_TOPOLOGY not in pod.spec.marks]
-        is_unsure = hosts[host] > 1 or any(
-            has_unsure_requests(pod) or pod.spec.older_requests for pod in others
+        pods = cluster.pods_by_node.get(node.name, ())
+        others = [pod for pod in pods if IN_TOPOLOGY not in pod.spec.marks]
+        is_unsure = (
+            hosts[host] > 1
+            or any(map(is_counted_in_unknown_way, pods))
+            or any(has_unsure_requests(pod) or pod.spec.older_requests for pod in others)
         )
         if cached is None or cached.left_by_others is None or is_unsure:
             continue

@@ -1,5 +1,6 @@
 """Holds the status of each ClusterQueue, which Kueue writes from its cache, against the live Workloads."""
 
+import dataclasses
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +11,8 @@ from typing import Any, NamedTuple
 from schedrift.integrations.kueue.amounts import Figure, FlavorResource
 from schedrift.integrations.kueue.queues import ADMITTED, CLUSTER_QUEUES, LOCAL_QUEUES, PENDING, RESERVING
 from schedrift.integrations.kueue.steady_excess import Span, SteadyExcess, steady_excess
-from schedrift.integrations.kueue.workloads import WORKLOADS, Counted, counted
-from schedrift.model import Cluster, EarlierState
+from schedrift.integrations.kueue.workloads import WORKLOADS, Counted, Reservation, counted
+from schedrift.model import Cluster, EarlierState, History
 
 _Totals = Counter[tuple[str, Figure]]
 
@@ -67,6 +68,26 @@ def differences(
     return found
 
 
+def unattributed(cluster: Cluster) -> list[Reservation]:
+    """What each queue rightly books for Workloads that we cannot read, or do not take for holders."""
+    tally, found = Tally(dataclasses.replace(cluster, history=History())), []
+    workloads = (WORKLOADS.objects(cluster) or {}).values()
+    if not (
+        tally.with_unreadable or any(workload.reservation and not workload.held for workload in workloads)
+    ):
+        return []
+    live, _, most = tally.bounds()
+    for name, queue in (CLUSTER_QUEUES.objects(cluster) or {}).items():
+        usage = tuple(
+            (flavor, resource, booked - live[key])
+            for flavor, resource, booked in queue.reserved
+            if booked > live[key := (name, (flavor, resource))]
+            and (booked <= most[key] or name in tally.with_unreadable)
+        )
+        found += [Reservation(name, usage)] if usage else []
+    return found
+
+
 def _steady_excesses(cluster: Cluster, tally: "Tally") -> dict[tuple[str, Figure], SteadyExcess]:
     """In a busy queue, the states that its Workloads have had lately could add up to nearly any status."""
     history, queues, found = cluster.history, CLUSTER_QUEUES.objects(cluster) or {}, {}
@@ -94,6 +115,8 @@ class Tally:
         self._local_lately = self._lately(
             cluster.history.earlier_states.get(str(LOCAL_QUEUES.group_kind), ())
         )
+        queues = (CLUSTER_QUEUES.objects(cluster) or {}).items()
+        self._concurrent = {name for name, queue in queues if queue.admits_concurrently}
         unreadable = {key.partition("/")[0] for key in cluster.unreadable.get(str(WORKLOADS.group_kind), ())}
         self.with_unreadable = {
             each.cluster_queue for key, each in self._local.items() if key.partition("/")[0] in unreadable
@@ -172,7 +195,10 @@ class Tally:
             totals = _Totals({(queue, RESERVING): 1, (queue, ADMITTED): int(state.is_admitted)})
             for flavor, resource, amount in usage:
                 totals[queue, (flavor, resource)] += amount
-            return [totals]
+            if not state.is_optional:
+                return [totals]
+            # A tenant can label any Workload as a parent, and only such a queue heeds that.
+            return [_Totals()] if queue in self._concurrent else [_Totals(), totals]
         queues = [self._local.get(state.local_queue), *self._local_lately.get(state.local_queue, ())]
         is_optional = state.is_optional or any(each and each.is_stopped for each in queues)
         possible = [_Totals({(each.cluster_queue, PENDING): 1} if each else {}) for each in queues]

@@ -7,6 +7,7 @@ from itertools import repeat
 import msgspec
 from msgspec import field
 
+from schedrift.cluster.decode.limits import BeyondLimit
 from schedrift.cluster.decode.wire import Condition, Metadata, Quantities, Wire
 
 
@@ -87,9 +88,10 @@ class TopologyAssignment(Wire):
     def pods_by_domain(self) -> Iterator[tuple[tuple[str, ...], int]]:
         yield from ((each.values, each.count) for each in self.domains)
         for each in self.slices:
-            counts = each.pod_counts.individual or repeat(
-                each.pod_counts.universal, min(each.domain_count, 10**5)
-            )
+            # Every other domain takes some bytes of the object, which bounds their number.
+            if each.domain_count > 1 and not any(level.individual for level in each.values_per_level):
+                raise BeyondLimit("its topology assignment repeats one domain")
+            counts = each.pod_counts.individual or repeat(each.pod_counts.universal, each.domain_count)
             domains = zip(*(level.values() for level in each.values_per_level), strict=False)
             yield from zip(domains, counts, strict=False)
 

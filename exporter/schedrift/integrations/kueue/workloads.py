@@ -1,5 +1,7 @@
 """What is kept of a Workload. Any tenant can cause one, so no part of it may make the rest unreadable."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,24 +10,28 @@ from msgspec.structs import replace
 
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
+from schedrift.cluster.decode.limits import NAMESPACED_BYTES, BeyondLimit, within_limits
 from schedrift.cluster.decode.pod_template import PodTemplate
 from schedrift.cluster.decode.wire import Condition, Wire, condition, seconds
 from schedrift.integrations.kueue import workload_wire as wire
 from schedrift.integrations.kueue.amounts import amounts
 from schedrift.model import HOSTNAME, FrozenMap, PodSpec, Value, share
-from schedrift.model.resources import Resources, without_pod_slots
+from schedrift.model.resources import Resources, resources, without_pod_slots
 from schedrift.model.words import bounded
 
 GROUP, VERSIONS = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
 FINALIZER = f"{GROUP}/resource-in-use"
 _MOST_OWNERS, _MOST_POD_SETS = 20, 32
+# Kueue names each node that it assigns. What a tenant writes has the usual limit.
+_MOST_BYTES, _BYTES_PER_DOMAIN = 2 << 20, 8
 # A message longer than a name would be cut, so Kueue's answer is kept in pieces.
 _PIECE, _LONGEST_ANSWER = 300, 3000
+REPLACED_SLICE, CONCURRENT_ADMISSION = "the slice of its job that it replaces", "concurrent admission"
+_PARENT_LABEL = f"{GROUP}/concurrent-admission-parent"
 _UNMODELLED_MARKS = {
-    f"{GROUP}/workload-slice-replacement-for": "the slice of its job that it replaces",
-    f"{GROUP}/workload-allowed-resource-flavors": "concurrent admission",
-    f"{GROUP}/concurrent-admission-parent": "concurrent admission",
+    f"{GROUP}/workload-slice-replacement-for": REPLACED_SLICE,
+    f"{GROUP}/workload-allowed-resource-flavors": CONCURRENT_ADMISSION,
+    _PARENT_LABEL: CONCURRENT_ADMISSION,
 }
 
 
@@ -47,6 +53,12 @@ class PodSet(Value, frozen=True):
     asks_for_topology: bool = False
     required_level: str = ""
     preferred_level: str = ""
+
+    @property
+    def steps_to_match(self) -> int:
+        """What it costs to hold its selectors and tolerations against a flavor, or against the nodes."""
+        selectors = (self.spec.node_selector, *(term.labels for term in self.spec.node_terms or ()))
+        return len(self.spec.tolerations) + sum(1 + len(selector.requirements) for selector in selectors)
 
 
 class Placement(Value, frozen=True):
@@ -77,7 +89,12 @@ class Workload(Value, frozen=True, kw_only=True):
     # An eviction can send it to the back of its queue.
     queued: int | None = None
     priority: int = 0
+    # Its place in its queue depends on Kueue's configuration, which we do not read.
+    has_unsure_place: bool = False
     is_active: bool = True
+    is_evicted: bool = False
+    # Under concurrent admission, it only repeats the status of one of its variants.
+    is_parent: bool = False
     is_deleting: bool = False
     has_finalizer: bool = False
     # Only a Workload that is not admitted keeps these.
@@ -104,7 +121,17 @@ class Workload(Value, frozen=True, kw_only=True):
 
     @property
     def held(self) -> Reservation | None:
-        return self.reservation if self.is_active else None
+        return self.reservation if self.is_active and not self.is_parent else None
+
+    @property
+    def is_variant(self) -> bool:
+        """This is known only while it waits."""
+        return self.unmodelled == CONCURRENT_ADMISSION and not self.is_parent
+
+    @property
+    def awaits_ready_pods(self) -> bool:
+        """With `blockAdmission`, Kueue says this on one Workload, and then judges no other."""
+        return "waiting for all admitted workloads to be in PodsReady" in self.answer
 
 
 class Counted(NamedTuple):
@@ -116,15 +143,17 @@ class Counted(NamedTuple):
     is_admitted: bool
     # Kueue may rightly leave it out.
     is_optional: bool
+    awaits_ready_pods: bool = False
 
 
 def counted(workload: Workload) -> Counted | None:
+    # After a restart, older releases count a deactivated Workload for as long as it has its reservation.
+    if (reserved := workload.reservation) and (workload.is_active or workload.is_evicted):
+        return Counted("", (reserved.queue, reserved.usage), workload.is_admitted, not workload.held)
     if workload.is_finished or not workload.is_active:
         return None
-    if held := workload.reservation:
-        return Counted("", (held.queue, held.usage), workload.is_admitted, is_optional=False)
     is_optional = bool(workload.pause or workload.requeue_at or workload.unmodelled)
-    return Counted(workload.local_queue, None, is_admitted=False, is_optional=is_optional)
+    return Counted(workload.local_queue, None, False, is_optional, workload.awaits_ready_pods)
 
 
 # Finished Workloads stay for as long as their jobs do.
@@ -142,6 +171,7 @@ class WorkloadObject(Wire):
         metadata, quota = self.metadata, self._condition("QuotaReserved")
         answer = quota.message[:_LONGEST_ANSWER] if quota.status == "False" else ""
         reservation = self._reservation() if quota.status == "True" else None
+        evicted, boost = self._condition("Evicted"), metadata.annotation(f"{GROUP}/priority-boost") or ""
         workload = Workload(
             uid=metadata.uid,
             local_queue=share(f"{metadata.namespace}/{self.spec.queue_name}"),
@@ -149,14 +179,17 @@ class WorkloadObject(Wire):
             follows_its_owners=self._follows_its_owners(),
             created=seconds(metadata.creation_timestamp),
             queued=self._queued(),
-            priority=self.spec.priority,
+            priority=self.spec.priority + (int(boost) if re.fullmatch("[+-]?[0-9]{1,10}", boost) else 0),
+            has_unsure_place=bool(boost) or evicted.reason == "PodsReadyTimeout",
             is_active=self.spec.active,
+            is_evicted=evicted.status == "True",
+            is_parent=(metadata.labels or {}).get(_PARENT_LABEL) == "true",
             is_deleting=metadata.deleting,
             has_finalizer=FINALIZER in metadata.finalizers,
             reservation=reservation,
             reserved_at=seconds(quota.last_transition_time) if reservation else None,
             is_admitted=bool(reservation) and self._is("Admitted"),
-            has_ready_pods=self._condition("PodsReady").status != "False",
+            has_ready_pods=self._is("PodsReady"),
             pause=self._pause(),
             requeue_at=seconds(self.status.requeue_state.requeue_at),
             answer_pieces=share(tuple(answer[at : at + _PIECE] for at in range(0, len(answer), _PIECE))),
@@ -184,8 +217,7 @@ class WorkloadObject(Wire):
         requests = without_pod_slots(spec.requests)
         for stated in self.status.resource_requests:
             if stated.name == found.name and count:
-                totals = amounts(stated.resources)
-                requests = FrozenMap({name: -(-totals[name] // count) for name in totals if name != "pods"})
+                requests = _per_pod(amounts(stated.resources), count)
         least = min(found.min_count or count, count)
         return PodSet(
             found.name,
@@ -217,30 +249,25 @@ class WorkloadObject(Wire):
     def _reservation(self) -> Reservation | None:
         if (admission := self.status.admission) is None:
             return None
+        if len(admission.pod_set_assignments) > _MOST_POD_SETS:
+            raise BeyondLimit(f"its admission has more than {_MOST_POD_SETS} pod sets")
         by_name, usage, placements = {each.name: each for each in self.spec.pod_sets}, [], []
         for assigned in admission.pod_set_assignments:
             pod_set, flavors = by_name.get(assigned.name, wire.PodSet()), assigned.flavors or {}
             count, left = pod_set.count if assigned.count is None else assigned.count, self._count(pod_set)
-            for name, total in amounts(assigned.resource_usage).items():
+            for name, total in (totals := amounts(assigned.resource_usage)).items():
                 usage.append((flavors.get(name, ""), name, total // count * left if left < count else total))
             if topology := assigned.topology_assignment:
-                placements.append(self._placement(topology, pod_set, tuple(sorted({*flavors.values()}))))
+                # The admission has what Kueue adds to the template: a LimitRange's defaults, and overhead.
+                requests = resources(self._own_requests(pod_set) | _per_pod(totals, max(count, 1)))
+                placements.append(_placement(topology, tuple(sorted({*flavors.values()})), requests))
         return share(Reservation(admission.cluster_queue, tuple(usage), tuple(placements)))
 
-    def _placement(
-        self, assigned: wire.TopologyAssignment, of: wire.PodSet, flavors: tuple[str, ...]
-    ) -> Placement:
+    def _own_requests(self, of: wire.PodSet) -> Resources:
         try:
-            requests = self._pod_spec(of).requests
+            return self._pod_spec(of).requests
         except (ValueError, OverflowError, RecursionError):
-            requests = FrozenMap({"pods": 1})
-        is_by_host = assigned.levels[-1:] == (HOSTNAME,)
-        pods = (
-            (values[-1] if is_by_host else ",".join(values), count)
-            for values, count in assigned.pods_by_domain()
-            if values
-        )
-        return Placement(flavors, is_by_host, requests, tuple(pods))
+            return FrozenMap({"pods": 1})
 
     def _owners(self) -> Iterator[OwnerReference]:
         for each in sorted(self.metadata.owner_references, key=lambda each: not each.controller)[
@@ -259,9 +286,14 @@ class WorkloadObject(Wire):
         return seconds(evicted.last_transition_time if is_sent_back else self.metadata.creation_timestamp)
 
     def _pause(self) -> str:
-        if gates := self.metadata.annotation(f"{GROUP}/admission-gated-by"):
+        quota, gates = (
+            self._condition("QuotaReserved"),
+            self.metadata.annotation(f"{GROUP}/admission-gated-by"),
+        )
+        # A Kueue that has judged it does not heed the annotation, as is the default before 0.19.
+        if gates and quota.reason != "Pending":
             return f"its admission is gated by {gates[:200]}"
-        if self._condition("QuotaReserved").reason == "OnHold":
+        if quota.reason == "OnHold":
             return "its job has put it on hold"
         if self._is("WaitingForReplacementPods"):
             return "its group waits for pods to replace those that it lost"
@@ -276,14 +308,28 @@ class WorkloadObject(Wire):
         return self._condition(name).status == "True"
 
 
+def _per_pod(totals: Resources, count: int) -> Resources:
+    return FrozenMap({name: -(-totals[name] // count) for name in totals if name != "pods"})
+
+
+def _placement(assigned: wire.TopologyAssignment, flavors: tuple[str, ...], requests: Resources) -> Placement:
+    """The assignment is compressed, so its size is checked while it is unpacked."""
+    is_by_host, pods, size = assigned.levels[-1:] == (HOSTNAME,), Counter[str](), 0
+    for values, count in assigned.pods_by_domain():
+        domain = ",".join(values[-1:] if is_by_host else values)
+        if (size := size + len(domain) + _BYTES_PER_DOMAIN * len(values)) > _MOST_BYTES:
+            raise BeyondLimit(f"its topology assignment is above the limit of {_MOST_BYTES >> 10} KiB")
+        pods[bounded(domain)] += count
+    return Placement(flavors, is_by_host, requests, tuple(pods.items()))
+
+
 WORKLOADS = CustomResource(
     GROUP,
     "Workload",
     "workloads",
     VERSIONS,
     wire=WorkloadObject,
-    # Kueue names each node that it assigns. What a tenant writes has the usual limit.
-    most_bytes=2 << 20,
+    most_bytes=_MOST_BYTES,
     state=counted,
     stand_in_spec={
         "active": False,

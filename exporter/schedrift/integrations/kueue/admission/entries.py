@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from schedrift.checks.jobs.job import Gang, Job, Obstacle
 from schedrift.integrations.kueue.admission.ledger import Ledger
-from schedrift.integrations.kueue.pods import GATE, GROUP_LABEL
+from schedrift.integrations.kueue.pods import GATE, workload_of_gated
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES, ClusterQueue
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
 from schedrift.model import Cluster, Owner, Reason
@@ -42,7 +42,7 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     cluster = ledger.cluster
     local_queues, gated = LOCAL_QUEUES.objects(cluster) or {}, _gated_pods(cluster)
     workloads = (WORKLOADS.objects(cluster) or {}).items()
-    waiting = {key: each for key, each in workloads if not (each.is_finished or each.is_admitted)}
+    waiting = {key: each for key, each in workloads if _waits(each)}
     found = []
     for key, workload in _with_answers_of_their_like(waiting):
         local, namespace = local_queues.get(workload.local_queue), key.partition("/")[0]
@@ -74,8 +74,14 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     return sorted(found, key=lambda each: (each.order, each.uid, each.key))
 
 
+def _waits(workload: Workload) -> bool:
+    """Kueue itself deactivates the variants that it has no use for."""
+    is_set_aside = workload.is_variant and not workload.is_active
+    return not (workload.is_finished or workload.is_admitted or is_set_aside)
+
+
 def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[str, Workload]]:
-    """Once Kueue has refused a Workload, it sets those like it aside without a word."""
+    """Once Kueue has refused a Workload, it sets those like it aside without a reason."""
 
     def likeness(workload: Workload) -> object:
         pod_sets = (replace(each, requests=each.spec.requests) for each in workload.pod_sets)
@@ -83,7 +89,8 @@ def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[
 
     answered = {likeness(each): each for each in waiting.values() if each.has_stated_requests and each.answer}
     for key, each in waiting.items():
-        if not each.answer and (like := answered.get(likeness(each))):
+        is_unjudged = not each.answer or each.answer.startswith("Bypassed scheduling evaluation")
+        if is_unjudged and (like := answered.get(likeness(each))):
             each = replace(
                 each, pod_sets=like.pod_sets, answer_pieces=like.answer_pieces, has_stated_requests=True
             )
@@ -91,11 +98,10 @@ def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[
 
 
 def _gated_pods(cluster: Cluster) -> dict[str, list[str]]:
-    """The Workload of a pod group has the group's name."""
     by_workload = defaultdict(list)
     for pod in cluster.pending:
-        if GATE in pod.spec.gates and GROUP_LABEL in pod.labels:
-            by_workload[f"{pod.namespace}/{pod.labels[GROUP_LABEL]}"].append(pod.key)
+        if key := workload_of_gated(pod):
+            by_workload[key].append(pod.key)
     return by_workload
 
 

@@ -1,7 +1,8 @@
 """Gives each pod set a flavor for each group of resources, as Kueue does."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from schedrift.integrations.kueue.workloads import Placement, PodSet, Reservatio
 from schedrift.model import NodeTerm, PodSpec, Reason, Selector
 from schedrift.model.resources import times
 from schedrift.model.words import some
+
+_REFUSED_FOR_LABELS = re.compile(r"flavor (\S+) does ?n.t match node affinity")
 
 
 class Mode(IntEnum):
@@ -86,6 +89,7 @@ class _Assigner:
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
                 wanted = times(pod_set.requests | {"pods": 1}, count) if count else {}
+                self._ledger.steps.spend(len(wanted))
                 shortfalls += self._uncovered(pod_set, count, wanted)
                 is_placed = False
                 for group in self._queue.groups:
@@ -135,8 +139,8 @@ class _Assigner:
         is_placed: bool,
     ) -> Iterator[Offer]:
         for name in group.flavors:
-            self._ledger.steps.spend(20 + 20 * len(amounts))
-            if mismatch := self._mismatch(pod_set, name):
+            self._ledger.steps.spend(20 + 20 * len(amounts) + pod_set.steps_to_match)
+            if mismatch := self._mismatch(pod_set, name, group):
                 yield Offer(name, Mode.NO_FIT, mismatch=mismatch)
                 continue
             offer = self._of_quota(name, amounts)
@@ -162,13 +166,16 @@ class _Assigner:
                 mode = min(mode, Mode.CLAIMS if has_claim and is_possible else Mode.NO_FIT)
         return Offer(flavor, mode, borrowing, lacking=lacking)
 
-    def _mismatch(self, pod_set: PodSet, name: str) -> tuple[Reason, str] | None:
+    def _mismatch(self, pod_set: PodSet, name: str, group: ResourceGroup) -> tuple[Reason, str] | None:
         if (flavor := self._ledger.flavors.get(name)) is None:
             return Reason.QUEUE, "does not exist"
         topology, level = self._ledger.topologies.get(name), pod_set.required_level or pod_set.preferred_level
         if flavor.topology and not topology:
             return Reason.UNKNOWN, f"has the topology {flavor.topology}, which could not be read"
-        if pod_set.asks_for_topology and not topology:
+        # A group of resources that Kueue makes up, such as credits, needs no topology.
+        of_nodes = {"cpu", "memory", *pod_set.spec.requests} - {"pods"}
+        is_made_up = self._ledger.topologies and of_nodes.isdisjoint(group.resources)
+        if pod_set.asks_for_topology and not (topology or is_made_up):
             return Reason.NODE_AFFINITY, "has no topology"
         if topology and level and level not in topology.levels:
             return Reason.NODE_AFFINITY, f"has no level {level}"
@@ -178,17 +185,22 @@ class _Assigner:
         tolerating = PodSpec("", spec.requests, tolerations=(*spec.tolerations, *flavor.tolerations))
         if taints := tolerating.untolerated(flavor.taints):
             return Reason.TAINT, f"has the taint {some([*map(str, taints)])}"
-        return (
-            None if _may_select(spec, flavor) else (Reason.NODE_AFFINITY, "has labels that its pods refuse")
-        )
+        keys = set(flavor.labels)
+        # Before 0.17.6 and 0.18.2, Kueue asks about the labels of all the flavors of the group.
+        if name in _REFUSED_FOR_LABELS.findall(self._entry.workload.answer):
+            others = filter(None, map(self._ledger.flavors.get, group.flavors))
+            keys.update(*(other.labels for other in others))
+        if not _may_select(spec, flavor, keys):
+            return Reason.NODE_AFFINITY, "has labels that its pods refuse"
+        return None
 
 
-def _may_select(spec: PodSpec, flavor: Flavor) -> bool:
-    """Only the requirements on labels that the flavor has are asked."""
+def _may_select(spec: PodSpec, flavor: Flavor, keys: Set[str]) -> bool:
+    """Only the requirements on these keys are asked."""
 
     def may_match(selector: Selector) -> bool:
         labels = flavor.labels
-        return all(each.accepts(labels[each.key]) for each in selector.requirements if each.key in labels)
+        return all(each.accepts(labels.get(each.key)) for each in selector.requirements if each.key in keys)
 
     return may_match(spec.node_selector) and any(
         may_match(each.labels) for each in spec.node_terms or [NodeTerm()]

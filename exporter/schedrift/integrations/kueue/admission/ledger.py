@@ -12,7 +12,7 @@ from schedrift.integrations.kueue.admission.topology import Topology
 from schedrift.integrations.kueue.amounts import FlavorResource
 from schedrift.integrations.kueue.pods import IN_TOPOLOGY
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, TOPOLOGIES
-from schedrift.integrations.kueue.usage import Difference
+from schedrift.integrations.kueue.usage import Difference, unattributed
 from schedrift.integrations.kueue.workloads import WORKLOADS, Placement, Reservation
 from schedrift.model import Cluster, Pod
 from schedrift.model.resources import times
@@ -21,7 +21,7 @@ from schedrift.model.resources import times
 class Ledger:
     def __init__(self, cluster: Cluster, nodes: NodeIndex, steps: Steps, *, is_emptied: bool = False) -> None:
         """If it `is_emptied`, only the pods that nobody should end hold anything."""
-        self.cluster, self.steps = cluster, steps
+        self.cluster, self.steps, self.nodes = cluster, steps, nodes
         self.queues, self.flavors = CLUSTER_QUEUES.objects(cluster) or {}, FLAVORS.objects(cluster) or {}
         self.accounts = accounts(self.queues, COHORTS.objects(cluster) or {})
         levels = TOPOLOGIES.objects(cluster) or {}
@@ -33,6 +33,7 @@ class Ledger:
         self.reservations: dict[str, Reservation] = {}
         # This is what each queue's status books for no Workload.
         self.ghosts: dict[str, Difference] = {}
+        self.unattributed = [] if is_emptied else unattributed(cluster)
         self._holders: dict[tuple[Account, FlavorResource], dict[str, dict[str, int]]] = defaultdict(dict)
         self._undo: list[Callable[[], object]] = []
         with steps.unbounded():
@@ -43,6 +44,8 @@ class Ledger:
             for key, workload in () if is_emptied else (WORKLOADS.objects(cluster) or {}).items():
                 if workload.held:
                     self._book(key, workload.held, 1)
+            for reservation in self.unattributed:
+                self._book(None, reservation, 1)
 
     @contextmanager
     def trial(self) -> Iterator[None]:
@@ -105,9 +108,13 @@ class Ledger:
                     held = self._holders[account.root, (flavor, resource)].setdefault(account.name, {})
                     _add(held, holder, sign * amount)
         for placement in reservation.placements:
+            # A template can name thousands of resources that no node has.
+            requests = {
+                name: placement.requests[name] for name in placement.requests.keys() & self.nodes.resources
+            }
             for topology in self._affected_by(placement):
                 for leaf, pods in placement.pods_by_domain:
-                    topology.use(leaf, holder, times(placement.requests, pods), sign)
+                    topology.use(leaf, holder, times(requests, pods), sign)
 
     def _affected_by(self, placement: Placement) -> Iterator[Topology]:
         """A node can be in several flavors."""

@@ -19,12 +19,16 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
 from schedrift.integrations.kueue.usage import differences
-from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
+from schedrift.integrations.kueue.workloads import (
+    CONCURRENT_ADMISSION,
+    REPLACED_SLICE,
+    WORKLOADS,
+    Reservation,
+)
 from schedrift.model import Fact, History, Pod, QueueUsage, Reason
 from schedrift.model.words import some
 
 _LATELY_SECONDS = 30
-_AWAITS_READY_PODS = "waiting for all admitted workloads to be in PodsReady"
 
 
 class KueueJobPolicy:
@@ -79,6 +83,12 @@ class KueueJobPolicy:
         answer = entry.workload.answer
         if "Pending the preemption of" in answer:
             found.insert(0, Obstacle(Reason.PREEMPTING, "Kueue is evicting other Workloads for it"))
+        if (
+            not found
+            and entry.queue in self._kept_heads
+            and (victims := self._victims.get(self._arena(entry)))
+        ):
+            found.append(Obstacle(Reason.QUEUE, f"its queue stands still while Kueue evicts {some(victims)}"))
         # Kueue tries again only some seconds after a pod has left, so one instant cannot show starvation.
         if not found and self._cluster.is_saved and doubts.LACKS_ROOM.search(answer):
             words = (
@@ -127,6 +137,12 @@ class KueueJobPolicy:
     def doubt(self, job: Job) -> str | None:
         if self._ledger.accounts[job.queue].root in self._overbooked_roots:
             return "Kueue's status still books a Workload that has just left"
+        if (head := self._kept_heads.get(job.queue, job)) is not job:
+            return f"Kueue may be trying only {head.key} in its queue"
+        if job.queue in self._strict_queues_in_unsure_order:
+            return "it depends on the order of its queue, which Kueue's configuration sets"
+        if self._unready and self._has_blocked_admission:
+            return f"Kueue may admit nothing until the pods of {some(self._unready)} are ready"
         return doubts.doubt(cast(Entry, job), self._would_get[job], self._ledger)
 
     def facts(self, job: Job) -> tuple[Fact, ...]:
@@ -157,7 +173,10 @@ class KueueJobPolicy:
     def _obstacles(self, entry: Entry, lines: Lines) -> list[Obstacle]:
         if entry.own_obstacles:
             return list(entry.own_obstacles)
-        ledger = self._ledger
+        ledger, unmodelled = self._ledger, entry.workload.unmodelled
+        unknown = [Obstacle(Reason.UNKNOWN, f"it depends on {unmodelled}")] if unmodelled else []
+        if unmodelled in (REPLACED_SLICE, CONCURRENT_ADMISSION):
+            return unknown  # Even what it asks of the quota is not known.
         found = [shortfalls.obstacle(entry, each, ledger) for each in assign(entry, ledger).shortfalls]
         if ledger.queues[entry.queue].is_strict:
             found[:0] = self._ahead(entry, lines)
@@ -170,7 +189,7 @@ class KueueJobPolicy:
             keys = [each.entry.key for each in claimants]
             words = f"its cohort keeps what is free for {some(keys)}, at the head of a StrictFIFO queue"
             found.append(_behind(words, keys, theirs))
-        return found
+        return found + unknown
 
     def _ahead(self, entry: Entry, lines: Lines) -> list[Obstacle]:
         queue, head = entry.queue, lines.head(entry.queue)
@@ -183,7 +202,7 @@ class KueueJobPolicy:
         words = f"it is behind {head.key}, the head of the StrictFIFO queue {queue}"
         return [_behind(words, [head.key], self._obstacles(head, lines))]
 
-    def _arena(self, entry: Entry) -> Hashable:
+    def _arena(self, entry: Entry | Reservation) -> Hashable:
         """Workloads compete within a tree of cohorts, and all that have a topology may compete for nodes."""
         root = self._ledger.accounts[entry.queue].root
         return None if root in self._roots_with_topologies else root
@@ -213,15 +232,43 @@ class KueueJobPolicy:
 
     @cached_property
     def _of_unready_pods(self) -> list[Obstacle]:
-        """With `blockAdmission`, Kueue says this on one Workload, and then judges no other."""
-        unready = tuple(
-            sorted(
-                key for key, each in self._workloads.items() if each.is_admitted and not each.has_ready_pods
-            )
-        )
-        if not (unready and any(_AWAITS_READY_PODS in each.workload.answer for each in self._entries)):
+        if not (
+            any(each.workload.awaits_ready_pods for each in self._entries) and (unready := self._unready)
+        ):
             return []
         return [Obstacle(Reason.QUEUE, f"Kueue admits nothing until the pods of {some(unready)} are ready")]
+
+    @cached_property
+    def _unready(self) -> list[str]:
+        return sorted(key for key, each in self._workloads.items() if each.held and not each.has_ready_pods)
+
+    @cached_property
+    def _has_blocked_admission(self) -> bool:
+        """Kueue goes on waiting even if the Workload on which it said so is deleted."""
+        earlier = self._cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
+        return any(each.state and each.state.awaits_ready_pods for each in earlier)
+
+    @cached_property
+    def _kept_heads(self) -> dict[str, Job]:
+        in_line = (entry for entry in reversed(self._entries) if entry.is_in_line)
+        return {
+            entry.queue: entry for entry in in_line if doubts.KEEPS_THE_HEAD.search(entry.workload.answer)
+        }
+
+    @cached_property
+    def _victims(self) -> dict[Hashable, list[str]]:
+        by_arena = defaultdict(list)
+        for key, held in sorted(self._ledger.reservations.items()):
+            if held.queue in self._ledger.accounts and self._workloads[key].is_evicted:
+                by_arena[self._arena(held)].append(key)
+        return by_arena
+
+    @cached_property
+    def _strict_queues_in_unsure_order(self) -> set[str]:
+        unsure = {
+            entry.queue for entry in self._entries if entry.is_in_line and entry.workload.has_unsure_place
+        }
+        return {name for name in unsure if self._ledger.queues[name].is_strict}
 
     @cached_property
     def _overbooked_roots(self) -> set[object]:

@@ -1,13 +1,13 @@
 """Each ClusterQueue's limits and usage, with its flavors added up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.workloads import WORKLOADS
-from schedrift.model import QueueUsage
-from schedrift.model.resources import total, without_pod_slots
+from schedrift.model import FrozenMap, QueueUsage
+from schedrift.model.resources import Resources, total
 
 
 def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> Iterator[QueueUsage]:
@@ -15,9 +15,15 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
     for workload in (WORKLOADS.objects(ledger.cluster) or {}).values():
         if held := workload.held:
             for _, resource, amount in held.usage:
-                (used if workload.is_admitted else reserved)[held.queue][resource] += amount
-    for entry in (each for each in entries if not each.workload.held):
-        waiting[entry.queue].update(entry.requests)
+                (used if workload.is_admitted else reserved)[held.queue] += Counter({resource: amount})
+    # A tenant can ask for any number of resources that no queue knows.
+    known = {
+        quota.resource for queue in ledger.queues.values() for quota in queue.quotas
+    } | ledger.nodes.resources
+    for entry in (each for each in entries if not (each.workload.reservation or each.workload.is_variant)):
+        for pod_set in entry.workload.pod_sets:
+            asked = pod_set.requests.keys() & known
+            waiting[entry.queue] += Counter({name: pod_set.count * pod_set.requests[name] for name in asked})
     for name, queue in sorted(ledger.queues.items()):
         account = ledger.accounts.get(name)
         limit = (
@@ -30,8 +36,13 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
             scheduler=scheduler,
             parent=queue.cohort,
             is_open=not queue.closure,
-            limit=without_pod_slots(limit),
-            used=without_pod_slots(used[name]),
-            reserved=without_pod_slots(reserved[name]),
-            waiting=without_pod_slots(waiting[name]),
+            limit=_shown(limit),
+            used=_shown(used[name]),
+            reserved=_shown(reserved[name]),
+            waiting=_shown(waiting[name]),
         )
+
+
+def _shown(amounts: Mapping[str, int]) -> Resources:
+    """A limit of 0 is kept, since a resource that is absent has no limit."""
+    return FrozenMap(sorted(item for item in amounts.items() if item[0] != "pods"))

@@ -134,6 +134,7 @@ class Topology:
         """Above the level of nodes, Kueue looks at neither taints nor affinity."""
         if not self.is_by_host:
             return self._all
+        self._steps.spend(pod_set.steps_to_match)
         spec = replace(pod_set.spec, tolerations=(*pod_set.spec.tolerations, *self._flavor.tolerations))
         return self._all & selected(spec, self._nodes) & ~repelled(spec, self._nodes)
 
@@ -167,8 +168,6 @@ class Topology:
 
 
 def _requests(pod_set: PodSet) -> Resources:
-    """What Kueue states for the quota includes the defaults of a LimitRange."""
-    own = pod_set.spec.requests
-    return resources(
-        own | {name: max(own.get(name, 0), pod_set.requests.get(name, 0)) for name in ("cpu", "memory")}
-    )
+    """What Kueue states includes defaults and overhead. It may have made up any extended resource, though."""
+    stated = {name: amount for name, amount in pod_set.requests.items() if "/" not in name}
+    return resources(pod_set.spec.requests | stated)
