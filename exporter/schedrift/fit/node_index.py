@@ -1,12 +1,16 @@
 """Sets of nodes as the bits of an int, so that a rule filters 5,000 nodes in a few operations."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import accumulate
+from operator import or_
 from typing import TypeVar
 
 from schedrift.fit.taint_index import TaintIndex
 from schedrift.model import Node, NodeTerm, Requirement, Selector
+from schedrift.model.selectors import INTEGER
 
 NodeSet = int
 K = TypeVar("K", bound=Hashable)
@@ -18,7 +22,7 @@ class NodeIndex:
         self.all: NodeSet = (1 << len(nodes)) - 1
         self._position = {node.name: position for position, node in enumerate(self._nodes)}
         self._by_label: dict[str, dict[str | None, NodeSet]] = {}
-        self._comparisons: dict[Requirement, NodeSet] = {}
+        self._by_number: dict[str, tuple[list[str], list[NodeSet]]] = {}
         self.taints = TaintIndex(self._nodes)
         self.cordoned = self.where(lambda node: node.cordoned)
 
@@ -74,14 +78,21 @@ class NodeIndex:
     def _meeting(self, requirement: Requirement) -> NodeSet:
         groups = self.by_label(requirement.key)
         if requirement.operator in ("Gt", "Lt"):
-            if requirement not in self._comparisons:
-                self._comparisons[requirement] = union(
-                    groups[each] for each in groups if requirement.accepts(each)
-                )
-            return self._comparisons[requirement]
+            numbers, among_first = self._in_numeric_order(requirement.key)
+            if requirement.operator == "Gt":
+                return among_first[-1] ^ among_first[bisect_left(numbers, True, key=requirement.accepts)]
+            return among_first[bisect_left(numbers, True, key=lambda value: not requirement.accepts(value))]
         listed, absent = union(groups.get(value, 0) for value in requirement.values), groups.get(None, 0)
         by_operator = {"In": listed, "NotIn": ~listed, "Exists": ~absent, "DoesNotExist": absent}
         return by_operator.get(requirement.operator, 0)
+
+    def _in_numeric_order(self, key: str) -> tuple[list[str], list[NodeSet]]:
+        """A label's values that are numbers, and the nodes that have one of the first 0, 1, 2... of them."""
+        if key not in self._by_number:
+            groups = self.by_label(key)
+            numbers = sorted((value for value in groups if value and INTEGER.fullmatch(value)), key=int)
+            self._by_number[key] = numbers, [*accumulate(map(groups.__getitem__, numbers), or_, initial=0)]
+        return self._by_number[key]
 
     @cached_property
     def not_ready(self) -> NodeSet:

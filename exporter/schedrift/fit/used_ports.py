@@ -8,31 +8,47 @@ from schedrift.model import ANY_ADDRESS, HostPort, Pod
 _Use = tuple[int, str, str | None]
 
 
+class _Users:
+    """The placed pods that have one list of host ports, which can be over a thousand long."""
+
+    def __init__(self) -> None:
+        self.nodes: NodeSet = 0
+        self.by_node: dict[str, Counter[str]] = defaultdict(Counter)
+
+
 class UsedPorts:
     """The host ports of placed pods."""
 
     def __init__(self, nodes: NodeIndex) -> None:
         self._index = nodes
-        self._nodes: dict[_Use, NodeSet] = defaultdict(int)
-        self._users: dict[tuple[_Use, str], Counter[str]] = defaultdict(Counter)
+        self._by_ports: dict[tuple[HostPort, ...], _Users] = {}
+        self._by_use: dict[_Use, list[_Users]] = defaultdict(list)
+        self._taken: dict[HostPort, NodeSet] = {}
 
     def change(self, pod: Pod, step: int) -> None:
-        for port in pod.spec.host_ports:
-            bit = self._index.named([pod.node])
-            for use in ((port.port, port.protocol, address) for address in (port.address, None)):
-                users = self._users[use, pod.node]
-                users[pod.key] += step
-                if not users[pod.key]:
-                    del users[pod.key]
-                self._nodes[use] = self._nodes[use] | bit if users else self._nodes[use] & ~bit
+        if not (ports := pod.spec.host_ports):
+            return
+        if (users := self._by_ports.get(ports)) is None:
+            users = self._by_ports[ports] = _Users()
+            for use in {
+                (port.port, port.protocol, where) for port in ports for where in (port.address, None)
+            }:
+                self._by_use[use].append(users)
+        self._taken.clear()
+        keys, bit = users.by_node[pod.node], self._index.named([pod.node])
+        keys[pod.key] += step
+        if not keys[pod.key]:
+            del keys[pod.key]
+        users.nodes = users.nodes | bit if keys else users.nodes & ~bit
 
     def taken_on(self, wanted: HostPort) -> NodeSet:
-        return union(self._nodes.get(use, 0) for use in _clashing(wanted))
+        if wanted not in self._taken:
+            self._taken[wanted] = union(users.nodes for users in self._clashing(wanted))
+        return self._taken[wanted]
 
     def users(self, wanted: HostPort, node: str) -> list[str]:
-        return sorted({key for use in _clashing(wanted) for key in self._users.get((use, node), ())})
+        return sorted({key for users in self._clashing(wanted) for key in users.by_node.get(node, ())})
 
-
-def _clashing(wanted: HostPort) -> Iterator[_Use]:
-    for address in (None,) if wanted.address == ANY_ADDRESS else (wanted.address, ANY_ADDRESS):
-        yield wanted.port, wanted.protocol, address
+    def _clashing(self, wanted: HostPort) -> Iterator[_Users]:
+        for address in (None,) if wanted.address == ANY_ADDRESS else (wanted.address, ANY_ADDRESS):
+            yield from self._by_use.get((wanted.port, wanted.protocol, address), ())

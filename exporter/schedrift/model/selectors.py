@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from schedrift.model.problem import Problem
 from schedrift.model.values import Value
 
-_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 _CLAUSE = re.compile(r"\s*(!)?\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)")
 
 
@@ -27,7 +27,7 @@ class Requirement(Value, frozen=True, order=True):
             case "DoesNotExist":
                 return value is None
             case "Gt" | "Lt" if value is not None and len(self.values) == 1:
-                if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(self.values[0])):
+                if not (INTEGER.fullmatch(value) and INTEGER.fullmatch(self.values[0])):
                     return False
                 difference = int(value) - int(self.values[0])
                 return difference > 0 if self.operator == "Gt" else difference < 0

@@ -16,7 +16,7 @@ CLUSTER_WIDE_BYTES = 256 << 10
 POD_LABELS = 100
 COMPONENT_SETTINGS = 100
 
-_LONG_STRING = re.compile(rb'"(?:[^"\\]|\\.){%d}' % LONGEST_NAME)
+_LONG_STRING = re.compile(rb'(?<!\\)"(?:[^"\\]|\\.){%d}' % LONGEST_NAME)
 
 
 class BeyondLimit(ValueError):  # noqa: N818

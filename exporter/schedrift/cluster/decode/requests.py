@@ -106,10 +106,12 @@ class Request(NamedTuple):
         sidecars: Exact = {}
         starting: Exact = {}
         for container in self.spec.init_containers:
+            # In a resource that the container does not ask for, the sidecars alone never exceed the total.
+            beside = {name: sidecars.get(name, 0) + own for name, own in amount(container).items()}
             if container.is_sidecar and has_sidecars:
-                sidecars = _sum(sidecars, amount(container))
+                sidecars |= beside
             else:
-                starting = _most(starting, _sum(sidecars, amount(container)))
+                starting |= {name: max(own, starting.get(name, own)) for name, own in beside.items()}
         return _most(_sum(running, sidecars), starting)
 
     def _sum_of_largest(self, rules: Accounting) -> Exact:

@@ -136,7 +136,7 @@ class Allocator:
             return
         tried = set()
         for position in positions(among):
-            self._spend(3)
+            self._spend(3 + len(request.constraints))
             if among.bit_count() < wanted:
                 return
             among ^= 1 << position
@@ -152,7 +152,7 @@ class Allocator:
     ) -> Iterator[tuple[int, _Shared]]:
         selection = self.selections[request]
         for position in positions(devices):
-            self._spend(3)
+            self._spend(3 + len(request.constraints))
             if not (selection.usable & free) >> position & 1:
                 return
             if (with_it := self._constrained(claim, request, position, shared)) is None:

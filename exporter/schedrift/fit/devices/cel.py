@@ -1,11 +1,13 @@
 """Evaluates CEL as Kubernetes does for devices. The library is large, so it is loaded at the first use."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from typing import Any
 
+from schedrift.fit.devices import cel_syntax
 from schedrift.model import devices
 from schedrift.model.resources import parse_quantity
 
@@ -13,6 +15,7 @@ from schedrift.model.resources import parse_quantity
 _QUANTITY, _VERSION = b"quantity ", b"version "
 _NUMBER = r"(0|[1-9]\d*)"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
+_AMOUNT = re.compile(rb"quantity (-?\d{1,31}(?:/[1-9]\d{0,19})?)")
 _STRINGS = re.compile(r"""['"]([\w.-]+)['"]""")
 
 
@@ -20,21 +23,59 @@ class CelError(Exception):
     """The expression fails, or uses what the library lacks."""
 
 
-def matches(expression: str, driver: str, cells: Mapping[str, str]) -> bool:
-    """`cells` are one device's, by the keys of its slice."""
-    parts: dict[str, dict[str, dict[str, object]]] = {"attributes": {}, "capacity": {}}
-    for key, cell in cells.items():
-        part, domain, name = key.split("/", 2)
-        parts[part].setdefault(domain, {})[name] = _value(cell)
-    result = _compiled(expression).eval(data={"device": {"driver": driver, **parts}}).value()
-    if not isinstance(result, bool):
-        # To Kubernetes, a domain that the device lacks is an empty map.
-        empty = {domain: dict[str, object]() for domain in _STRINGS.findall(expression)}
-        parts = {part: empty | domains for part, domains in parts.items()}
-        result = _compiled(expression).eval(data={"device": {"driver": driver, **parts}}).value()
-    if not isinstance(result, bool):
-        raise CelError(_first_line(result))
-    return result
+class Program:
+    def __init__(self, expression: str) -> None:
+        self._expression = expression
+
+    def matches(self, driver: str, cells: Mapping[str, str]) -> bool:
+        """`cells` are one device's, by the keys of its slice."""
+        parts: dict[str, dict[str, dict[str, object]]] = {"attributes": {}, "capacity": {}}
+        for key, cell in cells.items():
+            part, domain, name = key.split("/", 2)
+            parts[part].setdefault(domain, {})[name] = _value(cell)
+        if not isinstance(result := self._evaluated({"driver": driver, **parts}), bool):
+            # To Kubernetes, a domain that the device lacks is an empty map.
+            parts = {part: self._empty_domains | domains for part, domains in parts.items()}
+            result = self._evaluated({"driver": driver, **parts})
+        if not isinstance(result, bool):
+            raise CelError(_first_line(result))
+        return result
+
+    def _evaluated(self, device: Mapping[str, object]) -> object:
+        if isinstance(self._compiled, str):
+            raise CelError(self._compiled)
+        with _as_cel_errors():
+            return self._compiled.eval(data={"device": device}).value()
+
+    @cached_property
+    def _compiled(self) -> Any:
+        """A string says why it does not compile."""
+        try:
+            return _environment().compile(self._expression)
+        except RuntimeError as error:
+            return _first_line(error)
+
+    @cached_property
+    def _empty_domains(self) -> dict[str, dict[str, object]]:
+        return {domain: {} for domain in possible_domains(self._expression)}
+
+
+def possible_domains(expression: str) -> set[str]:
+    return set(_STRINGS.findall(expression))
+
+
+def parsed(expression: str) -> cel_syntax.Node:
+    """Its types are not checked, since that alone can take long."""
+    with _as_cel_errors():
+        return cel_syntax.tree(_environment().compile(expression, disable_check=True).serialize())
+
+
+@contextmanager
+def _as_cel_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError, TypeError, OverflowError) as error:
+        raise CelError(_first_line(error)) from None
 
 
 def _value(cell: str) -> object:
@@ -47,16 +88,8 @@ def _value(cell: str) -> object:
     }
     try:
         return readers[cell[0]](cell[1:])
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         raise CelError("the device has an attribute of an unknown form") from None
-
-
-@lru_cache(maxsize=128)
-def _compiled(expression: str) -> Any:
-    try:
-        return _environment().compile(expression)
-    except RuntimeError as error:
-        raise CelError(_first_line(error)) from None
 
 
 def _first_line(error: object) -> str:
@@ -70,15 +103,17 @@ def _quantity(text: str) -> bytes:
 
 
 def _of_amount(amount: Fraction) -> bytes:
-    return _QUANTITY + str(amount).encode()
+    if not _AMOUNT.fullmatch(value := _QUANTITY + str(amount).encode()):
+        raise OverflowError("the quantity has too many digits")
+    return value
 
 
 def _amount(value: bytes | int) -> Fraction:
     if isinstance(value, int):
         return Fraction(value)
-    if not value.startswith(_QUANTITY):
+    if not (found := _AMOUNT.fullmatch(value)):
         raise ValueError("a quantity was expected")
-    return Fraction(value.removeprefix(_QUANTITY).decode())
+    return Fraction(found[1].decode())
 
 
 def _integer(value: bytes) -> int:
@@ -118,7 +153,7 @@ def _is_read_by(read: Callable[[str], bytes]) -> Callable[[str], bool]:
 
 _ARITHMETIC = "BYTES BYTES BYTES, BYTES BYTES INT"
 # Each overload has the types of its result and its arguments. A first argument of bytes makes a method.
-_FUNCTIONS: Mapping[str, tuple[str, Callable[..., object]]] = {
+FUNCTIONS: Mapping[str, tuple[str, Callable[..., object]]] = {
     "quantity": ("BYTES STRING", _quantity),
     "isQuantity": ("BOOL STRING", _is_read_by(_quantity)),
     "semver": ("BYTES STRING", _version),
@@ -151,6 +186,6 @@ def _environment() -> Any:
         extensions=[ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()],
         functions=[
             cel.FunctionDecl(name, [overload(name, each, function) for each in signatures.split(", ")])
-            for name, (signatures, function) in _FUNCTIONS.items()
+            for name, (signatures, function) in FUNCTIONS.items()
         ],
     )

@@ -29,8 +29,9 @@ class Fault(NamedTuple):
 
 
 def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim | Fault]:
+    made = dict(pod.status.made_claims)
     for reference in pod.spec.device_claims:
-        name = reference.claim or dict(pod.status.made_claims).get(reference.name)
+        name = reference.claim or made.get(reference.name)
         if name:
             yield _existing(name, reference, pod, cluster)._replace(asked_as=reference.name)
         elif name is None:
@@ -39,9 +40,10 @@ def claims_of(pod: Pod, cluster: Cluster) -> Iterator[Claim | Fault]:
 
 def templates_stand_for_claims(pod: Pod, cluster: Cluster) -> bool:
     """Whether each claim that was made for the pod is still no more than a copy of its template."""
+    made = dict(pod.status.made_claims)
     for reference in pod.spec.device_claims:
         if reference.template:
-            key = f"{pod.namespace}/{dict(pod.status.made_claims).get(reference.name)}"
+            key = f"{pod.namespace}/{made.get(reference.name)}"
             template = f"{pod.namespace}/{reference.template}"
             spec = cluster.custom_objects.get(kinds.CLAIM_TEMPLATE, {}).get(template)
             if not spec or (cluster.resource_claims or {}).get(key) != ResourceClaim(spec, owner_uid=pod.uid):

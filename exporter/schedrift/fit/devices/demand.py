@@ -5,21 +5,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from schedrift.fit.devices import selectors
 from schedrift.fit.devices.allocator import Allocator, BrokenConstraint, Selection
 from schedrift.fit.devices.inventory import Layout, Names
 from schedrift.fit.devices.ledger import DeviceLedger
-from schedrift.fit.devices.selectors import Device
+from schedrift.fit.devices.selectors import Device, DeviceSelector
 from schedrift.fit.node_index import NodeSet, union
 from schedrift.model import Cluster
 from schedrift.model.devices import ClaimSpec, DeviceRequest, Expression
 
 TOO_COSTLY = "device claims that would take too long to evaluate"
 _STEPS_FOR_A_NODE = 100_000
-_STEPS_TO_COMPILE = 2000
+# This is also Kubernetes' limit for one selector, though its units differ.
+_STEPS_FOR_A_SELECTOR = 1_000_000
+_STEPS_TO_COMPILE, _STEPS_FOR_A_CHARACTER = 1000, 8
 
 # All demands share what each selector has said of each device.
-Results = dict[Expression, dict[Device, bool | str]]
+Selectors = dict[Expression, DeviceSelector]
 
 
 class TooCostly(Exception):  # noqa: N818
@@ -41,9 +42,9 @@ class Demand:
     """`pay` is asked for steps before they are taken, and raises `TooCostly` to refuse."""
 
     def __init__(
-        self, claims: Sequence[ClaimSpec], cluster: Cluster, ledger: DeviceLedger, results: Results
+        self, claims: Sequence[ClaimSpec], cluster: Cluster, ledger: DeviceLedger, selectors: Selectors
     ) -> None:
-        self.claims, self._cluster, self._ledger, self._results = claims, cluster, ledger, results
+        self.claims, self._cluster, self._ledger, self._selectors = claims, cluster, ledger, selectors
         self.pay: Callable[[int], None] = lambda _: None
         self._allocators: dict[int, Allocator] = {}
         self._outcomes: dict[tuple[int, int], Outcome] = {}
@@ -72,8 +73,7 @@ class Demand:
 
     def allocator(self, layout: Layout) -> Allocator:
         if id(layout) not in self._allocators:
-            requests = sum(len(each) for claim in self.claims for each in claim.requests)
-            self.pay(20 + 3 * requests * len(layout.devices))
+            self.pay(20 + self._steps_for_a_device * len(layout.devices))
             self._allocators[id(layout)] = Allocator(
                 self.claims, layout.devices, partial(self._select, layout), self._cluster.least_release
             )
@@ -119,11 +119,22 @@ class Demand:
         )
         return inventory.layouts(names)
 
+    @cached_property
+    def _requests(self) -> list[DeviceRequest]:
+        return [request for claim in self.claims for options in claim.requests for request in options]
+
+    @cached_property
+    def _steps_for_a_device(self) -> int:
+        return sum(
+            2 + len(self._expressions(request)) + len(request.tolerations) for request in self._requests
+        )
+
     def _names_read(self) -> Names:
+        self.pay(self._steps_for_a_device)
         names = {each.rpartition("/")[2] for claim in self.claims for each in claim.match_attributes}
-        for request in (each for claim in self.claims for options in claim.requests for each in options):
-            for read in map(selectors.names_read, self._expressions(request)):
-                if read is None:
+        for request in self._requests:
+            for expression in self._expressions(request):
+                if (read := self._selector(expression).names_read) is None:
                     return None
                 names |= read
         return frozenset(names & self._ledger.inventory.attribute_names)
@@ -148,14 +159,18 @@ class Demand:
         return Selection(matching, tainted, _by_devices(failing), _by_devices(unmodelled))
 
     def _evaluate(self, expression: Expression, device: Device) -> bool | str:
-        if expression not in self._results:
-            self.pay(_STEPS_TO_COMPILE + 5 * len(expression))
-        if device not in (results := self._results.setdefault(expression, {})):
-            if (steps := selectors.steps(expression)) > selectors.MOST_STEPS:
+        if device not in (selector := self._selector(expression)).results:
+            if selector.steps > _STEPS_FOR_A_SELECTOR:
                 raise TooCostly
-            self.pay(steps)
-            results[device] = selectors.evaluate(expression, device)
-        return results[device]
+            self.pay(selector.steps)
+            selector.evaluate(device)
+        return selector.results[device]
+
+    def _selector(self, expression: Expression) -> DeviceSelector:
+        if expression not in self._selectors:
+            self.pay(_STEPS_TO_COMPILE + _STEPS_FOR_A_CHARACTER * len(expression))
+            self._selectors[expression] = DeviceSelector(expression.decode())
+        return self._selectors[expression]
 
 
 def _by_devices(by_cause: Mapping[str, int]) -> tuple[tuple[int, str], ...]:

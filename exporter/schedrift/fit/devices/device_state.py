@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from schedrift.fit.devices.allocator import positions
 from schedrift.fit.devices.claims import Claim, Fault, claims_of, faults_of
-from schedrift.fit.devices.demand import Demand, Results, TooCostly
+from schedrift.fit.devices.demand import Demand, Selectors, TooCostly
 from schedrift.fit.devices.ledger import DeviceLedger
 from schedrift.fit.node_index import NodeIndex, NodeSet
 from schedrift.fit.work_budget import WorkBudget
@@ -13,6 +13,8 @@ from schedrift.model import Cluster, Pod, kinds
 from schedrift.model.devices import Allocation, ClaimSpec, DeviceRequest
 
 _MOST_RESOURCES = 4
+# One claim can have this many, with their alternatives. Kubernetes does not limit a pod's claims.
+_MOST_REQUESTS = 256
 
 
 class Needs(NamedTuple):
@@ -27,7 +29,7 @@ class DeviceState:
         self.ledger = DeviceLedger(cluster, nodes)
         self._cluster, self._nodes, self._budget = cluster, nodes, budget
         self._demands: dict[tuple[ClaimSpec, ...], Demand] = {}
-        self._results: Results = {}
+        self._selectors: Selectors = {}
         self._served: dict[str, NodeSet] = {}
         self._released: dict[str, dict[str, Allocation]] = {}
 
@@ -47,7 +49,9 @@ class DeviceState:
         claims += (Claim(key, ClaimSpec(), "its claim for extended resources") for key in sorted(made))
         faults = [each for each in found if isinstance(each, Fault)]
         unallocated = [each for each in claims if each.key not in self.ledger.allocations]
-        allocated = [each for each in claims if each not in unallocated]
+        allocated = [claim for claim in claims if claim.key in self.ledger.allocations]
+        if sum(sum(map(len, claim.spec.requests)) for claim in unallocated) > _MOST_REQUESTS:
+            return Needs([*faults, Fault(f"more than {_MOST_REQUESTS} requests for devices")], allocated, [])
         faults += (fault for each in unallocated for fault in faults_of(each, self._cluster))
         if len(keys := [each.key for each in unallocated if each.key]) > len({*keys}):
             faults.append(Fault("a resource claim that the pod names twice"))
@@ -76,7 +80,7 @@ class DeviceState:
                 raise TooCostly
 
         if (specs := tuple(each.spec for each in claims)) not in self._demands:
-            self._demands[specs] = Demand(specs, self._cluster, self.ledger, self._results)
+            self._demands[specs] = Demand(specs, self._cluster, self.ledger, self._selectors)
         self._demands[specs].pay = pay
         return self._demands[specs]
 

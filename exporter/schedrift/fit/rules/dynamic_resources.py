@@ -147,7 +147,7 @@ class _Shortage:
 
     def _to_end(self, node: Node) -> set[Hashable] | None:
         """Consumers whose end frees enough, and of which none can be spared."""
-        demand = self.snapshot.devices.demand(self.claims, None)
+        demand = self.snapshot.devices.demand(self.claims, self.pod.namespace)
         layout = demand.layout_of(self.snapshot.nodes.named([node.name]))
         ids, taken = self._ledger.inventory.ids(node.name), self._ledger.taken_on(node.name)
         users = {at: {*self._ledger.consumers[self._ledger.claim_of[ids[at]]]} for at in positions(taken)}

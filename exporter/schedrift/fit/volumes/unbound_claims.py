@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from schedrift.fit.node_index import NodeIndex, NodeSet, union
 from schedrift.fit.volumes.reach import by_affinity
-from schedrift.model import Cluster, kinds
+from schedrift.model import Cluster, Selector, kinds
 from schedrift.model.storage import StorageCapacity, VolumeOffer, VolumeRequest
 
 
@@ -31,13 +31,12 @@ class UnboundClaims:
         self._with_capacity: dict[tuple[str, int], NodeSet] = {}
 
     def steps(self, claims: Sequence[Unbound]) -> int:
-        return (
-            sum(
-                len(self._offered[each.storage_class]) + len(self._capacities[each.storage_class])
-                for each in claims
-            )
-            // 4
+        looks = (
+            len(self._offered[claim.storage_class]) * (1 + _terms(claim.request.selector))
+            + len(self._capacities[claim.storage_class])
+            for claim in claims
         )
+        return sum(looks) // 4
 
     def matches(self, claims: Sequence[Unbound]) -> dict[str, dict[str, NodeSet]]:
         """For each claim, the nodes on which it gets each volume. The smallest claim chooses first."""
@@ -137,3 +136,7 @@ class UnboundClaims:
                     (each.largest_volume, self._nodes.matching(each.topology))
                 )
         return by_class
+
+
+def _terms(selector: Selector) -> int:
+    return sum(2 + len(requirement.values) // 16 for requirement in selector.requirements)
