@@ -152,10 +152,43 @@ def test_a_stale_bind_is_found_with_read_rights_and_a_touch_ends_it(plane, api, 
 
     code, steps = heal(plane, "--apply", f"--server={exporter.url}")
 
-    assert (code, outcomes(steps)) == (0, {("stale_bind", "default/misled"): ("touch", True)})
+    assert (code, outcomes(steps)) == (0, {("stale_bind", "default/misled"): ("touch", None)})
     later = api.create(pod("later"))
     until(lambda: "were unschedulable" in (api.refusal_of(later) or ""))
     assert [each["kind"] for each in exporter.audit()["cleared"]] == ["stale_bind"]
+
+
+@pytest.mark.parametrize(("is_heard", "code", "healed"), [(True, 0, True), (False, 1, False)])
+def test_a_stale_bind_is_healed_as_the_scheduler_shows(
+    plane, api, proxy, scheduler, serve, is_heard, code, healed
+):
+    api.ensure(namespace("probes"))
+    exporter = serve("--kube-scheduler.probe=probes")
+    with unseen(proxy, "n1"):
+        api.patch(node("n1"), {"spec": {"unschedulable": True}})
+    until(exporter.drift, {"node_taints": 1}, timeout=60)
+    api.create(pod("misled"))
+    until(exporter.violations, {"stale_bind": 1})
+    if not is_heard:
+        proxy.lose_events(about=lambda obj: obj["kind"] == "Node")
+
+    result, steps = heal(plane, "--apply", f"--server={exporter.url}")
+
+    assert (result, [step["healed"] for step in steps.values()]) == (code, [healed, healed])
+    exporter.stop()
+
+
+def test_an_error_that_no_write_mends_is_named_and_fails_the_run(plane, api, batch, tmp_path):
+    api.create(pod("forgotten"))
+    flags = ("heal", "--apply", f"--kubeconfig={plane.kubeconfig}")
+    (accepted := tmp_path / "accept.yaml").write_text("- {kind: pod_starved, reason: known}")
+
+    done, (code, steps) = run(*flags, env=HASTE), heal(plane, "--apply", env=HASTE)
+
+    assert (done.returncode, "nothing to heal" in done.stdout) == (1, False)
+    assert "Left: pod_starved default/forgotten" in done.stdout
+    assert (code, outcomes(steps)) == (1, {("pod_starved", "default/forgotten"): ("none", False)})
+    assert run(*flags, f"--accept={accepted}", env=HASTE).returncode == 0
 
 
 class TestFence:
@@ -173,7 +206,7 @@ class TestFence:
         flags = (f"--kubeconfig={plane.kubeconfig}", f"--capture-dir={plane.new_path('c')}", "--grace=1s")
         healing = subprocess.Popen([*SCHEDRIFT, "heal", "--apply", *flags, *self.FLAGS])
         plane.cleanup.callback(healing.kill)
-        until(lambda: api.get(node("lent"))["spec"].get("unschedulable"))
+        until(lambda: marked_objects(api))
         return healing
 
     def is_restored(self, api, before):
@@ -209,6 +242,37 @@ class TestFence:
         exporter.wait_for_audits(3)
 
         assert (exporter.findings(), len(exporter.audit()["leftovers"])) == (outside, 1)
+
+    def test_a_cordon_that_comes_meanwhile_stays(self, plane, api, deselected):
+        healing = self.start(plane, api)
+        fenced = api.get(deselected)["spec"]
+
+        api.patch(deselected, {"spec": {"unschedulable": True}})
+
+        assert fenced == {
+            "taints": [*deselected["spec"]["taints"], {"key": "schedrift/fence", "effect": "NoSchedule"}]
+        }
+        assert (healing.wait(20), api.get(deselected)["spec"]) == (
+            0,
+            deselected["spec"] | {"unschedulable": True},
+        )
+
+    @pytest.mark.parametrize("was_cordoned", [False, True])
+    def test_one_that_the_last_release_left_is_finished(self, plane, api, deselected, was_cordoned):
+        cordon = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+        spec = {"unschedulable": True, "taints": [*deselected["spec"]["taints"], cordon]}
+        before = api.patch(deselected, {"spec": spec}) if was_cordoned else deselected
+        undo = {"label": "train", "value": "true", "earlier_value": "false", "was_cordoned": was_cordoned}
+        marks = {
+            "labels": {"train": "true", "schedrift/fence": "true"},
+            "annotations": {"schedrift/fence": json.dumps(undo)},
+        }
+        api.patch(deselected, {"metadata": marks, "spec": spec})
+
+        code, steps = heal(plane, "--apply", env=HASTE)
+
+        assert (code, outcomes(steps)) == (0, {("leftover", "lent"): ("fence", True)})
+        assert self.is_restored(api, before)
 
     def test_a_cordon_that_was_there_stays(self, plane, api, deselected):
         cordoned = api.patch(deselected, {"spec": {"unschedulable": True}})

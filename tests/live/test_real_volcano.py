@@ -152,7 +152,7 @@ def test_a_fenced_node_gets_no_new_job_and_keeps_its_pods(plane, api, volcano, s
     assert exporter.findings() == [("info", "node_deselected_busy", "busy")] * bool(dump) + [outside]
     pinned = volcano_pod("next-0", "next", nodeSelector={"kubernetes.io/hostname": "busy"})
     api.create_all(pod_group("next"), pinned)
-    until(lambda: "were unschedulable" in (api.refusal_of(pinned) or ""))
+    until(lambda: "untolerated taint" in (api.refusal_of(pinned) or ""))
     place(api, "elsewhere", on="idle")
     after = api.get(before)
     assert (after["spec"], after["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])

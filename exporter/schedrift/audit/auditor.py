@@ -132,7 +132,7 @@ class Auditor:
             checks.kinds | self._pods.kinds,
             seen,
             seen,
-            nodes_in_mid_fence=cluster.nodes_in_mid_fence,
+            nodes_in_mid_heal=cluster.nodes_in_mid_heal,
         )
         observations = {self._pods: of_pods}
         for system, (kinds, confirmer) in self._systems.items():

@@ -172,7 +172,7 @@ class CacheAuditor:
             # We cannot know what changed before our own start, so the grace counts from then.
             max(reading.ended, self._first_poll or 0),
             reading.incarnation,
-            nodes_in_mid_fence=cluster.nodes_in_mid_fence,
+            nodes_in_mid_heal=cluster.nodes_in_mid_heal,
         )
         (self.confirmer.accept if self.is_instant else self.confirmer.observe)(observation)
         self._problem, self._shows_names = None, Aspect.PODS in report.aspects

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Unreadable
@@ -25,7 +26,8 @@ from schedrift.model import (
     Reason,
     kinds_of,
 )
-from schedrift.model.marks import FENCE, STAND_IN_LABEL, STAND_IN_SCHEDULER
+from schedrift.model.fairness import in_turns
+from schedrift.model.marks import STAND_IN_LABEL
 from schedrift.model.words import count, some
 from schedrift.sources.discovery import labelled_pods
 
@@ -81,7 +83,7 @@ class ClusterChecks:
         if leftovers := self._leftovers:
             yield (
                 f"A heal is under way, or was interrupted, at {some([each.object for each in leftovers])}. "
-                "`schedrift heal --apply` finishes it."
+                "`schedrift heal --apply` removes what it left, or says what holds it."
             )
         if exhausted := self.work.too_costly:
             yield (
@@ -90,13 +92,14 @@ class ClusterChecks:
             )
         yield from releases.notes(self._snapshot.cluster)
 
-    @property
+    @cached_property
     def _leftovers(self) -> list[Leftover]:
         cluster = self._snapshot.cluster
-        nodes = (name for name, node in cluster.nodes.items() if {FENCE, STAND_IN_LABEL} & node.labels.keys())
-        pods = (pod.key for pod in cluster.pending if pod.spec.scheduler == STAND_IN_SCHEDULER)
-        found = (*(Leftover("Node", name) for name in nodes), *(Leftover("Pod", key) for key in pods))
-        return sorted(found)[:_MOST_LEFTOVERS]
+        # A stand-in that a finalizer holds is terminating, and so not among the pending pods.
+        pods = [pod for pod in cluster.pods.values() if not pod.node and STAND_IN_LABEL in pod.labels]
+        pods = in_turns(sorted(pods, key=lambda pod: pod.key), lambda pod: pod.namespace)
+        nodes = (Leftover("Node", name) for name in sorted(cluster.nodes_in_mid_heal))
+        return [*nodes, *(Leftover("Pod", pod.key) for pod in pods)][:_MOST_LEFTOVERS]
 
     @property
     def _unreadable(self) -> list[Unreadable]:

@@ -29,11 +29,11 @@ class Observation:
     incarnation: str = ""
     # A partial report says nothing of the earlier differences that it does not cover.
     covers: Callable[[Finding], bool] | None = None
-    nodes_in_mid_fence: Set[str] = frozenset()
+    nodes_in_mid_heal: Set[str] = frozenset()
 
     def can_clear(self, finding: Finding, *, has_restarted: bool) -> bool:
-        # A fence puts a node's label back for a moment, which mends nothing yet.
-        if finding.kind in DESELECTED_KINDS and finding.node in self.nodes_in_mid_fence:
+        # A fence brings a label back for a moment, and a stand-in a node. Neither mends anything yet.
+        if finding.kind in (*DESELECTED_KINDS, Kind.NODE_GHOST) and finding.node in self.nodes_in_mid_heal:
             return False
         # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
         return self.covers(finding) if self.covers else finding.kind in self.kinds or has_restarted

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from schedrift.checks.jobs.demand import Waiter
 from schedrift.cluster.view import ApiStats
 from schedrift.model import (
+    Check,
     Finding,
     FrozenMap,
     Kind,
@@ -145,6 +146,7 @@ class Audit:
     # This is what all waiting work asks for, and what is free in pieces too small for it.
     demand: Mapping[Waiter, Resources] = field(default_factory=dict)
     stranded: Resources = field(default_factory=FrozenMap)
+    failed_checks: tuple[str, ...] = ()
 
     @property
     def node_count(self) -> int:
@@ -153,6 +155,14 @@ class Audit:
     @property
     def cluster_error(self) -> str | None:
         return next((source.error for source in self.sources if source.is_cluster), None)
+
+    def schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
+        """Other findings than a cache's have a `schedulerName`, to which several instances may answer."""
+        if finding.kind.check is Check.CACHE:
+            return [scope for scope in self.schedulers if scope.name == finding.scheduler]
+        return [
+            scope for scope in self.schedulers if finding.scheduler in (scope.scheduler_names or [scope.name])
+        ]
 
     @property
     def unaccepted(self) -> "Audit":

@@ -24,14 +24,16 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES
 from schedrift.cluster.credentials import Credentials
 from schedrift.cluster.decode.wire import seconds
-from schedrift.healing.healer import Step, carry_out, look_again, plan
+from schedrift.healing.healer import Healer, plan
 from schedrift.healing.objects import AuditedObjects, LiveObjects
+from schedrift.healing.outcome import judged, look_again
 from schedrift.healing.planner import Planner
+from schedrift.healing.step import Step
 from schedrift.healing.writes import Action
 from schedrift.model import Finding, Problem
 from schedrift.outputs import document
 from schedrift.outputs.audit_table import print_notes
-from schedrift.outputs.heal_report import print_outcome, print_plan, steps_document
+from schedrift.outputs.heal_report import print_not_undone, print_outcome, print_plan, steps_document
 from schedrift.outputs.terminal import new_console, say
 
 Apply = Annotated[
@@ -67,7 +69,7 @@ def heal(
     # Beside JSON, the plan goes to the standard error, so that it is still seen before any write.
     console = new_console(for_errors=output == "json")
 
-    async def work() -> list[Step]:
+    async def work() -> tuple[list[Step], Audit]:
         async with contextlib.AsyncExitStack() as stack:
             if capture:
                 audit = captures.replay(capture, schedulers.registry)
@@ -87,27 +89,33 @@ def heal(
             steps = await plan(chosen, planner)
             if apply or output == "table":
                 print_notes(chosen, console)
-                print_plan(steps, console)
-            if api and apply and steps:
-                if any(step.action is not Action.NONE for step in steps):
-                    folder = capture_dir / time.strftime("heal-%Y%m%dT%H%M%SZ", time.gmtime())
-                    source.save(folder, audit)
-                    say(console, f"Saved the evidence in {folder}.")
-                    await carry_out(steps, planner, api)
-                with progress() as report:
-                    report("Looking again")
-                    await look_again(steps, source.again, REAL_CLOCK)
-            return steps
+                print_plan(steps, chosen, console)
+            if not (api and apply):
+                return steps, chosen
+            if any(step.action is not Action.NONE for step in steps):
+                folder = capture_dir / time.strftime("heal-%Y%m%dT%H%M%SZ", time.gmtime())
+                source.save(folder, audit)
+                say(console, f"Saved the evidence in {folder}.")
+                await Healer(planner, api, print_not_undone).carry_out(steps)
 
-    steps = run(work())
+            async def audit_again() -> Audit:
+                return criteria.applied(await source.again())
+
+            with progress() as report:
+                report("Looking again")
+                latest = await look_again(steps, chosen, audit_again, REAL_CLOCK)
+            return judged(steps, latest), latest
+
+    steps, latest = run(work())
     if output == "json":
         sys.stdout.write(document.dumps(steps_document(steps)).decode())
     elif apply and steps:
         print_outcome(steps, console)
     elif any(step.action is not Action.NONE for step in steps):
-        say(console, "This is only a plan. With a live cluster, --apply carries it out.")
-    left = (step.subject for step in steps if step.healed is False)
-    return int(any(not isinstance(each, Finding) or criteria.fails(each) for each in left))
+        say(console, "This is only a plan. --apply checks it against a live cluster, and carries it out.")
+    left = (step for step in steps if step.healed is False)
+    counts = any(not isinstance(step.subject, Finding) or criteria.fails(step.subject) for step in left)
+    return int(apply and (counts or bool(latest.failed_checks)))
 
 
 async def _connect(

@@ -125,9 +125,11 @@ class Api:
                 raise
             return None
 
-    async def write(self, verb: Literal["create", "patch", "delete"], path: str, body: object) -> Any:
+    async def write(
+        self, verb: Literal["create", "patch", "delete"], path: str, body: object, **query: Any
+    ) -> Any:
         """Returns the server's answer. A patch is a JSON merge patch."""
-        async with self.open(path, verb, body=body, fieldManager="schedrift") as response:
+        async with self.open(path, verb, body=body, fieldManager="schedrift", **query) as response:
             return decode_json(await response.read(), dict[str, Any])
 
     async def delete(self, path: str, uid: str) -> Any:

@@ -1,10 +1,13 @@
 """Which version of each resource the API server serves."""
 
 from collections.abc import Mapping, Set
+from typing import TypeVar
 
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import ApiResource
 from schedrift.cluster.decode.wire import Wire
+
+R = TypeVar("R", bound=ApiResource)
 
 
 class _Entry(Wire):
@@ -26,7 +29,7 @@ async def served_groups(api: Api) -> Mapping[str, Set[str]]:
     return {"": {"v1"}} | {group.name: {each.version for each in group.versions} for group in groups}
 
 
-async def at_served_version(api: Api, resource: ApiResource, served: Set[str]) -> ApiResource | None:
+async def at_served_version(api: Api, resource: R, served: Set[str]) -> R | None:
     """A group can serve a version that only its other resources have, so several candidates are looked up."""
     candidates = [resource.at(version) for version in resource.versions if version in served]
     for candidate in candidates[:-1]:

@@ -1,106 +1,106 @@
-"""A fence shows a scheduler a deselected node once more, as cordoned, and that copy is what it then keeps."""
+"""A fence shows a scheduler a deselected node once more, with a taint, and it then keeps that copy."""
 
 import asyncio
 from dataclasses import dataclass
-from http import HTTPStatus
+from functools import partial
 from typing import Any, ClassVar
 
 import msgspec
 
-from schedrift.cluster.api import Api, Refused
+from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES
+from schedrift.healing import undo
 from schedrift.healing.objects import Found, LiveObjects
 from schedrift.healing.writes import Action, unchanged
-from schedrift.model import CORDON, Problem
-from schedrift.model.marks import FENCE
+from schedrift.model import CORDON, Problem, Taint
+from schedrift.model.marks import FENCE, FENCE_TAINT
 
 # A scheduler that queues its node events must get to the first before the second replaces it.
 _HOLD_SECONDS = 1
-_ATTEMPTS = 10
 
 
-class _Undo(msgspec.Struct):
+class _Undo(msgspec.Struct, omit_defaults=True):
     """This is kept on the node, so that any later heal can finish the fence."""
 
     label: str
     value: str
     earlier_value: str | None
-    was_cordoned: bool
+    # Release 0.1.0 fenced with a cordon, and stored False where that cordon was its own.
+    was_cordoned: bool | None = None
 
 
 @dataclass
 class Fence:
     action: ClassVar = Action.FENCE
-    name: str
+    kind: ClassVar = "fence"
     found: Found
     label: tuple[str, str]
 
     @property
+    def labels(self) -> dict[str, str]:
+        """The labels that the node has during the fence."""
+        return self.found.labels | dict([self.label]) | {FENCE: "true"}
+
+    @property
     def words(self) -> str:
-        return f"cordon Node {self.name} and label it {'='.join(self.label)} for a second, then undo both"
+        label = "=".join(self.label)
+        return f"taint Node {self.found.metadata.name} and label it {label} for a second, then undo both"
 
     async def run(self, api: Api) -> None:
-        (key, value), spec = self.label, self.found.spec
-        undo = _Undo(key, value, self.found.labels.get(key), spec.unschedulable)
-        marks = {
-            "labels": {key: value, FENCE: "true"},
-            "annotations": {FENCE: msgspec.json.encode(undo).decode()},
-        }
-        # Some dumps show a cordon only by its taint, which a controller would add a moment later.
-        taints = [*_other_taints(self.found), {"key": CORDON.key, "effect": CORDON.effect}]
-        fenced = {} if spec.unschedulable else {"unschedulable": True, "taints": taints}
-        patch = {"metadata": unchanged(self.found) | marks, "spec": fenced}
+        (key, value), found = self.label, self.found
+        record = msgspec.json.encode(_Undo(key, value, found.labels.get(key))).decode()
+        taints = [*_taints_but(found, FENCE_TAINT), {"key": FENCE_TAINT.key, "effect": FENCE_TAINT.effect}]
+        metadata = unchanged(found) | {"labels": self.labels, "annotations": {FENCE: record}}
         try:
-            await api.write("patch", NODES.path(self.name), patch)
+            await api.write(
+                "patch", NODES.path(found.metadata.name), {"metadata": metadata, "spec": {"taints": taints}}
+            )
             await asyncio.sleep(_HOLD_SECONDS)
         finally:
-            # The patch may have been stored though its answer was lost.
-            await FinishFence(self.name).run(api)
+            await FinishFence(found.metadata.name).run(api)
 
 
 @dataclass
 class FinishFence:
     action: ClassVar = Action.FENCE
+    kind: ClassVar = None
     name: str
 
     @property
     def words(self) -> str:
-        return f"finish the interrupted fence of Node {self.name}, which restores its label and its cordon"
+        return f"finish the interrupted fence of Node {self.name}, which restores its label and its taints"
 
     async def run(self, api: Api) -> None:
-        for _ in range(_ATTEMPTS):
-            found = await LiveObjects(api).find(NODES, self.name)
-            if found is None or FENCE not in found.labels:
-                return
-            try:
-                await api.write("patch", NODES.path(self.name), _restoring(found))
-            except Refused as refused:
-                if refused.status != HTTPStatus.CONFLICT:
-                    raise
-        raise Problem(
-            f"{self.name} keeps changing, so it is still cordoned: run `schedrift heal --apply` again"
+        left = (
+            f"Node {self.name} may keep the label and the taint of its fence, and take no pods, "
+            "until `schedrift heal --apply` is run again"
         )
+        await undo.retry(partial(self._restore, api), Fence.kind, left)
+
+    async def _restore(self, api: Api) -> None:
+        if (found := await LiveObjects(api).find(NODES, self.name)) and is_in_mid_fence(found):
+            await api.write("patch", NODES.path(self.name), _restoring(found))
+
+
+def is_in_mid_fence(node: Found) -> bool:
+    return FENCE in node.labels or any(taint["key"] == FENCE_TAINT.key for taint in node.spec.taints)
 
 
 def _restoring(found: Found) -> dict[str, Any]:
-    try:
-        undo = msgspec.json.decode(_annotation(found), type=_Undo)
-    except ValueError:
-        raise Problem(
-            f"the annotation {FENCE} of {found.metadata.name} does not say what to restore"
-        ) from None
-    # If someone has changed the label since, their value stays.
-    label = {undo.label: undo.earlier_value} if found.labels.get(undo.label) == undo.value else {}
-    marks = {"labels": label | {FENCE: None}, "annotations": {FENCE: None}}
-    spec = {} if undo.was_cordoned else {"unschedulable": None, "taints": _other_taints(found) or None}
-    return {"metadata": unchanged(found) | marks, "spec": spec}
+    labels: dict[str, str | None] = {FENCE: None}
+    spec: dict[str, Any] = {"taints": _taints_but(found, FENCE_TAINT) or None}
+    if stored := found.metadata.whole_annotation(FENCE):
+        try:
+            record = msgspec.json.decode(stored, type=_Undo)
+        except ValueError:
+            raise Problem(f"its annotation {FENCE} does not say what to restore") from None
+        # If someone has changed the label since, their value stays.
+        if found.labels.get(record.label) == record.value:
+            labels[record.label] = record.earlier_value
+        if record.was_cordoned is False:
+            spec = {"unschedulable": None, "taints": _taints_but(found, CORDON) or None}
+    return {"metadata": unchanged(found) | {"labels": labels, "annotations": {FENCE: None}}, "spec": spec}
 
 
-def _annotation(found: Found) -> str:
-    return msgspec.json.decode((found.metadata.annotations or {}).get(FENCE, b'""'), type=str)
-
-
-def _other_taints(found: Found) -> list[dict[str, Any]]:
-    return [
-        each for each in found.spec.taints if (each["key"], each["effect"]) != (CORDON.key, CORDON.effect)
-    ]
+def _taints_but(found: Found, unwanted: Taint) -> list[dict[str, Any]]:
+    return [taint for taint in found.spec.taints if taint["key"] != unwanted.key]

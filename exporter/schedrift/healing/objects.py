@@ -1,20 +1,26 @@
-"""The one object that a write is about, as it is now. Nothing here lists."""
+"""The objects that a write depends on, as they are now."""
 
+from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from msgspec import field
+from msgspec import field, json
 
 from schedrift.audit.result import Audit
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES, ApiResource
-from schedrift.cluster.decode.wire import Metadata, Wire
+from schedrift.cluster.decode.wire import Metadata, Page, Wire
+from schedrift.cluster.served_versions import at_served_version, served_groups
 from schedrift.model import Kind
 from schedrift.text.nesting import decode_json
+
+T = TypeVar("T")
+R = TypeVar("R", bound=ApiResource)
 
 
 class _Metadata(Metadata):
     generate_name: str = ""
+    finalizers: tuple[str, ...] = ()
 
 
 class _Ordinals(Wire):
@@ -51,16 +57,28 @@ class Found(Wire):
         return self.status.phase in ("Succeeded", "Failed")
 
 
+def as_found(answer: Mapping[str, Any]) -> Found:
+    return decode_json(json.encode(answer), Found)
+
+
 class Objects(Protocol):
     @property
     def now(self) -> int | None: ...
 
     async def find(self, resource: ApiResource, key: str) -> Found | None: ...
 
+    async def list(
+        self, resource: ApiResource, shape: type[T], namespace: str = "", **query: Any
+    ) -> Sequence[T]: ...
+
+    async def served(self, resource: R) -> R:
+        """The resource at a version that the cluster serves."""
+
 
 class LiveObjects:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._versions: Mapping[str, Set[str]] = {}
 
     @property
     def now(self) -> int | None:
@@ -69,6 +87,22 @@ class LiveObjects:
     async def find(self, resource: ApiResource, key: str) -> Found | None:
         content = await self._api.find(resource.path(key))
         return None if content is None else decode_json(content, Found)
+
+    async def list(
+        self, resource: ApiResource, shape: type[T], namespace: str = "", **query: Any
+    ) -> Sequence[T]:
+        path, found = resource.path(f"{namespace}/"), list[T]()
+        while True:
+            page = await self._api.get(path, Page, "list", limit=200, **query)
+            found += (decode_json(bytes(item), shape) for item in page.items or ())
+            if not page.metadata.next_page:
+                return found
+            query["continue"] = page.metadata.next_page
+
+    async def served(self, resource: R) -> R:
+        self._versions = self._versions or await served_groups(self._api)
+        versions = self._versions.get(resource.group, set())
+        return await at_served_version(self._api, resource, versions) or resource
 
 
 class AuditedObjects:
@@ -91,3 +125,11 @@ class AuditedObjects:
 
     async def find(self, resource: ApiResource, key: str) -> Found | None:
         return self._found.get((resource.kind, key))
+
+    async def list(
+        self, resource: ApiResource, shape: type[T], namespace: str = "", **query: Any
+    ) -> Sequence[T]:
+        return ()
+
+    async def served(self, resource: R) -> R:
+        return resource

@@ -4,22 +4,23 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from schedrift.audit.result import Audit, Leftover, SchedulerScope
-from schedrift.cluster.api_resources import NODES, PODS, CustomResource
+from schedrift.audit.result import Audit, Leftover
+from schedrift.checks.remedies import without_healing
+from schedrift.cluster.api import Refused
+from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource
 from schedrift.framework import Registry, SchedulerIntegration
 from schedrift.healing.claimed_names import claimant_of_node, claimant_of_pod
-from schedrift.healing.fence import Fence, FinishFence
+from schedrift.healing.daemon_sets import harm_of_fence
+from schedrift.healing.fence import Fence, FinishFence, is_in_mid_fence
 from schedrift.healing.objects import Found, Objects
-from schedrift.healing.writes import RemoveStandIn, StandIn, Touch, Write, is_stand_in
-from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Level, Problem, Scope
-from schedrift.model.marks import FENCE
+from schedrift.healing.stand_ins import RemoveStandIn, StandIn, is_stand_in
+from schedrift.healing.writes import NoWrite, Touch, Write
+from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Level, Scope
+from schedrift.model.marks import STAND_IN_LABEL
 
+_MOST_LEFTOVERS = 200
 _ABOUT_A_BIND = (Kind.STALE_BIND, Kind.OUTSIDE_SCOPE)
 _BOOKED_WRONGLY = (Kind.POD_GHOST, Kind.POD_WRONG_NODE)
-
-
-class NoWrite(Problem):
-    """No write is both safe and of use. The message says why."""
 
 
 class Planner:
@@ -31,6 +32,12 @@ class Planner:
             each for each in audit.findings if each.kind.check is Check.CACHE and each.level is Level.ERROR
         )
         self._drifting = {each.scheduler for each in drift}
+        self._brief_finalizers = frozenset(
+            name for each in registry.integrations for name in each.brief_finalizers
+        )
+        self._removals: dict[Leftover, Write] = {}
+        # By kind and namespace, these are the stand-ins that a finalizer holds.
+        self._held: dict[tuple[str, str], str] = {}
         # Every scheduler hears of a touch, whichever scheduler it is meant for.
         self._booked: dict[str, list[Finding]] = defaultdict(list)
         for each in audit.findings:
@@ -41,21 +48,30 @@ class Planner:
         if finding.kind is Kind.OUTSIDE_SCOPE:
             # Where the cache is audited, a finding of the node says whether it is still cached.
             audited = {each.name for each in self._audit.sources if Kind.NODE_DESELECTED_BUSY in each.checked}
-            return any(each.name not in audited for each in self._schedulers_of(finding))
+            return any(each.name not in audited for each in self._audit.schedulers_of(finding))
         if finding.kind is Kind.JOB_STARVED:
             # Drift that is known by name is the likelier cause, and is mended first.
-            return not any(each.name in self._drifting for each in self._schedulers_of(finding))
+            return not any(each.name in self._drifting for each in self._audit.schedulers_of(finding))
         return finding.kind.check is Check.CACHE or finding.kind is Kind.STALE_BIND
 
-    async def is_ours(self, leftover: Leftover) -> bool:
-        """Any tenant can give a pod our label."""
-        with suppress(NoWrite):
-            return bool(await self._removal(leftover))
-        return False
+    async def leftovers(self) -> list[Leftover]:
+        """What earlier runs left. An audit shows only nodes and pods, and any tenant can use our label."""
+        leftovers: list[Leftover] = []
+        for leftover in self._audit.leftovers:
+            resource = NODES if leftover.kind == NODES.kind else PODS
+            if found := await self._objects.find(resource, leftover.object):
+                leftovers += self._note_if_ours(resource, found)
+        custom = {resource for system in self._systems.values() for resource in system.resources}
+        for candidate in sorted((each for each in custom if each.stand_in_spec), key=lambda each: each.kind):
+            with suppress(Refused):
+                resource = await self._objects.served(candidate)
+                for found in await self._objects.list(resource, Found, labelSelector=STAND_IN_LABEL):
+                    leftovers += self._note_if_ours(resource, found)
+        return leftovers[:_MOST_LEFTOVERS]
 
     async def writes(self, subject: Finding | Leftover) -> list[Write]:
         if isinstance(subject, Leftover):
-            return [await self._removal(subject)]
+            return [self._removals[subject]]
         if subject.accepted:
             raise NoWrite("it is accepted")
         if subject.id in self._audit.unconfirmed and not self._audit.is_saved:
@@ -72,24 +88,23 @@ class Planner:
             first = await self._for_custom_object(subject)
         return [first, *await self._for_candidates(subject)]
 
-    def _schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
-        """A finding about a bind or a job has a `schedulerName`, to which several instances may answer."""
-        if finding.kind in (*_ABOUT_A_BIND, Kind.JOB_STARVED):
-            schedulers = self._audit.schedulers
-            return [each for each in schedulers if finding.scheduler in (each.scheduler_names or [each.name])]
-        return [each for each in self._audit.schedulers if each.name == finding.scheduler]
+    def _note_if_ours(self, resource: ApiResource, found: Found) -> list[Leftover]:
+        leftover = Leftover(resource.kind, found.metadata.key)
+        if is_stand_in(found):
+            self._removals[leftover] = RemoveStandIn(resource, leftover.object)
+            if found.metadata.finalizers:
+                self._held[resource.kind, found.metadata.namespace] = leftover.object
+        elif resource == NODES and is_in_mid_fence(found):
+            self._removals[leftover] = FinishFence(leftover.object)
+        return [leftover] if leftover in self._removals else []
 
-    async def _removal(self, leftover: Leftover) -> Write:
-        resource = NODES if leftover.kind == NODES.kind else PODS
-        found = await self._objects.find(resource, leftover.object)
-        if found and is_stand_in(found):
-            return RemoveStandIn(resource, leftover.object, found)
-        if found and resource == NODES and FENCE in found.labels:
-            return FinishFence(leftover.object)
-        raise NoWrite("it is gone")
+    def _stand_in(self, resource: ApiResource, key: str, labels: dict[str, str] | None = None) -> Write:
+        if held := self._held.get((resource.kind, key.rpartition("/")[0])):
+            raise NoWrite(f"the stand-in {resource.kind} {held} has not gone")
+        return StandIn(resource, key, labels or {}, self._brief_finalizers)
 
     async def _for_node(self, finding: Finding) -> Write:
-        name, schedulers = finding.node, self._schedulers_of(finding)
+        name, schedulers = finding.node, self._audit.schedulers_of(finding)
         labels = tuple(label for each in schedulers for label in each.node_labels)
         scope = Scope(node_labels=labels if all(each.node_labels for each in schedulers) else ())
         if (found := await self._objects.find(NODES, name)) is None:
@@ -97,14 +112,17 @@ class Planner:
                 raise NoWrite("the node was deleted after the audit")
             if claimant := await claimant_of_node(name, self._objects):
                 raise NoWrite(f"{claimant} may be about to register a node of that name")
-            return StandIn(NODES, name, dict(scope.node_labels[:1]))
-        if FENCE in found.labels:
+            return self._stand_in(NODES, name, dict(scope.node_labels[:1]))
+        if is_in_mid_fence(found):
             return FinishFence(name)
         # A node that only the findings describe has no labels.
         is_deselected = not scope.selects(found.labels) if found.labels else finding.kind in DESELECTED_KINDS
-        if is_deselected and scope.node_labels:
-            return Fence(name, found, scope.node_labels[0])
-        return Touch(NODES, name, found)
+        if not (is_deselected and scope.node_labels):
+            return Touch(NODES, name, found)
+        for fence in (Fence(found, label) for label in scope.node_labels):
+            if not (harm := await harm_of_fence(found, fence.labels, self._objects)):
+                return fence
+        raise NoWrite(f"{harm}. {without_healing(finding.remedy)}")
 
     async def _for_pod(self, finding: Finding) -> Write:
         found = await self._objects.find(PODS, finding.object)
@@ -119,7 +137,7 @@ class Planner:
         if found is None:
             if claimant := await claimant_of_pod(key, finding.node, self._objects):
                 raise NoWrite(f"{claimant} may be about to create a pod of that name")
-            return StandIn(PODS, key, {})
+            return self._stand_in(PODS, key)
         system = self._systems.get(finding.scheduler)
         if found.is_finished and system and system.traits.ignores_finished_pods:
             raise NoWrite(f"{finding.scheduler} hears nothing of a finished pod: delete it, then heal again")
@@ -135,19 +153,22 @@ class Planner:
         """No report shows cached jobs and queues, so either may be what the scheduler has wrong."""
         writes, system = [await self._for_custom_object(finding)], self._system_of(finding)
         name = finding.live.get("queue") if isinstance(finding.live, dict) else None
-        if system and system.queues and name and (found := await self._objects.find(system.queues, name)):
-            writes.append(Touch(system.queues, name, found))
+        if system and system.queues and name:
+            queues = await self._objects.served(system.queues)
+            if found := await self._objects.find(queues, name):
+                writes.append(Touch(queues, name, found))
         return writes
 
     def _system_of(self, finding: Finding) -> SchedulerIntegration | None:
-        return next((self._systems[each.name] for each in self._schedulers_of(finding)), None)
+        return next((self._systems[each.name] for each in self._audit.schedulers_of(finding)), None)
 
-    def _resource_of(self, kind: str, finding: Finding) -> CustomResource[Any] | None:
+    async def _resource_of(self, kind: str, finding: Finding) -> CustomResource[Any] | None:
         system = self._system_of(finding)
-        return next((each for each in system.resources if each.kind == kind), None) if system else None
+        resource = next((each for each in system.resources if each.kind == kind), None) if system else None
+        return resource and await self._objects.served(resource)
 
     async def _for_custom_object(self, finding: Finding) -> Write:
-        if not (resource := self._resource_of(finding.object_kind, finding)):
+        if not (resource := await self._resource_of(finding.object_kind, finding)):
             raise NoWrite("it names no object")
         if (found := await self._objects.find(resource, finding.object)) is None:
             raise NoWrite(f"the {resource.kind} was deleted after the audit")
@@ -172,11 +193,11 @@ class Planner:
         if kind == PODS.kind:
             is_gone = await self._objects.find(PODS, key) is None
             return [await self._for_pod_named(key, None, finding)] if is_gone else []
-        if (resource := self._resource_of(kind, finding)) is None:
+        if (resource := await self._resource_of(kind, finding)) is None:
             return []
         if found := await self._objects.find(resource, key):
             return [Touch(resource, key, found)]
-        return [StandIn(resource, key, {})] if resource.stand_in_spec else []
+        return [self._stand_in(resource, key)] if resource.stand_in_spec else []
 
 
 def _has_unique_name(pod: Found) -> bool:

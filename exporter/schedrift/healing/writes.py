@@ -1,19 +1,17 @@
-"""The writes that make an informer replace what it holds. Each is undone before it returns."""
+"""What every write has in common, and the least of them. Each is undone before it returns."""
 
 import secrets
-import uuid
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from http import HTTPStatus
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
-from schedrift.cluster.api import Api, Refused
-from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource
-from schedrift.cluster.inert_pod import inert_pod
-from schedrift.healing.objects import Found
-from schedrift.model.marks import STAND_IN_LABEL, STAND_IN_SCHEDULER, TOUCH_ANNOTATION
-
-STAND_IN_OWNER = "schedrift-stand-in-owner-that-does-not-exist"
+from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import ApiResource
+from schedrift.healing import undo
+from schedrift.healing.objects import Found, LiveObjects
+from schedrift.model import Problem
+from schedrift.model.marks import TOUCH_ANNOTATION
 
 
 class Action(StrEnum):
@@ -25,12 +23,20 @@ class Action(StrEnum):
     FENCE = auto()
 
 
+class NoWrite(Problem):
+    """No write is both safe and of use. The message says why."""
+
+
 class Write(Protocol):
     action: ClassVar[Action]
 
     @property
     def words(self) -> str:
         """What the write does, as an order. Two writes with the same words are one."""
+
+    @property
+    def kind(self) -> str | None:
+        """Writes of a kind stop once one of them is not undone. A write that only cleans up has None."""
 
     async def run(self, api: Api) -> None: ...
 
@@ -51,75 +57,20 @@ class Touch:
     def words(self) -> str:
         return f"annotate {self.resource.kind} {self.key} for a moment"
 
+    @property
+    def kind(self) -> str:
+        return f"touch of a {self.resource.kind}"
+
     async def run(self, api: Api) -> None:
-        path, marked = self.resource.path(self.key), {TOUCH_ANNOTATION: secrets.token_hex(4)}
-        await api.write("patch", path, {"metadata": unchanged(self.found) | {"annotations": marked}})
-        unmarked = {"uid": self.found.metadata.uid, "annotations": {TOUCH_ANNOTATION: None}}
+        marked = unchanged(self.found) | {"annotations": {TOUCH_ANNOTATION: secrets.token_hex(4)}}
         try:
-            await api.write("patch", path, {"metadata": unmarked})
-        except Refused as refused:
-            # If the object was deleted or replaced meanwhile, our annotation went with it.
-            if refused.status not in (
-                HTTPStatus.NOT_FOUND,
-                HTTPStatus.CONFLICT,
-                HTTPStatus.UNPROCESSABLE_ENTITY,
-            ):
-                raise
+            await api.write("patch", self.resource.path(self.key), {"metadata": marked})
+        finally:
+            left = f"{self.resource.kind} {self.key} may keep the annotation {TOUCH_ANNOTATION}"
+            await undo.retry(partial(self._unmark, api), self.kind, left)
 
-
-@dataclass
-class StandIn:
-    action: ClassVar = Action.STAND_IN
-    resource: ApiResource
-    key: str
-    # A scheduler with a node selector ignores a node that lacks its label.
-    labels: dict[str, str]
-
-    @property
-    def words(self) -> str:
-        return f"create and at once delete an unusable {self.resource.kind} named {self.key}"
-
-    async def run(self, api: Api) -> None:
-        path = self.resource.path(self.key)
-        # If we crash, the garbage collector deletes an object whose owner does not exist.
-        owner = {"apiVersion": "v1", "kind": "Namespace", "name": STAND_IN_OWNER, "uid": str(uuid.uuid4())}
-        metadata = {
-            "name": self.key.rpartition("/")[2],
-            "labels": self.labels | {STAND_IN_LABEL: "true"},
-            "ownerReferences": [owner],
-        }
-        created = await api.write("create", path.rpartition("/")[0], self._manifest(metadata))
-        await api.delete(path, created["metadata"]["uid"])
-
-    def _manifest(self, metadata: dict[str, Any]) -> dict[str, Any]:
-        resource = self.resource
-        if not isinstance(resource, CustomResource):
-            return inert_pod(metadata, STAND_IN_SCHEDULER) if resource == PODS else _roomless_node(metadata)
-        of_kind = {"apiVersion": f"{resource.group}/{resource.versions[0]}", "kind": resource.kind}
-        return of_kind | {"metadata": metadata, "spec": resource.stand_in_spec}
-
-
-@dataclass
-class RemoveStandIn:
-    action: ClassVar = Action.STAND_IN
-    resource: ApiResource
-    key: str
-    found: Found
-
-    @property
-    def words(self) -> str:
-        return f"delete the stand-in {self.resource.kind} {self.key}, which an earlier heal left"
-
-    async def run(self, api: Api) -> None:
-        await api.delete(self.resource.path(self.key), self.found.metadata.uid)
-
-
-def is_stand_in(found: Found) -> bool:
-    owners = [each.name for each in found.metadata.owner_references]
-    return STAND_IN_LABEL in found.labels and owners == [STAND_IN_OWNER] and not found.spec.node_name
-
-
-def _roomless_node(metadata: dict[str, Any]) -> dict[str, Any]:
-    """The taint keeps most DaemonSets away. With NoExecute it would evict pods that still name the node."""
-    spec = {"unschedulable": True, "taints": [{"key": STAND_IN_LABEL, "effect": "NoSchedule"}]}
-    return {"apiVersion": "v1", "kind": NODES.kind, "metadata": metadata, "spec": spec}
+    async def _unmark(self, api: Api) -> None:
+        found = await LiveObjects(api).find(self.resource, self.key)
+        if found and found.metadata.annotation(TOUCH_ANNOTATION):
+            unmarked = {"uid": found.metadata.uid, "annotations": {TOUCH_ANNOTATION: None}}
+            await api.write("patch", self.resource.path(self.key), {"metadata": unmarked})

@@ -8,7 +8,7 @@ from schedrift.model import kinds
 from schedrift.model.devices import CLASS_RESOURCE, DeviceClass, ResourceClaim
 from schedrift.model.history import History
 from schedrift.model.kinds import GroupKind
-from schedrift.model.marks import FENCE
+from schedrift.model.marks import FENCE, FENCE_TAINT, STAND_IN_LABEL
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
 from schedrift.model.release import NEWEST_KNOWN, Release
@@ -182,8 +182,13 @@ class Cluster:
         return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created or 0, pod.key))
 
     @cached_property
-    def nodes_in_mid_fence(self) -> frozenset[str]:
-        return frozenset(name for name, node in self.nodes.items() if FENCE in node.labels)
+    def nodes_in_mid_heal(self) -> frozenset[str]:
+        """The stand-ins, and the nodes whose fence is not undone yet."""
+        return frozenset(
+            name
+            for name, node in self.nodes.items()
+            if FENCE in node.labels or STAND_IN_LABEL in node.labels or FENCE_TAINT in node.taints
+        )
 
     @cached_property
     def component_pods(self) -> list[Pod]:

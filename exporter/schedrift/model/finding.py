@@ -185,7 +185,7 @@ class Finding(Value, frozen=True, kw_only=True):
 
     @property
     def is_fenced(self) -> bool:
-        """Whether this is a deselected node that is cached as cordoned, and so gets no new pod."""
+        """Whether this is a deselected node that is cached as fenced or cordoned, and so gets no new pod."""
         return self.level is Level.INFO and self.kind in DESELECTED_KINDS
 
     @property

@@ -20,7 +20,9 @@ from schedrift.model.resources import in_scheduler_units
 from schedrift.model.words import bounded, some
 from schedrift.text.nesting import decode_json
 
-_ANSWER_SECONDS = 5
+_ANSWER_SECONDS = _GOING_SECONDS = 5
+# Cluster Autoscaler skips a whole loop for a young pod that asks for a GPU, unless it is told to ignore it.
+_NO_SCALE_UP = {"cluster-autoscaler.kubernetes.io/pod-scale-up-delay": "1h"}
 # Admission may add any of these fields, and each can change the answer.
 _DECIDING = (
     "affinity", "initContainers", "nodeName", "nodeSelector", "overhead", "resourceClaims", "resources",
@@ -32,14 +34,20 @@ class ProbeBound(Problem):
     """The scheduler does not run the filters that keep a probe off a node."""
 
 
+class ProbeLeft(Problem):
+    """An earlier probe has not gone, and more would pile up beside it."""
+
+
 class ProbePods:
     def __init__(self, api: Api, namespace: str, probes: Probes, clock: Clock) -> None:
         self._api, self._namespace, self._probes, self._clock = api, namespace, probes, clock
+        # These are the keys of the probes that outlived their deletion, each with the cause.
+        self._left: dict[str, str] = {}
 
     async def ask(self, scheduler: str, question: Question) -> Answer | None:
         """Returns None if someone else deleted the probe, as another replica does at its start."""
         sent = self._manifest(scheduler, question)
-        path = PODS.path(f"{self._namespace}/{sent['metadata']['name']}")
+        path = PODS.path(key := f"{self._namespace}/{sent['metadata']['name']}")
         creation = asyncio.ensure_future(self._api.write("create", path.rpartition("/")[0], sent))
         try:
             # If we are stopped in mid-request, the pod may still be created, and must then be deleted.
@@ -50,25 +58,49 @@ class ProbePods:
                 )
             refusal = await self._refusal(path)
         finally:
-            await run_to_end(self._delete(path, creation))
+            await run_to_end(self._delete_once_created(key, creation))
         if refusal and (answer := self._probes.answer(refusal)) is None:
             raise Problem(
                 f"{scheduler} refused a probe in words that we do not know: {bounded(refusal.message)}"
             )
         return answer if refusal else None
 
+    async def require_none_left(self) -> None:
+        deadline = self._clock.monotonic() + _GOING_SECONDS
+        for key, cause in [*self._left.items()]:
+            while await self._api.find(PODS.path(key)):
+                if self._clock.monotonic() > deadline:
+                    raise ProbeLeft(f"no probe is sent until {some(self._left)} has gone: {cause}")
+                await self._clock.sleep(1)
+            del self._left[key]
+
     async def remove_leftovers(self, pods: Iterable[Pod], created_before: float) -> None:
         for pod in pods:
             is_probe = pod.namespace == self._namespace and PROBE_LABEL in pod.labels
-            if is_probe and pod.name.startswith("schedrift-probe-") and (pod.created or 0) < created_before:
-                await self._api.delete(PODS.path(pod.key), pod.uid)
+            is_due = (pod.created or 0) < created_before and not (
+                pod.status.terminating and pod.key in self._left
+            )
+            if is_probe and pod.name.startswith("schedrift-probe-") and is_due:
+                await self._delete(pod.key, pod.uid)
 
-    async def _delete(self, path: str, creation: asyncio.Future[Any]) -> None:
+    async def _delete_once_created(self, key: str, creation: asyncio.Future[Any]) -> None:
         await asyncio.wait([creation])
         if not creation.exception():
-            last = await self._api.delete(path, creation.result()["metadata"]["uid"])
-            if node := (last or {}).get("spec", {}).get("nodeName"):
+            last = await self._delete(key, creation.result()["metadata"]["uid"])
+            if node := last.get("spec", {}).get("nodeName"):
                 raise ProbeBound(f"a probe was bound to {node}, so none is sent until schedrift is restarted")
+
+    async def _delete(self, key: str, uid: str) -> Any:
+        """Returns the pod as it last was, if the API server tells."""
+        try:
+            last = await self._api.delete(PODS.path(key), uid) or {}
+        except Problem as problem:
+            self._left[key], last = str(problem), {}
+        if finalizers := last.get("metadata", {}).get("finalizers"):
+            self._left[key] = (
+                f"the finalizer {some(finalizers)} holds it, so exempt {self._namespace} from that"
+            )
+        return last
 
     async def _refusal(self, path: str) -> Refusal | None:
         deadline, pause = self._clock.monotonic() + _ANSWER_SECONDS, 0.05
@@ -90,13 +122,11 @@ class ProbePods:
 
     def _manifest(self, scheduler: str, question: Question) -> dict[str, Any]:
         name = f"schedrift-probe-{secrets.token_hex(6)}"
-        pod = inert_pod(
-            {"name": name, "namespace": self._namespace, "labels": {PROBE_LABEL: "true"}}, scheduler
-        )
+        marks = {"labels": {PROBE_LABEL: "true"}, "annotations": _NO_SCALE_UP}
         amounts = {
             name: f"{amount}m" if name == "cpu" else str(amount) for name, amount in question.requests.items()
         }
-        pod["spec"]["containers"][0]["resources"] = {"requests": amounts, "limits": amounts}
+        pod = inert_pod({"name": name, "namespace": self._namespace} | marks, scheduler, amounts)
         tolerations = (
             {key: value for key, value in msgspec.structs.asdict(each).items() if value}
             for each in question.tolerations

@@ -17,7 +17,7 @@ from schedrift.clock import Clock
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
 from schedrift.model import Finding, Kind, Problem
-from schedrift.sources.probe_pods import ProbeBound, ProbePods
+from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class ProbeAuditor:
 
     async def stop(self) -> None:
         """Waits until a probe under way is deleted."""
-        # If that deletion fails, its error replaces the cancellation, and the loop must end all the same.
+        # An error can replace the cancellation, and the loop must end all the same.
         self._has_ended = True
         if self._task:
             self._task.cancel()
@@ -79,8 +79,13 @@ class ProbeAuditor:
             began = self._clock.monotonic()
             try:
                 inquiry = await self._follow_the_cluster()
+                await self._pods.require_none_left()
+                if isinstance(self.problem, ProbeLeft):
+                    self.problem = None
                 if began >= self._resume:
                     await self._probe(inquiry)
+            except ProbeLeft as left:
+                self.problem = left.bare()
             except Problem as problem:
                 self._fail(problem.bare())
             except Exception:

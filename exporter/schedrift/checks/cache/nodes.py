@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from schedrift.checks.cache.comparison import Comparison, negated, shown
 from schedrift.checks.remedies import fence_or_restart
 from schedrift.model import CORDON, Aspect, CachedNode, Finding, Kind, Level, Node
+from schedrift.model.marks import FENCE_TAINT
 from schedrift.model.resources import minus, number
 from schedrift.model.words import count, some
 
@@ -84,9 +85,11 @@ def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
     pods = sides.cluster.pods_by_node.get(name, ())
     own = [pod.key for pod in pods if pod.spec.scheduler in scope.scheduler_names]
     fields = {field.kind.removeprefix("node_"): field for field in _stale_fields(cached, live, sides)}
-    is_fenced = bool(cached.cordoned) or any(taint.key == CORDON.key for taint in cached.taints or ())
+    taints = {taint.key for taint in cached.taints or ()}
+    is_fenced = bool(cached.cordoned or taints & {CORDON.key, FENCE_TAINT.key})
     if is_fenced:
-        effect = "cached as cordoned, so no new pod lands on it"
+        state = "fenced" if FENCE_TAINT.key in taints else "cordoned"
+        effect = f"cached as {state}, so no new pod lands on it unless it tolerates that"
         remedy = f"Nothing is urgent. The copy goes at the next restart of {sides.scheduler.name}."
     else:
         effect, remedy = "still cached, so new pods can land on it", fence_or_restart(sides.scheduler.restart)
