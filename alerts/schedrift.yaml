@@ -392,6 +392,19 @@ groups:
             schedrift's page and log give the error.
           runbook_url: docs/runbooks.md#schedriftsourcedown
 
+      - alert: SchedriftCheckFailed
+        expr: |
+          max by (cluster) (schedrift_failed_checks) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: One of schedrift's own checks fails.
+          description: >-
+            What that check looks for goes unseen, and its findings are frozen at their last state.
+            schedrift's page and log name the check and the error.
+          runbook_url: docs/runbooks.md#schedriftcheckfailed
+
       # Written with `unless`, this also covers an exporter that has never finished an audit.
       - alert: SchedriftAuditStale
         expr: |

@@ -46,6 +46,27 @@ tests:
               runbook_url: docs/runbooks.md#schedriftsourcedown
       - {eval_time: 20m, alertname: SchedriftSourceDown}
 
+  - name: a check that keeps failing is reported until it works again
+    interval: 1m
+    input_series:
+      - series: schedrift_failed_checks{cluster="eu"}
+        values: 1x19 0x5
+      - series: schedrift_failed_checks{cluster="us"}
+        values: "0x25"
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SchedriftCheckFailed}
+      - eval_time: 15m
+        alertname: SchedriftCheckFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: eu}
+            exp_annotations:
+              summary: One of schedrift's own checks fails.
+              description: >-
+                What that check looks for goes unseen, and its findings are frozen at their last state.
+                schedrift's page and log name the check and the error.
+              runbook_url: docs/runbooks.md#schedriftcheckfailed
+      - {eval_time: 20m, alertname: SchedriftCheckFailed}
+
   - name: audits that stop are stale
     interval: 1m
     input_series:

@@ -284,7 +284,7 @@ class TestAnUndoThatFails:
         with self.denied(api):
             healing = subprocess.Popen([*SCHEDRIFT, *self.flags(plane), "--grace=1s"])
             plane.cleanup.callback(healing.kill)
-            until(lambda: marked_objects(api), ["first"])
+            until(lambda: marked_objects(api), ["first"], timeout=60)
             with pytest.raises(subprocess.TimeoutExpired):
                 healing.wait(3)
 

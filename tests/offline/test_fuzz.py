@@ -45,10 +45,12 @@ def assert_answers(command=audit, **options):
                 complaint = str(problem)
                 break
         assert printed.getvalue().encode()
+        assert not re.search(r'a fault of schedrift|"failed_checks": \[\n', printed.getvalue())
         assert output == "table" or isinstance(json.loads(printed.getvalue()), dict | list)
     else:
         return
     assert 0 < len(complaint) < 1000
+    assert "a fault of schedrift" not in complaint
 
 
 def with_dump(recording, path):

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,10 +16,11 @@ from schedrift.audit.scheduler_auditor import SchedulerAuditor
 from schedrift.audit.timing import Timing
 from schedrift.checks.schedulers import Scheduler
 from schedrift.checks.waiting_work import WaitingWork
+from schedrift.cluster.cancellation import run_to_end
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
-from schedrift.model import DEFAULT_SCHEDULER, Check, Cluster, Kind, Problem
+from schedrift.model import DEFAULT_SCHEDULER, Check, Cluster, FailedCheck, Kind, Problem
 from schedrift.model.fairness import fair_order
 from schedrift.sources.config import InstanceConfig
 from schedrift.sources.factory import SourceFactory
@@ -104,7 +105,8 @@ class Auditor:
         notes = await self._view.refresh()
         await self._poll(await self._view.current())
         cluster, seen = await self._view.current(), self.clock.monotonic()
-        checks = await asyncio.to_thread(self._compare, cluster, seen)
+        # These threads write our state, so the next audit must not begin beside one that was given up.
+        checks = await run_to_end(asyncio.to_thread(self._compare, cluster, seen))
         # Reads are bounded, so kinds and namespaces take turns, and each suspect's facts stay together.
         ready = (each.finding for confirmer in self._confirmers for each in confirmer.ready_to_verify())
         facts = {fact: None for finding in fair_order(ready) for fact in facts_of(finding)}
@@ -118,7 +120,7 @@ class Auditor:
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
             )
         self._audited_work = checks.work
-        return await asyncio.to_thread(self._conclude, cluster, checks, notes)
+        return await run_to_end(asyncio.to_thread(self._conclude, cluster, checks, notes))
 
     async def _poll(self, cluster: Cluster) -> None:
         await asyncio.to_thread(lambda: cluster.component_pods)
@@ -133,11 +135,14 @@ class Auditor:
             seen,
             seen,
             nodes_in_mid_heal=cluster.nodes_in_mid_heal,
+            failed_checks=(failed := tuple(checks.isolation.failed)),
         )
         observations = {self._pods: of_pods}
         for system, (kinds, confirmer) in self._systems.items():
             if (differences := checks.differences_by_system[system]) is not None or confirmer.kinds:
-                observations[confirmer] = Observation(differences or (), kinds, seen, seen)
+                observations[confirmer] = Observation(
+                    differences or (), kinds, seen, seen, failed_checks=failed
+                )
         for confirmer, observation in observations.items():
             (confirmer.accept if self._view.is_saved else confirmer.observe)(observation)
         # On a busy cluster some pod always fits for a moment. That is no reason for a dump.
@@ -145,7 +150,7 @@ class Auditor:
         lasting = (*seen_twice, *self._pods.confirmed.values())
         starving = {(each.scheduler, each.object) for each in lasting if each.kind.check is Check.PENDING}
         for cache in self._caches:
-            cache.compare(cluster, starving)
+            cache.compare(checks.isolation, starving)
         return checks
 
     def _conclude(self, cluster: Cluster, checks: ClusterChecks, notes: list[str]) -> Audit:
@@ -165,15 +170,16 @@ class Auditor:
             notes.append(
                 "No scheduler's cache was audited: none was found or named. Waiting pods and placements were."
             )
+        audit, checked = checks.conclude(confirmed), self._checked(checks)
         audit = dataclasses.replace(
-            checks.conclude(confirmed),
+            audit,
             finished_at=now,
             observed_at=cluster.now if is_saved else now,
             is_saved=is_saved,
             interval=None if is_saved else self.timing.interval,
             unconfirmed=frozenset().union(*unconfirmed),
-            checked=self._checked(checks),
-            in_doubt=self._in_doubt(),
+            checked=checked,
+            in_doubt=self._in_doubt(audit.failed_checks, checked),
             notes=(*notes, *checks.notes),
         )
         if self._keeps_capture_data:
@@ -204,9 +210,16 @@ class Auditor:
             checked[next(names, system)] |= confirmer.kinds
         return {name: kinds for name, kinds in checked.items() if kinds}
 
-    def _in_doubt(self) -> frozenset[tuple[str, Kind]]:
+    def _in_doubt(self, failed: Sequence[FailedCheck], checked: Iterable[str]) -> frozenset[tuple[str, Kind]]:
         unsettled = {(suspect.finding.scheduler, suspect.finding.kind) for suspect, _ in self.unsettled}
         unsettled |= {case for confirmer in self._confirmers for case in confirmer.over_limit}
+        names = {
+            *checked,
+            *self._systems,
+            *(name for each in self._schedulers for name in (each.name, *each.names)),
+        }
+        for check in failed:
+            unsettled |= {(name, kind) for name in names for kind in Kind if check.covers(name, kind)}
         awaited = (cache.scheduler.name for cache in self._caches if cache.is_awaited)
         return frozenset(
             unsettled | {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}

@@ -11,10 +11,11 @@ from schedrift.audit.confirmer import Confirmer, Observation
 from schedrift.audit.result import SourceStatus
 from schedrift.audit.timing import Timing
 from schedrift.checks.cache import check_cache, checked_kinds
+from schedrift.checks.isolation import Isolation, described
 from schedrift.checks.schedulers import Scheduler
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
-from schedrift.model import ANY_EVENT, Aspect, CacheReport, Cluster, Problem, Via
+from schedrift.model import ANY_EVENT, Aspect, CacheReport, Cluster, FailedCheck, Problem, Via
 from schedrift.model.words import duration
 from schedrift.sources.file import FileSource
 from schedrift.sources.instance import Instance, PollResult
@@ -40,6 +41,7 @@ class CacheAuditor:
         self._reading: Reading | None = None
         self._has_source = instance.is_named
         self._problem: Problem | None = None
+        self._failed_check: FailedCheck | None = None
         self._status = SourceStatus("", instance.config.system, Via.NONE, is_required=instance.is_named)
         self._shows_names, self._distrust_note = False, ""
         self._last_began: float | None = None
@@ -72,7 +74,12 @@ class CacheAuditor:
             self._has_source = True
             return
         finished, self._polling = self._polling, None
-        polled = finished.result()
+        try:
+            polled = finished.result()
+        except Exception as error:
+            self._has_source = True
+            self._fail(Problem(f"its report was not read, which is a fault of schedrift: {described(error)}"))
+            return
         if self.instance.demotions > self._demotions:
             self._forget()
         self.is_present = polled.is_present or self.instance.is_declared
@@ -89,17 +96,19 @@ class CacheAuditor:
             self._polling.cancel()
             await asyncio.wait([self._polling])
 
-    def compare(self, cluster: Cluster, starving: Set[tuple[str, str]]) -> None:
+    def compare(self, isolation: Isolation, starving: Set[tuple[str, str]]) -> None:
         """This runs in a thread, against a copy of the cluster that was taken after the report.
 
         `starving` holds the `schedulerName` and the key of each pod or job that seems to starve.
         """
-        reading, self._reading = self._reading, None
+        reading, self._reading, cluster = self._reading, None, isolation.snapshot.cluster
         if reading:
             try:
-                self._take(reading, cluster)
+                self._take(reading, isolation)
             except Problem as problem:
                 self._fail(problem)
+        if self._failed_check and self._failed_check not in isolation.failed:
+            isolation.failed.append(self._failed_check)
         self.confirmer.drop_changed()
         scope = self.scheduler.scope
         selected = {
@@ -151,7 +160,8 @@ class CacheAuditor:
             is_read=is_read,
         )
 
-    def _take(self, reading: Reading, cluster: Cluster) -> None:
+    def _take(self, reading: Reading, isolation: Isolation) -> None:
+        cluster = isolation.snapshot.cluster
         report, scheduler, ended = reading.report, self.scheduler, reading.ended
         self._last_began = reading.began
         self._wanted_early_at = (
@@ -164,23 +174,36 @@ class CacheAuditor:
             raise Problem(
                 f"the report of {scheduler.name} is empty: it is a standby, or has only just started"
             )
-        since = reading.began - report.lag - self._timing.delivery
-        observation = Observation(
-            check_cache(cluster, report, scheduler),
-            checked_kinds(report, scheduler),
-            since,
-            # We cannot know what changed before our own start, so the grace counts from then.
-            max(reading.ended, self._first_poll or 0),
-            reading.incarnation,
-            nodes_in_mid_heal=cluster.nodes_in_mid_heal,
-        )
-        (self.confirmer.accept if self.is_instant else self.confirmer.observe)(observation)
+        kinds = checked_kinds(report, scheduler)
+        check = partial(self._observation, reading, cluster)
+        found = isolation.run(f"the cache of {scheduler.name}", lambda _: check(), kinds, [scheduler.name])
+        # The next report may be long in coming, and the check has failed until then.
+        self._failed_check = None if found else isolation.failed[-1]
+        if found:
+            observation, self._distrust_note = found
+            (self.confirmer.accept if self.is_instant else self.confirmer.observe)(observation)
         self._problem, self._shows_names = None, Aspect.PODS in report.aspects
-        self._distrust_note = scheduler.traits.distrust(cluster, report).note
         self._count_read(
             via=report.via, last_success=self._clock.wall_at(ended), read_seconds=ended - reading.began
         )
         self.report = report if self.keeps_report else None
+
+    def _observation(self, reading: Reading, cluster: Cluster) -> tuple[Observation, str]:
+        """What the report shows, and a note on what it cannot prove."""
+        report, scheduler = reading.report, self.scheduler
+        differences = check_cache(cluster, report, scheduler)
+        followed, over_limit = self.confirmer.within_limit(() if self.is_instant else differences)
+        observation = Observation(
+            [*differences] if self.is_instant else followed.values(),
+            checked_kinds(report, scheduler),
+            reading.began - report.lag - self._timing.delivery,
+            # We cannot know what changed before our own start, so the grace counts from then.
+            max(reading.ended, self._first_poll or 0),
+            reading.incarnation,
+            nodes_in_mid_heal=cluster.nodes_in_mid_heal,
+            over_limit=over_limit,
+        )
+        return observation, scheduler.traits.distrust(cluster, report).note
 
     def _times_wanted(self) -> Iterator[float]:
         """Each reason for a costly report, as the time from which it is wanted."""
@@ -214,7 +237,7 @@ class CacheAuditor:
     def _forget(self) -> None:
         self.confirmer, self._demotions = self._new_confirmer(), self.instance.demotions
         self._status = replace(self._status, via=Via.NONE, last_success=None)
-        self._last_began = self.report = None
+        self._last_began = self.report = self._failed_check = None
 
     def _new_confirmer(self) -> Confirmer:
         grace = partial(self._timing.grace_for, self.instance.config.integration.graces)

@@ -18,6 +18,7 @@ from schedrift.audit import stored_objects
 from schedrift.audit.cluster_checks import ClusterChecks
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.checks.cache import check_cache
+from schedrift.checks.isolation import Isolation
 from schedrift.checks.schedulers import Scheduler
 from schedrift.framework import Registry
 from schedrift.model import (
@@ -196,7 +197,7 @@ def replay(folder: Path, registry: Registry) -> Audit:
     checks = ClusterChecks(cluster, [each.scheduler for each in schedulers], registry, trusted)
     differences = [*probed, *checks.differences, *chain(*filter(None, checks.differences_by_system.values()))]
     for scheduler, report in schedulers:
-        differences += check_cache(cluster, report, scheduler) if report else ()
+        differences += _differences_of(report, scheduler, checks.isolation) if report else ()
     since = manifest.confirmed
     confirmed = {each.id: replace(each, since=since[each.id]) for each in differences if each.id in since}
     notes = manifest.notes
@@ -213,3 +214,8 @@ def replay(folder: Path, registry: Registry) -> Audit:
         unconfirmed=manifest.unconfirmed,
         notes=notes,
     )
+
+
+def _differences_of(report: CacheReport, scheduler: Scheduler, isolation: Isolation) -> list[Finding]:
+    name = f"the cache of {scheduler.name}"
+    return isolation.run(name, lambda snapshot: [*check_cache(snapshot.cluster, report, scheduler)], ()) or []

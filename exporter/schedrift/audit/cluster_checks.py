@@ -9,12 +9,12 @@ from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Un
 from schedrift.checks import releases
 from schedrift.checks.blocking import with_blocks
 from schedrift.checks.explained import without_explained_totals
-from schedrift.checks.jobs.demand import demand
+from schedrift.checks.isolation import Isolation
+from schedrift.checks.jobs.demand import demand, stranded
 from schedrift.checks.placement import check_placements
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.checks.waiting_work import check_waiting
-from schedrift.fit import Snapshot
-from schedrift.framework import Graces, Registry
+from schedrift.framework import ClusterCheck, Graces, Registry
 from schedrift.model import (
     DEFAULT_SCHEDULER,
     CacheReport,
@@ -22,12 +22,14 @@ from schedrift.model import (
     Cluster,
     Finding,
     Kind,
+    Pod,
     Problem,
     Reason,
     kinds_of,
 )
 from schedrift.model.fairness import in_turns
 from schedrift.model.marks import STAND_IN_LABEL
+from schedrift.model.resources import NOTHING
 from schedrift.model.words import count, some
 from schedrift.sources.discovery import labelled_pods
 
@@ -42,15 +44,15 @@ class ClusterChecks:
     def __init__(
         self, cluster: Cluster, schedulers: Sequence[Scheduler], registry: Registry, trusted: Collection[str]
     ) -> None:
-        self._snapshot = snapshot = Snapshot(cluster)
-        self._schedulers = SchedulersByName(schedulers, snapshot)
+        self._cluster, self.isolation = cluster, Isolation(cluster)
+        self._schedulers = SchedulersByName(schedulers, self.isolation.snapshot)
         self._scopes = tuple(
             SchedulerScope(each.name, each.system, each.scope.scheduler_names, each.scope.node_labels)
             for each in schedulers
         )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
-        self.differences = check_placements(snapshot, self._schedulers, shared_devices)
-        self.work = check_waiting(snapshot, self._schedulers)
+        self.differences = check_placements(self.isolation, self._schedulers, shared_devices)
+        self.work = check_waiting(self.isolation, self._schedulers)
         self.differences += self.work.differences
         # Only a watch sees binds.
         unchecked = {
@@ -60,16 +62,21 @@ class ClusterChecks:
         }
         self.kinds = frozenset(kind for kind in POD_KINDS if not unchecked.get(kind))
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
-        # A system has None here if its objects could not be read.
+        # A system has None here if its objects could not be read, or its check failed.
         self.differences_by_system = {
-            each.name: each.cluster_check.run(
-                cluster,
-                labelled_pods(components, each),
-                [one for one in schedulers if one.system == each.name],
-            )
+            each.name: self._check_system(each.name, each.cluster_check, labelled_pods(components, each))
             for each in registry.integrations
             if each.cluster_check
         }
+
+    def _check_system(self, system: str, check: ClusterCheck, pods: Sequence[Pod]) -> list[Finding] | None:
+        instances = [scheduler for scheduler in self._schedulers.all if scheduler.system == system]
+        return self.isolation.run(
+            f"the objects of {system}",
+            lambda _: check.run(self._cluster, pods, instances),
+            check.kinds,
+            [scheduler.name for scheduler in instances] or [system],
+        )
 
     @property
     def notes(self) -> Iterator[str]:
@@ -90,11 +97,11 @@ class ClusterChecks:
                 f"The rules between pods in {some(exhausted)} take too long to evaluate, or their claims do. "
                 "So some of their placements are unchecked, and some of their waiting pods are unknown."
             )
-        yield from releases.notes(self._snapshot.cluster)
+        yield from releases.notes(self._cluster)
 
     @cached_property
     def _leftovers(self) -> list[Leftover]:
-        cluster = self._snapshot.cluster
+        cluster = self._cluster
         # A stand-in that a finalizer holds is terminating, and so not among the pending pods.
         pods = [pod for pod in cluster.pods.values() if not pod.node and STAND_IN_LABEL in pod.labels]
         pods = in_turns(sorted(pods, key=lambda pod: pod.key), lambda pod: pod.namespace)
@@ -103,12 +110,12 @@ class ClusterChecks:
 
     @property
     def _unreadable(self) -> list[Unreadable]:
-        by_kind = self._snapshot.cluster.unreadable.items()
+        by_kind = self._cluster.unreadable.items()
         return sorted(Unreadable(kind, *each) for kind, causes in by_kind for each in causes.items())
 
     def scheduler_names(self) -> set[str]:
         """The scheduler names that any pod asks for."""
-        cluster = self._snapshot.cluster
+        cluster = self._cluster
         on_gone_nodes = chain(
             *(pods for name, pods in cluster.pods_by_node.items() if name not in cluster.nodes)
         )
@@ -136,8 +143,12 @@ class ClusterChecks:
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
         confirmed_starved = [each for each in work.starved_pods if each.pod.key in starved.pods]
         starving = starved.pods | starved.jobs
-        findings = with_blocks(drift, confirmed_starved, starving, self._snapshot, self._schedulers)
-        findings = [releases.doubted(each, self._snapshot.cluster) for each in findings]
+        findings = self.isolation.run(
+            "what drift blocks",
+            lambda snapshot: with_blocks(drift, confirmed_starved, starving, snapshot, self._schedulers),
+            {Kind.POD_STARVED},
+        )
+        findings = [releases.doubted(each, self._cluster) for each in findings or drift]
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
         waiting = [
             each
@@ -149,7 +160,15 @@ class ClusterChecks:
             for each in work.jobs.values()
             if each.reason is not Reason.STARVED or each.job in starved.jobs
         ]
-        cluster = self._snapshot.cluster
+        cluster = self._cluster
+        wanted, too_small = self.isolation.run(
+            "what waiting work asks for",
+            lambda snapshot: (
+                demand(work.pods.values(), work.jobs.values(), cluster),
+                stranded(work.samples, snapshot, self._schedulers),
+            ),
+            {Kind.JOB_STARVED},
+        ) or ({}, NOTHING)
         oldest = min(cluster.nodes.values(), key=lambda node: (node.created or 0, node.name), default=None)
         return Audit(
             sources=(),
@@ -157,8 +176,9 @@ class ClusterChecks:
             waiting=tuple(waiting),
             waiting_jobs=tuple(jobs),
             queues=tuple(work.queues),
-            demand=demand(work.pods.values(), work.jobs.values(), cluster),
-            stranded=work.stranded,
+            demand=wanted,
+            stranded=too_small,
+            failed_checks=tuple(self.isolation.failed),
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
             schedulers=self._scopes,

@@ -1,8 +1,8 @@
 """Confirmation over time. The two sides are never read at one instant, so a difference is only a suspect."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 
@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from schedrift.clock import Clock
-from schedrift.model import DESELECTED_KINDS, Fact, Finding, Kind, Level
+from schedrift.model import DESELECTED_KINDS, Fact, FailedCheck, Finding, Kind, Level
 
 ChangedSince = Callable[[Fact, float], bool]
 
@@ -30,10 +30,15 @@ class Observation:
     # A partial report says nothing of the earlier differences that it does not cover.
     covers: Callable[[Finding], bool] | None = None
     nodes_in_mid_heal: Set[str] = frozenset()
+    failed_checks: Sequence[FailedCheck] = ()
+    # So many more differences were left out, by scheduler and kind.
+    over_limit: Counter[tuple[str, Kind]] = field(default_factory=Counter)
 
     def can_clear(self, finding: Finding, *, has_restarted: bool) -> bool:
         # A fence brings a label back for a moment, and a stand-in a node. Neither mends anything yet.
         if finding.kind in (*DESELECTED_KINDS, Kind.NODE_GHOST) and finding.node in self.nodes_in_mid_heal:
+            return False
+        if any(check.covers(finding.scheduler, finding.kind) for check in self.failed_checks):
             return False
         # A report that cannot show a kind says nothing of it, unless the scheduler has been replaced.
         return self.covers(finding) if self.covers else finding.kind in self.kinds or has_restarted
@@ -76,7 +81,8 @@ class Confirmer:
             observation.incarnation != self._incarnation,
             observation.incarnation,
         )
-        seen, covers = self._admitted(observation.differences), observation.covers
+        (seen, over_limit), covers = self.within_limit(observation.differences), observation.covers
+        self.over_limit = over_limit + observation.over_limit
         self.confirmed = {
             key: _continued(old, seen[key]) if key in seen else old
             for key, old in self.confirmed.items()
@@ -124,12 +130,15 @@ class Confirmer:
             key = suspect.finding.id
             self.confirmed[key] = replace(self.suspects.pop(key).finding, since=suspect.wall_time)
 
-    def _admitted(self, differences: Iterable[Finding]) -> dict[str, Finding]:
+    def within_limit(
+        self, differences: Iterable[Finding]
+    ) -> tuple[dict[str, Finding], Counter[tuple[str, Kind]]]:
+        """The differences that there is room to follow, and a count of the rest. This changes nothing."""
         admitted = {}
         followed = (*self.confirmed.values(), *(suspect.finding for suspect in self.suspects.values()))
         # Errors have room of their own, so that a flood of lesser differences hides none.
         used = Counter(finding.level is Level.ERROR for finding in followed)
-        self.over_limit = Counter()
+        over_limit = Counter[tuple[str, Kind]]()
         for finding in differences:
             key, is_error = finding.id, finding.level is Level.ERROR
             if key in self.confirmed or key in self.suspects:
@@ -138,8 +147,8 @@ class Confirmer:
                 admitted[key] = finding
                 used[is_error] += 1
             else:
-                self.over_limit[finding.scheduler, finding.kind] += 1
-        return admitted
+                over_limit[finding.scheduler, finding.kind] += 1
+        return admitted, over_limit
 
     def _seen_again(
         self, finding: Finding, known: Suspect | None, observation: Observation

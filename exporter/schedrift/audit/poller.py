@@ -69,6 +69,8 @@ def _log_changes(old: Audit, new: Audit) -> None:
             log.warning("%s", source.error, extra={"source": source.name})
         elif not source.error and errors.get(source.name):
             log.info("the source is up again", extra={"source": source.name})
+    for check in set(new.failed_checks) - set(old.failed_checks):
+        log.error("%s", check)
     for note in sorted(_notes(new) - _notes(old)):
         log.info("%s", note)
     before, after = ({finding.id: finding for finding in audit.findings} for audit in (old, new))

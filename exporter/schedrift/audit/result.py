@@ -9,6 +9,7 @@ from schedrift.checks.jobs.demand import Waiter
 from schedrift.cluster.view import ApiStats
 from schedrift.model import (
     Check,
+    FailedCheck,
     Finding,
     FrozenMap,
     Kind,
@@ -146,7 +147,7 @@ class Audit:
     # This is what all waiting work asks for, and what is free in pieces too small for it.
     demand: Mapping[Waiter, Resources] = field(default_factory=dict)
     stranded: Resources = field(default_factory=FrozenMap)
-    failed_checks: tuple[str, ...] = ()
+    failed_checks: tuple[FailedCheck, ...] = ()
 
     @property
     def node_count(self) -> int:
@@ -155,6 +156,9 @@ class Audit:
     @property
     def cluster_error(self) -> str | None:
         return next((source.error for source in self.sources if source.is_cluster), None)
+
+    def has_failed(self, scheduler: str, *kinds: Kind) -> bool:
+        return any(check.covers(scheduler, kind) for check in self.failed_checks for kind in kinds)
 
     def schedulers_of(self, finding: Finding) -> list[SchedulerScope]:
         """Other findings than a cache's have a `schedulerName`, to which several instances may answer."""

@@ -9,6 +9,7 @@ from schedrift.audit.confirmer import Confirmer
 from schedrift.audit.probes.probe_auditor import ProbeAuditor
 from schedrift.audit.result import SourceStatus
 from schedrift.audit.timing import Timing
+from schedrift.checks.isolation import Isolation
 from schedrift.checks.schedulers import Scheduler
 from schedrift.cluster.view import View
 from schedrift.model import Cluster, Finding, Kind, Problem, Via
@@ -57,14 +58,14 @@ class SchedulerAuditor:
     async def stop(self) -> None:
         await asyncio.gather(self.reports.stop(), *([self._probes.stop()] if self._probes else []))
 
-    def compare(self, cluster: Cluster, starving: Set[tuple[str, str]]) -> None:
+    def compare(self, isolation: Isolation, starving: Set[tuple[str, str]]) -> None:
         if self._probes:
             self._probes.compare()
             probed = self._probes.confirmer
             self.reports.suspect(
                 {*probed.confirmed, *(key for key, each in probed.suspects.items() if each.times_seen > 1)}
             )
-        self.reports.compare(cluster, starving)
+        self.reports.compare(isolation, starving)
 
     def probed(self) -> Iterator[Finding]:
         """The confirmed findings of probes, less those of which a report says more."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from schedrift.checks.remedies import heal_or_restart
@@ -108,13 +109,16 @@ class Scheduler:
 class SchedulersByName:
     def __init__(self, schedulers: Iterable[Scheduler], snapshot: Snapshot) -> None:
         self.all = sorted(schedulers, key=lambda scheduler: scheduler.name)
-        self._nodes = snapshot.nodes
-        makers = dict.fromkeys(each.traits.provisioner for each in self.all)
-        self._provisioners = [make(snapshot.cluster) for make in makers if make]
+        self._nodes, self._cluster = snapshot.nodes, snapshot.cluster
         self._serving: dict[str, list[Scheduler]] = defaultdict(list)
         for scheduler in self.all:
             for name in scheduler.scope.scheduler_names:
                 self._serving[name].append(scheduler)
+
+    @cached_property
+    def _provisioners(self) -> list[Provisioner]:
+        makers = dict.fromkeys(each.traits.provisioner for each in self.all)
+        return [make(self._cluster) for make in makers if make]
 
     def serving(self, name: str) -> list[Scheduler]:
         """There are several where replicas share the work, and none for a name that we do not know."""

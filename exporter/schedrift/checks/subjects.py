@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from schedrift.model import Cluster, Pod, Problem, WaitingJob
+from schedrift.model import Cluster, Kind, Pod, Problem, WaitingJob
 from schedrift.model.words import some
 
 if TYPE_CHECKING:
@@ -29,7 +29,11 @@ class Subjects(NamedTuple):
 def subjects(wanted: Wanted, work: "WaitingWork") -> Subjects:
     """A name means a pod if there is one, and else a job."""
     cluster, named = work.cluster, [each for each in work.jobs.values() if _is_wanted(each, wanted)]
+    # A job that is missing from a list, or is not found, may be one of those whose check failed.
+    failed = next((check for check in work.failed_checks if Kind.JOB_STARVED in check.kinds), None)
     if not wanted.name:
+        if failed and wanted.is_job:
+            raise Problem(str(failed))
         pods = (pod for pod in cluster.pending if wanted.namespace in (None, pod.namespace))
         return Subjects([] if wanted.is_job else sorted(pods, key=lambda pod: pod.key), named)
     pod = None if wanted.is_job and named else _pod(wanted, cluster)
@@ -37,6 +41,8 @@ def subjects(wanted: Wanted, work: "WaitingWork") -> Subjects:
         return Subjects([_pending(pod)], [])
     if pod and (job := work.job_of(pod)):
         return Subjects([], [job])
+    if failed and not named:
+        raise Problem(str(failed))
     place = f" in the namespace {wanted.namespace}" if wanted.namespace else ""
     if wanted.is_job and not named:
         raise Problem(f"no job {wanted.name} waits{place}")

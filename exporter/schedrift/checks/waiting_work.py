@@ -1,22 +1,23 @@
 """All that waits at one instant, pods and jobs, with one story between them."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
 from schedrift.checks import pending
+from schedrift.checks.isolation import Isolation
 from schedrift.checks.jobs import starvation
 from schedrift.checks.jobs.answers import Answers, Depth
-from schedrift.checks.jobs.demand import stranded
 from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.policy import JobPolicy
 from schedrift.checks.jobs.steps import Steps
 from schedrift.checks.pending.simulation import Starved
 from schedrift.checks.schedulers import Scheduler, SchedulersByName
 from schedrift.fit import Snapshot
-from schedrift.model import Cluster, Finding, FrozenMap, Pod, QueueUsage, Reason, Waiting, WaitingJob
-from schedrift.model.resources import Resources
+from schedrift.model import Cluster, FailedCheck, Finding, Kind, Pod, QueueUsage, Reason, Waiting, WaitingJob
 
 _FEW_JOBS, _TOO_MANY_TO_SEARCH = 100, 500
 _OF_A_WHOLE_JOB = (Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
@@ -30,9 +31,11 @@ class WaitingWork:
     schedulers: Sequence[Scheduler]
     pods: dict[str, Waiting]
     starved_pods: list[Starved]
+    failed_checks: Sequence[FailedCheck]
     jobs: dict[str, WaitingJob] = field(default_factory=dict)
     queues: list[QueueUsage] = field(default_factory=list)
-    stranded: Resources = field(default_factory=FrozenMap)
+    # These are the waiting pods, and a sample of those that waiting jobs have yet to make.
+    samples: list[Pod] = field(default_factory=list)
     differences: list[Finding] = field(default_factory=list)
     # The jobs of these `schedulerName`s were looked at.
     with_jobs: set[str] = field(default_factory=set)
@@ -46,25 +49,39 @@ class WaitingWork:
 
 
 def check_waiting(
-    snapshot: Snapshot, schedulers: SchedulersByName, depth: Depth | None = None, only: str | None = None
+    isolation: Isolation, schedulers: SchedulersByName, depth: Depth | None = None, only: str | None = None
 ) -> WaitingWork:
     """`depth` is that of the search for `starts_if_ended`, and `only` names the one job that needs it."""
-    cluster = snapshot.cluster
-    pods, starved = pending.check_pending(snapshot, schedulers)
-    work = WaitingWork(cluster, schedulers.all, {each.pod: each for each in pods}, starved)
-    work.too_costly = frozenset(snapshot.budget.exhausted)
-    snapshot.budget.renew()
-    placer, samples = Placer(snapshot, schedulers, Steps()), [cluster.pods[key] for key in work.pods]
-    for policy, names in _policies(placer, schedulers):
+    pods, starved = pending.check_pending(isolation, schedulers)
+    cluster, budget = isolation.snapshot.cluster, isolation.snapshot.budget
+    work = WaitingWork(cluster, schedulers.all, {each.pod: each for each in pods}, starved, isolation.failed)
+    work.too_costly, work.samples = frozenset(budget.exhausted), [cluster.pods[key] for key in work.pods]
+    budget.renew()
+
+    def with_jobs(work: WaitingWork, instances: list[Scheduler], snapshot: Snapshot) -> WaitingWork:
+        placer, make = Placer(snapshot, schedulers, Steps()), instances[0].traits.job_policy
+        if not (make and (policy := make(placer, instances))):
+            return work
         answers = Answers(policy, placer, work.pods)
         jobs = answers.of_all(depth or _depth_of_an_audit(len(policy.jobs)), only)
-        work.jobs |= {each.job: each for each in sorted(jobs, key=lambda each: each.job)}
-        work.queues += policy.queues()
-        work.differences += starvation.starvations(answers.starved, policy, schedulers)
-        work.with_jobs |= names
-        _tell_the_pods(work, policy)
-        samples += (each.sample for job in policy.jobs if not job.pods for each in job.gang.members)
-    work.stranded = stranded(samples, snapshot, schedulers)
+        unmade = (members.sample for job in policy.jobs if not job.pods for members in job.gang.members)
+        more = dataclasses.replace(
+            work,
+            pods=dict(work.pods),
+            job_keys=dict(work.job_keys),
+            jobs=work.jobs | {job.job: job for job in sorted(jobs, key=lambda job: job.job)},
+            queues=[*work.queues, *policy.queues()],
+            differences=[*work.differences, *starvation.starvations(answers.starved, policy, schedulers)],
+            with_jobs=work.with_jobs | _names(instances),
+            samples=[*work.samples, *unmade],
+        )
+        _tell_the_pods(more, policy)
+        return more
+
+    for make in filter(None, dict.fromkeys(each.traits.job_policy for each in schedulers.all)):
+        instances = [each for each in schedulers.all if each.traits.job_policy is make]
+        name, check = f"the jobs of {instances[0].system}", partial(with_jobs, work, instances)
+        work = isolation.run(name, check, {Kind.JOB_STARVED}, _names(instances)) or work
     # One cause gives one finding.
     starved_jobs = {each.object for each in work.differences}
     alone = [each for each in starved if work.pods[each.pod.key].job not in starved_jobs]
@@ -75,8 +92,8 @@ def check_waiting(
 def look_at(
     cluster: Cluster, schedulers: Sequence[Scheduler], depth: Depth | None = None, only: str | None = None
 ) -> WaitingWork:
-    snapshot = Snapshot(cluster)
-    return check_waiting(snapshot, SchedulersByName(schedulers, snapshot), depth, only)
+    isolation = Isolation(cluster)
+    return check_waiting(isolation, SchedulersByName(schedulers, isolation.snapshot), depth, only)
 
 
 def _depth_of_an_audit(jobs: int) -> Depth:
@@ -85,11 +102,8 @@ def _depth_of_an_audit(jobs: int) -> Depth:
     return Depth(each=300_000, in_all=in_all if jobs < _TOO_MANY_TO_SEARCH else 0)
 
 
-def _policies(placer: Placer, schedulers: SchedulersByName) -> Iterator[tuple[JobPolicy, set[str]]]:
-    for make in dict.fromkeys(each.traits.job_policy for each in schedulers.all):
-        instances = [each for each in schedulers.all if each.traits.job_policy is make]
-        if make and (policy := make(placer, instances)):
-            yield policy, {name for each in instances for name in each.names}
+def _names(instances: Sequence[Scheduler]) -> set[str]:
+    return {name for scheduler in instances for name in scheduler.names}
 
 
 def _tell_the_pods(work: WaitingWork, policy: JobPolicy) -> None:

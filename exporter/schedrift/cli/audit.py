@@ -50,7 +50,7 @@ def audit(
         sys.stdout.write(document.dumps(document.audit_document(result)).decode())
     else:
         print_audit(result, new_console())
-    return int(any(map(criteria.fails, result.findings)))
+    return 1 if any(map(criteria.fails, result.findings)) else 2 if result.failed_checks else 0
 
 
 def capture(

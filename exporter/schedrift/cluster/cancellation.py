@@ -1,13 +1,16 @@
-"""Keeps a stop from cutting short the work that removes what we wrote."""
+"""Keeps a stop or a timeout from leaving work half done."""
 
 import asyncio
 from collections.abc import Awaitable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-async def run_to_end(work: Awaitable[None]) -> None:
+async def run_to_end(work: Awaitable[T]) -> T:
     """If the caller is cancelled meanwhile, that takes effect once `work` has ended."""
     running = asyncio.ensure_future(work)
     try:
-        await asyncio.shield(running)
+        return await asyncio.shield(running)
     finally:
         await asyncio.wait([running])

@@ -2,6 +2,7 @@
 
 from schedrift.model.acceptance import Acceptance
 from schedrift.model.cluster import Cluster, EquivalenceClass
+from schedrift.model.failed_check import FailedCheck
 from schedrift.model.finding import (
     ANY_EVENT,
     DESELECTED_KINDS,

@@ -33,6 +33,8 @@ def print_audit(audit: Audit, console: Console) -> None:
 
 
 def print_notes(audit: Audit, console: Console) -> None:
+    for check in audit.failed_checks:
+        say(console, styled("Failed: ", "bold red"), str(check))
     gaps = [*audit.notes]
     for source in audit.sources:
         gaps += (f"{source.name}: {words}" for words in filter(None, (source.error, *source.notes)))
@@ -119,4 +121,6 @@ def _summary(audit: Audit) -> Text:
     scope = f"{count(audit.node_count, 'node')}, {count(audit.pod_count, 'pod')}"
     scope += f" and the cache of {', '.join(caches)}" if caches else " and no cache"
     style = next((_STYLES[each.level] for each in audit.unaccepted.findings), "green")
+    if audit.failed_checks:
+        return styled(f"{audit.tally}, but {count(len(audit.failed_checks), 'check')} failed.", "bold red")
     return Text.assemble(styled(f"{audit.tally}. ", style), styled(f"Checked {scope}."))

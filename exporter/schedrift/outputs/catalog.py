@@ -188,6 +188,11 @@ METRICS = (
         lambda inputs: {(): inputs.stats.failures},
     ),
     _metric(
+        "failed_checks",
+        "Checks that failed in the last audit. Their findings hold, and they give no 0. The JSON names them.",
+        lambda inputs: _once_audited(inputs, {(): len(inputs.audit.failed_checks)}),
+    ),
+    _metric(
         "captures_total{result}",
         "Captures that --capture-dir saved, or failed to save.",
         lambda inputs: _by_one_label(inputs.stats.captures),

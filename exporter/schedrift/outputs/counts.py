@@ -45,7 +45,9 @@ def unschedulable(audit: Audit) -> Series:
         (name, reason)
         for name, kinds in audit.checked.items()
         for reason in Reason
-        if Kind.POD_STARVED in kinds and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
+        if Kind.POD_STARVED in kinds
+        and not audit.has_failed(name, Kind.POD_STARVED)
+        and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
     )
     return _with_zeros(
         Counter((scheduler_label(audit, each.scheduler), each.reason) for each in audit.waiting), zeros

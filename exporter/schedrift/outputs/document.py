@@ -34,6 +34,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "notes": audit.notes,
         "sources": [_source(source, audit) for source in audit.sources],
         "in_doubt": [{"scheduler": name, "kind": kind} for name, kind in sorted(audit.in_doubt)],
+        "failed_checks": [{"name": check.name, "error": check.error} for check in audit.failed_checks],
         "findings": [_finding(finding, audit, most and most // 20) for finding in findings],
         "unschedulable": [
             {

@@ -17,6 +17,7 @@ _MOST_QUEUES, _MOST_MISSING_QUEUES = 200, 10
 _MOST_SERIES, _MOST_UNOFFERED_RESOURCES = 500, 10
 # Every queue has these series from the start.
 _USUAL_REASONS = (Reason.QUEUE, Reason.RESOURCES, Reason.STARVED)
+_STARVED = {Kind.JOB_STARVED, Kind.POD_STARVED}
 
 
 class JobSeries(NamedTuple):
@@ -50,25 +51,31 @@ class JobGauges:
             (each.scheduler, queue(each.name), reason) for each in audit.queues for reason in _USUAL_REASONS
         )
         # A job that may be starved is in no count yet.
-        doubted = {name for name, kind in audit.in_doubt if kind in (Kind.JOB_STARVED, Kind.POD_STARVED)}
+        doubted = {name for name, kind in audit.in_doubt if kind in _STARVED}
         zeros = (
             each for each in (*usual, *self._jobs) if each[2] != Reason.STARVED or each[0] not in doubted
         )
         wanted = _wanted(audit, queue)
         resources = _capped(wanted)
+        is_all_known = not any(check.kinds & _STARVED for check in audit.failed_checks)
         series = JobSeries(
-            dict.fromkeys(zeros, 0) | jobs,
+            _zeros(zeros, audit) | jobs,
             oldest,
-            dict.fromkeys(self._resources.keys() - wanted.keys(), 0) | resources,
+            _zeros(self._resources.keys() - wanted.keys(), audit) | resources,
             {
                 (name,): in_base_units(name, audit.stranded.get(name, 0))
                 for name in audit.resources
-                if name != "pods"
+                if name != "pods" and is_all_known
             },
             _problems(audit.waiting_jobs, queue),
         )
         self._jobs, self._resources = _latest(jobs, self._jobs), _latest(resources, self._resources)
         return series
+
+
+def _zeros(zeros: Iterable[Labels], audit: Audit) -> dict[Labels, float]:
+    """Nothing is known to be 0 for a scheduler whose waiting work could not be checked."""
+    return {labels: 0 for labels in zeros if not audit.has_failed(labels[0], *_STARVED)}
 
 
 def _queue_label(audit: Audit) -> Callable[[str], str]:

@@ -11,6 +11,7 @@ from schedrift.model import (
     Acceptance,
     Blocker,
     Candidates,
+    FailedCheck,
     Finding,
     FrozenMap,
     Kind,
@@ -208,6 +209,7 @@ class _Audit(Struct):
     waiting_jobs_omitted: int = 0
     queues: list[_Queue] = []
     stranded: dict[str, float] = {}
+    failed_checks: tuple[FailedCheck, ...] = ()
 
 
 def read_audit(content: bytes) -> Audit:
@@ -227,6 +229,7 @@ def read_audit(content: bytes) -> Audit:
         queues=tuple(each.value() for each in found.queues),
         stranded=_amounts(found.stranded),
         in_doubt=frozenset((each.scheduler, each.kind) for each in found.in_doubt),
+        failed_checks=found.failed_checks,
         pod_count=found.counts.pods,
         notes=found.notes,
         activity=activity,

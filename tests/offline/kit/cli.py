@@ -22,6 +22,7 @@ class Result:
     @cached_property
     def json(self):
         assert self.code in (0, 1), self.err
+        assert '"failed_checks": [\n' not in self.out, json.loads(self.out)["failed_checks"]
         return json.loads(self.out)
 
     @property
@@ -64,6 +65,7 @@ class Result:
         """The one message of a command that could not do its work."""
         assert self.code == 2, self.out + self.err
         assert len(self.err.strip().splitlines()) == 1, self.err
+        assert "a fault of schedrift" not in self.err, self.err
         return self.err.strip()
 
 

@@ -2,24 +2,51 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from schedrift.checks.isolation import Isolation
 from schedrift.checks.pending.simulation import Simulation, Starved, Wait
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
-from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Subject, Waiting
+from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Pod, Reason, Subject, Waiting
 from schedrift.model.words import kubectl, some
 
 _BACKLOG_PODS = 100
 
 
-def check_pending(snapshot: Snapshot, schedulers: SchedulersByName) -> tuple[list[Waiting], list[Starved]]:
-    waits = Simulation(snapshot, schedulers).run()
+def check_pending(isolation: Isolation, schedulers: SchedulersByName) -> tuple[list[Waiting], list[Starved]]:
+    waits = _simulated(isolation, schedulers)
+    snapshot = isolation.snapshot
     busy = _working_through_a_backlog(waits, snapshot)
     waits = [wait for wait in waits if not (wait.starved and wait.pod.spec.scheduler in busy)]
     waiting = [
         Waiting(pod.key, pod.spec.scheduler, reason, why, pod.created) for pod, reason, why, _ in waits
     ]
     return sorted(waiting, key=lambda each: each.pod), [wait.starved for wait in waits if wait.starved]
+
+
+def _simulated(isolation: Isolation, schedulers: SchedulersByName) -> list[Wait]:
+    """All pods are tried together. If that fails, each policy's are tried alone, to find the faulty one."""
+
+    def simulate(pods: Sequence[Pod], snapshot: Snapshot) -> list[Wait]:
+        return Simulation(snapshot, schedulers).run(pods)
+
+    pending = isolation.snapshot.cluster.pending
+    if (waits := isolation.run("waiting pods", partial(simulate, pending), ())) is not None:
+        return waits
+    isolation.failed.pop()
+    waits, by_policy = [], defaultdict(list)
+    for pod in pending:
+        by_policy[schedulers.wait_policy(pod.spec.scheduler)].append(pod)
+    for policy, pods in by_policy.items():
+        system = next((one.system for one in schedulers.all if one.traits.wait_policy is policy), "others")
+        name, served = f"the waiting pods of {system}", {pod.spec.scheduler for pod in pods}
+        unknown = (
+            Wait(pod, Reason.UNKNOWN, f"the check of {name} failed") for pod in pods if not pod.spec.gates
+        )
+        alone = isolation.run(name, partial(simulate, pods), {Kind.POD_STARVED}, served)
+        waits += unknown if alone is None else alone
+    return waits
 
 
 def _working_through_a_backlog(waits: list[Wait], snapshot: Snapshot) -> set[str]:

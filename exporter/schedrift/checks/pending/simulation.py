@@ -1,7 +1,7 @@
 """Simulates the scheduling of all waiting pods, so that no two of them are promised the same room."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,9 +43,9 @@ class Simulation:
         self._assumed: list[Pod] = []
         self._has_assumed = False
 
-    def run(self) -> list[Wait]:
+    def run(self, pending: Iterable[Pod]) -> list[Wait]:
         gangs: dict[tuple[WaitPolicy, bool, str], list[Pod]] = defaultdict(list)
-        for pod in self._snapshot.cluster.pending:
+        for pod in pending:
             if not pod.spec.gates:
                 policy = self._policy(pod)
                 pod = policy.as_scheduled(pod)

@@ -59,6 +59,7 @@ def judge(audit: Audit) -> Verdict:
 
 def _gaps(audit: Audit) -> Iterator[Gap]:
     """What could not be checked, the gravest first."""
+    yield from (Gap("Failed", str(check)) for check in audit.failed_checks)
     for source in audit.sources:
         if source.up is False:
             held = " What it last showed is held." if source.last_success else ""

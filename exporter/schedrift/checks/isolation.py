@@ -1,0 +1,62 @@
+"""Runs each check so that its error, or its refusal to end, harms no other."""
+
+import threading
+import traceback
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from schedrift.fit import Snapshot
+from schedrift.model import Cluster, FailedCheck, Kind
+from schedrift.model.words import bounded, duration
+
+T = TypeVar("T")
+
+# The checks bound their own work, so only a fault makes one run this long.
+DEADLINE_SECONDS = 240
+# A thread cannot be stopped. So a check that overran is not started again before that thread has ended.
+_overdue: dict[str, threading.Thread] = {}
+
+
+class Isolation:
+    """A check must return its result and write to nothing but `snapshot`, since it may be abandoned."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.snapshot = Snapshot(cluster)
+        self.failed: list[FailedCheck] = []
+
+    def run(
+        self, name: str, check: Callable[[Snapshot], T], kinds: Iterable[Kind], schedulers: Iterable[str] = ()
+    ) -> T | None:
+        """Returns None if the check has failed."""
+        results, error = _in_a_thread(name, check, self.snapshot)
+        if results:
+            return results[0]
+        self.failed.append(FailedCheck(name, error, frozenset(kinds), frozenset(schedulers)))
+        # The check may have left pods assumed on its snapshot, or may still be assuming them.
+        self.snapshot = Snapshot(self.snapshot.cluster)
+        return None
+
+
+def described(error: Exception) -> str:
+    """Enough for a report of the fault. The error itself is not kept, since its frames hold the cluster."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{bounded(repr(error))} at {last.filename.rpartition('schedrift/')[2]}:{last.lineno}"
+
+
+def _in_a_thread(name: str, check: Callable[[Snapshot], T], snapshot: Snapshot) -> tuple[list[T], str]:
+    results: list[T] = []
+    errors = [f"it has run for over {duration(DEADLINE_SECONDS)}"]
+
+    def run() -> None:
+        try:
+            results.append(check(snapshot))
+        except Exception as error:
+            errors.append(described(error))
+
+    if not (name in _overdue and _overdue[name].is_alive()):
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        thread.join(DEADLINE_SECONDS)
+        if thread.is_alive():
+            _overdue[name] = thread
+    return results, errors[-1]
