@@ -1,9 +1,12 @@
 """Kueue's objects on a real API server, with statuses as Kueue writes them."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from tests.harness import crds, kueue
-from tests.harness.objects import node
+from tests.harness.objects import HOSTNAME, node
 from tests.live.observer import until
 from tests.live.scenes import heal
 from tests.offline.kit.workloads import FINALIZER, FOUR_CPUS, holding, refused
@@ -74,3 +77,35 @@ def test_a_workload_that_our_own_watch_missed_is_no_ghost_of_kueues(api, proxy, 
     until(lambda: len(exporter.audit()["waiting_jobs"]), 1)
     assert exporter.total("schedrift_watch_repairs_total", resource="workloads") == 1
     assert exporter.kinds_ever_found() == set()
+
+
+def test_only_room_that_is_sure_starves_a_workload_in_a_topology(api, serve):
+    api.install(*crds.KUEUE)
+    for found in json.loads((Path(__file__).parents[1] / "cases/kueue-tas-limitrange.json").read_text())[
+        "items"
+    ]:
+        for key in ("uid", "resourceVersion"):
+            del found["metadata"][key]
+        if found["kind"] != "Pod":
+            api.create(found)
+    api.create_all(node("n2", cpu=64, memory="64Gi", labels={"pool": "b"}), kueue.topology("hosts", HOSTNAME))
+    api.create(kueue.flavor("b", nodeLabels={"pool": "b"}, topologyName="hosts"))
+    api.create_all(*kueue.queues("b", kueue.resource_group(b={"cpu": 64})))
+    no_room = 'topology "hosts" doesn\'t allow to fit any of 1 pod(s). Total nodes: 1; excluded: '
+    one = kueue.pod_set(cpu=1)
+    for name, excluded, pod_sets in (
+        ("sure", 'resource "cpu": 1', [one]),
+        ("no-quota-of-it", 'resource "memory": 1', [one]),
+        ("two-pod-sets", 'resource "cpu": 1', [one, kueue.pod_set("side", cpu=1)]),
+        ("by-a-plugin", "schedulerLibraryNoFit: 1", [one]),
+    ):
+        api.create(refused(kueue.workload(name, "b", *pod_sets), no_room + excluded))
+
+    exporter = serve()
+
+    until(exporter.findings, [("error", "job_starved", "default/sure")])
+    assert {each["job"]: each["reason"] for each in exporter.audit()["waiting_jobs"]} == {
+        "lab/waiter": "resources",
+        "default/sure": "starved",
+        **dict.fromkeys(("default/no-quota-of-it", "default/two-pod-sets", "default/by-a-plugin"), "unknown"),
+    }

@@ -286,6 +286,7 @@ def test_concurrent_admission_is_no_finding_and_hides_no_ghost(plane, api, proxy
     api.create_all(
         node("n1"), flavor("fast"), flavor("slow"), *queues("q", both, concurrentAdmissionPolicy=policy)
     )
+    until(lambda: kueue.has_condition(api.get(queues("q")[0]), "Active"))
     for name in ("first", "second"):
         api.create(workload(f"{name}-12345", "q", cpu=4))
         until(lambda name=name: kueue.has_condition(api.get(workload(f"{name}-12345", "q")), "Admitted"))
@@ -318,3 +319,29 @@ def test_a_group_that_is_named_by_an_annotation_waits_for_its_members(api, leade
     assert (told["reason"], workloads_by_owner(api)) == ("gang", {})
     api.create(members[1])
     until(lambda: [each["metadata"]["name"] for each in api.list("Workload", kueue.API)], ["serve"])
+
+
+def test_blocked_admission_outlasts_the_workload_that_was_told_so(plane, api, serve):
+    enabled = {"enable": True} if kueue.VERSION == "v1beta1" else {}
+    Kueue(plane, config={"waitForPodsReady": {"timeout": "30m", "blockAdmission": True, **enabled}})
+    api.create_all(node("n1"), flavor("plain"), *queues("q", FOUR_CPUS), *queues("other", FOUR_CPUS))
+    ready = api.create(workload("ready", "q", cpu=4))
+    until(lambda: admitted(api), {"ready"})
+    condition = {"type": "PodsReady", "status": "True", "reason": "Started", "message": ""}
+    conditions = api.get(ready)["status"]["conditions"]
+    api.set_status(ready, {"conditions": [*conditions, conditions[0] | condition]})
+    refused = api.create(workload("refused", "q", cpu=1))
+    until(lambda: "insufficient unused quota" in json.dumps(api.get(refused)))
+    unready = api.create(workload("unready", "other", cpu=1))
+    until(lambda: "unready" in admitted(api))
+    told, exporter = api.create(workload("told", "other", cpu=1)), serve(*PACE)
+    until(lambda: answers(exporter).get("told"), ("queue", None))
+
+    api.delete(told)
+    api.delete(ready)
+
+    until(lambda: answers(exporter), {"refused": ("unknown", None)})
+    exporter.wait_for_audits(8)
+    assert (exporter.kinds_ever_found(), admitted(api)) == (set(), {"unready"})
+    api.delete(unready)
+    until(lambda: admitted(api), {"refused"})

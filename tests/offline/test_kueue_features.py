@@ -136,6 +136,16 @@ class TestTurns:
 
         assert self.reason(victim, refused(workload("head", "a", cpu=4), answer)) == reason
 
+    def test_the_like_of_a_workload_that_preempts_is_not_said_to_preempt(self):
+        first = refused(workload("first", "a", cpu=4), f"{NO_QUOTA}. Pending the preemption of 1 workload(s)")
+        first["status"]["resourceRequests"] = [{"name": "main", "resources": {"cpu": "4"}}]
+
+        jobs = audited(
+            *queues("a", FOUR_CPUS), holding("victim", "a", 4), first, workload("w", "a", cpu=4)
+        ).jobs
+
+        assert (jobs["first"]["reason"], jobs["w"]["reason"]) == ("preempting", "quota")
+
     @pytest.mark.parametrize(("boost", "reason"), [("5", "queue"), ("-5", "unknown"), ("many", "unknown")])
     def test_a_boost_of_priority_may_or_may_not_be_heeded(self, boost, reason):
         other = meta(refused(workload("big", "a", cpu=9)), annotations={f"{GROUP}/priority-boost": boost})

@@ -26,6 +26,9 @@ _MOST_OWNERS, _MOST_POD_SETS = 20, 32
 _MOST_BYTES, _BYTES_PER_DOMAIN = 2 << 20, 8
 # A message longer than a name would be cut, so Kueue's answer is kept in pieces.
 _PIECE, _LONGEST_ANSWER = 300, 3000
+_RETRIED_AT_ONCE = re.compile(
+    "Pending the (?:preemption|migration)|failed, will retry|overlapping preemption|no longer fits after"
+)
 REPLACED_SLICE, CONCURRENT_ADMISSION = "the slice of its job that it replaces", "concurrent admission"
 _PARENT_LABEL = f"{GROUP}/concurrent-admission-parent"
 _UNMODELLED_MARKS = {
@@ -127,6 +130,11 @@ class Workload(Value, frozen=True, kw_only=True):
     def is_variant(self) -> bool:
         """This is known only while it waits."""
         return self.unmodelled == CONCURRENT_ADMISSION and not self.is_parent
+
+    @property
+    def keeps_the_head(self) -> bool:
+        """After such an answer Kueue tries it again and again, and no other of its queue."""
+        return _RETRIED_AT_ONCE.search(self.answer) is not None
 
     @property
     def awaits_ready_pods(self) -> bool:

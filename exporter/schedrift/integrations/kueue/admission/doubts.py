@@ -1,48 +1,92 @@
 """Why a Workload that meets no obstacle of ours may still rightly wait."""
 
+import dataclasses
 import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.queues import PENDING
-from schedrift.integrations.kueue.workloads import Reservation
+from schedrift.integrations.kueue.usage import differences
+from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
+from schedrift.model import History
+from schedrift.model.words import some
 
 LACKS_ROOM = re.compile("doesn't allow to fit|allows to fit only")
-# After such an answer the Workload stays at the head of its queue, so that no other is tried.
-KEEPS_THE_HEAD = re.compile(
-    r"Pending the (?:preemption|migration)|failed, will retry|overlapping preemption|no longer fits after"
-)
 _LIMITING_RESOURCE = re.compile(r'resource "([^"]+)"')
 _ABOUT_ITS_QUEUE = re.compile(r"^(?:Local|Cluster)Queue \S+ (?:doesn't exist|is inactive|not found)")
 
 
-def doubt(entry: Entry, reservation: Reservation, ledger: Ledger) -> str | None:
-    """It is starved only if Kueue's last answer is one that the cluster now refutes."""
-    answer = entry.workload.answer
-    if ledger.queues[entry.queue].orders_by_usage and ledger.queues[entry.queue].is_strict:
-        return "it depends on the order of its queue, which follows past usage"
-    flavors = {flavor for booked in ledger.unattributed for flavor, _, _ in booked.usage}
-    if reservation.placements and flavors & ledger.topologies.keys():
-        return "it depends on the nodes that are assigned to a Workload which could not be read"
-    if not answer:
+class Doubts:
+    def __init__(self, ledger: Ledger, in_line: Sequence[Entry]) -> None:
+        self._ledger, self._cluster = ledger, ledger.cluster
+        self.kept_heads = {entry.queue: entry for entry in reversed(in_line) if entry.workload.keeps_the_head}
+        self._in_unsure_order = {entry.queue for entry in in_line if entry.workload.has_unsure_place}
+
+    def about(self, entry: Entry, would_get: Reservation) -> Iterator[str]:
+        """It is starved only if Kueue's last answer is one that the cluster now refutes."""
+        ledger, queue, answer = self._ledger, self._ledger.queues[entry.queue], entry.workload.answer
+        if ledger.accounts[entry.queue].root in self._overbooked_roots:
+            yield "Kueue's status still books a Workload that has just left"
+        if (head := self.kept_heads.get(entry.queue, entry)) is not entry:
+            yield f"Kueue may be trying only {head.key} in its queue"
+        if queue.is_strict and queue.orders_by_usage:
+            yield "it depends on the order of its queue, which follows past usage"
+        if queue.is_strict and entry.queue in self._in_unsure_order:
+            yield "it depends on the order of its queue, which Kueue's configuration sets"
+        if self._has_blocked_admission and self.unready:
+            yield f"Kueue may admit nothing until the pods of {some(self.unready)} are ready"
+        if would_get.placements and self._has_unseen_placements:
+            yield "it depends on the nodes that are assigned to a Workload which could not be read"
+        if answer and not _is_refuted(answer, would_get):
+            yield f"Kueue last said: {answer[:500]}"
         # A tenant can make a Workload that Kueue knows of, but cannot write to.
         ghosts = ledger.ghosts.get(entry.queue)
-        return None if ghosts and ghosts.excess(PENDING) < 0 else "Kueue has not yet judged it"
-    is_refuted = (
+        if not (answer or (ghosts and ghosts.excess(PENDING) < 0)):
+            yield "Kueue has not yet judged it"
+
+    @cached_property
+    def unready(self) -> list[str]:
+        """With `blockAdmission`, Kueue admits nothing until the pods of these holders are ready."""
+        workloads = (WORKLOADS.objects(self._cluster) or {}).items()
+        return sorted(key for key, workload in workloads if workload.held and not workload.has_ready_pods)
+
+    @cached_property
+    def _has_blocked_admission(self) -> bool:
+        """Kueue goes on waiting even if the Workload on which it said so is deleted."""
+        earlier = self._cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
+        return any(state and state.awaits_ready_pods for _, state, _ in earlier)
+
+    @cached_property
+    def _has_unseen_placements(self) -> bool:
+        flavors = (flavor for booked in self._ledger.unattributed for flavor, _, _ in booked.usage)
+        return not self._ledger.topologies.keys().isdisjoint(flavors)
+
+    @cached_property
+    def _overbooked_roots(self) -> set[object]:
+        """If that lasts, it becomes a finding of its own."""
+        at_once = differences(dataclasses.replace(self._cluster, history=History())).values()
+        queues = (each.queue for each in at_once if each.withheld or each.excess(PENDING) > 0)
+        accounts, known = self._ledger.accounts, self._ledger.ghosts
+        return {accounts[name].root for name in queues if name in accounts and name not in known}
+
+
+def _is_refuted(answer: str, would_get: Reservation) -> bool:
+    return bool(
         _ABOUT_ITS_QUEUE.search(answer)
-        or (LACKS_ROOM.search(answer) and _has_room_for_sure(reservation, answer))
+        or (LACKS_ROOM.search(answer) and _has_room_for_sure(answer, would_get))
         or any(
-            f"quota for {resource} in flavor {flavor}," in answer for flavor, resource, _ in reservation.usage
+            f"quota for {resource} in flavor {flavor}," in answer for flavor, resource, _ in would_get.usage
         )
     )
-    return None if is_refuted else f"Kueue last said: {answer[:500]}"
 
 
-def _has_room_for_sure(reservation: Reservation, answer: str) -> bool:
+def _has_room_for_sure(answer: str, would_get: Reservation) -> bool:
     """Kueue may put one pod set in the way of the next, and a plugin of kube-scheduler may refuse a node."""
-    if len(reservation.placements) != 1 or "schedulerLibraryNoFit" in answer:
+    if len(would_get.placements) != 1 or "schedulerLibraryNoFit" in answer:
         return False
-    asked = reservation.placements[0].requests.keys()
+    asked = would_get.placements[0].requests.keys()
     # Only for a resource that has a quota does an admission show what a LimitRange has added.
-    known = {"pods", *(resource for _, resource, _ in reservation.usage if resource in asked)}
+    known = {"pods", *(resource for _, resource, _ in would_get.usage if resource in asked)}
     return known.issuperset(_LIMITING_RESOURCE.findall(answer) or asked)

@@ -87,7 +87,8 @@ def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[
         pod_sets = (replace(each, requests=each.spec.requests) for each in workload.pod_sets)
         return workload.local_queue, workload.priority, *pod_sets
 
-    answered = {likeness(each): each for each in waiting.values() if each.has_stated_requests and each.answer}
+    refused = (each for each in waiting.values() if each.answer and not each.keeps_the_head)
+    answered = {likeness(each): each for each in refused if each.has_stated_requests}
     for key, each in waiting.items():
         is_unjudged = not each.answer or each.answer.startswith("Bypassed scheduling evaluation")
         if is_unjudged and (like := answered.get(likeness(each))):

@@ -1,6 +1,5 @@
 """Kueue's side of `JobPolicy`."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from schedrift.integrations.kueue.admission.entries import Entry, entries
 from schedrift.integrations.kueue.admission.flavors import assign
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
-from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, PENDING
+from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import (
     CONCURRENT_ADMISSION,
@@ -25,7 +24,7 @@ from schedrift.integrations.kueue.workloads import (
     WORKLOADS,
     Reservation,
 )
-from schedrift.model import Fact, History, Pod, QueueUsage, Reason
+from schedrift.model import Fact, Pod, QueueUsage, Reason
 from schedrift.model.words import some
 
 _LATELY_SECONDS = 30
@@ -40,7 +39,9 @@ class KueueJobPolicy:
         self.jobs: Sequence[Job] = self._entries
         self._would_get: dict[Job, Reservation] = {}
         self._rivals: dict[Hashable, list[Entry]] = defaultdict(list)
-        for entry in (each for each in self._entries if each.is_in_line):
+        in_line = [entry for entry in self._entries if entry.is_in_line]
+        self._doubts = doubts.Doubts(ledger, in_line)
+        for entry in in_line:
             self._rivals[self._arena(entry)].append(entry)
         with placer.steps.unbounded():
             ledger.add_ghosts(differences(self._cluster).values() if self._entries else ())
@@ -83,11 +84,8 @@ class KueueJobPolicy:
         answer = entry.workload.answer
         if "Pending the preemption of" in answer:
             found.insert(0, Obstacle(Reason.PREEMPTING, "Kueue is evicting other Workloads for it"))
-        if (
-            not found
-            and entry.queue in self._kept_heads
-            and (victims := self._victims.get(self._arena(entry)))
-        ):
+        victims = self._victims.get(self._arena(entry)) if entry.queue in self._doubts.kept_heads else None
+        if victims and not found:
             found.append(Obstacle(Reason.QUEUE, f"its queue stands still while Kueue evicts {some(victims)}"))
         # Kueue tries again only some seconds after a pod has left, so one instant cannot show starvation.
         if not found and self._cluster.is_saved and doubts.LACKS_ROOM.search(answer):
@@ -135,15 +133,7 @@ class KueueJobPolicy:
         return outcome
 
     def doubt(self, job: Job) -> str | None:
-        if self._ledger.accounts[job.queue].root in self._overbooked_roots:
-            return "Kueue's status still books a Workload that has just left"
-        if (head := self._kept_heads.get(job.queue, job)) is not job:
-            return f"Kueue may be trying only {head.key} in its queue"
-        if job.queue in self._strict_queues_in_unsure_order:
-            return "it depends on the order of its queue, which Kueue's configuration sets"
-        if self._unready and self._has_blocked_admission:
-            return f"Kueue may admit nothing until the pods of {some(self._unready)} are ready"
-        return doubts.doubt(cast(Entry, job), self._would_get[job], self._ledger)
+        return next(self._doubts.about(cast(Entry, job), self._would_get[job]), None)
 
     def facts(self, job: Job) -> tuple[Fact, ...]:
         local_queue = cast(Entry, job).workload.local_queue
@@ -232,28 +222,10 @@ class KueueJobPolicy:
 
     @cached_property
     def _of_unready_pods(self) -> list[Obstacle]:
-        if not (
-            any(each.workload.awaits_ready_pods for each in self._entries) and (unready := self._unready)
-        ):
+        is_blocked = any(entry.workload.awaits_ready_pods for entry in self._entries)
+        if not (is_blocked and (unready := self._doubts.unready)):
             return []
         return [Obstacle(Reason.QUEUE, f"Kueue admits nothing until the pods of {some(unready)} are ready")]
-
-    @cached_property
-    def _unready(self) -> list[str]:
-        return sorted(key for key, each in self._workloads.items() if each.held and not each.has_ready_pods)
-
-    @cached_property
-    def _has_blocked_admission(self) -> bool:
-        """Kueue goes on waiting even if the Workload on which it said so is deleted."""
-        earlier = self._cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
-        return any(each.state and each.state.awaits_ready_pods for each in earlier)
-
-    @cached_property
-    def _kept_heads(self) -> dict[str, Job]:
-        in_line = (entry for entry in reversed(self._entries) if entry.is_in_line)
-        return {
-            entry.queue: entry for entry in in_line if doubts.KEEPS_THE_HEAD.search(entry.workload.answer)
-        }
 
     @cached_property
     def _victims(self) -> dict[Hashable, list[str]]:
@@ -262,21 +234,6 @@ class KueueJobPolicy:
             if held.queue in self._ledger.accounts and self._workloads[key].is_evicted:
                 by_arena[self._arena(held)].append(key)
         return by_arena
-
-    @cached_property
-    def _strict_queues_in_unsure_order(self) -> set[str]:
-        unsure = {
-            entry.queue for entry in self._entries if entry.is_in_line and entry.workload.has_unsure_place
-        }
-        return {name for name in unsure if self._ledger.queues[name].is_strict}
-
-    @cached_property
-    def _overbooked_roots(self) -> set[object]:
-        """If that lasts, it becomes a finding of its own."""
-        at_once = differences(dataclasses.replace(self._cluster, history=History())).values()
-        queues = (each.queue for each in at_once if each.withheld or each.excess(PENDING) > 0)
-        accounts, known = self._ledger.accounts, self._ledger.ghosts
-        return {accounts[name].root for name in queues if name in accounts and name not in known}
 
     @cached_property
     def _last_reservation(self) -> int:

@@ -17,9 +17,8 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
             for _, resource, amount in held.usage:
                 (used if workload.is_admitted else reserved)[held.queue] += Counter({resource: amount})
     # A tenant can ask for any number of resources that no queue knows.
-    known = {
-        quota.resource for queue in ledger.queues.values() for quota in queue.quotas
-    } | ledger.nodes.resources
+    known = {quota.resource for queue in ledger.queues.values() for quota in queue.quotas}
+    known |= ledger.nodes.resources
     for entry in (each for each in entries if not (each.workload.reservation or each.workload.is_variant)):
         for pod_set in entry.workload.pod_sets:
             asked = pod_set.requests.keys() & known
