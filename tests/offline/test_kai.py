@@ -123,11 +123,6 @@ class TestWaiting:
 
         assert (job["reason"], job["starts_if_ended"]) == ("queue", ["default/held"])
 
-    def test_gangs_of_one_name_in_two_namespaces_are_unknown(self):
-        twins = *gang("twin", "team"), *gang("twin", "team", namespace="other")
-
-        assert set(audit([*SETTING, *twins]).waiting.values()) == {"unknown"}
-
     def test_a_refusal_that_we_do_not_model_is_unknown(self):
         group, member = gang("odd", "team")
         message = "no nodes with enough resources were found: 1 node has DiskPressure condition."

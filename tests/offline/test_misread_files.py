@@ -66,8 +66,8 @@ class TestYaml:
         result = audit(case)
 
         assert result.jobs == audit(json.dumps(yaml.safe_load(case.read_text()))).jobs
-        assert result.findings == []
-        assert "could not be read" not in result.notes
+        assert (result.jobs["docs/pg-tables"]["reason"], result.findings) == ("quota", [])
+        assert result.json["unreadable"] == []
 
     @pytest.mark.parametrize("word", ["y", "n", "1e3", "0o7", "12e45"])
     def test_text_that_another_tool_left_without_quotes_stays_text(self, word):

@@ -2,53 +2,75 @@
 
 import contextlib
 import gc
+import json
+from pathlib import Path
 
 import pytest
 
 from schedrift.cli.assembly import assembled
 from schedrift.cli.options import ClusterOptions, SchedulerOptions, TimingOptions
+from schedrift.integrations import INTEGRATIONS
+from tests.harness.objects import node
+from tests.offline import test_fluid
 from tests.offline.kit.recordings import KARPENTER, KUBE_LOG, RECORDINGS, VOLCANO_JSON, VOLCANO_LOG
+from tests.offline.kit.shapes import as_list
 
-SOURCES = {
-    KUBE_LOG: "kube_scheduler_source",
-    VOLCANO_JSON: "volcano_source",
-    VOLCANO_LOG: "volcano_source",
-    KARPENTER: "karpenter_source",
+CASES = Path(__file__).parents[1] / "cases"
+KAI, KUEUE = RECORDINGS / "kai/0.17/drifted", RECORDINGS / "kueue/0.19/drifted"
+FLUID = [node("n1"), node("n2", labels=test_fluid.labels()), *test_fluid.IMGS, test_fluid.worker()]
+# Each integration has clusters, with its report if it has one, in which it makes a finding.
+DRIFTS = {
+    "fluid": [(FLUID, None)],
+    "kai": [(KAI / "cluster.json", KAI / "snapshot.zip")],
+    "karpenter": [(KARPENTER.cluster, KARPENTER.dump)],
+    "kube-scheduler": [(KUBE_LOG.cluster, KUBE_LOG.dump)],
+    "kueue": [(KUEUE / "cluster.json", KUEUE / name) for name in ("dump.log", "metrics.txt")],
+    "volcano": [(dump.cluster, dump.dump) for dump in (VOLCANO_JSON, VOLCANO_LOG)],
+    "volcano-agent": [(VOLCANO_JSON.cluster, VOLCANO_JSON.dump)],
 }
 
 
-@pytest.mark.parametrize("recording", SOURCES, ids=str)
-async def test_comparing_a_cache_leaves_nothing_to_the_garbage_collector(recording):
-    schedulers = SchedulerOptions(**{SOURCES[recording]: str(recording.dump)})
+@pytest.mark.parametrize("name", [integration.name for integration in INTEGRATIONS])
+async def test_no_integration_leaves_anything_to_the_garbage_collector(name, tmp_path):
+    for cluster, report in DRIFTS[name]:
+        if isinstance(objects := cluster, list):
+            (cluster := tmp_path / "cluster.json").write_text(json.dumps(as_list(objects)))
+        source = {f"{name.replace('-', '_')}_source": str(report)} if report else {}
 
-    assert await _left_by_audits(recording.cluster, schedulers) == set()
+        left, findings = await _left_by_audits(cluster, SchedulerOptions(**source))
+
+        assert left == set()
+        assert findings
 
 
 @pytest.mark.parametrize(
     "cluster",
-    sorted([*RECORDINGS.glob("feasible/*/cluster.json*"), *RECORDINGS.glob("devices/1/cluster.json*")]),
-    ids=lambda path: "-".join(path.parts[-3:-1]),
+    sorted(
+        [
+            *RECORDINGS.glob("feasible/*/cluster.json*"),
+            *RECORDINGS.glob("devices/1/cluster.json*"),
+            *(case / "cluster.json" if case.is_dir() else case for case in RECORDINGS.glob("cases/*")),
+            *(case for system in ("kai", "kueue", "volcano") for case in CASES.glob(f"{system}-*.[jy]*")),
+        ]
+    ),
+    ids=lambda path: "-".join(path.parts[-2:]),
 )
-async def test_placing_waiting_pods_leaves_nothing_to_the_garbage_collector(cluster):
-    assert await _left_by_audits(cluster, SchedulerOptions()) == set()
+async def test_answering_for_pods_and_jobs_leaves_nothing_to_the_garbage_collector(cluster):
+    left, _ = await _left_by_audits(cluster, SchedulerOptions())
 
-
-@pytest.mark.parametrize("cluster", sorted(RECORDINGS.glob("cases/*")), ids=lambda path: path.stem)
-async def test_answering_for_jobs_leaves_nothing_to_the_garbage_collector(cluster):
-    file = cluster / "cluster.json" if cluster.is_dir() else cluster
-
-    assert await _left_by_audits(file, SchedulerOptions()) == set()
+    assert left == set()
 
 
 async def _left_by_audits(cluster, schedulers):
-    """The names of our own types that only the collector could free."""
+    """The names of our own types that only the collector could free, and the number of findings."""
     async with assembled(ClusterOptions(files=(cluster,)), schedulers, TimingOptions().timing()) as auditor:
         with _keeping_garbage():
             for _ in range(2):
-                assert (await auditor.audit()).cluster_error is None
+                audit = await auditor.audit()
+                assert audit.cluster_error is None
             gc.collect()
-            types = {type(each) for each in gc.garbage}
-    return {each.__name__ for each in types if each.__module__.startswith("schedrift")}
+            types = {type(garbage) for garbage in gc.garbage}
+    return {kind.__name__ for kind in types if kind.__module__.startswith("schedrift")}, len(audit.findings)
 
 
 @contextlib.contextmanager

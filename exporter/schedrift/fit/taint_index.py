@@ -28,6 +28,9 @@ class TaintIndex:
             )
         return self._answers[tolerations]
 
+    def having(self, key: str) -> int:
+        return reduce(or_, (by_key.get(key, 0) for by_key in self._by_key.values()), 0)
+
     def _repelling_with(self, effect: str, tolerations: Iterable[Toleration]) -> int:
         left = dict(self._by_key[effect])
         for each in tolerations:

@@ -18,6 +18,8 @@ class Scope(Value, frozen=True):
     has_virtual_pods: bool = False
     # The scheduler holds only the nodes that match. Other instances of the same name hold the rest.
     partition: Selector = Selector()
+    # An integration derives these from the scheduler's flags, for its own policies.
+    marks: tuple[str, ...] = ()
 
     def holds(self, labels: Mapping[str, str]) -> bool:
         """Whether a node with these labels should be in the scheduler's cache."""

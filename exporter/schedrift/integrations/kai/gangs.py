@@ -1,16 +1,20 @@
 """Each PodGroup with its pods, and what holds it whatever else runs."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
+from schedrift.checks.schedulers import Scheduler
 from schedrift.checks.wait_policy import Hold
 from schedrift.integrations.kai import messages
 from schedrift.integrations.kai.conventions import SHARES_A_GPU
+from schedrift.integrations.kai.namesakes import Namesakes, counted_for, merged_with
 from schedrift.integrations.kai.queues import Queues, holds_room
-from schedrift.integrations.kai.resources import BIND_REQUESTS, POD_GROUPS, PodGroup
+from schedrift.integrations.kai.resources import BIND_REQUESTS, PodGroup
+from schedrift.integrations.kai.settings import IGNORES_PARENTS
 from schedrift.model import Cluster, Pod, Reason
+from schedrift.model.selectors import INTEGER
 from schedrift.model.words import count
 
 
@@ -25,11 +29,19 @@ class Gang(NamedTuple):
     def missing(self) -> int:
         return self.group.min_member - len(self.placed)
 
+    @property
+    def tried_first(self) -> list[Pod]:
+        """KAI places all of these or none, and tries no other pod before that."""
+        return sorted(self.waiting, key=_task_order)[: max(self.missing, 1)]
+
 
 class Gangs:
-    def __init__(self, cluster: Cluster, scheduler_names: Collection[str]) -> None:
-        self.queues = Queues(cluster)
-        self._cluster, self._names = cluster, scheduler_names
+    def __init__(self, cluster: Cluster, schedulers: Sequence[Scheduler]) -> None:
+        scopes = [scheduler.scope for scheduler in schedulers]
+        self.queues = Queues(cluster, ignores_parents=any(IGNORES_PARENTS in scope.marks for scope in scopes))
+        self.namesakes = Namesakes(cluster)
+        self._cluster, self._names = cluster, {name for scheduler in schedulers for name in scheduler.names}
+        self._has_unknown_nodes = any(scope.sharded for scope in scopes)
         self._known: dict[str, Gang] = {}
         self._holds: dict[str, list[Hold]] = {}
 
@@ -53,6 +65,8 @@ class Gangs:
         """What may hold a gang that has room, and is within its queue's bounds."""
         if gang.group.unmodelled:
             return gang.group.unmodelled
+        if self._has_unknown_nodes:
+            return "which nodes its scheduler's shard holds"
         if any(SHARES_A_GPU in pod.spec.marks for pod in gang.waiting):
             return "how KAI shares GPUs"
         if not (self._cluster.is_saved or self._cluster.has_all(BIND_REQUESTS.group_kind)):
@@ -61,11 +75,18 @@ class Gangs:
         doubts = (messages.unmodelled(pod) or self.queues.doubt(gang.group, pod) for pod in refused.values())
         return next(filter(None, doubts), None)
 
+    def merger(self, gang: Gang) -> Hold | None:
+        """How a gang of the same name may hold one that has room, and is within its queue's bounds."""
+        if other := self.namesakes.any(gang.key):
+            return Hold(Reason.GANG, merged_with(other))
+        if self._overcharged and any(
+            messages.OVER_A_BOUND.search(pod.refusal_message) for pod in gang.waiting
+        ):
+            causes = (self._overcharged.get(name) for name in self.queues.ancestry(gang.group.queue))
+            return next((Hold(Reason.QUEUE, cause) for cause in causes if cause), None)
+        return None
+
     def _find_holds(self, gang: Gang) -> Iterator[Hold]:
-        if self._uses_of_names[gang.key.partition("/")[2]] > 1:
-            words = "depends on a gang of the same name in another namespace, which KAI 0.17 merges with it"
-            yield Hold(Reason.UNKNOWN, words)
-            return
         if closure := self.queues.closure(gang.group):
             yield Hold(*closure)
         if len(gang.waiting) < gang.missing:
@@ -74,6 +95,25 @@ class Gangs:
             yield Hold(Reason.GANG, words + f", besides {gated} with scheduling gates" * bool(gated))
 
     @cached_property
-    def _uses_of_names(self) -> Counter[str]:
-        keys = {*self._cluster.pods_by_own_group, *(POD_GROUPS.objects(self._cluster) or ())}
-        return Counter(key.partition("/")[2] for key in keys)
+    def _overcharged(self) -> dict[str, str]:
+        """The queues that are charged for the pods of other namespaces, each with the cause."""
+        return {
+            name: counted_for(other, key)
+            for key, group in sorted(self.queues.groups.items())
+            if (other := self.namesakes.running(key))
+            for name in self.queues.ancestry(group.queue)
+        }
+
+
+def _task_order(pod: Pod) -> tuple[object, ...]:
+    """That of the plugins kubeflow, ray and taskorder, which are on by default."""
+    labels = pod.labels
+    priority = labels.get("kai.scheduler/task-priority")
+    return (
+        labels.get("training.kubeflow.org/job-role") not in ("master", "launcher"),
+        labels.get("ray.io/node-type") != "head",
+        priority is None,
+        -int(priority) if priority and INTEGER.fullmatch(priority) else inf,
+        pod.created or 0,
+        pod.uid,
+    )

@@ -4,20 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
+from math import ceil
 from typing import Self
 
 from schedrift.checks.jobs.emptied import could_fit, emptied
-from schedrift.checks.jobs.holders import Holders, Membership
 from schedrift.checks.jobs.job import Gang, Job, Members, Obstacle, covering
 from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.room import Room
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
 from schedrift.checks.schedulers import Scheduler
 from schedrift.fit.anonymous_pods import AnonymousPods
-from schedrift.integrations.kai.filters import with_pool
+from schedrift.integrations.kai.accounting import charged
+from schedrift.integrations.kai.filters import as_kai_reads
 from schedrift.integrations.kai.gangs import Gangs
-from schedrift.integrations.kai.queues import Account, holds_room
-from schedrift.integrations.kai.resources import POD_GROUPS, QUEUES, awaited_node
+from schedrift.integrations.kai.namesakes import merged_with
+from schedrift.integrations.kai.queues import Account, Breach, holds_room
+from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, awaited_node
+from schedrift.integrations.kai.shared_gpus import KaiHolders
 from schedrift.model import Fact, Pod, PodStatus, QueueUsage, Reason, total_requests
 from schedrift.model.resources import without_pod_slots
 
@@ -28,18 +31,18 @@ class KaiJobPolicy:
     def __init__(self, placer: Placer, schedulers: Sequence[Scheduler]) -> None:
         self._placer, self._cluster = placer, placer.snapshot.cluster
         self._names = [name for each in schedulers for name in each.names]
-        self._gangs = Gangs(self._cluster, self._names)
+        self._gangs = Gangs(self._cluster, schedulers)
         self._queues, self._anonymous = self._gangs.queues, AnonymousPods(placer.snapshot)
-        self._being_bound: dict[str, list[Pod]] = defaultdict(list)
+        being_bound: dict[str, list[Pod]] = defaultdict(list)
         own = [pod for pod in self._cluster.pending if pod.spec.scheduler in self._names]
         for pod in own:
             # Such a pod has its room as surely as one that is bound, so it is never taken off again.
             if node := awaited_node(pod, self._cluster):
-                self._being_bound[pod.own_group_key].append(placer.snapshot.assume_pod(pod, node))
+                being_bound[pod.own_group_key].append(placer.snapshot.assume_pod(pod, node))
         keys = dict.fromkeys(pod.own_group_key for pod in own if pod.own_group_key in self._queues.groups)
         self.jobs: Sequence[Job] = sorted(filter(None, map(self._job, keys)), key=self._order)
-        membership = Membership(lambda pod: pod.own_group_key, self._pods_of)
-        self._holders = Holders(placer, self._queues.groups, membership)
+        self._charges = {job.key: _charge_of(job.gang) for job in self.jobs}
+        self._holders = KaiHolders(placer, being_bound)
         self._room = Room(placer, self._holders)
 
     @classmethod
@@ -61,7 +64,9 @@ class KaiJobPolicy:
                 waiting[name].update(job.requests)
         for account, amount in self._queues.used.items():
             if not account.is_of_quota:
-                used[account.queue][account.resource] = amount
+                used[account.queue][account.resource] = (
+                    ceil(amount / 100) if account.resource == GPU else amount
+                )
         for name, queue in sorted(self._queues.by_name.items()):
             yield QueueUsage(
                 name=name,
@@ -81,33 +86,36 @@ class KaiJobPolicy:
     def likeness(self, job: Job) -> Hashable:
         gang = self._gangs[job.key]
         kind = gang.group.is_preemptible, gang.group.priority_class, self._gangs.doubt(gang)
-        return job.queue, job.gang, kind, tuple(self._gangs.holds(job.key)), job.key if gang.placed else None
+        is_unique = gang.placed or self._gangs.namesakes.any(job.key)
+        return job.queue, job.gang, kind, tuple(self._gangs.holds(job.key)), job.key if is_unique else None
 
     def obstacles(self, job: Job) -> list[Obstacle]:
         found = [Obstacle(*each) for each in self._gangs.holds(job.key)]
         self._placer.steps.spend(30)
-        for breach in self._queues.breaches(self._queues.groups[job.key], job.gang.least_requests):
+        for breach in self._breaches(job):
             held = {} if breach.is_for_good else self._held(breach.account, job)
             found.append(
                 Obstacle(breach.reason, breach.message, (*held,), partial(covering, breach.excess, held))
             )
         if job.gang.is_met([each.number for each in job.gang.members]):
             found += self._room.obstacles(job)
+        if other := self._gangs.namesakes.waiting(job.key):
+            found.append(Obstacle(Reason.GANG, merged_with(other)))
         return found
 
     def can_ever_start(self, job: Job) -> bool | None:
         reasons = {each.reason for each in self._gangs.holds(job.key)}
-        breaches = self._queues.breaches(self._queues.groups[job.key], job.gang.least_requests)
+        is_merged = self._gangs.namesakes.any(job.key)
         if Reason.QUEUE in reasons or (
-            job.gang.has_one_minimum and any(each.is_for_good for each in breaches)
+            job.gang.has_one_minimum and any(each.is_for_good for each in self._breaches(job))
         ):
-            return False
+            return None if is_merged else False
         if reasons:
             return None
         fits = could_fit(job, self._emptied)
         if fits is False:
             return None if self._placer.schedulers.may_add_a_node(job.gang.members[0].sample) else False
-        return None if self._gangs.doubt(self._gangs[job.key]) else fits
+        return None if is_merged or self._gangs.doubt(self._gangs[job.key]) else fits
 
     def together(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Obstacle]]]:
         with self._trial(frozenset()) as undo:
@@ -138,7 +146,9 @@ class KaiJobPolicy:
         if gang.missing <= 0 or not (gang.waiting or gang.gated):
             return None
         pods = sorted(gang.waiting, key=lambda pod: (pod.created or 0, pod.key))
-        alike = Counter(self._anonymous.of(with_pool(pod, self._cluster), _UNTRIED) for pod in pods)
+        # Subgroups have an order of their own.
+        tried = pods if gang.group.unmodelled else gang.tried_first
+        alike = Counter(self._anonymous.of(as_kai_reads(pod, self._cluster), _UNTRIED) for pod in tried)
         return Job(
             key=key,
             uid=gang.group.uid,
@@ -158,8 +168,8 @@ class KaiJobPolicy:
     def _order(self, job: Job) -> tuple[int, int, str]:
         return -self._queues.priority(self._queues.groups[job.key]), job.created or 0, job.key
 
-    def _pods_of(self, key: str) -> list[Pod]:
-        return [*self._cluster.pods_by_own_group.get(key, ()), *self._being_bound.get(key, ())]
+    def _breaches(self, job: Job) -> Iterator[Breach]:
+        return self._queues.breaches(self._queues.groups[job.key], self._charges[job.key])
 
     def _held(self, account: Account, job: Job) -> dict[str, int]:
         held = self._queues.holders[account]
@@ -176,15 +186,13 @@ class KaiJobPolicy:
         with self._placer.trial(gone), ExitStack() as undo:
             for key in ended & self._queues.groups.keys():
                 pods = self._cluster.pods_by_own_group.get(key, ())
-                self._charge(
-                    key, total_requests(pod for pod in pods if holds_room(pod, self._cluster)), -1, undo
-                )
+                held = charged((pod.spec, 1) for pod in pods if holds_room(pod, self._cluster))
+                self._charge(key, held, -1, undo)
             yield undo
 
     def _may_start(self, job: Job) -> bool:
         self._placer.steps.spend(30)
-        breaches = self._queues.breaches(self._queues.groups[job.key], job.gang.least_requests)
-        return not (self._gangs.holds(job.key) or any(breaches) or self._placer.is_short(job.gang))
+        return not (self._gangs.holds(job.key) or any(self._breaches(job)) or self._placer.is_short(job.gang))
 
     def _start(self, job: Job, undo: ExitStack, against: Job | None = None) -> None:
         """Its pods go where they harm that other job the most."""
@@ -192,7 +200,7 @@ class KaiJobPolicy:
         for members, number in zip(job.gang.members, job.gang.needed, strict=True):
             for _ in range(number):
                 self._placer.place(members.sample, job.key, others)
-        self._charge(job.key, job.gang.least_requests, 1, undo)
+        self._charge(job.key, self._charges[job.key], 1, undo)
 
     def _charge(self, key: str, requests: Mapping[str, int], sign: int, undo: ExitStack) -> None:
         self._queues.charge(key, requests, sign)
@@ -201,3 +209,7 @@ class KaiJobPolicy:
     @cached_property
     def _emptied(self) -> Room:
         return emptied(self._placer)
+
+
+def _charge_of(gang: Gang) -> Counter[str]:
+    return charged(zip((members.sample.spec for members in gang.members), gang.needed, strict=True))

@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
-from schedrift.integrations.kai.conventions import SHARES_A_GPU
+from schedrift.integrations.kai.accounting import charged, is_charged_otherwise
 from schedrift.integrations.kai.messages import OVER_A_BOUND
 from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, PodGroup, awaited_node
-from schedrift.model import Cluster, Pod, Reason, total_requests
+from schedrift.integrations.kai.settings import HIERARCHY
+from schedrift.model import Cluster, Pod, Reason
 from schedrift.model.resources import describe, number
 
 _DEFAULT_PRIORITY, _NOT_PREEMPTIBLE_FROM = 50, 100
-_COUNTED = ("cpu", "memory", GPU)
 
 
 class Breach(NamedTuple):
@@ -33,8 +35,15 @@ class Account(NamedTuple):
 
 
 class Queues:
-    def __init__(self, cluster: Cluster) -> None:
-        self.groups, self.by_name = POD_GROUPS.objects(cluster) or {}, QUEUES.objects(cluster) or {}
+    """Its amounts are those of `charged`."""
+
+    def __init__(self, cluster: Cluster, *, ignores_parents: bool) -> None:
+        self.groups, self._all = POD_GROUPS.objects(cluster) or {}, QUEUES.objects(cluster) or {}
+        self.by_name = self._all
+        if ignores_parents:
+            self.by_name = {
+                name: replace(queue, parent="") for name, queue in self._all.items() if queue.parent
+            }
         self.used = Counter[Account]()
         self.holders: dict[Account, Counter[str]] = defaultdict(Counter)
         # KAI counts some of the GPUs of these queues by rules that we do not follow.
@@ -47,8 +56,8 @@ class Queues:
         for key, group in self.groups.items():
             pods = cluster.pods_by_own_group.get(key, ())
             if placed := [pod for pod in pods if holds_room(pod, cluster)]:
-                self.charge(key, total_requests(placed), 1)
-                if any(has_unusual_gpus(pod) for pod in placed):
+                self.charge(key, charged((pod.spec, 1) for pod in placed), 1)
+                if any(is_charged_otherwise(pod.spec) for pod in placed):
                     self._unsure.update(self.ancestry(group.queue))
 
     def priority(self, group: PodGroup) -> int:
@@ -72,6 +81,11 @@ class Queues:
         missing = self.by_name[ancestry[-1]].parent if ancestry else name
         if QUEUES.is_unknown(self._cluster, missing):
             return Reason.UNKNOWN, "depends on its queue, which could not be read"
+        if not ancestry and name in self._all:
+            return (
+                Reason.QUEUE,
+                f"its queue {name} has no parent, and so takes no work with --{HIERARCHY}=false",
+            )
         if not ancestry:
             return Reason.QUEUE, f"its queue {name} does not exist" if name else "its PodGroup names no queue"
         if missing:
@@ -92,26 +106,22 @@ class Queues:
 
     def breaches(self, group: PodGroup, requests: Mapping[str, int]) -> Iterator[Breach]:
         for account in self._accounts(group, requests):
-            queue, resource, used = self.by_name[account.queue], account.resource, self.used[account]
-            bound, needed = (
-                (queue.quota if account.is_of_quota else queue.limit).get(resource),
-                requests[resource],
-            )
-            if bound is not None and used + needed > bound:
-                what = "quota for work that cannot be preempted" if account.is_of_quota else "limit"
-                words = (
-                    f"it needs {describe(resource, needed)}, and queue {account.queue} "
-                    f"uses {number(resource, used)} of its {what}, which is {number(resource, bound)}"
-                )
+            resource, used, needed = account.resource, self.used[account], requests[account.resource]
+            bound = self.by_name[account.queue].bound(resource, is_of_quota=account.is_of_quota)
+            unit = 100 if resource == GPU else 1
+            if bound is not None and used / unit + needed / unit > bound:
                 reason = Reason.QUOTA if account.is_of_quota else Reason.QUEUE
-                yield Breach(reason, words, account, used + needed - bound, needed > bound)
+                excess = max(used + needed - int(bound * unit), 1)
+                yield Breach(
+                    reason, _words(account, needed, used, bound), account, excess, needed / unit > bound
+                )
 
     def doubt(self, group: PodGroup, pod: Pod) -> str | None:
         """What keeps us from telling whether the pod is within the bounds of its queues."""
         if not OVER_A_BOUND.search(pod.refusal_message):
             return None
-        if has_unusual_gpus(pod) or not self._unsure.isdisjoint(self.ancestry(group.queue)):
-            return "how KAI counts shared GPUs, MIG slices or device claims against its queue"
+        if is_charged_otherwise(pod.spec) or not self._unsure.isdisjoint(self.ancestry(group.queue)):
+            return "how KAI counts GPU memory or device claims against its queue"
         if group.is_preemptible is None and PRIORITY_CLASSES.objects(self._cluster) is None:
             return "its priority class, which could not be read"
         return None
@@ -124,7 +134,7 @@ class Queues:
         )
         for is_of_quota in (False,) if is_preemptible else (False, True):
             for queue in self.ancestry(group.queue):
-                yield from (Account(queue, each, is_of_quota) for each in _COUNTED if requests.get(each))
+                yield from (Account(queue, each, is_of_quota) for each in requests if requests[each])
 
 
 def holds_room(pod: Pod, cluster: Cluster) -> bool:
@@ -133,7 +143,13 @@ def holds_room(pod: Pod, cluster: Cluster) -> bool:
     return bool(is_placed) and not (pod.status.finished or pod.status.terminating)
 
 
-def has_unusual_gpus(pod: Pod) -> bool:
-    spec = pod.spec
-    other = (name for name in spec.requests if (name != GPU and name.endswith("/gpu")) or "/mig-" in name)
-    return SHARES_A_GPU in spec.marks or bool(spec.device_claims or spec.resizing) or any(other)
+def _words(account: Account, needed: int, used: int, bound: float) -> str:
+    resource = account.resource
+    if resource == GPU:
+        asked, has, most = f"{needed / 100:g} GPU{'s' * (needed != 100)}", f"{used / 100:g}", f"{bound:g}"
+    else:
+        asked, has, most = describe(resource, needed), number(resource, used), number(resource, int(bound))
+    what = "quota for work that cannot be preempted" if account.is_of_quota else "limit"
+    words = f"it needs {asked}, and queue {account.queue} uses {has} of its {what}, which is {most}"
+    is_only_rounding = resource == GPU and (used + needed) / 100 <= bound
+    return words + ", and KAI's floating-point sum is just above that" * is_only_rounding

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from math import floor
 
-import msgspec
 from msgspec import field
 
 from schedrift.cluster.api_resources import CustomResource
@@ -38,6 +37,13 @@ class Queue(Value, frozen=True):
     quota: Resources
     parent: str = ""
     pool: str = ""
+    # These are the bounds on GPUs that `limit` and `quota` round down.
+    gpu_limit: float | None = None
+    gpu_quota: float | None = None
+
+    def bound(self, resource: str, *, is_of_quota: bool) -> float | None:
+        exact = (self.gpu_quota if is_of_quota else self.gpu_limit) if resource == GPU else None
+        return exact or (self.quota if is_of_quota else self.limit).get(resource)
 
 
 class BindRequest(Value, frozen=True):
@@ -53,15 +59,33 @@ class _Constraint(Wire):
     topology: str = ""
 
 
+class _SubGroup(Wire):
+    name: str = ""
+    parent: str | None = None
+    min_member: int = 0
+    min_sub_group: int | None = None
+
+
 class _GroupSpec(Wire):
     queue: str = ""
     min_member: int = 1
     priority_class_name: str = ""
     preemptibility: str = ""
     topology_constraint: _Constraint = field(default_factory=_Constraint)
-    sub_groups: list[msgspec.Raw] | None = None
+    sub_groups: list[_SubGroup] | None = None
+    min_sub_group: int | None = None
     mark_unschedulable: bool = True
     scheduling_backoff: int = -1
+
+    @property
+    def fewest_pods(self) -> int:
+        """Subgroups take the place of `minMember`. If only some of them must start, one pod may do."""
+        if not self.sub_groups:
+            return self.min_member
+        if self.min_sub_group is not None or any(part.min_sub_group is not None for part in self.sub_groups):
+            return 1
+        parents = {part.parent for part in self.sub_groups}
+        return sum(part.min_member for part in self.sub_groups if part.name not in parents)
 
     def unmodelled(self) -> Iterator[str]:
         if self.topology_constraint.topology:
@@ -84,7 +108,7 @@ class PodGroupObject(Wire):
         return PodGroup(
             metadata.uid,
             spec.queue,
-            max(spec.min_member, 1),
+            max(spec.fewest_pods, 1),
             _pool(metadata),
             spec.priority_class_name,
             {"preemptible": True, "non-preemptible": False}.get(spec.preemptibility),
@@ -109,9 +133,10 @@ class QueueObject(Wire):
     spec: _QueueSpec = field(default_factory=_QueueSpec)
 
     def value(self) -> Queue:
-        return Queue(
-            self._bounds("limit"), self._bounds("quota"), self.spec.parent_queue, _pool(self.metadata)
-        )
+        gpus = (self.spec.resources or {}).get("gpu", _Share())
+        exact = (bound if bound > 0 and bound % 1 else None for bound in (gpus.limit, gpus.quota))
+        limit, quota = self._bounds("limit"), self._bounds("quota")
+        return Queue(limit, quota, self.spec.parent_queue, _pool(self.metadata), *exact)
 
     def _bounds(self, which: str) -> Resources:
         """A bound that is not stated is 0."""

@@ -5,9 +5,11 @@ from schedrift.model import Command, KeptSettings, Requirement, Scope, Selector
 
 NAME, POOL_LABEL = "kai-scheduler", "kai.scheduler/node-pool"
 POOL_KEY, POOL_VALUE, RESTRICTS = "nodepool-label-key", "partition-label-value", "restrict-node-scheduling"
+HIERARCHY = "full-hierarchy-fairness"
+IGNORES_PARENTS = "ignores-parent-queues"
 KEPT_SETTINGS = KeptSettings(
     flags=f"namespace {POOL_KEY} {POOL_VALUE} plugin-server-port scheduler-name",
-    switches=f"leader-elect {RESTRICTS}",
+    switches=f"leader-elect {RESTRICTS} {HIERARCHY}",
 )
 
 
@@ -25,7 +27,9 @@ def scope(command: Command) -> tuple[Scope, list[str]]:
         if is_set
     ]
     notes = [f"It runs with --{flag}, so none of its pods is called starved." for flag in odd]
-    return Scope((command.last("scheduler-name", NAME),), sharded=bool(odd), partition=partition), notes
+    names = (command.last("scheduler-name", NAME),)
+    marks = () if command.is_on(HIERARCHY, default=True) else (IGNORES_PARENTS,)
+    return Scope(names, sharded=bool(odd), partition=partition, marks=marks), notes
 
 
 def lease(command: Command, namespace: str) -> Lease | None:

@@ -10,7 +10,7 @@ from schedrift.cluster.api_resources import NODES, PODS, ApiResource
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decoder import Decoder
 from schedrift.integrations.kai.resources import BIND_REQUESTS
-from schedrift.integrations.kai.settings import NAME, POOL_KEY, POOL_LABEL, POOL_VALUE, RESTRICTS
+from schedrift.integrations.kai.settings import HIERARCHY, NAME, POOL_KEY, POOL_LABEL, POOL_VALUE, RESTRICTS
 from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Command, Node, Problem, Via
 from schedrift.model.words import bounded
 from schedrift.text.json_cursor import InvalidJson, JsonCursor
@@ -34,12 +34,17 @@ class _Partition(msgspec.Struct):
 class _Parameters(msgspec.Struct, rename="camel"):
     scheduler_name: str = NAME
     partition_params: _Partition | None = None
+    # KAI leaves out a switch that is off.
     restrict_scheduling_nodes: bool = False
+    full_hierarchy_fairness: bool = False
 
     def command(self) -> Command:
         partition = self.partition_params or _Partition()
         flags = {"scheduler-name": self.scheduler_name, POOL_KEY: partition.key, POOL_VALUE: partition.value}
-        flags[RESTRICTS] = str(self.restrict_scheduling_nodes)
+        flags |= {
+            RESTRICTS: str(self.restrict_scheduling_nodes),
+            HIERARCHY: str(self.full_hierarchy_fairness),
+        }
         return Command(settings=tuple((name, bounded(value)) for name, value in flags.items()))
 
 
@@ -56,7 +61,8 @@ def parse(text: Text) -> CacheReport:
 
 class _Reader:
     def __init__(self, cursor: JsonCursor) -> None:
-        self._cursor, self._parameters, self._seen = cursor, _Parameters(), set[str]()
+        self._cursor, self._seen = cursor, set[str]()
+        self._parameters = _Parameters(full_hierarchy_fairness=True)
         self._pods: dict[str, list[CachedPod]] = defaultdict(list)
         self._nodes: list[Node] = []
         self._unreadable: set[str] = set()
