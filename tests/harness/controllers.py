@@ -20,12 +20,12 @@ def start_controllers(plane, controllers=_CONTROLLERS, flags=()):
     return plane.spawn("kube-controller-manager", command)
 
 
-def start_volcano_controller(plane):
+def start_volcano_controller(plane, controllers="+job-controller"):
     """It makes the PodGroup and the pods of each Volcano Job. Needs VOLCANO_CONTROLLER_BINARY."""
     command = [
         programs.external("VOLCANO_CONTROLLER_BINARY"),
         f"--kubeconfig={plane.kubeconfig}",
-        "--controllers=+job-controller",
+        f"--controllers={controllers}",
         "--leader-elect=false",
         "--kube-api-qps=1000",
         "--kube-api-burst=1000",

@@ -5,31 +5,71 @@ import pytest
 from tests.harness.objects import node, pod, pod_group, queue, volcano_pod
 from tests.offline.kit.cli import audit
 from tests.offline.kit.dumps import klog, kube_dump, volcano_log
-from tests.offline.kit.forgeries import FORGERIES
+from tests.offline.kit.forgeries import FORGERIES, UNTIMELY
 from tests.offline.kit.shapes import meta, refused, status
 
-NODES = node("n"), node("z")
+NODES = node("n"), node("z"), node("idle"), pod("agent", node="idle")
 JOB = queue("default"), status(pod_group("g"), phase="Inqueue")
 GHOST = pod("ghost", node="z")
+TIMELY = "I0301 10:00:00.000001"
 
 
-def with_task(text, author, *cached, times=-1):
+def with_task(text, author, *cached, times=-1, live=(), is_removed=False):
     """Audits a dump in which the only task of the job has that `taskSpec`."""
     annotated = meta(author, annotations=author["metadata"]["annotations"] | {"volcano.sh/task-spec": text})
     dump = volcano_log(*NODES, *JOB, author, *cached).replace(
         "taskSpec , job default/g", f"taskSpec {text}, job default/g", times
     )
-    return audit([*NODES, *JOB, annotated], volcano=dump)
+    return audit([*NODES, *JOB, author if is_removed else annotated, *live], volcano=dump)
+
+
+AUTHORS = {"bound": volcano_pod("p", "g", node="n"), "waiting": refused(volcano_pod("p", "g", cpu=9))}
 
 
 @pytest.mark.parametrize("text", FORGERIES.values(), ids=FORGERIES)
-@pytest.mark.parametrize(
-    "author",
-    [volcano_pod("p", "g", node="n"), refused(volcano_pod("p", "g", cpu=9))],
-    ids=["bound", "waiting"],
-)
-def test_in_volcanos_log(text, author):
-    assert with_task(text, author, GHOST).findings == ["pod_ghost ghost on z"]
+@pytest.mark.parametrize("author", AUTHORS.values(), ids=AUTHORS)
+@pytest.mark.parametrize("time", [UNTIMELY, TIMELY, "I0301 10:00:05.000000"])
+def test_in_volcanos_log(text, author, time):
+    result = with_task(text.replace(UNTIMELY, time), author, GHOST, pod("lost", node="idle"))
+
+    assert result.findings == ["pod_ghost ghost on z", "pod_ghost lost on idle"]
+
+
+@pytest.mark.parametrize("name", [name for name, text in FORGERIES.items() if UNTIMELY in text])
+@pytest.mark.parametrize("author", AUTHORS.values(), ids=AUTHORS)
+def test_a_header_out_of_order_gives_away_text_that_has_been_removed_since(name, author):
+    text = FORGERIES[name].replace(UNTIMELY, "I0301 10:00:05.000000")
+
+    findings = with_task(text, author, GHOST, is_removed=True).findings
+
+    # Nothing then tells the state that its author gave itself from a true one.
+    assert {*findings} - {"queue_ghost p"} == {"pod_ghost ghost on z"}
+
+
+def test_text_hides_neither_a_missing_node_nor_the_drift_of_other_jobs():
+    text = FORGERIES["a whole dump"].replace(UNTIMELY, TIMELY)
+    other = status(pod_group("h"), phase="Inqueue")
+    gone, unseen = (refused(volcano_pod(name, "h", cpu=9)) for name in ("gone", "unseen"))
+
+    result = with_task(text, AUTHORS["bound"], other, gone, live=[other, unseen, node("new")])
+
+    assert result.findings == ["node_missing new", "queue_ghost gone", "queue_missing unseen"]
+
+
+def test_a_ghost_node_that_text_cannot_have_written_is_found():
+    result = with_task(FORGERIES["a node with its header"], AUTHORS["bound"], node("gone"))
+
+    assert result.findings == ["node_ghost gone"]
+
+
+def test_a_dump_that_is_all_text_is_no_evidence():
+    text = FORGERIES["a whole dump"]
+    author = meta(pod("p", node="n"), annotations={"volcano.sh/preemptable": text})
+    log = klog(f"invalid volcano.sh/preemptable={text}", "pod_info.go:131")
+
+    result = audit([*NODES, author, pod("proxy", namespace="kube-system", node="n")], volcano=log)
+
+    assert "lists no pod of kube-system" in result.complaint
 
 
 def test_a_ghost_beside_a_forged_task_still_shows_in_its_nodes_total():
@@ -39,7 +79,7 @@ def test_a_ghost_beside_a_forged_task_still_shows_in_its_nodes_total():
 
 
 def test_a_header_with_the_very_time_of_the_dump_makes_no_ghost_and_its_author_is_named():
-    timely = FORGERIES["a node with its header"].replace("I0101 04:05:06.000007", "I0301 10:00:00.000001")
+    timely = FORGERIES["a node with its header"].replace(UNTIMELY, TIMELY)
 
     result = with_task(timely, volcano_pod("p", "g", node="n"), GHOST, times=1)
 

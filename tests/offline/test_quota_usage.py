@@ -1,12 +1,15 @@
 """A Queue's status against its live pods."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.harness.objects import GPU, node, pod_group, queue, volcano_pod
+from tests.harness.objects import GPU, node, pod, pod_group, queue, volcano_pod
 from tests.offline.kit.cli import audit
-from tests.offline.kit.dumps import volcano_json
+from tests.offline.kit.dumps import volcano_json, volcano_log
 from tests.offline.kit.shapes import finished, status, terminating
 
+CASES = Path(__file__).parents[1] / "cases"
 NODE = node("n1", cpu=64, gpus=32)
 MEMBER = volcano_pod("train-0", "train", cpu=1, gpus=8, node="n1")
 
@@ -48,6 +51,38 @@ def test_a_ghost_that_explains_it_is_the_only_finding():
     result = audit(cluster(16, MEMBER), volcano=volcano_json(NODE, MEMBER, ghost))
 
     assert result.findings == ["pod_ghost train-1 on n1"]
+
+
+def test_a_ghost_explains_no_other_queue():
+    result = audit(CASES / "ghost-hides-other-queue.yaml", volcano=CASES / "ghost-hides-other-queue.log")
+
+    assert result.findings == ["pod_ghost gone-0 on n1", "quota_usage b"]
+
+
+@pytest.mark.parametrize("dump", [volcano_json, volcano_log])
+@pytest.mark.parametrize(
+    ("ghost", "left"),
+    [
+        (volcano_pod("ghost", "train", cpu=1, gpus=8, node="n1"), {"b"}),
+        (volcano_pod("ghost", "eval", cpu=1, gpus=8, node="n1"), {"a"}),
+        (pod("ghost", cpu=1, gpus=8, node="n1"), {"a", "b"}),
+    ],
+)
+def test_nor_one_that_is_wrong_by_just_as_much(dump, ghost, left):
+    other = status(queue("b"), allocated={"cpu": "1", GPU: "8"}), pod_group("eval", queue="b")
+
+    result = audit([*cluster(16, MEMBER), *other], volcano=dump(NODE, MEMBER, ghost))
+
+    assert {*result.findings} == {"pod_ghost ghost on n1", *(f"quota_usage {name}" for name in left)}
+
+
+def test_a_ghost_whose_group_is_gone_explains_one_queue():
+    other = status(queue("b"), allocated={"cpu": "1", GPU: "8"})
+    ghost = volcano_pod("ghost", "gone", cpu=1, gpus=8, node="n1")
+
+    result = audit([*cluster(16, MEMBER), other], volcano=volcano_json(NODE, MEMBER, ghost))
+
+    assert [finding.split()[0] for finding in result.findings] == ["pod_ghost", "quota_usage"]
 
 
 def test_the_message_gives_both_sides():

@@ -1,7 +1,7 @@
 """One cause gives one finding: a wrong total is dropped where named objects account for it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -12,26 +12,32 @@ _ABOUT_PODS = (Kind.POD_GHOST, Kind.POD_MISSING)
 
 
 def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
-    """The pod findings take over the pods that the wrong total blocks."""
-    booked: dict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
+    """A pod accounts for the total of one queue only. It takes over the pods that this total blocks."""
+    booked = defaultdict[tuple[str, str | None], Counter[tuple[str, bool]]](Counter)
     for finding in findings:
         for _, room in finding.misbooked if finding.kind in _ABOUT_PODS else ():
-            booked[finding.scheduler].update(
-                {(name, amount > 0): abs(amount) for name, amount in room.items()}
-            )
-    kept, blocked = [], defaultdict[str, frozenset[str]](frozenset)
+            booked[finding.scheduler, finding.queue].update(_by_direction(room))
+    kept, blocked = [], defaultdict[tuple[str, str | None], frozenset[str]](frozenset)
     for finding in findings:
-        if finding.kind is Kind.QUOTA_USAGE and all(
-            booked[finding.scheduler][name, amount > 0] + 1e-6 >= abs(amount)
-            for name, amount in _excess(finding).items()
-        ):
-            blocked[finding.scheduler] |= finding.blocks_if_starved
-        else:
-            kept.append(finding)
+        if finding.kind is Kind.QUOTA_USAGE:
+            own, of_any_queue = (finding.scheduler, finding.object), (finding.scheduler, None)
+            rest = _by_direction(_excess(finding)) - booked[own]
+            if all(amount < 1e-6 for amount in (rest - booked[of_any_queue]).values()):
+                booked[of_any_queue] -= rest
+                blocked[own] |= finding.blocks_if_starved
+                blocked[of_any_queue] |= finding.blocks_if_starved if rest else frozenset()
+                continue
+        kept.append(finding)
     return [
-        replace(each, blocks_if_starved=blocked[each.scheduler]) if each.kind is Kind.POD_GHOST else each
+        replace(each, blocks_if_starved=blocked[each.scheduler, each.queue])
+        if each.kind is Kind.POD_GHOST
+        else each
         for each in kept
     ]
+
+
+def _by_direction(amounts: Mapping[str, float]) -> Counter[tuple[str, bool]]:
+    return Counter({(name, amount > 0): abs(amount) for name, amount in amounts.items()})
 
 
 def _excess(finding: Finding) -> dict[str, int]:

@@ -30,9 +30,10 @@ Provisioner = Callable[[Pod], Provisioning | None]
 
 
 class Distrust(NamedTuple):
-    """The differences that a report cannot prove, since tenants can have written parts of it."""
+    """Tenants can have written parts of a report."""
 
-    covers: Callable[[Finding], bool] = lambda _: False
+    # This returns the report without those parts.
+    genuine_part: Callable[[Scope], CacheReport] | None = None
     note: str = ""
 
 
@@ -66,6 +67,8 @@ class SchedulerTraits:
     skipped_nodes: Callable[[Cluster], Set[str]] = lambda _: frozenset()
     # This says whether the report should list a waiting pod of the system's own.
     should_queue: Callable[[Pod, Cluster, CacheReport], bool] = lambda *_: True
+    # Given the key of a gang, this names the queue that is charged for its pods, if that is known.
+    queue_of_group: Callable[[str, Cluster], str | None] = lambda *_: None
     distrust: Callable[[Cluster, CacheReport], Distrust] = lambda *_: Distrust()
     # The system's own comparisons run beside the common cache check.
     check_report: Callable[[Cluster, CacheReport, "Scheduler"], Iterable[Finding]] = lambda *_: ()

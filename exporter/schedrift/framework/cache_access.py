@@ -43,6 +43,9 @@ class LogDump(NamedTuple):
     marker: bytes
     # This yields each whole dump among the lines, as soon as it ends.
     parse: Callable[[Iterable[str]], Iterator[CacheReport]]
+    # Where text can imitate a dump's end, `parse` reads on, and the lines stop once these bytes and then a
+    # moment with no marker have passed.
+    closing: bytes | None = None
 
 
 class FileDump(NamedTuple):

@@ -158,6 +158,8 @@ class Finding(Value, frozen=True, kw_only=True):
     basis: ConfirmationRule = ConfirmationRule()
     # This is room by node: positive where it is free but thought taken, negative where overpromised.
     misbooked: tuple[tuple[str, Mapping[str, float]], ...] = ()
+    # This queue is charged for the pod that is misbooked. It is empty for none, and None if we cannot tell.
+    queue: str | None = None
     # This is the scheduler's copy of the node, if its labels or taints are what is wrong.
     stale_node: CachedNode | None = None
     # Drift of unknown size blocks the starved pods on its node whose refusal has such words.

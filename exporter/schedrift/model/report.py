@@ -46,6 +46,8 @@ class CachedPod(Value, frozen=True, array_like=True):
     uid: str = ""
     requests: Resources | None = None
     binding: bool = False
+    # This is the key of its gang: empty if it has none, and None where the report cannot show it.
+    group: str | None = None
 
 
 _PACKED = msgspec.msgpack.Decoder(list[tuple[str, str]])
@@ -106,7 +108,7 @@ class CacheReport(Value, frozen=True):
     unsynced_for: float | None = None
     # The report shows only these node labels. None means that it shows all.
     label_keys: tuple[str, ...] | None = None
-    # Some versions leave out the resources whose names begin like this.
+    # Some versions leave out the resources whose names begin like one of these globs.
     unreliable_resources: tuple[str, ...] = ()
     # Pods are known by name, and only those that request something are listed.
     by_name: bool = False
@@ -123,6 +125,12 @@ class CacheReport(Value, frozen=True):
     # We cannot tell whether the scheduler holds these nodes, nor which pods of these groups it has queued.
     unsure_nodes: frozenset[str] = frozenset()
     unsure_groups: frozenset[str] = frozenset()
+    # The report names these UIDs, but we cannot tell under which node or group.
+    unsure_pods: frozenset[str] = frozenset()
+    # A log can hold a tenant's text. It then has further records of some nodes, and lines that seem lost.
+    rival_nodes: tuple[CachedNode, ...] = ()
+    has_forged_lines: bool = False
+    has_lost_lines: bool = False
     jobs: tuple[CachedJob, ...] = ()
     job_counts: Mapping[str, Mapping[str, int]] = msgspec.field(default_factory=dict)  # by queue, then state
     # These are the scheduler's flags, where its report states them.

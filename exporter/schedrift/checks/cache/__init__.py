@@ -21,13 +21,18 @@ def checked_kinds(report: CacheReport, scheduler: Scheduler) -> frozenset[Kind]:
 
 
 def check_cache(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
+    """Raises at once if the report is no evidence at all."""
+    genuine_part = scheduler.traits.distrust(cluster, report).genuine_part
+    return _differences(cluster, genuine_part(scheduler.scope) if genuine_part else report, scheduler)
+
+
+def _differences(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
     sides, kinds = Comparison(cluster, report, scheduler), checked_kinds(report, scheduler)
     common = (finding for part in (nodes, pods, queue, counts) for finding in part.compare(sides))
     own = scheduler.traits.check_report(cluster, report, scheduler)
-    is_untrusted = scheduler.traits.distrust(cluster, report).covers
     for finding in chain(common, own):
         is_about_unreadable_node = finding.object_kind == "Node" and cluster.is_unreadable(
             "Node", finding.node
         )
-        if finding.kind in kinds and not (is_about_unreadable_node or is_untrusted(finding)):
+        if finding.kind in kinds and not is_about_unreadable_node:
             yield finding

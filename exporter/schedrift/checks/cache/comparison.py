@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -61,7 +62,7 @@ class Comparison:
             for name, amount in minus(respelled, live).items()
             if abs(amount) > live.get(name, 0) * 1e-12
             and abs(live.get(name, 0)) < _LARGEST_EXACT
-            and not name.startswith(self.report.unreliable_resources)
+            and not any(fnmatchcase(name, f"{start}*") for start in self.report.unreliable_resources)
         }
 
     def about_node(
@@ -79,6 +80,9 @@ class Comparison:
         fields = {"remedy": self.scheduler.heal_or_restart, **fields}
         basis = ConfirmationRule(unchanged_throughout=(Fact(Subject.POD, pod.key),))
         return Finding.of_pod(kind, self.scheduler.name, pod, message=message, basis=basis, **fields)
+
+    def queue_of(self, group: str | None) -> str | None:
+        return group and self.scheduler.traits.queue_of_group(group, self.cluster)
 
     def what_became_of(self, cached: CachedPod) -> str:
         """The end of a sentence about a pod that the cache still holds."""

@@ -103,6 +103,7 @@ def _ghosts(
             cached=cached,
             live=sides.live_placement(ghost),
             misbooked=((node.name, {**share, "pods": 1}),),
+            queue=sides.queue_of(ghost.group),
         )
         if pod and not pod.status.finished:
             # A scheduler books a pod at once, and sends its binds at the pace of its rate limit.
@@ -124,6 +125,7 @@ def _missing(pod: Pod, sides: Comparison) -> Finding:
         node=pod.node,
         live=shown(size),
         misbooked=((pod.node, negated(pod.spec.requests)),),
+        queue=sides.queue_of(pod.spec.group and pod.group_key),
     )
 
 

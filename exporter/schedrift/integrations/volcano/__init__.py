@@ -9,10 +9,12 @@ from schedrift.integrations.volcano import (
     filters,
     forgery,
     metrics,
+    queue_gate,
     quota_usage,
     settings,
     shared_gpus,
 )
+from schedrift.integrations.volcano.distrust import distrust
 from schedrift.integrations.volcano.jobs.policy import VolcanoJobPolicy
 from schedrift.integrations.volcano.jobs.resources import JOBS, QUOTAS
 from schedrift.integrations.volcano.resources import GROUP, POD_GROUPS, QUEUES
@@ -24,7 +26,7 @@ _CONVENTIONS = Conventions(
     component_settings=settings.KEPT_SETTINGS,
     group_annotations=(forgery.GROUP_KEY,),
     task_annotations=(forgery.TASK_KEY,),
-    pod_marks=(forgery.pod_marks,),
+    pod_marks=(forgery.pod_marks, queue_gate.pod_marks),
     oversubscription_annotations=tuple(
         (name, f"volcano.sh/oversubscription-{name}") for name in ("cpu", "memory")
     ),
@@ -44,7 +46,8 @@ VOLCANO = SchedulerIntegration(
         wait_policy=VolcanoWaitPolicy,
         job_policy=VolcanoJobPolicy.if_installed,
         should_queue=dumps.should_queue,
-        distrust=dumps.distrust,
+        queue_of_group=dumps.queue_of_group,
+        distrust=distrust,
     ),
     scope=settings.scope,
     lease=settings.lease,

@@ -1,18 +1,18 @@
 """Volcano's agent scheduler, which places single pods beside the main scheduler, from a cache of its own."""
 
 from functools import partial
-from signal import SIGUSR2
 
 from msgspec.structs import replace
 
 from schedrift.checks.schedulers import SchedulerTraits
 from schedrift.cluster.decode.conventions import Conventions
-from schedrift.framework import Lease, LogDump, SchedulerIntegration, flags
+from schedrift.framework import Lease, SchedulerIntegration, flags
 from schedrift.integrations.volcano import dumps, log_dump, settings
+from schedrift.integrations.volcano.distrust import distrust
 from schedrift.model import Command, Scope
 
 _NAME = "agent-scheduler"
-_LOG_DUMP = LogDump(SIGUSR2, b"Dump of ", partial(log_dump.dumps, has_jobs=False))
+_LOG_DUMP = dumps.DUMPS.log._replace(parse=partial(log_dump.answer, has_jobs=False))
 
 
 def _scope(command: Command) -> tuple[Scope, list[str]]:
@@ -34,7 +34,7 @@ VOLCANO_AGENT = SchedulerIntegration(
         restart="delete the leader's pod",
         restarts_with_its_pod=True,
         has_node_selector=True,
-        distrust=dumps.distrust,
+        distrust=distrust,
     ),
     scope=_scope,
     lease=_lease,

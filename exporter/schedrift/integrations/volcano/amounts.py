@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from math import ceil
 
+from schedrift.integrations.volcano.uncounted import NPU_MEMORY, VGPU_AMOUNTS
 from schedrift.model.resources import Resources, resources
 
-# Volcano leaves these out of its totals: the first two before v1.13, the last as a quota's name.
-UNRELIABLE = ("volcano.sh/vgpu-cores", "volcano.sh/vgpu-memory", "count/")
+# Volcano may leave these out of its totals. It takes the last for a quota's name.
+UNRELIABLE = (*VGPU_AMOUNTS, NPU_MEMORY, "count/")
 _UNSCALED = ("cpu", "memory", "pods")
 
 

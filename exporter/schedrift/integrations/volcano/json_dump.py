@@ -1,6 +1,7 @@
 """The SIGUSR1 dump: JSON documents, the first of nodes and the last of jobs. Read a node at a time."""
 
 import re
+import sys
 from typing import Any, TypeVar
 
 import msgspec
@@ -40,12 +41,12 @@ class _Task(msgspec.Struct, rename="pascal"):
     status: int
     resreq: _Resource
     uid: str = msgspec.field(name="UID")
+    job: str | None = None
     job_allocated_hyper_node: str | None = None  # Volcano writes this from v1.12.
 
     def cached(self) -> CachedPod:
-        return CachedPod(
-            f"{self.namespace}/{self.name}", self.uid, self.resreq.with_pods(1), self.status == _BINDING
-        )
+        key, group = f"{self.namespace}/{self.name}", self.job and sys.intern(self.job)
+        return CachedPod(key, self.uid, self.resreq.with_pods(1), self.status == _BINDING, group)
 
 
 class _Part(msgspec.Struct):

@@ -1,149 +1,169 @@
-"""The SIGUSR2 dump: a log record for each node and job. It has no labels, and no cordon but by its taint."""
+"""The SIGUSR2 dump: a log record for each node and job. It has no labels, and no cordon but by its taint.
+
+A tenant's text can add lines, but take none away. So no line ends the reading, and none replaces another.
+`distrust` then sorts out what such text can have added.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
 from schedrift.integrations.volcano.amounts import UNRELIABLE
-from schedrift.integrations.volcano.log_records import JOB, NODE, Record
+from schedrift.integrations.volcano.log_records import JOB, Record
 from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Via
 from schedrift.text.stream import check_count
+
+MARKER, CLOSING = b" dumper.go:", b"memory stat"
 
 _NODES, _JOBS, _HYPER_NODES = (
     f"Dump of {what} info in scheduler cache" for what in ("nodes", "jobs", "hyperNodes")
 )
 _END = "volcano scheduler memory stat"
+_TITLES = (_NODES, _JOBS, _HYPER_NODES, _END)
 _HEADER = re.compile(r"[IWEF]\d{4} (\d\d):(\d\d):(\d\d\.\d{1,9}) +\d+ ([\w.-]+):\d+\] ?")
-_DUMPER = "dumper.go"
 # The records of a dump come microseconds apart. A header with a time further off is text from an annotation.
 _LONGEST_PAUSE = 10
+_LEAST_BETWEEN_DUMPS = 0.1
 _DAY = 86400
+_KEPT_DUMPS = 4
 _ASPECTS = frozenset({Aspect.NODES, Aspect.TAINTS, Aspect.ALLOCATABLE, Aspect.REQUESTED, Aspect.PODS})
 
 
-def dumps(lines: Iterable[str], *, has_jobs: bool = True) -> Iterator[CacheReport]:
-    """Raises if the lines hold a part of a dump and no whole one."""
-    # A second start within a dump is either text from an annotation, or follows a dump that was cut off.
-    # The later dump is read too, but counts only if the earlier never ends.
-    dump: _Dump | None = None
-    later: _Dump | None = None
-    held: CacheReport | None = None
-    found, fault = False, ""
-    for line in filter(None, map(str.strip, lines)):
-        header = _HEADER.match(line)
-        title = line[header.end() :] if header and header[4] == _DUMPER else ""
-        if header and title == _NODES:
-            if dump is None or dump.begins_record(header):
-                dump, later = _Dump(header), None
-            else:
-                later = _Dump(header)
-            fault = "its dump ends before the closing `memory stat` line"
-        elif dump is None:
-            fault = "the start of its dump is lost, perhaps to log rotation" if title == _JOBS else fault
-        elif dump.read(line, header):
-            if dump.is_whole if has_jobs else not dump.has_gap:
-                found = True
-                yield dump.report() if has_jobs else replace(dump.report(), aspects=_ASPECTS)
-            dump, later, held, fault = None, None, None, "lines in the middle of its dump are lost"
-        elif later and later.read(line, header):
-            held = later.report() if later.is_whole else held
-            later = None
-    if (last := later or dump) and last.ends_without_closing_line():
-        # Without the closing line, nothing says that the list of jobs is complete.
-        yield replace(last.report(), aspects=_ASPECTS)
-    elif held:
-        yield held
-    elif fault and not found:
-        raise Problem(f"is cut off: {fault}")
+def answer(lines: Iterable[str], *, has_jobs: bool = True) -> Iterator[CacheReport]:
+    """The lines follow one signal. If they seem to hold several dumps, any of those can be Volcano's."""
+    if report := _Log(has_one_dump=True).read(lines, has_jobs=has_jobs):
+        yield report
+
+
+def last(lines: Iterable[str], *, has_jobs: bool = True) -> CacheReport | None:
+    return _Log(has_one_dump=False).read(lines, has_jobs=has_jobs)
+
+
+class _Log:
+    def __init__(self, *, has_one_dump: bool) -> None:
+        self._has_one_dump = has_one_dump
+        self._dumps: list[_Dump] = []
+
+    def read(self, lines: Iterable[str], *, has_jobs: bool) -> CacheReport | None:
+        """Raises if the lines hold a part of a dump and no whole one."""
+        record, fault = Record(), ""
+        for line in filter(None, map(str.strip, lines)):
+            if not (header := _HEADER.match(line)):
+                record.add(line)
+                continue
+            text, time = line[header.end() :], int(header[1]) * 3600 + int(header[2]) * 60 + float(header[3])
+            title = next((known for known in _TITLES if text.startswith(known)), "")
+            if header[4] == "dumper.go" and (title or not text):
+                if dump := self._dump_at(time, title, line):
+                    dump.go_on(time, title, record := Record())
+                    fault = "its dump ends before the closing `memory stat` line"
+                elif title == _JOBS:
+                    fault = fault or "the start of its dump is lost, perhaps to log rotation"
+                if dump and not title:
+                    continue
+            record.interrupt()
+        for dump in reversed(self._dumps):
+            if report := dump.report(has_jobs=has_jobs):
+                return report
+        if fault:
+            raise Problem(f"is cut off: {fault}")
+        return None
+
+    def _dump_at(self, time: float, title: str, line: str) -> "_Dump | None":
+        dumps = self._dumps
+        if dumps and self._has_one_dump and (title == _NODES or dumps[0].has_text):
+            return dumps[0]
+        pause = _LEAST_BETWEEN_DUMPS if title == _NODES else _LONGEST_PAUSE
+        if found := next((dump for dump in reversed(dumps) if dump.spans(time, pause)), None):
+            # What began within a dump that now goes on was text.
+            while dumps[-1] is not found:
+                found.absorb(dumps.pop())
+            return found
+        if title != _NODES:
+            return None
+        if len(dumps) == _KEPT_DUMPS:
+            dumps.remove(next((dump for dump in dumps if _END in dump.titles), dumps[1]))
+        dumps.append(_Dump(time, line))
+        return dumps[-1]
 
 
 class _Dump:
-    def __init__(self, header: re.Match[str]) -> None:
-        self._stamp, self._time = header.string, _seconds(header)
-        self._nodes: dict[str, CachedNode] = {}
-        self._jobs: set[str] = set()
-        self._queue: list[CachedPod] = []
+    def __init__(self, time: float, stamp: str) -> None:
+        self._began, self._stamp = time, stamp
+        # These count seconds from the beginning.
+        self._previous = self._latest = 0.0
+        self._record = Record()
+        self._nodes: list[CachedNode] = []
+        self._jobs: list[tuple[str, list[CachedPod] | None]] = []
         self._unsure_nodes: set[str] = set()
-        self._unsure_jobs: set[str] = set()
-        self._section = _NODES
-        # This is None within a record that another part of Volcano logged in between.
-        self._record: Record | None = Record()
-        self._lines = 0
-        self.has_gap = self._is_old = False
+        self._unsure_pods: set[str] = set()
+        self._objects = 0
+        self.titles: list[str] = []
+        self.has_text = self._has_gap = self._is_old = False
 
-    def begins_record(self, header: re.Match[str]) -> bool:
-        # Other goroutines take their time before they take the log's lock, so theirs can be a little early.
-        slack = 0 if header[4] == _DUMPER else 1
-        is_timely = (_seconds(header) - self._time + slack) % _DAY <= _LONGEST_PAUSE
-        return is_timely and not (self._record and self._record.is_within_a_task)
+    def spans(self, time: float, pause: float) -> bool:
+        return (time - self._began) % _DAY <= self._latest + pause
 
-    def read(self, line: str, header: re.Match[str] | None) -> bool:
-        """Returns whether the dump has ended."""
-        if header and self.begins_record(header):
-            self._end_record()
-            if header[4] != _DUMPER:
-                return False
-            self._time, self._record, title = _seconds(header), Record(), line[header.end() :]
-            self._section = title if title in (_JOBS, _HYPER_NODES) else self._section
-            return title.startswith(_END)
-        is_from_elsewhere = header and header[4] != _DUMPER
-        if self._record and (self._record.is_within_a_task or not is_from_elsewhere):
-            if self._record.first_line and (node := NODE.match(line)):
-                self._unsure_nodes.add(node[1])  # An annotation holds this line, or its header is lost.
-            elif self._record.first_line and (job := JOB.match(line)):
-                self._unsure_jobs.add(job[1])
-            self._record.add(line)
-            if ": Task (" in line:
-                self._is_old = "taskSpec" not in line
-                self._lines += 1
-            check_count(self._lines + len(self._unsure_nodes) + len(self._unsure_jobs) + len(self._nodes))
-        return False
+    def go_on(self, time: float, title: str, record: Record) -> None:
+        """Volcano's own headers come in the order of time, which no text can be written to match."""
+        self._end_record()
+        elapsed = (time - self._began) % _DAY
+        self.has_text |= elapsed < self._previous or title in self.titles or _END in self.titles
+        self._previous, self._latest, self._record = elapsed, max(elapsed, self._latest), record
+        if title and title not in self.titles:
+            self.titles.append(title)
+
+    def absorb(self, inner: "_Dump") -> None:
+        inner._end_record()
+        self._nodes += inner._nodes
+        self._jobs += inner._jobs
+        self._unsure_pods |= inner._unsure_pods
+        self._objects += inner._objects
+        self.has_text = True
 
     def _end_record(self) -> None:
-        record, self._record = self._record, None
-        if not (record and record.first_line) or self._section == _HYPER_NODES:
+        record, self._record = self._record, Record()
+        if not record.first_line or record.first_line.startswith("Tier: "):
             return
-        if self._section == _NODES and (node := record.node()):
-            self._nodes[node.name] = node
-        elif (
-            self._section == _JOBS
-            and (job := JOB.match(record.first_line))
-            and not record.has_lost_first_task
-        ):
-            self._jobs.add(job[1])
-            if (pending := record.pending(job[1].partition("/")[0])) is None:
-                self._unsure_jobs.add(job[1])
-            self._queue += pending or ()
-        else:
-            self.has_gap = True
+        self._objects += 1 + len(record.tasks) + len(record.stray_nodes)
+        check_count(self._objects)
+        self._has_gap |= record.has_lost_lines
+        self._is_old |= record.lacks_task_specs
+        self._unsure_nodes.update(record.stray_nodes)
+        is_listed = False
+        if node := record.node():
+            self._nodes.append(node)
+            self.has_text |= _JOBS in self.titles
+            is_listed = not node.hides_pods
+        elif job := JOB.match(record.first_line):
+            self._jobs.append((job[1], pending := record.pending(job[1])))
+            is_listed = pending is not None
+        if not is_listed:
+            self._unsure_pods.update(task.uid for task in record.tasks)
 
-    def ends_without_closing_line(self) -> bool:
-        """Volcano v1.8.0 writes no closing line."""
+    def report(self, *, has_jobs: bool) -> CacheReport | None:
+        """None if it has not ended. Volcano v1.8.0 writes no closing line, so its jobs may be cut off."""
         self._end_record()
-        return self._is_old and self._section == _JOBS and self.is_whole
-
-    @property
-    def is_whole(self) -> bool:
-        return self._section != _NODES and not self.has_gap
-
-    def report(self) -> CacheReport:
+        is_closed, lists_jobs = _END in self.titles, _JOBS in self.titles
+        if not (is_closed or (self._is_old and lists_jobs and not self._has_gap)):
+            return None
+        nodes, jobs = {node.name: node for node in self._nodes}, Counter(key for key, _ in self._jobs)
         # Old versions keep the pod limit out of their totals.
-        counts_pods = any("pods" in (node.allocatable or {}) for node in self._nodes.values())
+        counts_pods = any("pods" in (node.allocatable or {}) for node in self._nodes)
         return CacheReport(
             Via.LOG,
-            _ASPECTS | {Aspect.QUEUE},
-            self._nodes,
-            tuple(self._queue),
+            _ASPECTS | {Aspect.QUEUE} if is_closed and has_jobs else _ASPECTS,
+            nodes,
+            tuple(pod for _, pending in self._jobs for pod in pending or ()),
             unreliable_resources=UNRELIABLE if counts_pods else (*UNRELIABLE, "pods"),
-            hides_unready_nodes=self._section != _HYPER_NODES,
+            hides_unready_nodes=_HYPER_NODES not in self.titles,
             hides_placeholders=True,
-            groups=frozenset(self._jobs),
+            groups=frozenset(jobs),
             stamp=self._stamp[:200],
             unsure_nodes=frozenset(self._unsure_nodes),
-            unsure_groups=frozenset(self._unsure_jobs),
+            unsure_groups=frozenset(key for key, pending in self._jobs if pending is None or jobs[key] > 1),
+            unsure_pods=frozenset(self._unsure_pods),
+            rival_nodes=tuple(node for node in self._nodes if node is not nodes[node.name]),
+            has_forged_lines=self.has_text,
+            has_lost_lines=self._has_gap or (has_jobs and not lists_jobs),
         )
-
-
-def _seconds(header: re.Match[str]) -> float:
-    return int(header[1]) * 3600 + int(header[2]) * 60 + float(header[3])

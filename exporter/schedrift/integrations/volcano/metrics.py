@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from schedrift.framework import ShareMetrics
 from schedrift.integrations.volcano.amounts import scale
-from schedrift.integrations.volcano.jobs.ledger import ROOT
+from schedrift.integrations.volcano.hierarchy import ROOT
 from schedrift.integrations.volcano.jobs.plugins import Capacity, HierarchicalCapacity, Proportion
 from schedrift.integrations.volcano.resources import POD_GROUPS
 from schedrift.model import Cluster, FairShares, Pod, Problem

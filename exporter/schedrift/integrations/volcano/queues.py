@@ -1,33 +1,26 @@
 """Volcano's reasons for not starting a pod that fits, where they lie in its queue."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from functools import cached_property
+from math import inf
 
 from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
+from schedrift.integrations.volcano import hierarchy, queue_gate
 from schedrift.integrations.volcano.forgery import TASK_KEY
 from schedrift.integrations.volcano.messages import given_node, is_beyond_minimum, was_tried_on_nodes
-from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup, Queue
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
 from schedrift.model import Cluster, Pod
 from schedrift.model.resources import describe, total
-
-# Volcano's webhook allows 5 levels of queues by default. Without it, a chain can be of any length.
-_DEEPEST = 16
 
 
 def task_of(pod: Pod) -> str:
     return pod.spec.task or pod.labels.get(TASK_KEY, "")
 
 
-def with_ancestors(name: str, queues: Mapping[str, Queue]) -> list[str]:
-    """The last of them may not exist."""
-    names = [name]
-    while name in queues and len(names) < _DEEPEST:
-        if not (name := queues[name].parent) or name in names:
-            break
-        names.append(name)
-    return names
+def _limited(pod: Pod) -> list[tuple[str, int]]:
+    """Volcano does not hold the number of pods against a queue."""
+    return [request for request in pod.spec.requests.items() if request[0] != "pods"]
 
 
 class Groups:
@@ -56,9 +49,11 @@ class Queues:
         self._schedulers, self._groups = schedulers, groups
         self._queues = QUEUES.objects(snapshot.cluster) or {}
         self._capacities: dict[str, dict[str, int]] = {}
+        self._overdrawn_parents: dict[str, str | None] = {}
+        self._reserved: set[str] = set()
 
     def with_ancestors(self, name: str) -> list[str]:
-        return with_ancestors(name, self._queues)
+        return hierarchy.with_ancestors(name, self._queues)
 
     def closure(self, name: str) -> str | None:
         if name not in self._queues:
@@ -66,8 +61,10 @@ class Queues:
         return None if self._queues[name].state == "Open" else f"its queue {name} is not open"
 
     def limit(self, pod: Pod, group: PodGroup) -> str | None:
+        if pod.key in self._reserved:
+            return None
         for name in self._with_ancestors(group.queue):
-            for resource, needed in pod.spec.requests.items():
+            for resource, needed in _limited(pod):
                 most = self._queues[name].capability.get(resource)
                 if most is not None and self._allocated[name][resource] + needed > most:
                     return f"queue {name} is limited to {describe(resource, most)}"
@@ -76,9 +73,36 @@ class Queues:
             return f"queue {group.queue} has not admitted its group"
         return self._share(pod, group.queue) if self._was_passed_over(pod) else None
 
+    def doubt(self, pod: Pod, group: PodGroup) -> str | None:
+        """What else can have made Volcano pass the pod over, in some release or with some feature on."""
+        if not self._was_passed_over(pod):
+            return None
+        name, scheduler = group.queue, pod.spec.scheduler
+        if group.prefers_topology:
+            return "whether Volcano's network topology is ready"
+        if pod.spec.device_claims and hierarchy.limits_device_claims(name, self._queues):
+            return "its queue's limit on device claims"
+        if name in self._past_the_gate:
+            return "the room that its queue keeps for ungated pods"
+        most_pods = self._queues[name].capability.get("pods", inf)
+        if hierarchy.may_predate_root(self._queues) and self._allocated[name]["pods"] >= most_pods:
+            return "its queue's limit on pods, which Volcano heeds only before v1.10"
+        if scheduler not in self._overdrawn_parents:
+            self._overdrawn_parents[scheduler] = hierarchy.overdrawn_parent(
+                self._queues, self._capacity(scheduler)
+            )
+        if parent := self._overdrawn_parents[scheduler]:
+            return f"its release: before v1.14, no queue is served while the children of {parent} exceed it"
+        return None
+
+    def reserve(self, pod: Pod) -> None:
+        """Charges a pod that Volcano has given a node for later, whatever becomes of it on paper."""
+        self.charge(pod, 1)
+        self._reserved.add(pod.key)
+
     def charge(self, pod: Pod, sign: int) -> None:
         """Counts an assumed pod against its queue and that queue's parents."""
-        if group := self._groups.of(pod):
+        if pod.key not in self._reserved and (group := self._groups.of(pod)):
             amounts = {name: sign * amount for name, amount in pod.spec.requests.items()}
             for queue in self._with_ancestors(group.queue):
                 self._allocated[queue].update(amounts)
@@ -96,7 +120,7 @@ class Queues:
         # A queue is charged for its pods on nodes that are gone or out of scope, too.
         capacity = self._capacity(pod.spec.scheduler)
         own = total(self._queues[name].guarantee or {} for name in self._with_ancestors(queue))
-        for resource, needed in pod.spec.requests.items():
+        for resource, needed in _limited(pod):
             kept_for_others = self._guaranteed.get(resource, 0) - own.get(resource, 0)
             most = max(capacity.get(resource, 0) - kept_for_others, 0)
             if self._allocated[queue][resource] + needed > most:
@@ -118,6 +142,10 @@ class Queues:
     def _has_unreadable_objects(self) -> bool:
         """Such a queue or group may claim a share that we cannot see."""
         return any(str(each.group_kind) in self._cluster.unreadable for each in (POD_GROUPS, QUEUES))
+
+    @cached_property
+    def _past_the_gate(self) -> dict[str, set[str]]:
+        return queue_gate.groups_past_it(self._cluster)
 
     @cached_property
     def _guaranteed(self) -> dict[str, int]:

@@ -8,11 +8,13 @@ from schedrift.checks.cache.comparison import has_unsure_requests, shown
 from schedrift.checks.cache.slow_binds import may_bind_slowly
 from schedrift.checks.candidates import lately_bound, lately_departed
 from schedrift.checks.schedulers import Scheduler
+from schedrift.integrations.volcano.hierarchy import ROOT
+from schedrift.integrations.volcano.messages import room_awaited_on, room_found_on
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
+from schedrift.integrations.volcano.uncounted import uncounted
 from schedrift.model import Cluster, ConfirmationRule, Departure, Finding, Kind, Pod
 from schedrift.model.resources import describe_all
 
-_ROOT = "root"
 # Volcano adds the use of shared devices and of attach limits to the status by rules of its own.
 _UNRELIABLE = ("volcano.sh/", "count/")
 _ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
@@ -44,8 +46,9 @@ def check(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Scheduler]) -
 def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Scheduler) -> Iterator[Finding]:
     usages = _usages(cluster)
     offered = {name for node in cluster.nodes.values() for name in node.allocatable}
+    offered -= {*uncounted(offered, offered)}
     # A parent's status only repeats the faults of its children.
-    for name in queues.keys() - {_ROOT, *(queue.parent for queue in queues.values())}:
+    for name in queues.keys() - {ROOT, *(queue.parent for queue in queues.values())}:
         usage, booked = usages[name], queues[name].allocated
         if booked is None or usage.is_unsure:
             continue
@@ -71,6 +74,10 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
     groups, history = POD_GROUPS.objects(cluster) or {}, cluster.history
     usages: dict[str, _Usage] = defaultdict(_Usage)
 
+    # A gang is booked for the members that have room while the others await a victim's, or have none.
+    partly_booked = {key for key, group in groups.items() if group.has_booked_members}
+    partly_booked |= {pod.group_key for pod in cluster.pending if room_awaited_on(pod)}
+
     def usage_of(group: str) -> _Usage:
         return usages[groups[group].queue if group in groups else ""]
 
@@ -82,7 +89,8 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
         if not pod.spec.group:
             continue
         usage, accountings = usage_of(pod.group_key), (pod.spec.requests, *pod.spec.older_requests)
-        if pod.node or may_bind_slowly(pod, cluster):
+        is_booked = pod.node or (pod.group_key in partly_booked and room_found_on(pod))
+        if is_booked or may_bind_slowly(pod, cluster):
             usage.most.update(
                 {name: max(each.get(name, 0) for each in accountings) for name in accountings[0]}
             )
@@ -115,7 +123,7 @@ def _finding(
     def is_over_the_limit(pod: Pod) -> bool:
         return any(
             each in pod.spec.requests and booked[each] + pod.spec.requests[each] > queue.capability[each]
-            for each in booked.keys() & queue.capability.keys()
+            for each in booked.keys() & queue.capability.keys() - {"pods"}
         )
 
     return Finding(

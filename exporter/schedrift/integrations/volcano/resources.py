@@ -1,5 +1,6 @@
 """Volcano's PodGroups and Queues."""
 
+import re
 from math import ceil
 
 import msgspec
@@ -17,6 +18,7 @@ GROUP = "scheduling.volcano.sh"
 # A group with more tasks or resources is still read, so that it leaves no doubt about any other.
 _MOST_NAMES = 40
 UNREAD_MINIMUM = "a minResources that we cannot read as Volcano does"
+_ALLOCATED_MEMBERS = re.compile(r"pod group is not ready, [^;.]*\d Allocated")
 
 
 class PodGroup(Value, frozen=True):
@@ -36,6 +38,9 @@ class PodGroup(Value, frozen=True):
     min_resources: Resources | None = None
     # This is all of `minResources`, in thousandths, as it is held against a ResourceQuota.
     quota_needs: FrozenMap[int] | None = None
+    # In each cycle, Volcano books some members that it does not bind, since the rest have no room yet.
+    has_booked_members: bool = False
+    prefers_topology: bool = False
 
 
 class Queue(Value, frozen=True):
@@ -51,6 +56,7 @@ class Queue(Value, frozen=True):
     deserved: Resources | None = None
     priority: int = 0
     created: int | None = None
+    has_node_groups: bool = False
 
 
 class _Topology(Wire):
@@ -67,18 +73,25 @@ class _GroupSpec(Wire):
     sub_group_policy: list[msgspec.Raw] | None = None
 
 
-class _Phase(Wire):
+class _Condition(Wire):
+    message: str = ""
+
+
+class _GroupStatus(Wire):
     phase: str = ""
+    conditions: list[_Condition] | None = None
 
 
 class PodGroupObject(Wire):
     metadata: Metadata
     spec: _GroupSpec = msgspec.field(default_factory=_GroupSpec)
-    status: _Phase = msgspec.field(default_factory=_Phase)
+    status: _GroupStatus = msgspec.field(default_factory=_GroupStatus)
 
     def value(self) -> PodGroup:
         spec, metadata, tasks = self.spec, self.metadata, self.spec.min_task_member or {}
         minimum, owner = _minimum(spec.min_resources), metadata.controller
+        printed = spec, self.status, metadata.owner_references
+        messages = (condition.message[:200] for condition in self.status.conditions or ())
         rules = {
             "network topology": spec.network_topology and spec.network_topology.mode == "hard",
             "subgroup policies": spec.sub_group_policy,
@@ -91,7 +104,7 @@ class PodGroupObject(Wire):
             share(FrozenMap(tasks if len(tasks) <= _MOST_NAMES else {})),
             admitted=self.status.phase not in ("", "Pending"),
             unmodelled=tuple(name for name, applies in rules.items() if applies),
-            imitates_dump=bool(imitation([*(self.metadata.annotations or {}).values(), encode(spec)])),
+            imitates_dump=bool(imitation([*(metadata.annotations or {}).values(), encode(printed)])),
             uid=metadata.uid,
             phase=share(self.status.phase),
             created=seconds(metadata.creation_timestamp),
@@ -99,6 +112,8 @@ class PodGroupObject(Wire):
             priority_class=share(spec.priority_class_name),
             min_resources=None if spec.min_resources is None else _counted(minimum or {}),
             quota_needs=in_thousandths(minimum) if minimum else None,
+            has_booked_members=any(map(_ALLOCATED_MEMBERS.search, messages)),
+            prefers_topology=spec.network_topology is not None,
         )
 
 
@@ -131,7 +146,13 @@ class _Guarantee(Wire):
     resource: Quantities | None = None
 
 
+class _Affinity(Wire):
+    node_group_affinity: dict[str, list[str] | None] | None = None
+    node_group_anti_affinity: dict[str, list[str] | None] | None = None
+
+
 class _QueueSpec(Wire):
+    affinity: _Affinity | None = None
     guarantee: _Guarantee = msgspec.field(default_factory=_Guarantee)
     capability: Quantities | None = None
     parent: str = ""
@@ -151,7 +172,7 @@ class QueueObject(Wire):
     status: _QueueStatus = msgspec.field(default_factory=_QueueStatus)
 
     def value(self) -> Queue:
-        limits = exact(self.spec.capability)
+        limits, affinity = exact(self.spec.capability), self.spec.affinity or _Affinity()
         # Volcano reads zero CPU or memory as no limit.
         forbidden = {
             name: 0 for name, amount in limits.items() if not amount and name not in ("cpu", "memory")
@@ -166,6 +187,7 @@ class QueueObject(Wire):
             in_scheduler_units(exact(self.spec.deserved)) or None,
             self.spec.priority,
             seconds(self.metadata.creation_timestamp),
+            has_node_groups=bool(affinity.node_group_affinity or affinity.node_group_anti_affinity),
         )
 
     def _allocated(self) -> Resources | None:

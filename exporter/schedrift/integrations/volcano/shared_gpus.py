@@ -15,6 +15,7 @@ from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.fit import Change, Effort, Rejection, Snapshot
+from schedrift.integrations.volcano import uncounted
 from schedrift.integrations.volcano.dumps import SHARED_DEVICES
 from schedrift.model import Node, Pod
 from schedrift.model.words import count
@@ -54,7 +55,7 @@ def _pod_marks(pod: pod_wire.Pod) -> Iterator[str]:
 CONVENTIONS = Conventions(
     pod_marks=(_pod_marks,),
     node_marks=(_node_marks,),
-    shared_devices=((SHARED_DEVICES, "Volcano's shared devices"),),
+    shared_devices=((SHARED_DEVICES, uncounted.SHARED_DEVICES),),
 )
 
 

@@ -10,6 +10,7 @@ from schedrift.fit import Snapshot
 from schedrift.integrations.volcano import messages
 from schedrift.integrations.volcano.queues import Groups, Queues, task_of
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
+from schedrift.integrations.volcano.uncounted import as_counted
 from schedrift.model import Pod, Reason
 from schedrift.model.words import count
 
@@ -22,15 +23,20 @@ class VolcanoWaitPolicy(WaitPolicy):
         self._cluster, self._groups = snapshot.cluster, Groups(snapshot.cluster)
         self._queues = Queues(snapshot, schedulers, self._groups)
 
+    def as_scheduled(self, pod: Pod) -> Pod:
+        return as_counted(pod, self.snapshot.nodes.resources)
+
     def gang(self, pod: Pod) -> str | None:
         return pod.group_key if pod.spec.group else None
 
     def reserve(self, gang: Sequence[Pod]) -> None:
-        """While a member waits for pods to leave, Volcano keeps its gang's room from all others."""
-        if any(self._has_terminating_pods(messages.room_awaited_on(pod)) for pod in gang):
+        """Volcano keeps a gang's room while a member waits for pods to leave, and once an SLA has run out."""
+        awaited, group = [*filter(None, map(messages.room_awaited_on, gang))], self._groups.of(gang[0])
+        if any(map(self._has_terminating_pods, awaited)) if awaited else group and group.has_booked_members:
             for pod in gang:
                 if node := messages.given_node(pod):
                     self.snapshot.reserve(pod, node)
+                    self._queues.reserve(pod)
 
     def explain_gang(self, gang: Sequence[Pod], fits_nowhere: Callable[[Pod], bool]) -> Mapping[str, Hold]:
         """Volcano goes on trying a node that left its selector. A gang too large for it waits as a gang."""
@@ -71,6 +77,8 @@ class VolcanoWaitPolicy(WaitPolicy):
             return Hold(Reason.QUEUE, limit)
         if group.unmodelled:
             return Hold(Reason.UNKNOWN, f"depends on {', '.join(group.unmodelled)}")
+        if doubt := self._queues.doubt(pod, group):
+            return Hold(Reason.UNKNOWN, f"depends on {doubt}")
         if not pod.status.refusal or messages.given_node(pod):
             return None
         if not messages.was_tried_on_nodes(pod) and len(pod.spec.requests) == 1:

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from schedrift.fit import Snapshot
+from schedrift.integrations.volcano import hierarchy
 from schedrift.integrations.volcano.jobs.groups import GroupJob
 from schedrift.integrations.volcano.jobs.instance import Instance
-from schedrift.integrations.volcano.jobs.ledger import Amounts, Column
+from schedrift.integrations.volcano.jobs.ledger import CLUSTER, Amounts, Column
 from schedrift.integrations.volcano.jobs.limits import Limits
-from schedrift.integrations.volcano.jobs.plugins import possible_plugins
+from schedrift.integrations.volcano.jobs.plugins import HierarchicalCapacity, possible_plugins
 from schedrift.integrations.volcano.jobs.resources import QUOTAS
 from schedrift.integrations.volcano.jobs.rules import Course
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, UNREAD_MINIMUM
 from schedrift.integrations.volcano.settings import OVERCOMMIT_FACTOR, overcommit_factor
-from schedrift.model.resources import NOTHING
+from schedrift.model.resources import NOTHING, beyond
 
 
 class Doubts:
@@ -35,7 +36,7 @@ class Doubts:
             QUOTAS.objects(cluster) is None and not cluster.is_saved
         ) or job.namespace in self._with_unread_quotas:
             yield "a ResourceQuota could, and those could not be read"
-        if any("deviceclass/" in name for name in self._instance.ledger.queues[job.queue].capability):
+        if hierarchy.limits_device_claims(job.queue, self._instance.ledger.queues):
             yield "its queue's limit on device claims could"
         for limits in self._strictest:
             if closure := limits.closure(job.queue):
@@ -48,6 +49,41 @@ class Doubts:
             limits.past_capability(job.queue, _raised(minimum, by_queue[job.queue]), Column.COMMITTED)
         ) or any(self._instance.quotas.breaches(job, by_namespace, by_plugin=True)):
             yield "the order of Volcano's plugins could: each books a job that a later one then refuses"
+        for strictest in self._strictest:
+            yield from (f"Volcano could, before {rule}" for rule in self._older_rules(job, strictest))
+
+    def _older_rules(self, job: GroupJob, limits: Limits) -> Iterator[str]:
+        """Each begins with the release that dropped it. Nothing that we read names Volcano's release."""
+        ledger, plugin, minimum = self._instance.ledger, limits.plugin, job.minimum
+
+        def is_full(account: str, asked: Amounts, held: Amounts) -> bool:
+            return any(held.get(name, 0) + asked[name] > plugin.capability(account, name) for name in asked)
+
+        for account in plugin.accounts(job.queue):
+            held = ledger.sum(Column.COMMITTED, account) + ledger.sum(Column.PROMISED, account)
+            if is_full(account, minimum, held - ledger.sum(Column.RESERVED, account)):
+                yield f"v1.15: queue {account} then counts the placed pods of an Inqueue group twice"
+        if isinstance(plugin, HierarchicalCapacity):
+            if self._overdrawn_parent:
+                yield f"v1.14: no queue is served while the children of {self._overdrawn_parent} exceed it"
+            asked = _raised(minimum, ledger.sum(Column.COMMITTED, CLUSTER))
+            if hierarchy.is_nested(ledger.queues) and beyond(asked, plugin.cluster):
+                yield "v1.15: all queues together may then be limited to the cluster's size"
+        if hierarchy.may_predate_root(ledger.queues):
+            held = ledger.sum(Column.ALLOCATED, job.queue) + ledger.sum(Column.PROMISED, job.queue)
+            if is_full(job.queue, minimum, held):
+                yield "v1.11: its queue then counts the pods beyond a group's minResources too"
+            every = {**dict.fromkeys(plugin.cluster, 0), **minimum, "pods": job.group.min_member}
+            if is_full(job.queue, every, held) or any(limits.at_admission(job.queue, every)):
+                yield "v1.10: limits on pods, and on what the job does not ask for, then count too"
+
+    @cached_property
+    def _overdrawn_parent(self) -> str | None:
+        shares = self._instance.scheduler.shares
+        # Only releases without that rule show the hierarchy in their metrics.
+        if shares and shares.policy == HierarchicalCapacity.name:
+            return None
+        return hierarchy.overdrawn_parent(self._instance.ledger.queues, self._strictest[0].plugin.cluster)
 
     @cached_property
     def _strictest(self) -> list[Limits]:

@@ -10,11 +10,13 @@ from schedrift.checks.jobs.job import Gang, Job, KnownBy, Members, Obstacle
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.fit import Snapshot
 from schedrift.fit.anonymous_pods import AnonymousPods
+from schedrift.integrations.volcano import hierarchy, queue_gate
 from schedrift.integrations.volcano.jobs.ledger import Standing
 from schedrift.integrations.volcano.jobs.resources import JOBS, Task
 from schedrift.integrations.volcano.messages import KNOWN_REFUSALS
 from schedrift.integrations.volcano.queues import task_of
-from schedrift.integrations.volcano.resources import POD_GROUPS, PodGroup
+from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
+from schedrift.integrations.volcano.uncounted import as_counted, uncounted, without
 from schedrift.model import Pod, PodLabels, PodSpec, PodStatus, Reason, Toleration, total_requests
 from schedrift.model.resources import NOTHING, Resources, resources, times, total, without_pod_slots
 from schedrift.model.words import count
@@ -26,6 +28,8 @@ _RULES_OF_A_TEMPLATE = "the volumes, or rules between pods, of pods that do not 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GroupJob(Job):
     group: PodGroup
+    # This is the part of minResources that Volcano counts.
+    minimum: Resources
     priority: int
     # The group has its minimum, and only its spare pods wait.
     has_started: bool
@@ -35,10 +39,6 @@ class GroupJob(Job):
     @property
     def namespace(self) -> str:
         return self.key.partition("/")[0]
-
-    @property
-    def minimum(self) -> Resources:
-        return self.group.min_resources or NOTHING
 
     @property
     def order(self) -> tuple[int, int, str]:
@@ -51,7 +51,9 @@ class GroupJob(Job):
 class GroupReader:
     def __init__(self, snapshot: Snapshot, scheduler_names: Sequence[str]) -> None:
         self._cluster, self._names = snapshot.cluster, scheduler_names
-        self._anonymous = AnonymousPods(snapshot)
+        self._anonymous, self._offered = AnonymousPods(snapshot), snapshot.nodes.resources
+        self._queues = QUEUES.objects(self._cluster) or {}
+        self._past_the_gate = queue_gate.groups_past_it(self._cluster)
         self._classes = PRIORITY_CLASSES.objects(self._cluster) or {}
         self._default_priority = next((each.value for each in self._classes.values() if each.is_default), 0)
         taints = {taint for node in self._cluster.nodes.values() if node.ready for taint in node.taints}
@@ -67,7 +69,7 @@ class GroupReader:
             elif pod.node or status.finished:
                 (succeeded if status.finished else placed).append(pod)
             elif pod.spec.scheduler in self._names:
-                (gated if pod.spec.gates else waiting).append(pod)
+                (gated if pod.spec.gates and not queue_gate.is_behind_it(pod) else waiting).append(pod)
             else:
                 others.append(pod)
         unplaced = total_requests(waiting + gated) if waiting or gated else {}
@@ -100,6 +102,8 @@ class GroupReader:
         if known_by is KnownBy.TOTAL:
             gang, unplaced = dataclasses.replace(gang, missing_by_role=()), group.min_resources or NOTHING
         samples = (*waiting, *gated, *(each.sample for each in members if known_by is KnownBy.TEMPLATES))
+        minimum = group.min_resources or NOTHING
+        left_out = uncounted(minimum, self._offered)
         priority = self._classes.get(group.priority_class)
         by_pods = max((pod.spec.priority for pod in pods), default=0) if group.priority_class else None
         return GroupJob(
@@ -117,17 +121,32 @@ class GroupReader:
             pods=tuple(pod.key for pod in pods),
             requests=without_pod_slots(unplaced),
             group=group,
+            minimum=without(minimum, left_out) if left_out else minimum,
             priority=priority.value
             if priority
             else self._default_priority
             if self._classes
             else by_pods or 0,
             has_started=gang.is_met([0] * len(members)),
-            own_obstacles=tuple(_own_obstacles(group, gang, pods, gated)),
+            own_obstacles=(
+                *_own_obstacles(group, gang, pods, gated),
+                *self._unknowns_of_queue(key, group, gang),
+            ),
         )
 
+    def _unknowns_of_queue(self, key: str, group: PodGroup, gang: Gang) -> Iterator[tuple[Reason, str]]:
+        has_claims = any(members.sample.spec.device_claims for members in gang.members)
+        others = (other for other in self._past_the_gate.get(group.queue, ()) if other != key)
+        if any(queue.has_node_groups for queue in hierarchy.lineage(group.queue, self._queues)):
+            yield Reason.UNKNOWN, "it depends on its queue's node groups"
+        elif has_claims and hierarchy.limits_device_claims(group.queue, self._queues):
+            yield Reason.UNKNOWN, "it depends on its queue's limit on device claims"
+        elif any(others):
+            yield Reason.UNKNOWN, "it depends on the room that its queue keeps for other jobs' ungated pods"
+
     def _alike(self, pods: list[Pod]) -> tuple[Members, ...]:
-        numbers = Counter((self._anonymous.of(pod, _UNTRIED), task_of(pod)) for pod in pods)
+        counted = (as_counted(pod, self._offered) for pod in pods)
+        numbers = Counter((self._anonymous.of(pod, _UNTRIED), task_of(pod)) for pod in counted)
         return tuple(Members(sample, number, role) for (sample, role), number in numbers.items())
 
     def _to_come(self, key: str, group: PodGroup) -> tuple[tuple[Members, ...], KnownBy]:
@@ -156,7 +175,7 @@ class GroupReader:
 
     def _sample(self, namespace: str, labels: Mapping[str, str], spec: PodSpec) -> Pod:
         pod = Pod(f"{namespace}/", namespace, "", "", PodLabels.of(labels), spec, _UNTRIED)
-        return self._anonymous.of(pod, _UNTRIED)
+        return self._anonymous.of(as_counted(pod, self._offered), _UNTRIED)
 
 
 def _task_order(pod: Pod) -> tuple[int, int, int, str]:

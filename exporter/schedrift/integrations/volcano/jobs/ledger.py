@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from schedrift.integrations.volcano.queues import with_ancestors
+from schedrift.integrations.volcano.hierarchy import ROOT, with_ancestors
 from schedrift.integrations.volcano.resources import PodGroup, Queue
 from schedrift.model.resources import NOTHING, beyond, total
 
-ROOT = "root"
 # This account holds all queues. No queue can have its name.
 CLUSTER = ""
 
@@ -25,6 +24,8 @@ class Column(StrEnum):
     RESERVED = auto()
     # Admission counts what is reserved, and what is allocated within minResources.
     COMMITTED = auto()
+    # The overcommit plugin reserves all of an Inqueue group's minResources, even what its pods hold already.
+    PROMISED = auto()
 
 
 class Standing(NamedTuple):
@@ -47,6 +48,7 @@ class Standing(NamedTuple):
             Column.ALLOCATED: allocated,
             Column.REQUESTED: total((allocated, self.unplaced)) if self.unplaced else allocated,
             Column.RESERVED: reserved,
+            Column.PROMISED: beyond(minimum, self.gated) if self.phase == "Inqueue" else reserved,
             Column.COMMITTED: {
                 name: min(allocated.get(name, 0), least) + reserved.get(name, 0)
                 for name, least in minimum.items()

@@ -131,7 +131,7 @@ class Limits:
 
     def _past_overcommit(self, resource: str, amount: int) -> float:
         unit, whole = scale(resource), self.plugin.cluster.get(resource, 0)
-        reserved = self._ledger.sum(Column.RESERVED, CLUSTER)[resource]
+        reserved = self._ledger.sum(Column.PROMISED, CLUSTER)[resource]
         idle = whole * unit * (self._overcommit or 1) - self._used(resource) * unit
         return ((reserved + amount) * unit - idle) / unit
 
@@ -143,12 +143,12 @@ class Limits:
         return known[resource]
 
     def _overcommitted(self, resource: str, amount: int, excess: float) -> Obstacle:
-        reservers = self._ranked(Column.RESERVED, CLUSTER, resource)
+        reservers = self._ranked(Column.PROMISED, CLUSTER, resource)
         users = self._ranked(Column.ALLOCATED, CLUSTER, resource)
         on_nodes = self._holders.of(resource, self._nodes)
         leaving = filter(self._holders.is_terminating, on_nodes)
         holders = dict.fromkeys(chain(leaving, islice(reservers, MOST_HOLDERS), on_nodes))
-        reserved = self._ledger.sum(Column.RESERVED, CLUSTER)[resource]
+        reserved = self._ledger.sum(Column.PROMISED, CLUSTER)[resource]
         whole = describe(resource, self.plugin.cluster.get(resource, 0))
         return Obstacle(
             Reason.QUEUE,

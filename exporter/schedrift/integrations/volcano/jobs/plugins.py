@@ -9,8 +9,9 @@ from typing import ClassVar
 
 from schedrift.checks.jobs.steps import Steps
 from schedrift.integrations.volcano.amounts import scale
+from schedrift.integrations.volcano.hierarchy import ROOT, is_nested
 from schedrift.integrations.volcano.jobs.deserved import Claim, deserved
-from schedrift.integrations.volcano.jobs.ledger import ROOT, Column, Ledger
+from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
 from schedrift.model import FairShares
 from schedrift.model.resources import NOTHING, total
 
@@ -194,7 +195,7 @@ def possible_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[Que
 def likely_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[QueuePlugin]]:
     """Without Volcano's metrics, the fields that the queues set tell which plugin they were written for."""
     queues, possible = ledger.queues.values(), possible_plugins(ledger, shares)
-    has_parents = any(each.parent not in ("", ROOT) for each in queues)
+    has_parents = is_nested(ledger.queues)
     for_capacity = has_parents or any(each.deserved for each in queues)
     for_proportion = any(each.weight != 1 for each in queues)
     # With one queue in use, the two allow the same.

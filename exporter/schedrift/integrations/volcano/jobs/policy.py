@@ -12,14 +12,15 @@ from schedrift.checks.jobs.placer import Placer
 from schedrift.checks.jobs.room import Room
 from schedrift.checks.jobs.smallest_set import Ended, Outcome
 from schedrift.checks.schedulers import Scheduler
+from schedrift.integrations.volcano.hierarchy import with_ancestors
 from schedrift.integrations.volcano.jobs.doubts import Doubts
 from schedrift.integrations.volcano.jobs.groups import GroupJob, GroupReader
 from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
 from schedrift.integrations.volcano.jobs.quotas import Quotas
 from schedrift.integrations.volcano.jobs.rules import Course, Rules
-from schedrift.integrations.volcano.queues import with_ancestors
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
+from schedrift.integrations.volcano.uncounted import without
 from schedrift.model import Fact, Pod, QueueUsage, Reason
 from schedrift.model.resources import NOTHING, total, without_pod_slots
 
@@ -70,7 +71,7 @@ class VolcanoJobPolicy:
                 scheduler=self._names[0],
                 parent=queue.parent,
                 is_open=queue.state == "Open",
-                limit=queue.capability,
+                limit=without(queue.capability, ["pods"]),
                 used=without_pod_slots(self._ledger.sum(Column.ALLOCATED, name)),
                 reserved=without_pod_slots(self._ledger.sum(Column.RESERVED, name)),
                 waiting=without_pod_slots(total(waiting[name])),
@@ -90,7 +91,10 @@ class VolcanoJobPolicy:
     def obstacles(self, job: Job) -> list[Obstacle]:
         if any(QUEUES.is_unknown(self._cluster, name) for name in with_ancestors(job.queue, self._queues)):
             return [Obstacle(Reason.UNKNOWN, "it depends on its queue, which could not be read")]
-        return self._instances[job.scheduler].obstacles(cast(GroupJob, job))
+        found = self._instances[job.scheduler].obstacles(cast(GroupJob, job))
+        if not found and job.is_admitted and any(each.sample.spec.gates for each in job.gang.members):
+            return [Obstacle(Reason.UNKNOWN, "it depends on whether Volcano lifts the gate of its queue")]
+        return found
 
     def can_ever_start(self, job: Job) -> bool | None:
         job = cast(GroupJob, job)
