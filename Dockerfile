@@ -16,6 +16,8 @@ RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x '/(site-p
     "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/schedrift /opt/schedrift
 ENV PATH=/opt/schedrift/bin:$PATH PYTHONUNBUFFERED=1
+# A container is reached from outside, so it listens on every address, at the command's own port.
+ENV SCHEDRIFT_WEB_LISTEN_ADDRESS=:
 USER 65534:65534
 EXPOSE 19684
 ENTRYPOINT ["schedrift"]

@@ -15,7 +15,29 @@ metadata:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: schedrift-secrets
+  namespace: schedrift
+  labels:
+    app.kubernetes.io/name: schedrift
+    app.kubernetes.io/instance: "schedrift"
+    app.kubernetes.io/component: secrets
+    app.kubernetes.io/version: "0.2.0"
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: schedrift-web-tls
+  namespace: schedrift
+  labels:
+    app.kubernetes.io/name: schedrift
+    app.kubernetes.io/instance: "schedrift"
+    app.kubernetes.io/component: secrets
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -25,7 +47,7 @@ metadata:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # `get` confirms a finding with a direct read.
   - apiGroups: [""]
@@ -94,6 +116,13 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get]
+  # Whose a caller's token is, and what it may see. A review stores nothing.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # kube-scheduler's own metrics, directly or as EKS serves them.
   - nonResourceURLs: [/metrics, /metrics/resources]
     verbs: [get]
@@ -109,7 +138,7 @@ metadata:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -118,6 +147,36 @@ subjects:
   - kind: ServiceAccount
     name: schedrift
     namespace: schedrift
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: schedrift-secrets
+  namespace: schedrift
+  labels:
+    app.kubernetes.io/name: schedrift
+    app.kubernetes.io/instance: "schedrift"
+    app.kubernetes.io/component: secrets
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: ["schedrift-web-tls"]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: schedrift-secrets
+  namespace: schedrift
+  labels:
+    app.kubernetes.io/name: schedrift
+    app.kubernetes.io/instance: "schedrift"
+    app.kubernetes.io/component: secrets
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: schedrift-secrets}
+subjects:
+  - {kind: ServiceAccount, name: schedrift-secrets, namespace: schedrift}
 ---
 apiVersion: v1
 kind: Service
@@ -128,13 +187,13 @@ metadata:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-  ports: [{name: http, port: 19684, targetPort: http}]
+  ports: [{name: http, port: 19684, targetPort: http, appProtocol: https}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -145,7 +204,7 @@ metadata:
     app.kubernetes.io/name: schedrift
     app.kubernetes.io/instance: "schedrift"
     app.kubernetes.io/component: exporter
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   selector:
@@ -172,21 +231,26 @@ spec:
           type: RuntimeDefault
       containers:
         - name: schedrift
-          image: "schedrift:0.1.0"
+          image: "schedrift:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
             - --log.format=logfmt
             - --log.level=info
             - --max-finding-series=500
+            - --web.auth=kubernetes
+            - --web.listen-address=:19684
+            - --web.port-forward=true
+            - --web.tls-cert-file=/etc/schedrift/tls/tls.crt
+            - --web.tls-key-file=/etc/schedrift/tls/tls.key
           ports: [{name: http, containerPort: 19684}]
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            httpGet: {path: /readyz, port: http, scheme: HTTPS}
             timeoutSeconds: 10
           resources:
             limits:
@@ -194,6 +258,76 @@ spec:
             requests:
               cpu: 100m
               memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          volumeMounts:
+          - mountPath: /etc/schedrift/tls
+            name: tls
+            readOnly: true
+      volumes:
+      - name: tls
+        secret:
+          items:
+          - key: tls.crt
+            path: tls.crt
+          - key: tls.key
+            path: tls.key
+          secretName: schedrift-web-tls
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  # A Job cannot be changed or run again, so each revision and each new spec has a new one.
+  name: schedrift-secrets-6a10426c
+  namespace: schedrift
+  labels:
+    app.kubernetes.io/name: schedrift
+    app.kubernetes.io/instance: "schedrift"
+    app.kubernetes.io/component: secrets
+    app.kubernetes.io/version: "0.2.0"
+  # Argo CD has no revisions. With these it runs the Job at each sync.
+  annotations:
+    argocd.argoproj.io/hook: Sync
+    argocd.argoproj.io/hook-delete-policy: BeforeHookCreation,HookSucceeded
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: schedrift
+        app.kubernetes.io/instance: "schedrift"
+        app.kubernetes.io/component: secrets
+    spec:
+      serviceAccountName: schedrift-secrets
+      restartPolicy: OnFailure
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65534
+        runAsGroup: 65534
+        runAsNonRoot: true
+        runAsUser: 65534
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: secrets
+          image: "schedrift:0.2.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - secrets
+            - --tls-secret=schedrift/schedrift-web-tls
+            - --tls-host=schedrift.schedrift.svc
+            - --tls-host=schedrift.schedrift
+            - --tls-host=schedrift.schedrift.svc.cluster.local
+            - --tls-host=localhost
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

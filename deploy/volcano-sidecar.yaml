@@ -8,7 +8,7 @@ spec:
       $setElementOrder/containers: [{name: volcano-scheduler}, {name: schedrift-relay}]
       containers:
         - name: schedrift-relay
-          image: schedrift:0.1.0
+          image: schedrift:0.2.0
           # A container that has ended makes its pod unready, so a shell starts the relay again.
           command:
             - sh
@@ -18,6 +18,7 @@ spec:
           args:
             - relay
             - --volcano=process:vc-scheduler
+            - --web.listen-address=:19685
             - --web.token-file=/etc/schedrift/relay/token
           # No probes: a slow relay should not make the scheduler's pod unready.
           ports: [{name: schedrift, containerPort: 19685}]

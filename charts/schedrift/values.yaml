@@ -102,14 +102,27 @@ schedulers: []
 accept: []
 
 relayToken:
-  # A Secret with the key `token`, in the release's namespace and in each relay's. Without one the chart
-  # makes a token and keeps it across upgrades, which `helm template` (and so Argo CD) cannot do.
+  # A Secret with a long random `token`, in the release's namespace and in each relay's.
+  # Without one the chart makes a token, and keeps it across upgrades.
   existingSecret: ""
 
-# The page and /api/v1/audit name pods and nodes.
 web:
-  tlsSecret: ""  # of type kubernetes.io/tls
-  tokenSecret: ""  # with the key `token`, which every route but the probes then asks for
+  # Who gets the page and /api. kubernetes: whoever may list pods in all namespaces.
+  # token: whoever has one shared token, which /metrics then asks for too. none: anyone, over plain HTTP.
+  auth: kubernetes
+  # With `kubernetes`, /metrics asks for a token that the chart makes and gives to the ServiceMonitor.
+  closeMetrics: false
+  # `kubectl port-forward` gets plain HTTP, and with `kubernetes` needs no token.
+  # Turn it off if a proxy in the pod passes outside callers on to 127.0.0.1.
+  portForward: true
+  tlsSecret: ""  # of type kubernetes.io/tls; by default the chart makes a certificate
+  tokenSecret: ""  # your own shared token, in the key `token`; it sets `auth` to token
+
+# The Job that fills the chart's Secrets.
+secretsJob:
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 256Mi}
 
 # Saves both sides under /captures when a new error is confirmed.
 captures:
@@ -138,7 +151,7 @@ serviceMonitor:
   relabelings: []
   metricRelabelings: []
   sampleLimit: 0
-  tlsConfig: {}  # how Prometheus verifies web.tlsSecret
+  tlsConfig: {}  # how Prometheus verifies your own web.tlsSecret
 
 prometheusRule:
   enabled: false
@@ -168,7 +181,8 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 512Mi}
 
-# These two also apply to the relays of Volcano and KAI. On OpenShift, an id of 65534 is left to the cluster.
+# These two also apply to the Job, and to the relays of Volcano and KAI.
+# On OpenShift, an id of 65534 is left to the cluster.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65534

@@ -12,6 +12,16 @@
 {{- .Values.relayToken.existingSecret | default (printf "%s-relay-token" (include "schedrift.fullname" .)) -}}
 {{- end -}}
 
+{{/* Takes a Secret's name and keys. With the keys listed, a pod waits until the Secret is filled. */}}
+{{- define "schedrift.secretVolume" -}}
+secret:
+  secretName: {{ first . }}
+  items:
+    {{- range rest . }}
+    - {key: {{ . }}, path: {{ . }}}
+    {{- end }}
+{{- end -}}
+
 {{/* This is empty unless probes are on. After `--reuse-values`, the key itself may be absent. */}}
 {{- define "schedrift.probeNamespace" -}}
 {{- if (.Values.kubeScheduler.probe).enabled -}}

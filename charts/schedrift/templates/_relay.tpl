@@ -75,10 +75,11 @@ name: schedrift-relay
 image: {{ include "schedrift.image" .root | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 ports: [{name: http, containerPort: 19685}]
-{{ include "schedrift.probes" "HTTP" }}
+{{ include "schedrift.probes" "HTTPS" }}
 resources: {{- toYaml .values.resources | nindent 2 }}
 args:
   - relay
+  - --web.listen-address=:19685
   - --web.token-file=/etc/schedrift/relay/token
   - --log.level={{ .root.Values.log.level }}
   - --log.format={{ .root.Values.log.format }}
@@ -113,5 +114,5 @@ spec:
             - {name: relay-token, mountPath: /etc/schedrift/relay, readOnly: true}
       volumes:
         - name: relay-token
-          secret: {secretName: {{ include "schedrift.relaySecret" .root }}}
+          {{- include "schedrift.secretVolume" (list (include "schedrift.relaySecret" .root) "token") | nindent 10 }}
 {{- end -}}

@@ -4,6 +4,8 @@
 {{- $flags := dict "interval" .Values.interval "grace" .Values.grace "dump-interval" .Values.dumpInterval }}
 {{- $_ := set $flags "max-finding-series" (int .Values.maxFindingSeries) }}
 {{- $_ = merge $flags (dict "log.level" .Values.log.level "log.format" .Values.log.format) }}
+{{- $_ = merge $flags (dict "web.listen-address" ":19684" "web.auth" (include "schedrift.web.auth" .)) }}
+{{- $_ = set $flags "web.port-forward" (include "schedrift.web.servesPortForward" .) }}
 {{- $_ = set $flags "dump-schedule" .Values.dumpSchedule }}
 {{- $_ = set $flags "kube-scheduler.probe" (include "schedrift.probeNamespace" .) }}
 {{- range .Values.schedulers }}
@@ -26,15 +28,15 @@
 {{- if .Values.schedulers }}{{ $_ = set $flags "config" "/etc/schedrift/config/config.yaml" }}{{ end }}
 {{- if .Values.accept }}{{ $_ = set $flags "accept" "/etc/schedrift/config/accept.yaml" }}{{ end }}
 {{- if or .Values.volcano.relay.enabled .Values.kubeScheduler.relay.enabled ((.Values.kai).relay).enabled }}
-  {{- $_ = set $files "relay" (dict "secret" (dict "secretName" (include "schedrift.relaySecret" .))) }}
+  {{- $_ = set $files "relay" (include "schedrift.secretVolume" (list (include "schedrift.relaySecret" .) "token") | fromYaml) }}
   {{- $_ = set $flags "relay.token-file" "/etc/schedrift/relay/token" }}
 {{- end }}
-{{- with .Values.web.tokenSecret }}
-  {{- $_ = set $files "web" (dict "secret" (dict "secretName" .)) }}
+{{- with include "schedrift.web.tokenSecret" . }}
+  {{- $_ = set $files "web" (include "schedrift.secretVolume" (list . "token") | fromYaml) }}
   {{- $_ = set $flags "web.token-file" "/etc/schedrift/web/token" }}
 {{- end }}
-{{- with .Values.web.tlsSecret }}
-  {{- $_ = set $files "tls" (dict "secret" (dict "secretName" .)) }}
+{{- with include "schedrift.web.tlsSecret" . }}
+  {{- $_ = set $files "tls" (include "schedrift.secretVolume" (list . "tls.crt" "tls.key") | fromYaml) }}
   {{- $_ = set $flags "web.tls-cert-file" "/etc/schedrift/tls/tls.crt" }}
   {{- $_ = set $flags "web.tls-key-file" "/etc/schedrift/tls/tls.key" }}
 {{- end }}

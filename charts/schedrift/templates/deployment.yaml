@@ -31,7 +31,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: {{- toYaml $settings.args | nindent 12 }}
           ports: [{name: http, containerPort: 19684}]
-          {{- include "schedrift.probes" (ternary "HTTP" "HTTPS" (empty .Values.web.tlsSecret)) | nindent 10 }}
+          {{- include "schedrift.probes" (include "schedrift.web.scheme" . | upper) | nindent 10 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           {{- with include "schedrift.optional" (dict "env" .Values.extraEnv "volumeMounts" $settings.mounts) }}

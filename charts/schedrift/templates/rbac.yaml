@@ -84,6 +84,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get]
+  {{- if eq (include "schedrift.web.auth" .) "kubernetes" }}
+  # Whose a caller's token is, and what it may see. A review stores nothing.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
   {{- if ne .Values.kubeScheduler.source "off" }}
   # kube-scheduler's own metrics, directly or as EKS serves them.
   - nonResourceURLs: [/metrics, /metrics/resources]

@@ -77,7 +77,7 @@ spec:
             {{- end }}
       volumes:
         - name: relay-token
-          secret: {secretName: {{ include "schedrift.relaySecret" $ }}}
+          {{- include "schedrift.secretVolume" (list (include "schedrift.relaySecret" $) "token") | nindent 10 }}
         {{- if $fromFile }}
         - name: pod-logs
           hostPath: {path: /var/log/pods, type: Directory}

@@ -9,4 +9,4 @@ metadata:
   {{- end }}
 spec:
   selector: {{- include "schedrift.selector" (list . "exporter") | nindent 4 }}
-  ports: [{name: http, port: {{ .Values.service.port }}, targetPort: http{{ if .Values.web.tlsSecret }}, appProtocol: https{{ end }}}]
+  ports: [{name: http, port: {{ .Values.service.port }}, targetPort: http{{ if include "schedrift.web.tlsSecret" . }}, appProtocol: https{{ end }}}]

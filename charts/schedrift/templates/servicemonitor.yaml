@@ -17,12 +17,17 @@ spec:
     matchLabels: {{- include "schedrift.selector" (list $ "exporter") | nindent 6 }}
   endpoints:
     - port: http
-      scheme: {{ ternary "http" "https" (empty $.Values.web.tlsSecret) }}
-      {{- with $.Values.web.tokenSecret }}
+      scheme: {{ include "schedrift.web.scheme" $ }}
+      {{- with include "schedrift.web.tokenSecret" $ }}
       authorization:
         credentials: {name: {{ . }}, key: token}
       {{- end }}
-      {{- with include "schedrift.optional" (pick . "interval" "scrapeTimeout" "honorLabels" "relabelings" "metricRelabelings" "tlsConfig") }}
+      {{- $endpoint := pick . "interval" "scrapeTimeout" "honorLabels" "relabelings" "metricRelabelings" "tlsConfig" | deepCopy }}
+      {{- if and (include "schedrift.web.tlsSecret" $) (not $.Values.web.tlsSecret) }}
+      {{- $ca := dict "secret" (dict "name" (include "schedrift.web.tlsSecret" $) "key" "ca.crt") }}
+      {{- $_ := merge $endpoint (dict "tlsConfig" (dict "ca" $ca "serverName" (include "schedrift.web.host" $))) }}
+      {{- end }}
+      {{- with include "schedrift.optional" $endpoint }}
       {{- . | nindent 6 }}
       {{- end }}
 {{- end }}

@@ -31,6 +31,7 @@ _COMMANDS = {
     "serve": "serve",
     "relay": "serve",
     "capture": "audit",
+    "secrets": "secrets",
 }
 
 

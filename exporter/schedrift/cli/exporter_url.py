@@ -2,14 +2,17 @@
 
 import contextlib
 import re
+import ssl
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
 from schedrift.cli.options import RemoteOptions
 from schedrift.cluster.credentials import client_tls
+from schedrift.cluster.proxies import is_loopback
 from schedrift.model import Problem
 from schedrift.sources.config import read_token
+from schedrift.sources.token_tls import trusting_holders_of
 
 LARGEST_ANSWER = 256 << 20
 _SILENCE_SECONDS = 30
@@ -22,9 +25,10 @@ def is_url(address: str) -> bool:
 def get(server: RemoteOptions, path: str) -> bytes:
     """No redirect is followed, since it could take the token elsewhere."""
     name = server.address or ""
-    headers = {"Authorization": f"Bearer {read_token(server.token_file)}"} if server.token_file else {}
+    token = read_token(server.token_file) if server.token_file else ""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        with contextlib.closing(_connection(name, server.ca_file)) as connection:
+        with contextlib.closing(_connection(name, server.ca_file, token)) as connection:
             connection.request("GET", urlsplit(name).path.rstrip("/") + path, headers=headers)
             response = connection.getresponse()
             content = response.read(LARGEST_ANSWER + 1)
@@ -46,12 +50,26 @@ def require_within_limit(size: int, name: str) -> None:
         raise Problem(f"the answer of {name} is past the limit of {LARGEST_ANSWER >> 20} MiB")
 
 
-def _connection(address: str, ca_file: str) -> HTTPConnection:
+def _connection(address: str, ca_file: str, token: str) -> HTTPConnection:
     url = urlsplit(address)
     if url.scheme == "http":
+        if token and not is_loopback(url.hostname or ""):
+            raise Problem(f"{address} is sent no token in the clear: give --server an https:// URL")
         return HTTPConnection(url.netloc, timeout=_SILENCE_SECONDS)
     try:
         tls = client_tls(ca_file or None, verify=True)
     except OSError as error:
         raise Problem(f"cannot use {ca_file} as a CA file: {error.strerror}") from None
-    return HTTPSConnection(url.netloc, timeout=_SILENCE_SECONDS, context=tls)
+    try:
+        return _verified(url.netloc, tls)
+    except ssl.SSLCertVerificationError:
+        if token and not ca_file:
+            with contextlib.suppress(ssl.SSLCertVerificationError):
+                return _verified(url.netloc, trusting_holders_of(token))
+        raise
+
+
+def _verified(host_and_port: str, tls: ssl.SSLContext) -> HTTPSConnection:
+    connection = HTTPSConnection(host_and_port, timeout=_SILENCE_SECONDS, context=tls)
+    connection.connect()
+    return connection

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -11,7 +11,6 @@ from cyclopts import Group, Parameter, Token
 from schedrift.audit.cron import CronSchedule
 from schedrift.audit.timing import Timing
 from schedrift.framework import Registry, SchedulerIntegration
-from schedrift.framework.flags import COMMON_FLAGS
 from schedrift.integrations import INTEGRATIONS
 from schedrift.model import Problem
 from schedrift.sources.config import InstanceConfig, instances
@@ -24,9 +23,17 @@ _PART = r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)"
 _OWN, _CLUSTER, _REMOTE, _SCHEDULERS, _TIMING, _WEB = map(
     Group.create_ordered, ("Options", "Cluster", "A running exporter", "Schedulers", "Timing", "Server")
 )
-_FIRST_SYSTEMS = ("volcano", "kube-scheduler", "karpenter")
 _FILES_HELP = "Saved objects, in place of a live cluster: a file, a folder, or - for a pipe. Repeatable."
 _TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
+_ADDRESS_HELP = "Default 127.0.0.1:19684, and port 19685 for a relay. With no host, every address."
+_AUTH_HELP = (
+    "Who gets the page and /api: kubernetes (whoever may list all pods), token, or none (anyone). "
+    "By default, nobody off loopback."
+)
+_TOKEN_HELP = "Demand this token on all but the health routes; with --web.auth kubernetes, on the metrics."
+_PORT_FORWARD_HELP = (
+    "Also serve plain HTTP on loopback, for kubectl port-forward. Only --web.auth token is checked there."
+)
 
 
 def flag(
@@ -110,15 +117,10 @@ def scheduler_flags(registry: Registry) -> type[SchedulerFlags]:
     fields: list[tuple[str, Any, Any]] = []
     for system, integration in registry.schedulers.items():
         source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
-        # A new flag must not move the released fields, which can be given by position.
-        is_later = system not in _FIRST_SYSTEMS
-        fields.append(
-            (_field_name(system, "source"), Annotated[str, source], field(default="auto", kw_only=is_later))
-        )
+        fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
         for each in integration.flags:
             parameter = flag(f"{system}.{each.name}", each.help, _SCHEDULERS)
-            default = field(default=each.default, kw_only=is_later or each not in COMMON_FLAGS)
-            fields.append((_field_name(system, each.name), Annotated[each.type, parameter], default))
+            fields.append((_field_name(system, each.name), Annotated[each.type, parameter], each.default))
     token = flag("relay.token-file", "A file with the token to show to relays.", _SCHEDULERS)
     config = flag("config", "A YAML file that names several instances.", _SCHEDULERS)
     fields += [
@@ -185,17 +187,15 @@ class TimingOptions:
 @Parameter(name="*")
 @dataclass(frozen=True)
 class ServerOptions:
-    address: Annotated[
-        str | None, flag("web.listen-address", "Default :19684, and :19685 for a relay.", _WEB)
-    ] = None
+    address: Annotated[str, flag("web.listen-address", _ADDRESS_HELP, _WEB)] = "127.0.0.1:"
+    auth: Annotated[Literal["kubernetes", "token", "none"] | None, flag("web.auth", _AUTH_HELP, _WEB)] = None
     metrics_path: Annotated[str, flag("web.telemetry-path", "Default /metrics.", _WEB)] = "/metrics"
     cert_file: Annotated[
         Path | None, flag("web.tls-cert-file", "Serve HTTPS with this certificate.", _WEB)
     ] = None
     key_file: Annotated[Path | None, flag("web.tls-key-file", "The certificate's key.", _WEB)] = None
-    token_file: Annotated[
-        Path | None, flag("web.token-file", "Demand this token on all but the health routes.", _WEB)
-    ] = None
+    token_file: Annotated[Path | None, flag("web.token-file", _TOKEN_HELP, _WEB)] = None
+    serves_port_forward: Annotated[bool, flag("web.port-forward", _PORT_FORWARD_HELP, _WEB)] = False
     log_level: Annotated[
         Literal["debug", "info", "warn", "warning", "error"],
         flag("log.level", "Default info.", _WEB),
@@ -205,7 +205,21 @@ class ServerOptions:
     def listener(self, port: int) -> "Listener":
         from schedrift.outputs.server import Listener  # A command that serves nothing starts without aiohttp.
 
-        return Listener(self.address or f":{port}", self.cert_file, self.key_file, self.token_file)
+        if self.auth == "token" and not self.token_file:
+            raise Problem("--web.auth token needs --web.token-file")
+        if self.auth == "none" and self.token_file:
+            raise Problem("give --web.auth none or --web.token-file, not both")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise Problem("TLS needs both --web.tls-cert-file and --web.tls-key-file")
+        return Listener(
+            self.address,
+            port,
+            self.metrics_path,
+            self.auth or ("token" if self.token_file else None),
+            self.token_file,
+            (self.cert_file, self.key_file) if self.cert_file and self.key_file else None,
+            self.serves_port_forward,
+        )
 
 
 Accept = Annotated[Path | None, flag("accept", "A YAML list of findings that page nobody and fail no audit.")]

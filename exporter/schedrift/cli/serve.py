@@ -21,6 +21,7 @@ from schedrift.cli import options
 from schedrift.cli.assembly import assembled, run
 from schedrift.cli.options import (
     ClusterOptions,
+    Kubeconfig,
     SchedulerFlags,
     SchedulerOptions,
     ServerOptions,
@@ -30,6 +31,7 @@ from schedrift.cli.runtime import Stopped, tune_runtime
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
+from schedrift.cluster.reviews import Reviewer
 from schedrift.framework import Registry
 from schedrift.model import Problem
 from schedrift.outputs.logs import set_up_logging
@@ -37,7 +39,7 @@ from schedrift.outputs.questions import Questions
 from schedrift.outputs.relay_site import RelaySite
 from schedrift.outputs.site import Site
 from schedrift.sources import relay as relays
-from schedrift.sources.config import Way
+from schedrift.sources.config import Way, read_token
 from schedrift.sources.relay_setup import new_relay
 
 log = logging.getLogger(__name__)
@@ -66,7 +68,9 @@ def serve(
         async with assembled(cluster, schedulers, timing.timing()) as auditor:
             if export.capture_dir:
                 auditor.keep_capture_data()
-            await _export(auditor.audit, lambda: auditor, auditor.timing, schedulers.registry, export, server)
+            await _export(
+                auditor.audit, lambda: auditor, auditor.timing, schedulers.registry, export, server, cluster
+            )
 
     _until_stopped(work(), server)
 
@@ -107,14 +111,16 @@ def demo(
                 note += _SCENES[name]
                 return dataclasses.replace(result, notes=(note, *result.notes))
 
-            await _export(audit, lambda: auditor, pace, SchedulerOptions.registry, export, server)
+            await _export(
+                audit, lambda: auditor, pace, SchedulerOptions.registry, export, server, Kubeconfig()
+            )
 
     _until_stopped(work(), server)
 
 
 def relay(
     *,
-    cluster: options.Kubeconfig = options.Kubeconfig(),
+    cluster: Kubeconfig = Kubeconfig(),
     schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
@@ -126,25 +132,28 @@ def relay(
             "a relay needs one source that signals its scheduler or forwards its port: "
             "--SYSTEM exec, --SYSTEM process:... or --SYSTEM portforward"
         )
-    if not server.token_file:
-        raise Problem("a relay needs --web.token-file")
+    listener, token_file = server.listener(relays.DEFAULT_PORT), server.token_file
+    if not token_file or listener.auth != "token":
+        raise Problem("a relay needs --web.token-file, and takes no other --web.auth")
     (config,) = named
 
     async def work() -> None:
         if timing != TimingOptions():
             log.warning("a relay ignores the flags for timing: the exporters that ask it set the pace")
-        # A sidecar that exited would make its scheduler's pod unready.
-        listener = dataclasses.replace(server.listener(relays.DEFAULT_PORT), awaits_token=True)
+        try:
+            read_token(token_file)
+        except Problem as problem:  # A sidecar that exited would make its scheduler's pod unready.
+            log.warning("every request is refused for now: %s", problem)
         async with contextlib.AsyncExitStack() as stack:
             api = None
             # A sidecar, or a relay that reads a log file, may have no account at all.
             with contextlib.suppress(
-                *([] if config.goes_through_kubelet or cluster != options.Kubeconfig() else [Problem])
+                *([] if config.goes_through_kubelet or cluster != Kubeconfig() else [Problem])
             ):
                 api = await stack.enter_async_context(
                     Api.connect(Credentials(cluster.kubeconfig, cluster.context))
                 )
-            site = RelaySite(listener, server.metrics_path, new_relay(config, api, REAL_CLOCK), config.system)
+            site = RelaySite(server.metrics_path, new_relay(config, api, REAL_CLOCK), config.system)
             async with listener.serving(site.app):
                 await asyncio.Event().wait()
 
@@ -158,13 +167,16 @@ async def _export(
     registry: Registry,
     export: options.ExportOptions,
     server: ServerOptions,
+    cluster: Kubeconfig,
 ) -> None:
+    if server.token_file:
+        read_token(server.token_file)
     archive = Archive(export.capture_dir, export.capture_keep, registry) if export.capture_dir else None
     stats = AuditStats(captures=archive.results) if archive else AuditStats()
     if archive:
         archive.try_folder()
     listener, accept_list, cleared = server.listener(PORT), AcceptList(export.accept), ClearedLog()
-    site = Site(listener, server.metrics_path, stats, export.most_findings)
+    site = Site(server.metrics_path, stats, export.most_findings)
     site.answer_questions(Questions(lambda: auditor().peek()))
 
     async def audit_with_history() -> Audit:
@@ -177,7 +189,13 @@ async def _export(
             await asyncio.to_thread(archive.consider, result, capture_data)
         await site.publish(result)
 
-    async with listener.serving(site.app):
+    async with contextlib.AsyncExitStack() as stack:
+        reviewer = None
+        if listener.auth == "kubernetes":
+            # The audit may be of saved files, so reviews have a connection of their own.
+            connecting = Api.connect(Credentials(cluster.kubeconfig, cluster.context))
+            reviewer = Reviewer(await stack.enter_async_context(connecting), REAL_CLOCK)
+        await stack.enter_async_context(listener.serving(site.app, reviewer))
         await poll(audit_with_history, timing.interval, stats, publish, REAL_CLOCK)
 
 

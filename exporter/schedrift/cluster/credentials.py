@@ -105,7 +105,7 @@ class Credentials:
         return Identity(
             server,
             self._tls(found.ssl_ca_cert, found.cert_file, found.key_file, verify=found.verify_ssl),
-            "" if _is_exposed(server, proxy) else found.api_key.get("BearerToken", "").strip(),
+            "" if is_exposed(server, proxy) else found.api_key.get("BearerToken", "").strip(),
             cluster.get("tls-server-name"),
             proxy,
             context.get("namespace") or "default",
@@ -140,7 +140,7 @@ def authority(host: str, port: object) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _is_exposed(server: str, proxy: str | None) -> bool:
+def is_exposed(server: str, proxy: str | None = None) -> bool:
     """kubectl sends no credentials without TLS. We send them only where they stay on this machine."""
     url = urlsplit(server)
     return url.scheme != "https" and (bool(proxy) or not is_loopback(url.hostname or ""))

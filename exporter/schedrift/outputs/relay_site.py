@@ -10,17 +10,17 @@ from prometheus_client.registry import Collector
 
 from schedrift.model import Problem
 from schedrift.outputs.exposition import Exposition
-from schedrift.outputs.server import Listener
+from schedrift.outputs.server import application
 from schedrift.sources.relay import AGE_HEADER, HEADER, PATH, Relay
 
 log = logging.getLogger(__name__)
 
 
 class RelaySite(Collector):
-    def __init__(self, listener: Listener, metrics_path: str, relay: Relay, system: str) -> None:
+    def __init__(self, metrics_path: str, relay: Relay, system: str) -> None:
         self._relay, self._system = relay, system
         self._last_error = ""
-        self.app = listener.application(lambda: True)
+        self.app = application(lambda: True)
         self.app.add_routes([web.get(PATH, self._report), web.get(metrics_path, self._metrics)])
         self.app.on_response_prepare.append(self._sign)
 

@@ -20,19 +20,19 @@ from schedrift.outputs.job_series import JobGauges
 from schedrift.outputs.page import views
 from schedrift.outputs.questions import Questions
 from schedrift.outputs.routes import AUDIT_PATH, EXPLAIN_PATH
-from schedrift.outputs.server import Listener, not_ready
+from schedrift.outputs.server import application, not_ready
 
 _MOST_IN_JSON = 2000
 
 
 class Site:
-    def __init__(self, listener: Listener, metrics_path: str, stats: AuditStats, most_findings: int) -> None:
+    def __init__(self, metrics_path: str, stats: AuditStats, most_findings: int) -> None:
         self._stats, self._most_findings, self._metrics_path = stats, most_findings, metrics_path
         self._audit: Audit | None = None
         self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
         self._job_gauges = JobGauges()
         self._bodies: dict[object, asyncio.Task[Body]] = {}
-        self.app = listener.application(lambda: self._audit is not None)
+        self.app = application(lambda: self._audit is not None)
         routes = {"/": self._on_demand(self._page), AUDIT_PATH: self._on_demand(self._json)}
         if (
             not metrics_path.startswith("/")

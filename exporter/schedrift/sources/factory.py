@@ -13,6 +13,7 @@ from schedrift.clock import Clock
 from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import PODS
 from schedrift.cluster.credentials import authority
+from schedrift.cluster.proxies import is_loopback
 from schedrift.framework import Metrics, Registry
 from schedrift.model import Pod, Problem
 from schedrift.sources import discovery, relay
@@ -83,12 +84,10 @@ class SourceFactory:
         metrics = config.integration.metrics
         may_have_ours = url.scheme == "https" and metrics and metrics.uses_kubernetes_auth
         ours = self.api.authorization if may_have_ours and self.api and self.api.in_cluster else None
-        route = Direct(
-            self.session, f"{url.scheme}://{url.netloc}", config, bearer(config.token_file) or ours
-        )
-        as_relay = relay.RelaySource(
-            route.authorized_by(bearer(config.token_file or self.relay_token_file)), config.system, self.clock
-        )
+        base, relay_token_file = f"{url.scheme}://{url.netloc}", config.token_file or self.relay_token_file
+        route = Direct(self.session, base, config, bearer(config.token_file) or ours, relay_token_file)
+        # `insecure` is about the URL's own token. That of all relays never goes to an unverified server.
+        as_relay = self._relay(base, config if config.token_file else _verifying(config), relay_token_file)
         path = f"{url.path}?{url.query}" if url.query else url.path
         if url.path != relay.PATH and (snapshots := config.integration.snapshots):
 
@@ -109,9 +108,9 @@ class SourceFactory:
         via = discovery.relay_of(leader, pods, config, self.trusted)
         if via and via.component and via.component.relay and self.relay_token_file:
             port = via.component.relay.port("web.listen-address", relay.DEFAULT_PORT)
-            base = f"http://{authority(via.component.address, port)}"
-            route = Direct(self.session, base, config, bearer(self.relay_token_file))
-            return f"{via.uid} {route.name}", relay.RelaySource(route, config.system, self.clock)
+            scheme = "http" if is_loopback(via.component.address) else "https"
+            base = f"{scheme}://{authority(via.component.address, port)}"
+            return f"{via.uid} {base}", self._relay(base, _verifying(config), self.relay_token_file)
 
         metrics, address = config.integration.metrics, leader.component.address
         routes = list(self._routes(config, metrics, leader, address, self.api)) if metrics else []
@@ -153,5 +152,13 @@ class SourceFactory:
             unverified = replace(config, insecure=not config.ca_file)
             yield Direct(self.session, f"https://{authority(address, port)}", unverified, token)
 
+    def _relay(self, base: str, config: InstanceConfig, token_file: str) -> Source:
+        route = Direct(self.session, base, config, bearer(token_file), token_file)
+        return relay.RelaySource(route, config.system, self.clock)
+
     def _parser(self, config: InstanceConfig) -> Parser:
         return partial(self.registry.parse, config.system)
+
+
+def _verifying(config: InstanceConfig) -> InstanceConfig:
+    return replace(config, insecure=False)

@@ -1,7 +1,8 @@
 """One GET request to a port on a pod's own loopback address, through `pods/portforward`."""
 
+import contextlib
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from http import HTTPStatus
 
 import aiohttp
@@ -16,24 +17,29 @@ _LONGEST_HEAD = 64 << 10
 
 async def forwarded_get(api: Api, pod: str, port: int, path: str) -> AsyncIterator[bytes]:
     """Yields the body. With HTTP/1.0 it is not chunked, and ends with the connection."""
-    head: bytes | None = b""
-    async for data in _exchange(api, pod, port, f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode()):
-        if head is None:
+    request = f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode()
+    async with contextlib.aclosing(_exchange(api, pod, port, request)) as answer:
+        start = b""
+        while b"\r\n\r\n" not in start and len(start) <= _LONGEST_HEAD:
+            if not (data := await anext(answer, b"")):
+                raise Problem(f"port {port} of {pod} gave no answer")
+            start += data
+        head, _, body = start.partition(b"\r\n\r\n")
+        if not (status := re.match(rb"HTTP/1\.[01] (\d{3})", head)):
+            raise Problem(f"port {port} of {pod} does not speak HTTP")
+        if (code := int(status[1])) != HTTPStatus.OK:
+            words = (body or await anext(answer, b""))[:300].decode(errors="replace").strip()
+            raise Refused(code, f"{pod} answered {path} with {code}{': ' if words else ''}{words}")
+        yield body
+        received = len(body)
+        async for data in answer:
+            received += len(data)
             yield data
-            continue
-        head, has_ended, body = (head + data).partition(b"\r\n\r\n")
-        if has_ended or len(head) > _LONGEST_HEAD:
-            if not (status := re.match(rb"HTTP/1\.[01] (\d{3})", head)):
-                raise Problem(f"port {port} of {pod} does not speak HTTP")
-            if int(status[1]) != HTTPStatus.OK:
-                raise Refused(int(status[1]), f"{pod} answered {path} with {int(status[1])}")
-            head = None
-            yield body
-    if head is not None:
-        raise Problem(f"port {port} of {pod} gave no answer")
+    if (length := re.search(rb"(?im)^content-length: *(\d{1,15})", head)) and received < int(length[1]):
+        raise Problem(f"the answer of {pod} is cut off")
 
 
-async def _exchange(api: Api, pod: str, port: int, request: bytes) -> AsyncIterator[bytes]:
+async def _exchange(api: Api, pod: str, port: int, request: bytes) -> AsyncGenerator[bytes, None]:
     opened: set[int] = set()
     try:
         async with api.channels(f"{PODS.path(pod)}/portforward", [("ports", str(port))]) as socket:

@@ -12,7 +12,7 @@ from schedrift.clock import Clock
 from schedrift.cluster.api import refusal
 from schedrift.model import CacheReport, Command, Problem, Value, codec
 from schedrift.sources.source import PacedSource, Reading, ReportRequest
-from schedrift.sources.web import Direct
+from schedrift.sources.web import Direct, NoTls
 from schedrift.text.limits import MIB
 
 PATH = "/api/v1/report"
@@ -75,6 +75,15 @@ class RelaySource:
         self._tag = ""
 
     async def read(self, request: ReportRequest) -> Reading | None:
+        try:
+            return await self._read(request)
+        except NoTls as problem:
+            raise Problem(
+                f"{problem}. If it is an older relay, upgrade it to the exporter's image: "
+                "upgrade the chart, and apply a sidecar's patch again"
+            ) from None
+
+    async def _read(self, request: ReportRequest) -> Reading | None:
         # A relay that is new to us may serve a scheduler that is new to us.
         max_age = max(self._clock.monotonic() - request.since, -3600 if self._tag else 0)
         query = {"max-age": f"{max_age:.3f}", "json": str(request.json_is_safe).lower()}

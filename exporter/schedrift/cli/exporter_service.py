@@ -1,0 +1,177 @@
+"""Asks an exporter behind a Service, by way of the API server."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterable, AsyncIterator
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from schedrift.cli.exporter_url import require_within_limit
+from schedrift.cli.options import Kubeconfig
+from schedrift.cluster.api import Api, Refused
+from schedrift.cluster.api_resources import PODS, ApiResource
+from schedrift.cluster.credentials import Credentials, Identity, is_exposed
+from schedrift.cluster.decode.wire import Wire
+from schedrift.model import Problem
+from schedrift.outputs.routes import PROXIED_AUTHORIZATION
+from schedrift.sources.config import read_token
+from schedrift.sources.port_forward import forwarded_get
+
+ADDRESS = re.compile(r"service:([a-z0-9-]+/[a-z0-9-]+)")
+_SERVICES = ApiResource("", "Service", "services")
+
+
+class _ServicePort(Wire):
+    port: int
+    name: str = ""
+    app_protocol: str = ""
+    target_port: int | str = 0
+
+
+class _ServiceSpec(Wire):
+    ports: tuple[_ServicePort, ...] = ()
+    selector: dict[str, str] | None = None
+
+
+class _Service(Wire):
+    spec: _ServiceSpec
+
+
+class _ContainerPort(Wire):
+    container_port: int
+    name: str = ""
+
+
+class _Container(Wire):
+    ports: tuple[_ContainerPort, ...] = ()
+
+
+class _PodSpec(Wire):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Condition(Wire):
+    type: str
+    status: str
+
+
+class _PodStatus(Wire):
+    conditions: tuple[_Condition, ...] = ()
+
+
+class _Metadata(Wire):
+    name: str
+    deletion_timestamp: str | None = None
+
+
+class _Pod(Wire):
+    metadata: _Metadata
+    spec: _PodSpec
+    status: _PodStatus
+
+    @property
+    def is_serving(self) -> bool:
+        is_ready = ("Ready", "True") in [(state.type, state.status) for state in self.status.conditions]
+        return is_ready and not self.metadata.deletion_timestamp
+
+
+class _PodList(Wire):
+    items: tuple[_Pod, ...] = ()
+
+
+class _PassedOnCredentials(Credentials):
+    """These show the exporter a token too: that of the file, or else the caller's own."""
+
+    def __init__(self, cluster: Kubeconfig, token_file: str) -> None:
+        super().__init__(cluster.kubeconfig, cluster.context)
+        self._token_file = token_file
+
+    def load(self) -> Identity:
+        identity = super().load()
+        # Under impersonation, the caller's own token would stand for someone else.
+        own = "" if "Impersonate-User" in dict(identity.headers) else identity.authorization
+        if not (shown := f"Bearer {read_token(self._token_file)}" if self._token_file else own):
+            return identity
+        if is_exposed(identity.server, identity.proxy):
+            raise Problem("no token is sent, since the API server is reached without TLS")
+        return replace(identity, headers=(*identity.headers, (PROXIED_AUTHORIZATION, shown)))
+
+
+@dataclass(frozen=True)
+class ExporterService:
+    """A forwarded port comes first, since it works with any kind of login and shows the exporter no token."""
+
+    api: Api
+    cluster: Kubeconfig
+    token_file: str
+    namespace: str
+    name: str
+    spec: _ServiceSpec
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def find(cls, key: str, cluster: Kubeconfig, token_file: str) -> AsyncIterator["ExporterService"]:
+        async with Api.connect(Credentials(cluster.kubeconfig, cluster.context)) as api:
+            service = await api.get(_SERVICES.path(key), _Service)
+            if not service.spec.ports:
+                raise Problem(f"the Service {key} has no port")
+            namespace, _, name = key.partition("/")
+            yield cls(api, cluster, token_file, namespace, name, service.spec)
+
+    async def get(self, path: str) -> bytes:
+        port = self.spec.ports[0]
+        if "https" not in (port.name, port.app_protocol):
+            if self.token_file:
+                raise Problem(f"the Service {self._key} has no https port, so it is sent no token")
+            return await self._whole(self._proxied(self.api, "http", path))
+        try:
+            return await self._whole(self._forwarded(path))
+        except Problem as problem:
+            # Any other answer is the exporter's own, and would be the same through the proxy.
+            if isinstance(problem, Refused) and problem.status != HTTPStatus.UNAUTHORIZED:
+                raise
+            failure = problem
+        try:
+            async with Api.connect(_PassedOnCredentials(self.cluster, self.token_file)) as api:
+                return await self._whole(self._proxied(api, "https", path))
+        except Problem as problem:
+            raise Problem(f"{failure}; and through the Service's proxy, {problem}") from None
+
+    @property
+    def _key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    async def _forwarded(self, path: str) -> AsyncIterator[bytes]:
+        pod, port = await self._serving_pod(), self.spec.ports[0]
+        target = port.target_port or port.port
+        named = {port.name: port.container_port for part in pod.spec.containers for port in part.ports}
+        if not (number := named.get(target) if isinstance(target, str) else target):
+            raise Problem(f"the pod {pod.metadata.name} has no port {target}")
+        async for chunk in forwarded_get(self.api, f"{self.namespace}/{pod.metadata.name}", number, path):
+            yield chunk
+
+    async def _serving_pod(self) -> _Pod:
+        if selector := ",".join(f"{key}={value}" for key, value in (self.spec.selector or {}).items()):
+            try:
+                pods = await self.api.get(
+                    PODS.path(f"{self.namespace}/"), _PodList, "list", labelSelector=selector
+                )
+            except Refused as refused:
+                raise Problem(str(refused)) from None
+            for pod in pods.items:
+                if pod.is_serving:
+                    return pod
+        raise Problem(f"the Service {self._key} selects no pod that is ready")
+
+    async def _proxied(self, api: Api, scheme: str, path: str) -> AsyncIterator[bytes]:
+        prefix = _SERVICES.path(f"{self.namespace}/{scheme}:{self.name}:{self.spec.ports[0].port}")
+        async with api.open(f"{prefix}/proxy{path}") as response:
+            async for chunk in response.content.iter_any():
+                yield chunk
+
+    async def _whole(self, chunks: AsyncIterable[bytes]) -> bytes:
+        content = bytearray()
+        async for chunk in chunks:
+            content += chunk
+            require_within_limit(len(content), f"service:{self._key}")
+        return bytes(content)

@@ -1,0 +1,90 @@
+"""Who may ask. A guard raises the answer for a request that it does not admit."""
+
+import hmac
+import logging
+import re
+from base64 import b64decode
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from aiohttp import web
+
+from schedrift.cluster.reviews import Reviewer, TooManyReviews
+from schedrift.model import Problem
+from schedrift.outputs.routes import PROXIED_AUTHORIZATION
+from schedrift.sources.config import read_token
+
+log = logging.getLogger(__name__)
+
+Guard = Callable[[web.Request], Awaitable[None]]
+
+# Chromium reads only the first scheme of each line.
+_CHALLENGES = [
+    ("WWW-Authenticate", "Bearer"),
+    ("WWW-Authenticate", 'Basic realm="schedrift: any user, with the token as password"'),
+]
+
+
+async def admit_anyone(_: web.Request) -> None:
+    pass
+
+
+async def admit_nobody(_: web.Request) -> None:
+    raise web.HTTPForbidden(text="off loopback, this is served only with --web.auth\n")
+
+
+class TokenGuard:
+    def __init__(self, token_file: Path) -> None:
+        self._token_file = token_file
+
+    async def __call__(self, request: web.Request) -> None:
+        shown = _shown_token(request)
+        try:
+            expected = read_token(self._token_file)
+        except Problem:
+            raise _unauthorized() from None
+        if not hmac.compare_digest(shown, expected):
+            raise _unauthorized()
+
+
+class KubernetesGuard:
+    def __init__(self, reviewer: Reviewer) -> None:
+        self._reviewer = reviewer
+        self._last_error = ""
+
+    async def __call__(self, request: web.Request) -> None:
+        try:
+            caller = await self._reviewer.caller(_shown_token(request), request.remote or "")
+        except TooManyReviews:
+            raise web.HTTPTooManyRequests(
+                text="too many tokens wait for a review\n", headers={"Retry-After": "2"}
+            ) from None
+        except Problem as problem:
+            if str(problem) != self._last_error:
+                log.warning("cannot review tokens: %s", problem)
+            self._last_error = str(problem)
+            raise web.HTTPServiceUnavailable(
+                text="the token cannot be reviewed: the exporter's log says why\n"
+            ) from None
+        if caller is None:
+            raise _unauthorized()
+        if not caller.lists_all_pods:
+            raise web.HTTPForbidden(text=f"{caller.name} may not list pods in all namespaces\n")
+
+
+def _shown_token(request: web.Request) -> str:
+    header = request.headers.get(PROXIED_AUTHORIZATION) or request.headers.get("Authorization", "")
+    scheme, _, token = header.partition(" ")
+    # A browser can send a password, but not a bearer token.
+    if scheme.lower() == "basic":
+        try:
+            token = b64decode(token).decode().partition(":")[2]
+        except ValueError:
+            raise _unauthorized() from None
+    if scheme.lower() not in ("basic", "bearer") or not re.fullmatch("[!-~]+", token):
+        raise _unauthorized()
+    return token
+
+
+def _unauthorized() -> web.HTTPUnauthorized:
+    return web.HTTPUnauthorized(text="a valid token is needed\n", headers=_CHALLENGES)
