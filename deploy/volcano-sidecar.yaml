@@ -37,4 +37,4 @@ spec:
       volumes:
         - name: schedrift-relay-token
           # Optional, so that the scheduler still starts after schedrift is uninstalled.
-          secret: {secretName: schedrift-relay-token, optional: true}
+          secret: {secretName: schedrift-relay-auth, optional: true}

@@ -1,5 +1,6 @@
 """Helm, and the ways in which the chart can be set up."""
 
+import base64
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import yaml
 
 from tests.deploy.shipped import ROOT
 from tests.harness import programs
+from tests.harness.exporter import run
 
 CHART = ROOT / "charts/schedrift"
 RELEASE = NAMESPACE = "schedrift"
@@ -77,8 +79,29 @@ def helm(*arguments, values=None, kubeconfig=os.devnull):
 
 
 def install(plane, values):
-    """Installs or upgrades. Nothing waits for the pods, since no kubelet runs them."""
-    return helm("upgrade", "--install", RELEASE, CHART, values=values, kubeconfig=plane.kubeconfig)
+    """Installs or upgrades, and does what the Job would. No kubelet runs the pods."""
+    done = helm("upgrade", "--install", RELEASE, CHART, values=values, kubeconfig=plane.kubeconfig)
+    for job in plane.api.list("Job", "batch/v1"):
+        pod = job["spec"]["template"]["spec"]
+        kubeconfig = plane.write_kubeconfig(plane.service_account_token(pod["serviceAccountName"], NAMESPACE))
+        filled = run(*pod["containers"][0]["args"], f"--kubeconfig={kubeconfig}")
+        assert filled.returncode == 0, filled.stderr
+    return done
+
+
+def uninstall(plane):
+    command = [programs.helm(), "uninstall", RELEASE, f"--namespace={NAMESPACE}"]
+    subprocess.run([*command, f"--kubeconfig={plane.kubeconfig}"], check=True, capture_output=True)
+
+
+def secrets(plane):
+    """The contents of each Secret of the chart, by NAMESPACE/NAME."""
+    return {
+        "{namespace}/{name}".format(**secret["metadata"]): {
+            key: base64.b64decode(value).decode() for key, value in secret.get("data", {}).items()
+        }
+        for secret in plane.api.list("Secret", labelSelector="app.kubernetes.io/name=schedrift")
+    }
 
 
 def render(values, release=RELEASE):

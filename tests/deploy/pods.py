@@ -1,9 +1,10 @@
 """Does a kubelet's part: runs an installed workload's own arguments, files and service account."""
 
 import base64
+import ssl
 
 from tests.harness import objects
-from tests.harness.network import LOOPBACK
+from tests.live.stand_ins.endpoints import own_address
 
 
 class Pods:
@@ -18,7 +19,10 @@ class Pods:
         workload = self._plane.api.get(objects.resource("apps/v1", kind, name, namespace=namespace))
         template = workload["spec"]["template"]
         spec, (container,) = template["spec"], template["spec"]["containers"]
-        arguments = container["args"]
+        arguments = [word for word in container["args"] if not word.startswith("--web.listen-address")]
+        address, probe = own_address(), container["readinessProbe"]["httpGet"]
+        if probe["scheme"] == "HTTPS":
+            client.setdefault("tls", ssl._create_unverified_context())
         for old, new in (self._mount(spec, namespace) | (replace or {})).items():
             arguments = [argument.replace(old, new) for argument in arguments]
 
@@ -29,14 +33,15 @@ class Pods:
             *arguments,
             f"--kubeconfig={kubeconfig}",
             env={"NODE_NAME": self._kubelet.node_name},
-            until=container["readinessProbe"]["httpGet"]["path"],
+            until=probe["path"],
+            address=address,
             **client,
         )
 
         # The Pod is how the exporter finds a relay.
-        container["args"].append(f"--web.listen-address={LOOPBACK}:{process.port}")
+        container["args"].append(f"--web.listen-address={address}:{process.port}")
         del container["resources"]
-        status = {"phase": "Running", "podIP": LOOPBACK, "conditions": [{"type": "Ready", "status": "True"}]}
+        status = {"phase": "Running", "podIP": address, "conditions": [{"type": "Ready", "status": "True"}]}
         pod = objects.resource("v1", "Pod", name, namespace=namespace, labels=template["metadata"]["labels"])
         self._plane.api.create(pod | {"spec": spec | {"nodeName": self._kubelet.node_name}, "status": status})
         return process

@@ -12,13 +12,19 @@ from tests.harness import programs
 
 
 def rights(objects, kind):
+    """Those of the Job that fills the Secrets are left out."""
     return {
         (role["metadata"].get("namespace"), verb, resource)
         for role in of_kind(objects, kind)
+        if role["metadata"]["name"] != "schedrift-secrets"
         for rule in role["rules"]
         for verb in rule["verbs"]
         for resource in rule.get("resources") or rule["nonResourceURLs"]
     }
+
+
+def component(obj):
+    return obj["metadata"]["labels"]["app.kubernetes.io/component"]
 
 
 def test_it_lints():
@@ -34,7 +40,7 @@ def test_the_plain_manifest_is_current():
 
 def test_by_default_it_is_one_hardened_deployment():
     objects = render({})
-    kinds = sorted(each["kind"] for each in objects)
+    kinds = sorted(each["kind"] for each in objects if component(each) != "secrets")
     assert kinds == ["ClusterRole", "ClusterRoleBinding", "Deployment", "Service", "ServiceAccount"]
     (container,) = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
     assert container["securityContext"]["readOnlyRootFilesystem"] is True
@@ -45,8 +51,11 @@ def test_by_default_it_is_one_hardened_deployment():
 
 
 def test_the_exporter_only_ever_reads_and_never_secrets_or_logs():
-    granted = rights(render(MODES["everything"]), "ClusterRole")
-    assert {verb for _, verb, _ in granted} == {"get", "list", "watch"}
+    granted = rights(render(MODES["everything"] | {"web": {}}), "ClusterRole")
+    assert {(verb, resource) for _, verb, resource in granted if verb not in ("get", "list", "watch")} == {
+        ("create", "tokenreviews"),
+        ("create", "subjectaccessreviews"),
+    }
     forbidden = {"*", "secrets", "configmaps", "pods/exec", "pods/log", "pods/proxy", "nodes/proxy"}
     assert not forbidden & {resource for _, _, resource in granted}
 
@@ -73,7 +82,56 @@ def test_a_relay_gets_only_what_its_mode_needs(mode, namespace, expected):
     objects = render(MODES[mode])
     assert rights(objects, "Role") == {(namespace, *right.split()) for right in expected}
     for binding in of_kind(objects, "RoleBinding"):
-        assert [each["namespace"] for each in binding["subjects"]] == [namespace]
+        if component(binding) != "secrets":
+            assert [each["namespace"] for each in binding["subjects"]] == [namespace]
+
+
+def test_two_renders_are_equal_and_only_a_job_may_fill_their_empty_secrets():
+    values = MODES["everything"] | {"web": {"closeMetrics": True}}
+    objects = render(values)
+    assert objects == render(values)
+    assert [
+        secret.keys() - {"apiVersion", "kind", "metadata"} for secret in of_kind(objects, "Secret")
+    ] == 5 * [set()]
+
+    filling = [obj for obj in objects if component(obj) == "secrets"]
+    only = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "patch"]}
+    relay, web = ["schedrift-relay-auth"], ["schedrift-web-token", "schedrift-web-tls"]
+    assert {role["metadata"]["namespace"]: role["rules"] for role in of_kind(filling, "Role")} == {
+        "kube-system": [only | {"resourceNames": relay}],
+        "schedrift": [only | {"resourceNames": relay + web}],
+        "volcano-system": [only | {"resourceNames": relay}],
+    }
+    assert {binding["subjects"][0]["name"] for binding in of_kind(filling, "RoleBinding")} == {
+        "schedrift-secrets"
+    }
+    assert [
+        workload["kind"]
+        for workload in of_kind(objects, "Deployment", "DaemonSet", "Job")
+        if workload["spec"]["template"]["spec"]["serviceAccountName"] == "schedrift-secrets"
+    ] == ["Job"]
+
+
+@pytest.mark.parametrize(
+    ("web", "auth", "scheme", "has_job"),
+    [
+        ({}, "kubernetes", "https", True),
+        ({"auth": None, "portForward": None}, "kubernetes", "https", True),
+        ({"tokenSecret": "mine"}, "token", "https", True),
+        ({"tlsSecret": "mine"}, "kubernetes", "https", False),
+        ({"auth": "token"}, "token", "https", True),
+        ({"auth": "none"}, "none", "http", False),
+    ],
+)
+def test_the_probes_and_the_monitor_follow_the_choice_of_who_may_ask(web, auth, scheme, has_job):
+    objects = render({"web": web, "serviceMonitor": {"enabled": True}})
+    (container,) = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
+    (endpoint,) = of_kind(objects, "ServiceMonitor")[0]["spec"]["endpoints"]
+
+    assert f"--web.auth={auth}" in container["args"]
+    assert ("--web.port-forward=true" in container["args"]) == (scheme == "https")
+    assert (endpoint["scheme"], container["readinessProbe"]["httpGet"]["scheme"]) == (scheme, scheme.upper())
+    assert ("authorization" in endpoint, bool(of_kind(objects, "Job"))) == (auth == "token", has_job)
 
 
 def test_only_probes_bring_a_right_to_write_and_only_in_a_namespace_of_their_own():
@@ -171,6 +229,7 @@ def test_names_stay_distinct_and_valid_under_the_longest_release_name():
     ("values", "complaint"),
     [
         ({"servicemonitor": {"enabled": True}}, "servicemonitor"),
+        ({"web": {"auth": "none", "closeMetrics": True}}, "would guard nothing"),
         ({"interval": "30"}, "interval"),
         ({"volcano": {"source": "exec"}}, "source"),
         ({"volcano": {"nodeSelector": ["train=true"]}}, "nodeSelector"),

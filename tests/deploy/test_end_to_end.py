@@ -1,5 +1,7 @@
 """From `helm install` to a delivered alert, with nothing but real programs on the way."""
 
+import ssl
+
 import pytest
 
 from tests.deploy import chart, shipped
@@ -7,7 +9,7 @@ from tests.deploy.monitoring import Alertmanager, Prometheus
 from tests.deploy.pods import Pods
 from tests.deploy.shipped import DASHBOARDS, promtool, write_yaml
 from tests.harness import crds, objects
-from tests.harness.network import LOOPBACK, fetch
+from tests.harness.network import fetch
 from tests.harness.schedulers import KubeScheduler, Volcano
 from tests.harness.waiting import eventually
 from tests.live.scenes import unseen
@@ -30,7 +32,9 @@ def pods(plane, kubelet, schedrift):
 
 def test_a_lost_deletion_pages_fills_the_dashboards_and_resolves(plane, api, proxy, kubelet, pods):
     api.install(*crds.FLUID, *crds.VOLCANO, *crds.KARPENTER)
-    chart.install(plane, HASTY | chart.MODES["kube-scheduler-api"])
+    api.install(crds.schemaless("monitoring.coreos.com", "v1", "ServiceMonitor"))
+    closed = {"web": {"closeMetrics": True}, "serviceMonitor": {"enabled": True}}
+    chart.install(plane, HASTY | chart.MODES["kube-scheduler-api"] | closed)
     size = {"cpu": 3, "memory": "1Gi", "gpus": 1}
     _, batch = api.create_all(objects.node("gpu-1", gpus=1), objects.pod("batch", node="gpu-1", **size))
     scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
@@ -38,7 +42,9 @@ def test_a_lost_deletion_pages_fills_the_dashboards_and_resolves(plane, api, pro
     # Other tests' schedulers have the same name.
     only_ours = {"process:kube-scheduler": f"process:{scheduler.pid}"}
     pods.run("DaemonSet", "kube-system", "schedrift-kube-scheduler-relay", only_ours)
-    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+    token = chart.secrets(plane)["schedrift/schedrift-web-token"]["token"]
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift", token=token)
+    assert fetch(f"{exporter.url}/metrics", tls=ssl._create_unverified_context()).status == 401
     alertmanager = Alertmanager(plane)
     prometheus = Prometheus(plane, prometheus_config(plane, exporter, alertmanager))
     eventually(lambda: prometheus.query('schedrift_cache_drift{kind="pod_ghost"}'), [0])
@@ -102,6 +108,7 @@ def test_the_exporter_takes_every_flag_and_file_that_the_chart_can_give_it(plane
     without_operator = {"serviceMonitor": {"enabled": False}, "prometheusRule": {"enabled": False}}
     chart.install(plane, chart.MODES["everything"] | without_operator)
     tls = plane.authority.client_context()
+    tls.check_hostname = False
     exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift", token="open-sesame", tls=tls)
 
     assert fetch(f"{exporter.url}/metrics", tls=tls).status == 401
@@ -119,14 +126,14 @@ def test_probes_work_with_the_charts_rights_in_its_restricted_namespace(plane, a
     with unseen(proxy, "n1"):
         api.label(objects.node("n1"), {"pool": "b"})
 
-    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift", token=plane.tokens["admin"])
 
     eventually(lambda: exporter.value("schedrift_accepted_findings"), 1, timeout=90)
     assert [each["accepted"]["reason"] for each in exporter.audit()["findings"]] == ["known"]
     assert exporter.value("schedrift_cache_drift", kind="node_labels") == 0
     requests = pods.requests()
     written = {path.split("/")[4] for verb, path, _ in requests["schedrift"] if verb in ("create", "delete")}
-    assert (written, refused(requests)) == ({"schedrift-probes"}, [])
+    assert (written, refused(requests)) == ({"schedrift-probes", "tokenreviews", "subjectaccessreviews"}, [])
 
 
 def prometheus_config(plane, exporter, alertmanager):
@@ -136,12 +143,30 @@ def prometheus_config(plane, exporter, alertmanager):
         "rules": [rule | {"for": "1s", "keep_firing_for": "1s"} for rule in findings["rules"]]
     }
     groups = [hurried if group is findings else group for group in shipped.GROUPS]
-    target = {"targets": [f"{LOOPBACK}:{exporter.port}"], "labels": {"cluster": "eu"}}
+    target = {"targets": [exporter.url.partition("//")[2]], "labels": {"cluster": "eu"}}
     return {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(write_yaml(plane.new_path("rules", ".yaml"), {"groups": groups}))],
         "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]},
-        "scrape_configs": [{"job_name": "schedrift", "static_configs": [target]}],
+        "scrape_configs": [{"job_name": "schedrift", "static_configs": [target], **as_monitored(plane)}],
+    }
+
+
+def as_monitored(plane):
+    """What the Prometheus Operator makes of the installed ServiceMonitor."""
+    (monitor,) = plane.api.list("ServiceMonitor", "monitoring.coreos.com/v1")
+    (endpoint,) = monitor["spec"]["endpoints"]
+
+    def as_file(selector):
+        path = plane.new_path(selector["key"])
+        path.write_text(chart.secrets(plane)[f"{chart.NAMESPACE}/{selector['name']}"][selector["key"]])
+        return str(path)
+
+    tls = endpoint["tlsConfig"]
+    return {
+        "scheme": endpoint["scheme"],
+        "tls_config": {"ca_file": as_file(tls["ca"]["secret"]), "server_name": tls["serverName"]},
+        "authorization": {"credentials_file": as_file(endpoint["authorization"]["credentials"])},
     }
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.deploy.chart import MODES, NAMESPACE, install
+from tests.deploy.chart import MODES, NAMESPACE, install, secrets, uninstall
 from tests.deploy.shipped import ROOT
 from tests.harness import crds, objects, programs
 
@@ -26,19 +26,39 @@ def kubectl(plane):
     return run
 
 
-def test_each_mode_is_accepted_and_the_relay_token_survives_upgrades(plane, api):
+def test_each_mode_is_accepted_and_upgrades_keep_the_secrets_which_no_other_install_has(plane, api):
     api.create_all(
         *(objects.namespace(name, RESTRICTED) for name in (NAMESPACE, "volcano-system", "kai-scheduler"))
     )
-    tokens = set()
+    contents = set()
     for mode, values in MODES.items():
         if mode == "everything":  # The others must do without the operator.
             api.install(*OPERATOR)
         assert "warn" not in install(plane, values).stderr.lower(), mode
-        secrets = api.list("Secret", fieldSelector="metadata.name=schedrift-relay-token")
-        tokens |= {secret["data"]["token"] for secret in secrets}
-    assert [each["metadata"]["namespace"] for each in secrets] == ["kube-system", NAMESPACE, "volcano-system"]
-    assert len(tokens) == 1
+        contents |= {data["token"] for name, data in secrets(plane).items() if "relay" in name}
+    assert [*secrets(plane)] == [
+        f"{namespace}/schedrift-relay-auth" for namespace in ("kube-system", NAMESPACE, "volcano-system")
+    ]
+    assert len(contents) == 1
+
+    values = MODES["volcano-exec"] | {"web": {"closeMetrics": True}}
+    values |= {"serviceMonitor": {"enabled": True, "namespace": "default"}}
+    install(plane, values)
+    first = secrets(plane)
+    install(plane, values | {"interval": "1m"})
+    assert secrets(plane) == first
+    assert first["default/schedrift-web-tls"] == {"ca.crt": first["schedrift/schedrift-web-tls"]["ca.crt"]}
+    assert first["default/schedrift-web-token"] == first["schedrift/schedrift-web-token"]
+
+    uninstall(plane)
+    assert secrets(plane) == {}
+    install(plane, values)
+    assert all_values(secrets(plane)) & all_values(first) == set()
+    assert len(all_values(first)) == 5
+
+
+def all_values(contents):
+    return {value for data in contents.values() for value in data.values()}
 
 
 def test_the_plain_manifest_and_the_sidecar_patch_apply(api, kubectl):

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.e2e import images, isolation
+from tests.e2e import images, isolation, released
 from tests.harness import programs
 
 
@@ -21,7 +21,9 @@ def outside():
         archives = Path(os.environ.get("E2E_IMAGES") or scratch)
         if not (archives / "schedrift.tar").exists():
             archives.mkdir(exist_ok=True)
-            images.build_schedrift(Path(scratch), archives)
+            images.build_schedrift(Path(scratch), archives / "schedrift.tar")
+        if not (archives / "released.tar").exists():
+            released.build(Path(scratch), archives)
         environment = os.environ | {"E2E_SCRATCH": scratch, "E2E_IMAGES": str(archives), "TMPDIR": scratch}
         command = [*isolation.UNSHARE, sys.executable, "-m", "tests.e2e", *sys.argv[1:]]
         return subprocess.call(command, env=environment, preexec_fn=enter)

@@ -19,8 +19,8 @@ _BASE_PACKAGES = "python3,python3-pip,python3-venv,python-is-python3,ca-certific
 _PIP_FILES = ("/etc/ssl/certs", "/etc/pip.conf")
 
 
-def build_schedrift(scratch, archives):
-    """Runs the manual's commands. buildah stands in for Docker, and a folder of archives for the registry."""
+def build_schedrift(scratch, archive, root=ROOT):
+    """Runs the manual's commands. buildah stands in for Docker, and an archive for the registry."""
     buildah = [programs.system("buildah"), f"--root={scratch}/storage", f"--runroot={scratch}/run"]
     buildah = shlex.join(map(str, [*buildah, "--storage-driver=overlay"]))
     mounts = [f"--volume={each}:{each}:ro" for each in _PIP_FILES if Path(each).exists()]
@@ -32,7 +32,7 @@ def build_schedrift(scratch, archives):
     docker() {{
         case $1 in
             build) {buildah} build {options} "${{@:2}}" ;;
-            push) {buildah} push --quiet "$2" "docker-archive:{archives}/schedrift.tar:$2" ;;
+            push) {buildah} push --quiet "$2" "docker-archive:{archive}:$2" ;;
         esac
     }}
     base=$({buildah} from scratch)
@@ -41,8 +41,8 @@ def build_schedrift(scratch, archives):
     {buildah} commit --quiet --rm "$base" {_BASE}
     """
     # Its mounts end with this namespace.
-    command = ["unshare", "--mount", "bash", "-ec", script + commands("Build the image")]
-    subprocess.run(command, cwd=ROOT, check=True)
+    command = ["unshare", "--mount", "bash", "-ec", script + commands("Build the image", root=root)]
+    subprocess.run(command, cwd=root, check=True)
 
 
 def _base_files():

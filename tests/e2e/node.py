@@ -10,6 +10,7 @@ from tests.e2e import images
 from tests.e2e.isolation import API_ADDRESS, HOST, HOST_ADDRESS
 from tests.e2e.manual import ROOT, commands
 from tests.harness import objects, programs
+from tests.harness.certificates import Authority
 from tests.harness.control_plane import ControlPlane
 from tests.harness.controllers import start_controllers
 from tests.harness.network import LOOPBACK
@@ -45,20 +46,30 @@ class Node(ControlPlane):
 
     def __init__(self, directory):
         flags = ["--bind-address=0.0.0.0", f"--advertise-address={HOST_ADDRESS}"]
+        (directory / "clients").mkdir()
+        clients = Authority(directory / "clients")
+        flags.append(f"--client-ca-file={clients.file}")
         super().__init__(directory, flags=flags, port=443)
         self.serving = self.authority.issue(addresses=[API_ADDRESS])
+        # As with kubeadm, the operator has a client certificate and no token.
+        pair = clients.issue("operator")
+        login = self.write_kubeconfig(
+            user={"client-certificate": str(pair.cert), "client-key": str(pair.key)}
+        )
         tools = (
             programs.kubectl().parent,
             programs.helm().parent,
             Path(sys.executable).parent,
             os.environ["PATH"],
         )
-        own = {"KUBECONFIG": self.kubeconfig, "HOME": directory, "SCHEDRIFT_CAPTURE_DIR": directory}
+        own = {"KUBECONFIG": login, "HOME": directory, "SCHEDRIFT_CAPTURE_DIR": directory}
         self.environment = (
             os.environ | {name: str(each) for name, each in own.items()} | {"PATH": ":".join(map(str, tools))}
         )
 
     def start(self):
+        anywhere = {"nonResourceURLs": ["*"], "verbs": ["*"]}
+        self.api.create_all(*objects.grant("operator", objects.rule("*", "*", "*"), anywhere))
         signing = (
             f"--root-ca-file={self.authority.file}",
             f"--service-account-private-key-file={self.serving.key}",
@@ -76,7 +87,7 @@ class Node(ControlPlane):
         archive = images.write_archive(
             self.new_path("image", ".tar"), name, program, entrypoint=entrypoint, arguments=arguments
         )
-        self._import(archive)
+        self.import_image(archive)
         archive.unlink()
         return name
 
@@ -97,7 +108,7 @@ class Node(ControlPlane):
         ]
         return [each for each in found if "deletionTimestamp" not in each["metadata"]]
 
-    def _import(self, archive):
+    def import_image(self, archive):
         subprocess.run(
             [programs.system("ctr"), "-n=k8s.io", "images", "import", archive],
             check=True,
@@ -112,7 +123,7 @@ class Node(ControlPlane):
         containerd = self.spawn("containerd", [programs.system("containerd"), f"--config={config}"])
         containerd.wait_for(Path(_SOCKET).exists, "its socket")
         self.load(images.PAUSE, None, "/bin/sleep", ["infinity"])
-        self._import(Path(os.environ["E2E_IMAGES"], "schedrift.tar"))
+        self.import_image(Path(os.environ["E2E_IMAGES"], "schedrift.tar"))
 
     def _add_kube_scheduler(self):
         """The pod is as kubeadm makes it, but for a second profile."""

@@ -6,6 +6,8 @@ import subprocess
 from tests.e2e.manual import commands
 from tests.harness.waiting import eventually
 
+CHANGELOG = "../CHANGELOG.md"
+
 
 def upgrade(node, *settings):
     """This is the manual's command, with other settings in place of its example."""

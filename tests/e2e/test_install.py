@@ -2,6 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from tests.deploy.chart import secrets
+from tests.e2e.manual import commands
 from tests.e2e.node import SCHEDULER_CONFIG, is_ready
 from tests.e2e.release import audit, await_findings, await_source, source, upgrade
 from tests.harness import objects
@@ -13,7 +15,7 @@ ON_N1 = {"nodeSelector": {objects.HOSTNAME: "n1"}}
 
 
 def leftovers(node):
-    kinds = "namespaces,deployments,daemonsets,services,secrets,serviceaccounts,roles,rolebindings"
+    kinds = "namespaces,deployments,daemonsets,jobs,services,secrets,serviceaccounts,roles,rolebindings"
     listed = node.shell(f"kubectl get {kinds},clusterroles,clusterrolebindings --all-namespaces -o name")
     return [each for each in listed.split() if "schedrift" in each] + marked_objects(node.api)
 
@@ -81,4 +83,9 @@ def test_the_plain_manifest_runs(node):
 
     assert [*map(is_ready, node.pods("schedrift"))] == [True]
     eventually(lambda: audit(node)["findings"], [], every=1)
+    # A second apply, as by a tool that keeps the cluster in step with git, changes nothing.
+    filled = secrets(node)
+    node.follow("Install the chart", 1)
+    assert secrets(node) == filled
+    node.shell(commands("Install the chart", 1).replace("kubectl apply", "kubectl diff"))
     node.shell("kubectl delete -f deploy/schedrift.yaml")

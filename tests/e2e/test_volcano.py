@@ -1,13 +1,15 @@
 """Needs a static VOLCANO_BINARY, and VOLCANO_MANIFEST: installer/volcano-development.yaml of its source."""
 
-import base64
 import json
 
 import pytest
 import yaml
 
+from schedrift.sources.token_tls import trusting_holders_of
+from tests.deploy.chart import secrets
+from tests.e2e import released
 from tests.e2e.node import is_ready
-from tests.e2e.release import await_findings, await_source, upgrade
+from tests.e2e.release import CHANGELOG, await_findings, await_source, source, upgrade
 from tests.harness import objects, programs
 from tests.harness.network import fetch
 from tests.harness.waiting import consistently, eventually
@@ -104,15 +106,30 @@ def test_the_sidecar_reads_every_dump_and_never_harms_its_pod(node, add, install
     assert [each["name"] for each in scheduler_pod(node)["spec"]["containers"]] == ["volcano-scheduler"]
 
 
+def test_an_older_sidecar_is_down_until_it_is_patched_by_the_changelog(node, add, volcano):
+    add(objects.node("gpu-0", labels={"train": "true"}))
+    released.follow(node, "Install the chart")
+    released.follow(node, "Volcano's sidecar")
+    await_source(node, "volcano", "json")
+
+    node.follow("Upgrade the chart", 0, CHANGELOG)
+
+    eventually(lambda: "apply a sidecar's patch again" in str(source(node, "volcano")), timeout=60, every=1)
+    assert source(node, "volcano")["up"] is False
+
+    node.follow("Patch Volcano's sidecar again", 0, CHANGELOG)
+
+    await_source(node, "volcano", "json")
+
+
 def dumps_read(node, number):
     """The number of pods in each of so many dumps. A failed one raises."""
-    secret = objects.resource("v1", "Secret", "schedrift-relay-token", namespace="volcano-system")
-    token = base64.b64decode(node.api.get(secret)["data"]["token"]).decode()
-    url = f"http://{scheduler_pod(node)['status']['podIP']}:19685/api/v1/report?max-age=0&json=true"
+    token = secrets(node)["volcano-system/schedrift-relay-auth"]["token"]
+    url = f"https://{scheduler_pod(node)['status']['podIP']}:19685/api/v1/report?max-age=0&json=true"
     pods_by_tag = {}
 
     def has_all():
-        reply = fetch(url, token=token)
+        reply = fetch(url, token=token, tls=trusting_holders_of(token))
         if reply.status != 200:
             pytest.fail(f"dump {len(pods_by_tag) + 1}: {reply.text}")
         nodes = json.loads(reply.text)["report"]["nodes"].values()

@@ -61,11 +61,11 @@ class Scrape:
 class Exporter(Child):
     """`schedrift serve`, `relay` or `demo`. `token` and `tls` are what our own requests to it use."""
 
-    def __init__(self, log_file, command, *args, env=None, port=None, token=None, tls=None):
+    def __init__(self, log_file, command, *args, env=None, address=LOOPBACK, port=None, token=None, tls=None):
         self.port = port or free_port()
-        self.url = f"{'https' if tls else 'http'}://{LOOPBACK}:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
         self._credentials = {"token": token, "tls": tls}
-        listen = f"--web.listen-address={LOOPBACK}:{self.port}"
+        listen = f"--web.listen-address={address}:{self.port}"
         super().__init__([*SCHEDRIFT, command, listen, *args], log_file, env=_NO_CLUSTER | (env or {}))
 
     def wait_until(self, route, timeout=60):

@@ -1,5 +1,7 @@
 """A relay alone holds the right to signal. Exporters only read from it."""
 
+import ssl
+
 import pytest
 
 from tests.harness.exporter import run
@@ -8,6 +10,7 @@ from tests.harness.objects import container, grant, node, pod, rule
 from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import delete_unseen, host_relay, signalling_volcano
+from tests.live.stand_ins.endpoints import Endpoint, own_address
 from tests.live.stand_ins.volcano import FakeVolcano
 
 TOKEN = "4f9d2c7a1b8e4f60a3d5"
@@ -78,8 +81,9 @@ def test_auto_finds_the_relay_that_alone_may_exec(
     may_exec = rule("get list", "pods"), rule("get create", "pods/exec"), rule("get", "pods/log"), READ_LEASES
     api.create_all(*grant("bob", *may_exec, namespace="volcano-system"))
     api.create_all(*grant("alice", rule("get list watch", "nodes pods"), READ_LEASES))
-    holder = relay("--volcano=exec", f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}")
-    host_relay(kubelet, holder.port)
+    as_bob = f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}"
+    holder = relay("--volcano=exec", as_bob, address=own_address(), tls=ssl._create_unverified_context())
+    host_off_loopback(api, kubelet, holder.port)
     volcano.catch_up()
     (account_dir / "token").write_text(plane.tokens["alice"])
     exporter = serve_in_cluster(f"--relay.token-file={token_file}").wait_until_clean("volcano")
@@ -90,6 +94,28 @@ def test_auto_finds_the_relay_that_alone_may_exec(
     until(lambda: exporter.up("volcano"), 0)
 
     assert exporter.course(DRIFT, kind="pod_ghost") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("has_tls", "complaint"),
+    [(False, "If it is an older relay, upgrade it"), (True, "is no relay that holds the token")],
+)
+def test_an_older_or_unverified_relay_is_down_and_is_asked_nothing(
+    plane, api, kubelet, token_file, serve_in_cluster, has_tls, complaint
+):
+    found = Endpoint(plane, {}, address=own_address(), tls=has_tls)
+    kubelet.host_volcano(None, args=["--leader-elect=false"])
+    host_off_loopback(api, kubelet, found.port)
+
+    exporter = serve_in_cluster(f"--relay.token-file={token_file}", "--volcano.insecure")
+
+    until(lambda: exporter.up("volcano"), 0)
+    assert complaint in exporter.get("/api/v1/audit").text
+    assert found.paths == []
+
+
+def host_off_loopback(api, kubelet, port):
+    api.set_status(host_relay(kubelet, port), {"podIP": own_address(), "podIPs": [{"ip": own_address()}]})
 
 
 def test_a_sidecar_passes_on_the_scope_of_the_process_that_it_finds(
@@ -115,6 +141,8 @@ def test_a_relay_reads_the_dump_of_kube_scheduler_from_pods_log(
         f"--kube-scheduler=process:{scheduler.pid}",
         f"--kubeconfig={plane.write_kubeconfig(plane.tokens['bob'])}",
         env={"NODE_NAME": "control-plane"},
+        address=own_address(),
+        tls=ssl._create_unverified_context(),
     )
     delete_unseen(api, proxy, batch)
 

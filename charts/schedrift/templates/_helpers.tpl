@@ -9,7 +9,7 @@
 {{- end -}}
 
 {{- define "schedrift.relaySecret" -}}
-{{- .Values.relayToken.existingSecret | default (printf "%s-relay-token" (include "schedrift.fullname" .)) -}}
+{{- .Values.relayToken.existingSecret | default (printf "%s-relay-auth" (include "schedrift.fullname" .)) -}}
 {{- end -}}
 
 {{/* Takes a Secret's name and keys. With the keys listed, a pod waits until the Secret is filled. */}}

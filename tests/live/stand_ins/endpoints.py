@@ -25,7 +25,9 @@ class Endpoint:
             def do_GET(self):
                 path = self.path.partition("?")[0]
                 endpoint.paths.append(path)
-                endpoint.tokens.update(self.headers.get_all("Authorization", []))
+                endpoint.tokens.update(
+                    v for name, v in self.headers.items() if "authorization" in name.lower()
+                )
                 body = pages[path]().encode() if path in pages else b""
                 self.send_response(200 if path in pages else 404)
                 self.send_header("Content-Type", "application/json" if body[:1] == b"{" else "text/plain")
