@@ -12,7 +12,7 @@ NAME = "default-scheduler"
 
 
 def statuses(node, token=None):
-    """Of the metrics and the API, at the pod's address, for a caller that verifies the chart's certificate."""
+    """Of the metrics and the API at the pod's address, whose certificate is verified."""
     (pod,) = node.pods("schedrift", "app.kubernetes.io/component=exporter")
     tls = ssl.create_default_context(cadata=secrets(node)["schedrift/schedrift-web-tls"]["ca.crt"])
     tls.check_hostname = False
