@@ -3,10 +3,12 @@
 import threading
 import traceback
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import partial
 from typing import TypeVar
 
 from schedrift.fit import Snapshot
-from schedrift.model import Cluster, FailedCheck, Kind
+from schedrift.model import Cluster, FailedCheck, Kind, Problem
 from schedrift.model.words import bounded, duration
 
 T = TypeVar("T")
@@ -27,31 +29,37 @@ class Isolation:
     def run(
         self, name: str, check: Callable[[Snapshot], T], kinds: Iterable[Kind], schedulers: Iterable[str] = ()
     ) -> T | None:
-        """Returns None if the check has failed."""
-        results, error = _in_a_thread(name, check, self.snapshot)
-        if results:
-            return results[0]
+        """Returns None if the check has failed. A `Problem` lies in its input, and is passed on."""
+        result = _in_a_thread(name, partial(check, self.snapshot))
+        if not result.done():
+            error = f"it has run for over {duration(DEADLINE_SECONDS)}"
+        elif (raised := result.exception()) is None or isinstance(raised, Problem):
+            return result.result()
+        else:
+            error = described(raised)
+            # Its frames hold the result, and with it the cluster, in a cycle.
+            raised.__traceback__ = None
         self.failed.append(FailedCheck(name, error, frozenset(kinds), frozenset(schedulers)))
         # The check may have left pods assumed on its snapshot, or may still be assuming them.
         self.snapshot = Snapshot(self.snapshot.cluster)
         return None
 
 
-def described(error: Exception) -> str:
+def described(error: BaseException) -> str:
     """Enough for a report of the fault. The error itself is not kept, since its frames hold the cluster."""
     last = traceback.extract_tb(error.__traceback__)[-1]
     return f"{bounded(repr(error))} at {last.filename.rpartition('schedrift/')[2]}:{last.lineno}"
 
 
-def _in_a_thread(name: str, check: Callable[[Snapshot], T], snapshot: Snapshot) -> tuple[list[T], str]:
-    results: list[T] = []
-    errors = [f"it has run for over {duration(DEADLINE_SECONDS)}"]
+def _in_a_thread(name: str, check: Callable[[], T]) -> Future[T]:
+    """The thread is a daemon, so that one which never ends cannot keep the process alive."""
+    result = Future[T]()
 
     def run() -> None:
         try:
-            results.append(check(snapshot))
+            result.set_result(check())
         except Exception as error:
-            errors.append(described(error))
+            result.set_exception(error)
 
     if not (name in _overdue and _overdue[name].is_alive()):
         thread = threading.Thread(target=run, name=name, daemon=True)
@@ -59,4 +67,4 @@ def _in_a_thread(name: str, check: Callable[[Snapshot], T], snapshot: Snapshot) 
         thread.join(DEADLINE_SECONDS)
         if thread.is_alive():
             _overdue[name] = thread
-    return results, errors[-1]
+    return result

@@ -47,8 +47,6 @@ class Integration:
     conventions: Conventions
     resources: tuple[CustomResource[Any], ...] = ()
     cluster_check: ClusterCheck | None = None
-    # Its webhook may add these finalizers to a new object, and it removes them as soon as that is deleted.
-    brief_finalizers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,9 +32,6 @@ class Planner:
             each for each in audit.findings if each.kind.check is Check.CACHE and each.level is Level.ERROR
         )
         self._drifting = {each.scheduler for each in drift}
-        self._brief_finalizers = frozenset(
-            name for each in registry.integrations for name in each.brief_finalizers
-        )
         self._removals: dict[Leftover, Write] = {}
         # By kind and namespace, these are the stand-ins that a finalizer holds.
         self._held: dict[tuple[str, str], str] = {}
@@ -101,7 +98,7 @@ class Planner:
     def _stand_in(self, resource: ApiResource, key: str, labels: dict[str, str] | None = None) -> Write:
         if held := self._held.get((resource.kind, key.rpartition("/")[0])):
             raise NoWrite(f"the stand-in {resource.kind} {held} has not gone")
-        return StandIn(resource, key, labels or {}, self._brief_finalizers)
+        return StandIn(resource, key, labels or {})
 
     async def _for_node(self, finding: Finding) -> Write:
         name, schedulers = finding.node, self._audit.schedulers_of(finding)

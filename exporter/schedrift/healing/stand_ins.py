@@ -27,8 +27,6 @@ class StandIn:
     key: str
     # A scheduler with a node selector ignores a node that lacks its label.
     labels: dict[str, str] = field(default_factory=dict)
-    # The systems that add these finalizers remove them as soon as the object is deleted.
-    brief_finalizers: frozenset[str] = frozenset()
 
     @property
     def words(self) -> str:
@@ -59,7 +57,7 @@ class StandIn:
         return self._unless_changed(manifest, as_found(await dry_run(manifest)))
 
     def _unless_changed(self, manifest: dict[str, Any], admitted: Found) -> dict[str, Any]:
-        if finalizers := set(admitted.metadata.finalizers) - self.brief_finalizers:
+        if finalizers := admitted.metadata.finalizers:
             raise NoWrite(
                 f"admission would add the finalizer {some(finalizers)} to a stand-in for {self.key}, "
                 "which could then keep that name"

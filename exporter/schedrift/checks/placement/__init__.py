@@ -38,7 +38,7 @@ def check_placements(
             {Kind.CLAIM_ORPHAN},
         ),
     }
-    found = []
+    found: list[Finding] = []
     for name, (check, kinds) in checks.items():
         found += isolation.run(name, partial(_on_readable_nodes, check), kinds) or ()
     return found

@@ -57,6 +57,9 @@ class Ledger:
                 while len(self._undo) > kept:
                     self._undo.pop()()
 
+    def keep(self) -> None:
+        self._undo.clear()
+
     def reserve(self, key: str | None, reservation: Reservation) -> None:
         """What is reserved with no key has no holder."""
         self.steps.spend(_cost(reservation))

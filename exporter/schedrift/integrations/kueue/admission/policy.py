@@ -45,6 +45,7 @@ class KueueJobPolicy:
             self._rivals[self._arena(entry)].append(entry)
         with placer.steps.unbounded():
             ledger.add_ghosts(differences(self._cluster).values() if self._entries else ())
+            ledger.keep()
             self._lines = {arena: Lines(each, ledger) for arena, each in self._rivals.items()}
 
     @classmethod

@@ -58,10 +58,10 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
     of_cohorts: dict[str, Account] = {}
 
     def attach(account: Account, parent: str) -> None:
-        if parent and parent not in of_cohorts:
+        while parent and parent not in of_cohorts:
             cohort = cohorts.get(parent, Cohort())
-            of_cohorts[parent] = Account(parent, cohort.quotas)
-            attach(of_cohorts[parent], cohort.parent)
+            account.parent = of_cohorts[parent] = Account(parent, cohort.quotas)
+            account, parent = account.parent, cohort.parent
         account.parent = of_cohorts.get(parent)
 
     found = {
