@@ -9,7 +9,7 @@ from tests.harness import crds, kueue
 from tests.harness.objects import HOSTNAME, node
 from tests.live.observer import until
 from tests.live.scenes import heal
-from tests.offline.kit.workloads import FINALIZER, FOUR_CPUS, holding, refused
+from tests.offline.kit.workloads import FINALIZER, FOUR_CPUS, booking, holding, refused
 
 pytestmark = pytest.mark.usefixtures("own_plane")
 
@@ -61,6 +61,29 @@ def test_nothing_of_theirs_is_asked_for_until_kueue_is_installed_and_then_its_dr
     assert "unusable Workload named default/job-owner-12345" in steps["quota_usage", "a"]["message"]
     assert exporter.value("schedrift_blocked_pods", scheduler="kueue") == 1
     assert exporter.kinds_ever_found() == {"quota_orphan", "quota_usage"}
+
+
+@pytest.mark.parametrize(("version", "types"), [("v1beta1", crds.KUEUE_V1BETA1), ("v1beta2", crds.KUEUE)])
+def test_heal_writes_in_the_one_version_that_is_served(plane, api, serve, version, types):
+    api.install(*types)
+    held = holding("lost", "a", 4)
+    objects = kueue.flavor("plain"), held, *booking(kueue.queues("a", FOUR_CPUS), cpu=4, reserving=1)
+    _, held, *_ = api.create_all(*(obj | {"apiVersion": f"{kueue.GROUP}/{version}"} for obj in objects))
+    exporter = serve()
+    until(exporter.vias, {"kueue": "status"})
+    api.delete(held)
+    until(exporter.findings, [("warning", "quota_usage", "a")])
+    workloads = f"/apis/{kueue.GROUP}/{version}/workloads"
+    since = api.request("GET", workloads)["metadata"]["resourceVersion"]
+
+    heal(plane, "--apply", f"--server={exporter.url}")
+
+    stream = api.request("GET", workloads, raw=True, watch=1, resourceVersion=since, timeoutSeconds=1)
+    events = [json.loads(line) for line in stream.splitlines()]
+    assert [(event["type"], event["object"]["metadata"]["name"]) for event in events] == [
+        ("ADDED", "lost"),
+        ("DELETED", "lost"),
+    ]
 
 
 def test_a_workload_that_our_own_watch_missed_is_no_ghost_of_kueues(api, proxy, serve):
