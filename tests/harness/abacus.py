@@ -5,8 +5,6 @@
 
 import sys
 
-from schedrift.checks.schedulers import SchedulerTraits
-from schedrift.checks.wait_policy import Hold, WaitPolicy
 from schedrift.cli import main
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
@@ -15,6 +13,7 @@ from schedrift.framework import Metrics, SchedulerIntegration
 from schedrift.framework.flags import URL_FLAGS, Flag
 from schedrift.integrations import INTEGRATIONS
 from schedrift.model import Aspect, CachedNode, CacheReport, KeptSettings, Reason, Scope, Value, Via
+from schedrift.scheduling import Blocker, Policy, Roles, Scheduling
 from schedrift.text.sniff import WrongFormat
 
 
@@ -34,14 +33,16 @@ class QueueObject(Wire):
 QUEUES = CustomResource("abacus.example.com", "Queue", "queues", ("v2", "v1"), wire=QueueObject)
 
 
-class AbacusWaitPolicy(WaitPolicy):
-    def hold(self, pod):
-        (scheduler,) = self.schedulers.serving(pod.spec.scheduler)
+class AbacusPolicy(Policy):
+    def pod_blocker(self, pod):
+        (scheduler,) = self.schedulers
         name = pod.spec.group or scheduler.options.get("default-queue", "default")
-        if (queues := QUEUES.objects(self.snapshot.cluster)) is None:
-            return Hold(Reason.UNKNOWN, "depends on its queue, which could not be read")
+        if (queues := QUEUES.objects(self.cluster)) is None:
+            return Blocker(Reason.UNKNOWN, "depends on its queue, which could not be read")
         return (
-            Hold(Reason.QUEUE, f"queue {name} is paused") if name in queues and queues[name].paused else None
+            Blocker(Reason.QUEUE, f"queue {name} is paused")
+            if name in queues and queues[name].paused
+            else None
         )
 
 
@@ -62,7 +63,7 @@ ABACUS = SchedulerIntegration(
         group_annotations=("abacus.example.com/queue",),
     ),
     resources=(QUEUES,),
-    traits=SchedulerTraits(restart="delete its pod", wait_policy=AbacusWaitPolicy),
+    roles=Roles(Scheduling(AbacusPolicy)),
     scope=lambda _: (Scope(("abacus",)), []),
     parse=parse,
     signatures={"^abacus nodes": "the cache of Abacus"},

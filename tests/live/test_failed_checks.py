@@ -4,10 +4,10 @@ import asyncio
 import threading
 
 import pytest
+from schedrift.checks.jobs.answers import Answers
 
 from schedrift.audit.poller import AuditStats
 from schedrift.audit.timing import Timing
-from schedrift.checks.jobs.answers import Answers
 from schedrift.checks.placement import node_constraints
 from schedrift.cli.assembly import assembled
 from schedrift.cli.options import ClusterOptions, SchedulerOptions

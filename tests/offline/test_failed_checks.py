@@ -4,12 +4,12 @@ import json
 import threading
 
 import pytest
+from schedrift.checks.jobs.answers import Answers
+from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 
 from schedrift.audit import cache_auditor, cluster_checks
 from schedrift.checks import isolation
-from schedrift.checks.jobs.answers import Answers
 from schedrift.checks.placement import overcommit
-from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 from tests.harness.objects import node, pod, pod_group, queue, volcano_pod
 from tests.offline.kit.cli import audit, run
 from tests.offline.kit.dumps import kube_dump

@@ -232,7 +232,7 @@ class TestOrphans:
     def test_a_pod_that_is_gone(self):
         assert audit(self.orphan("Pod", "v1")).blocks == {"quota_orphan held": ["default/w"]}
 
-    def test_an_owner_of_a_kind_that_is_not_watched_is_presumed_until_the_workload_is_deleted(self):
+    def test_an_owner_of_a_kind_that_is_not_watched_presumed_until_the_workload_is_deleted(self):
         assert audit(self.orphan("JobSet", "jobset.x-k8s.io/v1")).findings == []
 
     @pytest.mark.parametrize(

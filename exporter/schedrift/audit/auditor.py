@@ -14,14 +14,14 @@ from schedrift.audit.confirmer import MOST_DIFFERENCES, Confirmer, Observation, 
 from schedrift.audit.result import CLUSTER, Audit, SourceStatus
 from schedrift.audit.scheduler_auditor import SchedulerAuditor
 from schedrift.audit.timing import Timing
-from schedrift.checks.schedulers import Scheduler
-from schedrift.checks.waiting_work import WaitingWork
 from schedrift.cluster.cancellation import run_to_end
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
 from schedrift.cluster.view import View
+from schedrift.explain.waiting_work import WaitingWork
 from schedrift.framework import Graces
 from schedrift.model import DEFAULT_SCHEDULER, Check, Cluster, FailedCheck, Kind, Problem
 from schedrift.model.fairness import fair_order
+from schedrift.scheduling import Scheduler
 from schedrift.sources.config import InstanceConfig
 from schedrift.sources.factory import SourceFactory
 

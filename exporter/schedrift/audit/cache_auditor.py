@@ -11,12 +11,13 @@ from schedrift.audit.confirmer import Confirmer, Observation
 from schedrift.audit.result import SourceStatus
 from schedrift.audit.timing import Timing
 from schedrift.checks.cache import check_cache, checked_kinds
+from schedrift.checks.cache.rules import ReportChecks
 from schedrift.checks.isolation import Isolation, described
-from schedrift.checks.schedulers import Scheduler
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
 from schedrift.model import ANY_EVENT, Aspect, CacheReport, Cluster, FailedCheck, Problem, Via
 from schedrift.model.words import duration
+from schedrift.scheduling import Scheduler
 from schedrift.sources.file import FileSource
 from schedrift.sources.instance import Instance, PollResult
 from schedrift.sources.source import Reading
@@ -203,7 +204,7 @@ class CacheAuditor:
             nodes_in_mid_heal=cluster.nodes_in_mid_heal,
             over_limit=over_limit,
         )
-        return observation, scheduler.traits.distrust(cluster, report).note
+        return observation, scheduler.role(ReportChecks).untrusted_parts(cluster, report).note
 
     def _times_wanted(self) -> Iterator[float]:
         """Each reason for a costly report, as the time from which it is wanted."""

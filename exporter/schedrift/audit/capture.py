@@ -19,7 +19,6 @@ from schedrift.audit.cluster_checks import ClusterChecks
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.checks.cache import check_cache
 from schedrift.checks.isolation import Isolation
-from schedrift.checks.schedulers import Scheduler
 from schedrift.framework import Registry
 from schedrift.model import (
     LAST_TIME,
@@ -38,6 +37,7 @@ from schedrift.model import (
     share,
 )
 from schedrift.model.words import count, some
+from schedrift.scheduling import Scheduler
 from schedrift.text.stream import check_count, open_text
 
 T = TypeVar("T")
@@ -176,8 +176,8 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
     for position, each in enumerate(manifest.instances):
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
         report = each.report and replace(each.report, nodes={node.name: node for node in cached})
-        traits = registry.schedulers[each.system].traits
-        scheduler = Scheduler(each.system, each.name, each.scope, traits, each.options, shares=each.shares)
+        roles = registry.schedulers[each.system].roles
+        scheduler = Scheduler(each.system, each.name, each.scope, roles, each.options, shares=each.shares)
         schedulers.append(CapturedScheduler(scheduler, report))
     return manifest, CaptureData(
         dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted, manifest.probed

@@ -8,12 +8,12 @@ from itertools import chain
 from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Unreadable
 from schedrift.checks import releases
 from schedrift.checks.blocking import with_blocks
+from schedrift.checks.cache.rules import NodeWatch
 from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.isolation import Isolation
-from schedrift.checks.jobs.demand import demand, stranded
 from schedrift.checks.placement import check_placements
-from schedrift.checks.schedulers import Scheduler, SchedulersByName
-from schedrift.checks.waiting_work import check_waiting
+from schedrift.explain.demand import demand, stranded
+from schedrift.explain.waiting_work import check_waiting
 from schedrift.framework import ClusterCheck, Graces, Registry
 from schedrift.model import (
     DEFAULT_SCHEDULER,
@@ -31,6 +31,7 @@ from schedrift.model.fairness import in_turns
 from schedrift.model.marks import STAND_IN_LABEL
 from schedrift.model.resources import NOTHING
 from schedrift.model.words import count, some
+from schedrift.scheduling import Scheduler, SchedulersByName
 from schedrift.sources.discovery import labelled_pods
 
 POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
@@ -92,10 +93,15 @@ class ClusterChecks:
                 f"A heal is under way, or was interrupted, at {some([each.object for each in leftovers])}. "
                 "`schedrift heal --apply` removes what it left, or says what holds it."
             )
-        if exhausted := self.work.too_costly:
+        if exhausted := self.work.costly_namespaces:
             yield (
                 f"The rules between pods in {some(exhausted)} take too long to evaluate, or their claims do. "
                 "So some of their placements are unchecked, and some of their waiting pods are unknown."
+            )
+        if jobs := self.work.costly_jobs:
+            yield (
+                f"{count(len(jobs), 'job')} would take too long to evaluate, and may be starved unnoticed: "
+                f"{some(jobs)}. `schedrift explain` answers for any one of them."
             )
         yield from releases.notes(self._cluster)
 
@@ -125,7 +131,7 @@ class ClusterChecks:
     def kinds_for(self, name: str) -> frozenset[Kind]:
         # A sharded scope with no selector may be one that we could not make out.
         has_selector = any(
-            each.traits.has_node_selector and (each.scope.node_labels or not each.scope.sharded)
+            each.role(NodeWatch).has_selector and (each.scope.node_labels or not each.scope.sharded)
             for each in self._schedulers.serving(name)
         )
         unchecked = {

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from schedrift.checks.jobs.demand import Waiter
 from schedrift.cluster.view import ApiStats
+from schedrift.explain.demand import Waiter
 from schedrift.model import (
     Check,
     FailedCheck,

@@ -10,9 +10,9 @@ from schedrift.audit.probes.probe_auditor import ProbeAuditor
 from schedrift.audit.result import SourceStatus
 from schedrift.audit.timing import Timing
 from schedrift.checks.isolation import Isolation
-from schedrift.checks.schedulers import Scheduler
 from schedrift.cluster.view import View
 from schedrift.model import Cluster, Finding, Kind, Problem, Via
+from schedrift.scheduling import Scheduler
 from schedrift.sources.config import InstanceConfig
 from schedrift.sources.factory import SourceFactory
 from schedrift.sources.instance import Instance
@@ -71,10 +71,10 @@ class SchedulerAuditor:
         """The confirmed findings of probes, less those of which a report says more."""
         reported = self.reports.confirmer
         known = [*reported.confirmed.values(), *(each.finding for each in reported.suspects.values())]
-        misbooked = {name for finding in known for name, _ in finding.misbooked}
+        with_excess = {name for finding in known for name, _ in finding.excess_by_node}
         names_nodes = any(each.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for each in known)
         for key, finding in self._probes.confirmer.confirmed.items() if self._probes else ():
-            is_explained = (finding.kind is Kind.NODE_REQUESTED and finding.node in misbooked) or (
+            is_explained = (finding.kind is Kind.NODE_REQUESTED and finding.node in with_excess) or (
                 finding.kind is Kind.CACHE_SIZE and names_nodes
             )
             if not (is_explained or key in reported.confirmed):

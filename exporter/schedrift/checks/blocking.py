@@ -4,17 +4,25 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from schedrift.checks.pending.simulation import Starved
-from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot
 from schedrift.model import CORDON, Finding, Kind, Level, Pod
+from schedrift.scheduling import SchedulersByName
 
 # One pod blames at most this many nodes. Naming them all could cost nodes times pods.
 _NODES_BLAMED = 20
 _CONFLICT_WITH_POD = re.compile("free ports|anti-affinity")
+
+
+class Starved(NamedTuple):
+    """A pod that would start, with the nodes that it fits and the names of a few."""
+
+    pod: Pod
+    fits: NodeSet
+    examples: tuple[str, ...]
 
 
 def with_blocks(
@@ -31,7 +39,7 @@ def with_blocks(
     for finding in drift:
         if finding.kind is Kind.QUEUE_MISSING:
             unqueued[finding.object].append(finding)
-        for name in {finding.node, *(name for name, _ in finding.misbooked)}:
+        for name in {finding.node, *(name for name, _ in finding.excess_by_node)}:
             by_node[finding.scheduler, name].append(finding)
             drifted[finding.scheduler] |= snapshot.nodes.named([name])
 
@@ -69,7 +77,9 @@ def _blocking(finding: Finding, pods: set[str]) -> Finding:
 
 
 def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) -> list[Finding]:
-    withheld = {finding.id: room for finding in drift for name, room in finding.misbooked if name == node}
+    withheld = {
+        finding.id: room for finding in drift for name, room in finding.excess_by_node if name == node
+    }
     net: Counter[str] = Counter()
     for room in withheld.values():
         net.update(room)

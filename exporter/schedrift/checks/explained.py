@@ -15,7 +15,7 @@ def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
     """A pod accounts for the total of one queue only. It takes over the pods that this total blocks."""
     booked = defaultdict[tuple[str, str | None], Counter[tuple[str, bool]]](Counter)
     for finding in findings:
-        for _, room in finding.misbooked if finding.kind in _ABOUT_PODS else ():
+        for _, room in finding.excess_by_node if finding.kind in _ABOUT_PODS else ():
             booked[finding.scheduler, finding.queue].update(_by_direction(room))
     kept, blocked = [], defaultdict[tuple[str, str | None], frozenset[str]](frozenset)
     for finding in findings:

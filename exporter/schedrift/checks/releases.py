@@ -33,7 +33,7 @@ def doubted(finding: Finding, cluster: Cluster) -> Finding:
         f"{_is_newer(cluster)}, and may add up requests in a new way.",
         remedy="Upgrade schedrift before you act on this.",
         blocks=(),
-        misbooked=(),
+        excess_by_node=(),
     )
 
 

@@ -2,9 +2,9 @@
 
 from urllib.parse import urlencode
 
-from schedrift.checks.subjects import Wanted
 from schedrift.cli import exporter_url, options
 from schedrift.cli.options import ClusterOptions, RemoteOptions, SchedulerFlags, SchedulerOptions
+from schedrift.explain.wanted import Wanted
 from schedrift.model.words import printable
 from schedrift.outputs.routes import EXPLAIN_PATH
 

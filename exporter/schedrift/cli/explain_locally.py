@@ -5,15 +5,15 @@ from pathlib import Path
 
 from schedrift.audit import capture as captures
 from schedrift.audit.timing import Timing
-from schedrift.checks.questions import ask
-from schedrift.checks.schedulers import Scheduler
-from schedrift.checks.subjects import Wanted
 from schedrift.cli.assembly import assembled, progress, run
 from schedrift.cli.options import ClusterOptions, SchedulerFlags
+from schedrift.explain.questions import ask
+from schedrift.explain.wanted import Wanted
 from schedrift.model import Cluster
 from schedrift.outputs.document import reply_json
 from schedrift.outputs.explanation_text import print_reply
 from schedrift.outputs.terminal import new_console
+from schedrift.scheduling import Scheduler
 
 
 def explain_locally(

@@ -10,7 +10,7 @@ from schedrift.cli import exporter_service, exporter_url
 from schedrift.cli.options import Kubeconfig, RemoteOptions
 from schedrift.model import Problem
 from schedrift.model.words import count
-from schedrift.outputs.document import timestamp
+from schedrift.outputs.records import timestamp
 from schedrift.outputs.routes import AUDIT_PATH
 from schedrift.outputs.served_audit import read_audit
 

@@ -151,7 +151,6 @@ class Api:
         *,
         body: object = None,
         silence: float | None = _SILENCE_SECONDS,
-        accept: str = "*/*",
         **query: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=silence)
@@ -160,7 +159,6 @@ class Api:
             identity = await self._current(stale)
             with reaching(self._name):
                 options = _options(identity)
-                options["headers"]["Accept"] = accept
                 if verb == "patch":
                     options["headers"]["Content-Type"] = "application/merge-patch+json"
                 request = self._session.request(

@@ -5,10 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from schedrift.cluster.decode import device_claims, devices, namespace, priority_class, storage
+from schedrift.cluster.decode import (
+    device_claims,
+    devices,
+    disruption_budget,
+    namespace,
+    priority_class,
+    storage,
+)
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.cluster.store import Store
-from schedrift.model import Cluster, Fact, GroupKind, Subject, kinds
+from schedrift.model import Cluster, Fact, GroupKind, Ref, Subject, kinds
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -44,12 +51,6 @@ class ApiResource:
     def root(self) -> str:
         return f"/apis/{self.group}/{self.versions[0]}" if self.group else "/api/v1"
 
-    def accept(self, kind: str = "") -> str:
-        """The Accept header for objects or, with `List`, for a list."""
-        if isinstance(self, CustomResource) and self.is_metadata_only:
-            return f"application/json;as=PartialObjectMetadata{kind};g=meta.k8s.io;v=v1"
-        return "*/*"
-
     def path(self, key: str = "") -> str:
         """The path of one object or, with no key, of them all."""
         namespace, _, name = key.rpartition("/")
@@ -67,8 +68,6 @@ class CustomResource(ApiResource, Generic[T]):
     read_with: tuple[str, ...] = ()
     # Given a new and an old value, this says whether the update only put the same content in another order.
     only_reorders: Callable[[T, T], bool] | None = None
-    # The API server is asked for the metadata alone.
-    is_metadata_only: bool = False
     # This limit on what is kept of one object takes the place of the usual one.
     most_bytes: int | None = None
     # This says what an object counts as in some total. `History.earlier_states` then has its changes.
@@ -82,6 +81,9 @@ class CustomResource(ApiResource, Generic[T]):
     def objects(self, cluster: Cluster) -> Mapping[str, T] | None:
         """None means that they could not be read."""
         return cluster.custom_objects.get(self.group_kind)
+
+    def ref(self, key: str) -> Ref:
+        return Ref(key, self.group_kind)
 
     def fact(self, key: str) -> Fact:
         return Fact(Subject.OBJECT, f"{self.group_kind} {key}")
@@ -111,6 +113,9 @@ OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
 
 _DEVICE_VERSIONS = ("v1", "v1beta2")
 OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
+    CustomResource(
+        *kinds.DISRUPTION_BUDGET, "poddisruptionbudgets", wire=disruption_budget.DisruptionBudgetObject
+    ),
     CustomResource(*kinds.CSI_DRIVER, "csidrivers", wire=storage.CsiDriverObject),
     CustomResource(*kinds.STORAGE_CAPACITY, "csistoragecapacities", wire=storage.StorageCapacityObject),
     CustomResource(*kinds.VOLUME_ATTACHMENT, "volumeattachments", wire=storage.VolumeAttachmentObject),

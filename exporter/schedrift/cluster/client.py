@@ -41,7 +41,7 @@ class Client:
         return next((self.decoder.decode(resource, raw).value for raw in page.items or ()), None)
 
     async def page(self, resource: ApiResource, **query: Any) -> Page:
-        return await self.api.get(resource.path(), Page, "list", accept=resource.accept("List"), **query)
+        return await self.api.get(resource.path(), Page, "list", **query)
 
     async def list_in_pages(self, resource: ApiResource, earlier: Store | None) -> tuple[Store, str]:
         """Returns the objects as they are now, and the version of that list."""

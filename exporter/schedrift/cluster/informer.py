@@ -154,9 +154,9 @@ class Informer:
         # The server ends each watch itself, so a longer silence means a dead connection.
         seconds = random.randint(30, 45)
         query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": self.version}
-        path, accept = self.resource.path(), self.resource.accept()
+        path = self.resource.path()
         async with self._client.api.open(
-            path, "watch", silence=seconds + 10, accept=accept, timeoutSeconds=seconds, **query
+            path, "watch", silence=seconds + 10, timeoutSeconds=seconds, **query
         ) as events:
             self.problem = None
             self.tried.set()

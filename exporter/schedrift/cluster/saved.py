@@ -71,7 +71,7 @@ def read_cluster(
     nodes, pods = objects.stores[NODES].items, objects.stores[PODS].items
     if not nodes and (not pods or any(pod.node for pod in pods.values())):
         raise Problem("the saved cluster holds no nodes: add the output of `kubectl get nodes -o json`")
-    times = [node.created for node in nodes.values()]
+    times = [objects.last_heartbeat, *(node.created for node in nodes.values())]
     times += (taint.added for node in nodes.values() for taint in node.taints)
     times += (pod.bound or pod.created for pod in pods.values())
     release = max(filter(None, (node.kubelet for node in nodes.values())), default=None)

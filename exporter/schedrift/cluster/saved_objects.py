@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from schedrift.cluster.api_resources import ApiResource
+from schedrift.cluster.api_resources import NODES, ApiResource
+from schedrift.cluster.decode.node import last_heartbeat
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.informer import ordinal
 from schedrift.cluster.store import Store
@@ -23,7 +24,7 @@ _START_OF_LOG, _END_OF_LOG = "\n==== START logs for container ", "==== END logs 
 class SavedObjects:
     def __init__(self, decoder: Decoder, signatures: Signatures) -> None:
         self.stores: dict[ApiResource, Store] = defaultdict(Store)
-        self.taken, self.has_uids = 0, False
+        self.taken, self.has_uids, self.last_heartbeat = 0, False, 0
         # These count the objects of kinds that we do not read, and the raw lists of each kind.
         self.passed_over, self.lists = Counter[str](), Counter[str]()
         self._decoder, self._signatures = decoder, signatures
@@ -108,6 +109,8 @@ class SavedObjects:
         except Problem as problem:
             raise Problem(f"{problem} ({resource.kind} {_stated_key(item)})") from None
         self.has_uids = self.has_uids or bool(item["metadata"].get("uid"))
+        if resource == NODES and not decoded.problem:
+            self.last_heartbeat = max(self.last_heartbeat, last_heartbeat(_encoded(item)))
         store, version = self.stores[resource], ordinal(decoded.version)
         if may_repeat:
             if version < self._versions.get((resource, decoded.key), 0):

@@ -20,7 +20,7 @@ class AnonymousPods:
         if status.made_claims:
             status = replace(status, made_claims=())
         if (spec := self._specs.get(pod.spec)) is None:
-            spec = replace(pod.spec, group="", task="", own_group="")
+            spec = replace(pod.spec, group="", task="", own_group="", workload="")
             spec = self._specs[pod.spec] = self._specs.setdefault(spec, spec)
         return Pod(f"{pod.namespace}/", pod.namespace, "", "", self._snapshot.pods.labels(pod), spec, status)
 
@@ -32,8 +32,8 @@ def is_independent(pod: Pod) -> bool:
     )
 
 
-def likeness(anonymous: Pod, snapshot: Snapshot) -> Hashable:
-    """Nominees aside, pods with one likeness have one verdict. Few rules read a namespace or a label."""
+def equivalence_key(anonymous: Pod, snapshot: Snapshot) -> Hashable:
+    """Nominees aside, pods with one key have one verdict. Few rules read a namespace or a label."""
     if is_independent(anonymous) and not any(snapshot.pods.repelling(anonymous)):
         return anonymous.spec, anonymous.status
     return anonymous

@@ -51,6 +51,7 @@ class Nominations:
     def remove(self, pod: Pod) -> None:
         if node := self.node_of.pop(pod.key, None):
             del self._by_node[node][pod.key]
+            self._reserved.discard(pod.key)
             self.note_change(node)
 
     def is_reserved(self, pod: Pod) -> bool:

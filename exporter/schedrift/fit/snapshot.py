@@ -42,7 +42,7 @@ class Snapshot:
                     self.ports.change(pod, 1)
         for pod in cluster.pending:
             if selected := self._selected_node(pod):
-                self.reserve(pod, selected)
+                self.nominations.add(pod, selected, is_reserved=True)
             elif pod.status.nominated in cluster.nodes:
                 self.nominations.add(pod, pod.status.nominated, is_reserved=False)
 
@@ -123,25 +123,22 @@ class Snapshot:
         return self.nodes.named(pod.node for pod in pods)
 
     def assume_pod(self, pod: Pod, node: str) -> Pod:
-        """Pretends that the pod is bound there, until the result is given to `forget_pod`."""
+        """Pretends that the pod is bound there, until the result is booked with a step of -1."""
         placed = replace(pod, node=node)
-        self._book(placed, 1)
+        self.book(placed, 1)
         return placed
-
-    def forget_pod(self, placed: Pod) -> None:
-        self._book(placed, -1)
 
     @contextmanager
     def without(self, pods: Iterable[Pod]) -> Iterator[None]:
         """Pretends that these pods have left their nodes."""
         gone = [pod for pod in pods if pod.uses_room and pod.node in self.cluster.nodes]
         for pod in gone:
-            self._book(pod, -1)
+            self.book(pod, -1)
         try:
             yield
         finally:
             for pod in gone:
-                self._book(pod, 1)
+                self.book(pod, 1)
 
     @contextmanager
     def with_nominees(self, nominees: Iterable[Pod], node: str) -> Iterator[None]:
@@ -149,19 +146,16 @@ class Snapshot:
         self.assumed_nominees = [self.assume_pod(nominee, node) for nominee in nominees]
         yield
         for placed in self.assumed_nominees:
-            self.forget_pod(placed)
+            self.book(placed, -1)
         self.assumed_nominees, self.generation = [], generation
 
-    def reserve(self, pod: Pod, node: str) -> None:
-        """Keeps room for a waiting pod from all others, even from those with a higher priority."""
-        if node in self.cluster.nodes:
-            self.nominations.add(pod, node, is_reserved=True)
-            self.generation += 1
-
-    def forget_nomination(self, pod: Pod) -> None:
-        """Stops keeping room for a pod that is now assumed, and would else count twice."""
-        self.nominations.remove(pod)
+    def nominate(self, pod: Pod, node: str | None, is_reserved: bool) -> None:
+        """Keeps room for a waiting pod. Reserved room is kept even from pods with a higher priority."""
         self.generation += 1
+        if node:
+            self.nominations.add(pod, node, is_reserved=is_reserved)
+        else:
+            self.nominations.remove(pod)
 
     def _selected_node(self, pod: Pod) -> str | None:
         """The node on which the scheduler has assumed the pod, while its volume is made there."""
@@ -172,7 +166,8 @@ class Snapshot:
                 return node.name if self.cluster.could_take(node, pod, self.free[node.name]) else None
         return None
 
-    def _book(self, pod: Pod, step: int) -> None:
+    def book(self, pod: Pod, step: int) -> None:
+        """Adds the pod to its node for a step of 1, and removes it for -1."""
         self.generation += 1
         self.pods.change(pod, step)
         self.ports.change(pod, step)

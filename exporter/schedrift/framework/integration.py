@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from schedrift.checks.schedulers import Scheduler, SchedulerTraits
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics, Snapshots, StatusReports
 from schedrift.framework.flags import Flag
 from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
+from schedrift.scheduling import Roles, Scheduler
 from schedrift.text.sniff import Signatures
 from schedrift.text.stream import Text
 
@@ -53,7 +53,7 @@ class Integration:
 class SchedulerIntegration(Integration):
     """A system that decides from a cache of the cluster."""
 
-    traits: SchedulerTraits
+    roles: Roles = field(default_factory=Roles)
     # This takes the system's flags, and returns their scope and notes on flags that mislead.
     scope: Callable[[Command], tuple[Scope, list[str]]]
     # This takes the flags and the namespace of one of its pods. It returns None if no leader is elected.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from schedrift.audit.result import Audit, Leftover
-from schedrift.checks.remedies import without_healing
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.cluster.api import Refused
 from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource
 from schedrift.framework import Registry, SchedulerIntegration
@@ -17,6 +17,7 @@ from schedrift.healing.stand_ins import RemoveStandIn, StandIn, is_stand_in
 from schedrift.healing.writes import NoWrite, Touch, Write
 from schedrift.model import DESELECTED_KINDS, Candidates, Check, Finding, Kind, Level, Scope
 from schedrift.model.marks import STAND_IN_LABEL
+from schedrift.model.remedies import without_healing
 
 _MOST_LEFTOVERS = 200
 _ABOUT_A_BIND = (Kind.STALE_BIND, Kind.OUTSIDE_SCOPE)
@@ -27,7 +28,9 @@ class Planner:
     def __init__(self, audit: Audit, registry: Registry, objects: Objects) -> None:
         self._audit, self._objects = audit, objects
         self._systems = {each.name: registry.scheduler(each.system) for each in audit.schedulers}
-        self._exiting = {name for name, each in self._systems.items() if each.traits.exits_if_a_pod_moves}
+        self._exiting = {
+            name for name, each in self._systems.items() if each.roles(PodWatch).exits_if_one_moves
+        }
         drift = (
             each for each in audit.findings if each.kind.check is Check.CACHE and each.level is Level.ERROR
         )
@@ -136,7 +139,7 @@ class Planner:
                 raise NoWrite(f"{claimant} may be about to create a pod of that name")
             return self._stand_in(PODS, key)
         system = self._systems.get(finding.scheduler)
-        if found.is_finished and system and system.traits.ignores_finished_pods:
+        if found.is_finished and system and system.roles(PodWatch).ignores_finished:
             raise NoWrite(f"{finding.scheduler} hears nothing of a finished pod: delete it, then heal again")
         for booked in self._booked.get(key, ()):
             if found.spec.node_name not in ("", booked.node):

@@ -17,8 +17,8 @@ from schedrift.model.finding import (
     kinds_of,
 )
 from schedrift.model.history import Departure, EarlierState, History, RefusedBind
-from schedrift.model.job import Blocker, FairShares, Owner, QueueUsage, WaitingJob
-from schedrift.model.kinds import GroupKind
+from schedrift.model.job import FairShares, Holder, JobState, Owner, QueueUsage, WaitingJob, WordedBlocker
+from schedrift.model.kinds import GroupKind, Ref
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
 from schedrift.model.marks import PROBE_LABEL

@@ -157,8 +157,8 @@ class Finding(Value, frozen=True, kw_only=True):
     since: float | None = None
     basis: ConfirmationRule = ConfirmationRule()
     # This is room by node: positive where it is free but thought taken, negative where overpromised.
-    misbooked: tuple[tuple[str, Mapping[str, float]], ...] = ()
-    # This queue is charged for the pod that is misbooked. It is empty for none, and None if we cannot tell.
+    excess_by_node: tuple[tuple[str, Mapping[str, float]], ...] = ()
+    # This queue is charged for the miscounted pod. It is empty for none, and None if we cannot tell.
     queue: str | None = None
     # This is the scheduler's copy of the node, if its labels or taints are what is wrong.
     stale_node: CachedNode | None = None

@@ -1,5 +1,7 @@
 """Jobs that wait, and the queues that they wait in."""
 
+from enum import StrEnum, auto
+
 from msgspec import field
 
 from schedrift.model.resources import Resources
@@ -7,18 +9,40 @@ from schedrift.model.values import Value
 from schedrift.model.waiting import Reason
 
 
+class JobState(StrEnum):
+    QUEUED = auto()
+    # Its queue has admitted it, and none of its pods has a node.
+    ADMITTED = auto()
+    # It runs with fewer pods than it asks for.
+    PARTIAL = auto()
+    # It is suspended, and no queue knows of it.
+    SUSPENDED = auto()
+
+
 class Owner(Value, frozen=True):
     kind: str
     name: str
 
 
-class Blocker(Value, frozen=True):
+class Holder(Value, frozen=True, kw_only=True):
+    """A job or a lone pod that could be ended, and what would be lost with it."""
+
+    job: str
+    owner: Owner | None = None
+    queue: str = ""
+    priority: int
+    running: bool
+    requests: Resources
+    disruption_budget: str | None = None
+
+
+class WordedBlocker(Value, frozen=True):
     reason: Reason
     message: str
     # These jobs, or lone pods, hold or reserve what is lacking.
     holders: tuple[str, ...] = ()
     # Where no job's end would lift the blocker, this change would.
-    change: str = ""
+    change: str | None = None
 
 
 class WaitingJob(Value, frozen=True, kw_only=True):
@@ -30,17 +54,24 @@ class WaitingJob(Value, frozen=True, kw_only=True):
     since: int | None
     requests: Resources
     reason: Reason
-    blockers: tuple[Blocker, ...]
+    blockers: tuple[WordedBlocker, ...]
     # None means that we cannot tell.
     can_ever_start: bool | None
+    state: JobState = JobState.QUEUED
     starts_if_ended: tuple[str, ...] | None = None
+    ending: tuple[Holder, ...] | None = None
     # Those of `starts_if_ended` that are terminating pods need only be waited for.
     terminating: tuple[str, ...] = ()
     pods: tuple[str, ...] = ()
+    running_pods: int = 0
+    waiting_pods: int = 0
+    # The job runs the least number of pods that it needs, so the advice is for one more pod.
+    has_minimum: bool = False
     # These jobs would start now, but for what this one reserves.
     blocks: tuple[str, ...] = ()
     # The job has no pods yet and we see no template, so they are taken to be equal and to fit any node.
-    is_presumed: bool = False
+    presumed: bool = False
+    scheduler_said: str | None = None
 
     @property
     def namespace(self) -> str:
@@ -53,7 +84,8 @@ class WaitingJob(Value, frozen=True, kw_only=True):
     @property
     def smallest_change(self) -> list[str]:
         """Every name is spelled out, since a part of the set would not be enough."""
-        running = [each for each in self.starts_if_ended or () if each not in self.terminating]
+        terminating = set(self.terminating)
+        running = [name for name in self.starts_if_ended or () if name not in terminating]
         changes = {"end": running, "wait for the terminating": self.terminating}
         return [f"{verb} {', '.join(names)}" for verb, names in changes.items() if names]
 
@@ -61,8 +93,8 @@ class WaitingJob(Value, frozen=True, kw_only=True):
 class QueueUsage(Value, frozen=True, kw_only=True):
     name: str
     scheduler: str
-    parent: str
-    is_open: bool
+    parent: str = ""
+    is_open: bool = field(name="open")
     # A resource that is absent has no limit. The amounts of a parent include those of its children.
     limit: Resources
     used: Resources

@@ -13,6 +13,23 @@ class GroupKind(NamedTuple):
         return f"{self.kind}.{self.group}" if self.group else self.kind
 
 
+class Ref(NamedTuple):
+    """A pod or a job. Two jobs of different kinds can have one key."""
+
+    key: str
+    kind: GroupKind
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+
+POD = GroupKind("", "Pod")
+DISRUPTION_BUDGET = GroupKind("policy", "PodDisruptionBudget")
 DEVICE_CLASS = GroupKind("resource.k8s.io", "DeviceClass")
 DEVICE_TAINT_RULE = GroupKind("resource.k8s.io", "DeviceTaintRule")
 RESOURCE_CLAIM = GroupKind("resource.k8s.io", "ResourceClaim")

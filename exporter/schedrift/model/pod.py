@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import field
 
+from schedrift.model.kinds import POD, Ref
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import Command, ComponentInfo
 from schedrift.model.node import Taint
@@ -132,6 +133,8 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     scheduling_group: str = ""
     # This gang is known only to the pod's own scheduler, and may have the name of another system's.
     own_group: str = ""
+    # A system that admits jobs, and leaves their pods to a scheduler, knows the pod's job by this name.
+    workload: str = ""
 
     @property
     def selector_keys(self) -> Iterator[str]:
@@ -182,6 +185,8 @@ class PodStatus(Value, frozen=True):
     made_claims: tuple[tuple[str, str], ...] = ()
     # The scheduler served some of the pod's extended resources through a claim.
     has_extended_claim: bool = False
+    # The grace period of a terminating pod ends at this time.
+    grace_end: int | None = None
 
 
 class Pod(Value, frozen=True):
@@ -199,6 +204,10 @@ class Pod(Value, frozen=True):
     @property
     def name(self) -> str:
         return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.key, POD)
 
     @property
     def group_key(self) -> str:

@@ -39,3 +39,4 @@ class Waiting(Value, frozen=True):
     # These name the waiting job that the pod belongs to, and the pod's queue.
     job: str = ""
     queue: str = ""
+    scheduler_said: str = ""

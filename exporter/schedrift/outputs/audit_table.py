@@ -11,7 +11,7 @@ from schedrift.model import Finding, Level, Waiting, WaitingJob
 from schedrift.model.resources import describe_all
 from schedrift.model.words import count, duration, first, some
 from schedrift.outputs import job_words
-from schedrift.outputs.document import timestamp
+from schedrift.outputs.records import timestamp
 from schedrift.outputs.terminal import new_table, say, styled
 
 _STYLES = {Level.ERROR: "bold red", Level.WARNING: "yellow", Level.INFO: "cyan"}

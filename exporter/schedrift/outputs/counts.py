@@ -76,7 +76,7 @@ def misbooked(audit: Audit) -> Series:
     amounts: dict[tuple[str, ...], float] = defaultdict(float)
     resources = {"cpu", "memory", *audit.resources}
     for finding in audit.findings:
-        for _, room in finding.misbooked:
+        for _, room in finding.excess_by_node:
             for resource in resources & room.keys():
                 direction = "withheld" if room[resource] > 0 else "overpromised"
                 amounts[finding.scheduler, resource, direction] += abs(room[resource])

@@ -1,17 +1,16 @@
 """The JSON of `audit`, `explain` and /api/v1/audit. Fields may be added, but never renamed or removed."""
 
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from schedrift.audit.result import Audit, SourceStatus
-from schedrift.checks.explain import Explanation
-from schedrift.checks.questions import Reply
-from schedrift.model import Finding, QueueUsage, WaitingJob
+from schedrift.explain.explanation import Explanation
+from schedrift.explain.questions import Reply
+from schedrift.model import Finding
 from schedrift.model.fairness import fair_sample, in_turns
-from schedrift.model.resources import in_base_units
+from schedrift.outputs.records import timestamp, written
 
 SCHEMA = 1
 _MOST_FLAPPING = 100
@@ -36,22 +35,11 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "in_doubt": [{"scheduler": name, "kind": kind} for name, kind in sorted(audit.in_doubt)],
         "failed_checks": [{"name": check.name, "error": check.error} for check in audit.failed_checks],
         "findings": [_finding(finding, audit, most and most // 20) for finding in findings],
-        "unschedulable": [
-            {
-                "pod": each.pod,
-                "scheduler": each.scheduler,
-                "reason": each.reason,
-                "message": each.message,
-                "since": timestamp(each.since),
-                "job": each.job or None,
-                "queue": each.queue or None,
-            }
-            for each in waiting
-        ],
-        "waiting_jobs": [*map(job_document, jobs)],
+        "unschedulable": [*map(written, waiting)],
+        "waiting_jobs": [*map(written, jobs)],
         "waiting_jobs_omitted": len(audit.waiting_jobs) - len(jobs) + audit.omitted.jobs,
-        "queues": [*map(_queue, audit.queues[:most])],
-        "stranded": _amounts(audit.stranded),
+        "queues": [*map(written, audit.queues[:most])],
+        "stranded": written(audit.stranded),
         "flapping": [
             {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
         ],
@@ -110,39 +98,10 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
     }
 
 
-def job_document(job: WaitingJob) -> dict[str, Any]:
-    return {
-        "job": job.job,
-        "kind": job.kind,
-        "owner": job.owner,
-        "scheduler": job.scheduler,
-        "queue": job.queue,
-        "since": timestamp(job.since),
-        "requests": _amounts(job.requests),
-        "reason": job.reason,
-        "can_ever_start": job.can_ever_start,
-        "blockers": [msgspec.structs.asdict(each) | {"change": each.change or None} for each in job.blockers],
-        "starts_if_ended": job.starts_if_ended,
-        "terminating": job.terminating,
-        "blocks": job.blocks,
-        "presumed": job.is_presumed,
-    }
-
-
-def _queue(queue: QueueUsage) -> dict[str, Any]:
-    amounts = {name: _amounts(getattr(queue, name)) for name in ("limit", "used", "reserved", "waiting")}
-    names = {"name": queue.name, "scheduler": queue.scheduler, "parent": queue.parent or None}
-    return {**names, "open": queue.is_open, **amounts}
-
-
-def _amounts(amounts: Mapping[str, int]) -> dict[str, float]:
-    return {name: in_base_units(name, amount) for name, amount in amounts.items()}
-
-
 def reply_json(reply: Reply) -> Iterator[str]:
     """The JSON list in pieces, since the record of each pod names every node."""
     separator = "["
-    jobs, pods = map(job_document, reply.jobs), map(explanation_document, reply.explanations())
+    jobs, pods = map(written, reply.jobs), map(explanation_document, reply.explanations())
     for record in jobs if reply.is_about_jobs else pods:
         entry = dumps(record).decode().rstrip()
         yield separator + f"\n{entry}".replace("\n", "\n  ")
@@ -151,7 +110,7 @@ def reply_json(reply: Reply) -> Iterator[str]:
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:
-    waiting, job = explanation.waiting or explanation.gate_hold, explanation.job
+    waiting, job = explanation.waiting or explanation.gate_blocker, explanation.job
     provisioning = explanation.provisioning
     return {
         "pod": explanation.pod.key,
@@ -165,13 +124,10 @@ def explanation_document(explanation: Explanation) -> dict[str, Any]:
         "unknown": explanation.unknowns,
         "smallest_change": explanation.smallest_change(),
         "provisioning": provisioning and provisioning.message,
-        "job": job and job_document(job),
+        "job": written(job),
+        "scheduler_said": explanation.pod.refusal_message or None,
         "refused": {
             node: [{"reason": reason, "message": message} for reason, message in failed]
             for node, failed in explanation.refused()
         },
     }
-
-
-def timestamp(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

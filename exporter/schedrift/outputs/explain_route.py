@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping
 
 from schedrift.audit.auditor import Peek
-from schedrift.checks.subjects import Wanted
+from schedrift.explain.wanted import Wanted
 from schedrift.model import Problem
 from schedrift.model.words import duration
 from schedrift.outputs.body import Body

@@ -5,8 +5,8 @@ from itertools import chain
 
 from rich.console import Console
 
-from schedrift.checks.explain import Explanation
-from schedrift.checks.questions import Reply
+from schedrift.explain.explanation import Explanation
+from schedrift.explain.questions import Reply
 from schedrift.model import WaitingJob
 from schedrift.model.words import count, first, some
 from schedrift.outputs import job_words, pod_words

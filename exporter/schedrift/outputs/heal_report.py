@@ -6,9 +6,9 @@ from typing import Any
 from rich.console import Console
 
 from schedrift.audit.result import Audit
-from schedrift.checks.remedies import without_healing
 from schedrift.healing.step import Step
 from schedrift.model import Finding, Level
+from schedrift.model.remedies import without_healing
 from schedrift.model.words import count, some
 from schedrift.outputs.terminal import new_console, new_table, say, styled
 

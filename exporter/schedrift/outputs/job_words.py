@@ -2,35 +2,51 @@
 
 from collections.abc import Iterator
 
-from schedrift.model import Reason, WaitingJob
+from schedrift.model import Holder, JobState, Reason, WaitingJob
 from schedrift.model.resources import describe_all
-from schedrift.model.words import some
+from schedrift.model.words import first, some
 
 
 def verdict(job: WaitingJob) -> str:
+    if job.state is JobState.SUSPENDED:
+        return "is suspended, and in no queue"
+    lead = {
+        JobState.ADMITTED: "is admitted, but ",
+        JobState.PARTIAL: f"runs {job.running_pods} of its {job.running_pods + job.waiting_pods} pods, and ",
+    }.get(job.state, "")
     if job.can_ever_start is False:
-        return "can never start as things stand, even with every other job gone"
+        return f"{lead}can never start as things stand, even with every other job gone"
     if job.reason is Reason.STARVED:
         return "has nothing in its way. If it goes on waiting, its scheduler is wrong or silent"
-    return f"waits: {job.reason}"
+    return f"{lead}waits: {job.reason}"
 
 
 def identity(job: WaitingJob) -> str:
     owner = f" of the {job.owner.kind} {job.owner.name}" if job.owner else ""
-    requests = describe_all(job.requests) or "no resources"
-    return f"A {job.kind}{owner} in queue {job.queue}, asking for {requests}."
+    queue, more = f" in queue {job.queue}" if job.queue else "", " more" if job.running_pods else ""
+    return f"A {job.kind}{owner}{queue}, asking for {describe_all(job.requests) or 'no resources'}{more}."
 
 
 def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
     """Each piece has a label that says how far it goes."""
     if job.smallest_change:
-        yield "Smallest change", "; and ".join(job.smallest_change)
-    elif changes := dict.fromkeys(each.change for each in job.blockers if each.change):
+        yield "For one more pod" if job.has_minimum else "Smallest change", "; and ".join(job.smallest_change)
+    elif changes := dict.fromkeys(blocker.change for blocker in job.blockers if blocker.change):
         yield "At the least", "; and ".join(changes)
+    if ended := [holder for holder in job.ending or () if holder.job not in job.terminating]:
+        yield "That costs", first([*map(_loss, ended)], 5, "; ")
     if job.blocks:
         yield "It blocks", f"{some(job.blocks, 5)}, which would start but for what it reserves"
-    if job.is_presumed and job.blockers:
+    if job.presumed and job.blockers:
         yield "Presumed", "its pods do not exist yet, so they are taken to be equal, with no rules for nodes"
+    if job.scheduler_said:
+        yield "Its scheduler said", job.scheduler_said
+
+
+def _loss(holder: Holder) -> str:
+    work = f"runs on {describe_all(holder.requests) or 'no resources'}" if holder.running else "runs nothing"
+    budget = f", under the disruption budget {holder.disruption_budget}" if holder.disruption_budget else ""
+    return f"{holder.job} {work}, at priority {holder.priority}{budget}"
 
 
 def urgency(job: WaitingJob) -> tuple[bool, bool, int, str]:

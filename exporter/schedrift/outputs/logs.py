@@ -4,7 +4,7 @@ import json
 import logging
 import re
 
-from schedrift.outputs.document import timestamp
+from schedrift.outputs.records import timestamp
 
 _BARE = re.compile(r"[A-Za-z0-9_./:-]+")
 

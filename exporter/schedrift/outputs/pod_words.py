@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from schedrift.checks.explain import Explanation
+from schedrift.explain.explanation import Explanation
 from schedrift.model import Reason
 from schedrift.model.words import count, some
 
@@ -14,7 +14,7 @@ def verdict(explanation: Explanation) -> tuple[State, str]:
     waiting, gates = explanation.waiting, explanation.pod.spec.gates
     fits = f"fits {count(len(explanation.fits), 'node')}"
     if gates:
-        hold = None if explanation.job else explanation.gate_hold
+        hold = None if explanation.job else explanation.gate_blocker
         why = f" It waits: {hold.reason} ({hold.message})." if hold else ""
         return "gated", f"is gated by {some(gates)}, so no scheduler tries it.{why}"
     if explanation.verdict == "unschedulable":
@@ -32,7 +32,7 @@ def advice(explanation: Explanation) -> Iterator[tuple[str, str]]:
     """What would start a pod's job is said with that job."""
     if provisioning := explanation.provisioning:
         yield "New nodes", provisioning.message
-    if hold := explanation.other_hold:
-        yield "Even with room", hold.message
+    if blocker := explanation.other_blocker:
+        yield "Even with room", blocker.message
     if not explanation.job and (changes := explanation.smallest_change()):
         yield "Smallest change", "; and ".join(changes)

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 
 from schedrift.audit.auditor import Peek
-from schedrift.checks.questions import Reply, ask, ask_about
-from schedrift.checks.subjects import Wanted
+from schedrift.explain.questions import Reply, ask, ask_about
+from schedrift.explain.wanted import Wanted
 from schedrift.model import Cluster, Pod, Problem
 from schedrift.outputs.body import Body
 

@@ -6,24 +6,21 @@ from typing import Any
 from msgspec import Struct
 
 from schedrift.audit.result import Audit, Cleared, Leftover, Omitted, SchedulerScope, SourceStatus, Unreadable
+from schedrift.cluster.decode.wire import seconds
 from schedrift.cluster.view import ApiStats
 from schedrift.model import (
     Acceptance,
-    Blocker,
     Candidates,
     FailedCheck,
     Finding,
-    FrozenMap,
     Kind,
     Level,
-    Owner,
     QueueUsage,
-    Reason,
     Via,
     Waiting,
     WaitingJob,
 )
-from schedrift.model.resources import Resources, from_base_units
+from schedrift.outputs.records import read, read_amounts
 from schedrift.text.nesting import decode_json
 
 
@@ -46,7 +43,7 @@ class _Source(Struct):
             self.error,
             self.checked,
             # A saved file is read at no time.
-            (_seconds(self.last_success) or 0) if self.up else _seconds(self.last_success),
+            (seconds(self.last_success) or 0) if self.up else seconds(self.last_success),
             self.notes,
             is_required=self.required or self.via is None,
             is_read=self.up is not None,
@@ -58,7 +55,7 @@ class _Accepted(Struct):
     until: datetime | None
 
     def value(self) -> Acceptance:
-        return Acceptance(self.reason, _seconds(self.until))
+        return Acceptance(self.reason, seconds(self.until))
 
 
 class _Finding(Struct):
@@ -87,78 +84,9 @@ class _Finding(Struct):
         return Finding(
             node=self.node or "",
             uid=self.uid or "",
-            since=_seconds(self.since),
+            since=seconds(self.since),
             accepted=self.accepted.value() if self.accepted else None,
             **{name: getattr(self, name) for name in same.split()},
-        )
-
-
-class _Waiting(Struct):
-    pod: str
-    scheduler: str
-    reason: Reason
-    message: str
-    since: datetime | None
-    job: str | None = None
-    queue: str | None = None
-
-    def value(self) -> Waiting:
-        since = _seconds(self.since)
-        return Waiting(
-            self.pod, self.scheduler, self.reason, self.message, since, self.job or "", self.queue or ""
-        )
-
-
-class _Blocker(Struct):
-    reason: Reason
-    message: str
-    holders: tuple[str, ...]
-    change: str | None
-
-
-class _Job(Struct):
-    job: str
-    kind: str
-    owner: Owner | None
-    scheduler: str
-    queue: str
-    since: datetime | None
-    requests: dict[str, float]
-    reason: Reason
-    can_ever_start: bool | None
-    blockers: list[_Blocker]
-    starts_if_ended: tuple[str, ...] | None
-    terminating: tuple[str, ...]
-    blocks: tuple[str, ...]
-    presumed: bool
-
-    def value(self) -> WaitingJob:
-        same = "job kind owner scheduler queue reason can_ever_start starts_if_ended terminating blocks"
-        return WaitingJob(
-            since=_seconds(self.since),
-            requests=_amounts(self.requests),
-            blockers=tuple(
-                Blocker(each.reason, each.message, each.holders, each.change or "") for each in self.blockers
-            ),
-            is_presumed=self.presumed,
-            **{name: getattr(self, name) for name in same.split()},
-        )
-
-
-class _Queue(Struct):
-    name: str
-    scheduler: str
-    parent: str | None
-    open: bool
-    limit: dict[str, float]
-    used: dict[str, float]
-    reserved: dict[str, float]
-    waiting: dict[str, float]
-
-    def value(self) -> QueueUsage:
-        amounts = {name: _amounts(getattr(self, name)) for name in ("limit", "used", "reserved", "waiting")}
-        return QueueUsage(
-            name=self.name, scheduler=self.scheduler, parent=self.parent or "", is_open=self.open, **amounts
         )
 
 
@@ -196,7 +124,7 @@ class _Audit(Struct):
     sources: list[_Source]
     in_doubt: list[_Doubt]
     findings: list[_Finding]
-    unschedulable: list[_Waiting]
+    unschedulable: list[dict[str, Any]]
     flapping: list[_Object]
     omitted: _Counts
     unreadable: list[_Object] = []
@@ -205,9 +133,9 @@ class _Audit(Struct):
     leftovers: list[_Object] = []
     interval: float | None = None
     oldest_node: _OldestNode | None = None
-    waiting_jobs: list[_Job] = []
+    waiting_jobs: list[dict[str, Any]] = []
     waiting_jobs_omitted: int = 0
-    queues: list[_Queue] = []
+    queues: list[dict[str, Any]] = []
     stranded: dict[str, float] = {}
     failed_checks: tuple[FailedCheck, ...] = ()
 
@@ -220,21 +148,21 @@ def read_audit(content: bytes) -> Audit:
     blocks = {each.id: each.blocks_omitted for each in found.findings}
     return Audit(
         sources=tuple(each.value() for each in found.sources),
-        observed_at=_seconds(found.observed_at),
+        observed_at=seconds(found.observed_at),
         is_saved=any(each.via is None and each.up and not each.last_success for each in found.sources),
         findings=tuple(each.value() for each in found.findings),
         unconfirmed=frozenset(each.id for each in found.findings if not each.confirmed),
-        waiting=tuple(each.value() for each in found.unschedulable),
-        waiting_jobs=tuple(each.value() for each in found.waiting_jobs),
-        queues=tuple(each.value() for each in found.queues),
-        stranded=_amounts(found.stranded),
+        waiting=tuple(read(record, Waiting) for record in found.unschedulable),
+        waiting_jobs=tuple(read(record, WaitingJob) for record in found.waiting_jobs),
+        queues=tuple(read(record, QueueUsage) for record in found.queues),
+        stranded=read_amounts(found.stranded),
         in_doubt=frozenset((each.scheduler, each.kind) for each in found.in_doubt),
         failed_checks=found.failed_checks,
         pod_count=found.counts.pods,
         notes=found.notes,
         activity=activity,
         unreadable=tuple(Unreadable(each.kind, each.object, each.cause) for each in found.unreadable),
-        cleared=tuple(Cleared(each.value(), _seconds(each.ended) or 0) for each in found.cleared),
+        cleared=tuple(Cleared(each.value(), seconds(each.ended) or 0) for each in found.cleared),
         schedulers=found.schedulers,
         leftovers=tuple(Leftover(each.kind, each.object) for each in found.leftovers),
         oldest_node=(oldest.name, int(oldest.created.timestamp())) if oldest else None,
@@ -247,11 +175,3 @@ def read_audit(content: bytes) -> Audit:
             found.waiting_jobs_omitted,
         ),
     )
-
-
-def _amounts(in_base_units: dict[str, float]) -> Resources:
-    return FrozenMap({name: from_base_units(name, amount) for name, amount in in_base_units.items()})
-
-
-def _seconds(time: datetime | None) -> int | None:
-    return None if time is None else int(time.timestamp())

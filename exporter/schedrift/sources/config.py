@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from schedrift.checks.cache.rules import NodeWatch
 from schedrift.framework import Dumps, Registry, SchedulerIntegration
 from schedrift.framework.flags import COMMON_FLAGS, POD_SELECTOR, PROBE
 from schedrift.model import Command, Problem, Selector
@@ -107,7 +108,7 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
             raise Problem(f"{self.source!r} is not of the form {self.way}:NAMESPACE/POD")
         if self.way is Way.PROCESS and not (dumps and self.target):
             raise Problem(f"{self.system} cannot be read by {self.source!r}. {hint}")
-        if self.node_selector and not self.integration.traits.has_node_selector:
+        if self.node_selector and not self.integration.roles(NodeWatch).has_selector:
             raise Problem(f"{self.system} has no node selector")
         if not re.fullmatch(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?", self.probe_namespace):
             raise Problem(f"{self.probe_namespace!r} is not the name of a namespace")

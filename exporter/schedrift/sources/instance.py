@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from schedrift.checks.schedulers import Scheduler
 from schedrift.model import Cluster, Command, Pod, Problem
+from schedrift.scheduling import Scheduler
 from schedrift.sources import discovery
 from schedrift.sources.config import InstanceConfig, Way
 from schedrift.sources.factory import SourceFactory

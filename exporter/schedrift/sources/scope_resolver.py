@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from schedrift.checks.schedulers import Scheduler
+from schedrift.checks.cache.rules import NodeWatch
 from schedrift.model import Command, Scope, Selector
 from schedrift.model.words import some
+from schedrift.scheduling import Scheduler
 from schedrift.sources.config import InstanceConfig, Way
 
 
@@ -31,7 +32,7 @@ class ScopeResolver:
             names = tuple(sorted({name for each in scopes for name in each.scheduler_names}))
             scope = Scope(names, shares_by_hash=any(each.shares_by_hash for each in scopes), sharded=True)
         name = self.config.name or (*scope.scheduler_names, self.config.system)[0]
-        return Scheduler(self.config.system, name, scope, self.config.integration.traits, self.config.options)
+        return Scheduler(self.config.system, name, scope, self.config.integration.roles, self.config.options)
 
     @property
     def notes(self) -> list[str]:
@@ -74,4 +75,4 @@ class ScopeResolver:
     @property
     def _is_a_guess(self) -> bool:
         is_known = self.reported or self.stated or self.config.node_selector
-        return self.config.integration.traits.has_node_selector and not is_known
+        return self.config.integration.roles(NodeWatch).has_selector and not is_known

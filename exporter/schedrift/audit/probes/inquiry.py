@@ -8,8 +8,8 @@ from schedrift.audit.confirmer import ChangedSince
 from schedrift.audit.probes.schedule import Batch, Schedule
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
 from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
-from schedrift.checks.schedulers import Scheduler
 from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Question, Subject
+from schedrift.scheduling import Scheduler
 
 _COUNT = Expectation(Topic.COUNT)
 # The server gives its time in whole seconds.

@@ -12,11 +12,11 @@ from schedrift.audit.probes.schedule import Batch
 from schedrift.audit.timing import Timing
 from schedrift.checks.probes.expectations import Expectations
 from schedrift.checks.probes.findings import KINDS
-from schedrift.checks.schedulers import Scheduler
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
 from schedrift.model import Finding, Kind, Problem
+from schedrift.scheduling import Scheduler
 from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods
 
 log = logging.getLogger(__name__)

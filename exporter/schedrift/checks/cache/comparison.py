@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from schedrift.checks.schedulers import Scheduler
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.model import (
     CachedPod,
     CacheReport,
@@ -18,6 +18,7 @@ from schedrift.model import (
     Unmodelled,
 )
 from schedrift.model.resources import in_base_units, minus
+from schedrift.scheduling import Scheduler
 
 # Above this a float rounds, and a count in thousandths overflows 64 bits.
 _LARGEST_EXACT = 2**53
@@ -82,7 +83,7 @@ class Comparison:
         return Finding.of_pod(kind, self.scheduler.name, pod, message=message, basis=basis, **fields)
 
     def queue_of(self, group: str | None) -> str | None:
-        return group and self.scheduler.traits.queue_of_group(group, self.cluster)
+        return group and self.scheduler.role(PodWatch).queue_of_group(group, self.cluster)
 
     def what_became_of(self, cached: CachedPod) -> str:
         """The end of a sentence about a pod that the cache still holds."""

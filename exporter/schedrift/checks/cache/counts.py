@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedrift.checks.cache.comparison import Comparison
-from schedrift.checks.schedulers import Scheduler
 from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Subject
+from schedrift.scheduling import Scheduler
 
 
 def compare(sides: Comparison) -> Iterator[Finding]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from schedrift.checks.cache.comparison import Comparison, negated, shown
-from schedrift.checks.remedies import fence_or_restart
+from schedrift.checks.cache.rules import NodeWatch
 from schedrift.model import CORDON, Aspect, CachedNode, Finding, Kind, Level, Node
 from schedrift.model.marks import FENCE_TAINT
+from schedrift.model.remedies import fence_or_restart
 from schedrift.model.resources import minus, number
 from schedrift.model.words import count, some
 
@@ -34,7 +35,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         else:
             yield _deselected(cached, live, sides)
 
-    skipped = sides.scheduler.traits.skipped_nodes(cluster)
+    skipped = sides.scheduler.role(NodeWatch).skipped(cluster)
     for name in cluster.nodes.keys() - cached_nodes.keys() - skipped - sides.report.unsure_nodes:
         live = cluster.nodes[name]
         if scope.holds(live.labels) and (live.ready or not sides.report.hides_unready_nodes):
@@ -48,13 +49,13 @@ def ghost(cached: CachedNode, sides: Comparison) -> Finding:
         cached.name,
         f"{cached.name} no longer exists but is still cached, so pods can be sent to it.",
         cached=shown(cached.allocatable or {}),
-        misbooked=((cached.name, negated(room)),),
+        excess_by_node=((cached.name, negated(room)),),
     )
 
 
 def missing(live: Node, sides: Comparison) -> Finding:
     remedy = sides.scheduler.heal_or_restart
-    if sides.scheduler.traits.has_node_selector and not sides.scheduler.scope.node_labels:
+    if sides.scheduler.role(NodeWatch).has_selector and not sides.scheduler.scope.node_labels:
         flag = f"--{sides.scheduler.system}.node-selector"
         remedy += f" If it runs with --node-selector, give schedrift the same with {flag}."
     return sides.about_node(
@@ -63,7 +64,7 @@ def missing(live: Node, sides: Comparison) -> Finding:
         f"{live.name} exists but is not cached, so its room is not used.",
         live=shown(live.allocatable),
         remedy=remedy,
-        misbooked=((live.name, _positive(sides.cluster.free[live.name])),),
+        excess_by_node=((live.name, _positive(sides.cluster.free[live.name])),),
     )
 
 
@@ -75,7 +76,7 @@ def _stale(field: StaleField, cached: CachedNode, sides: Comparison) -> Finding:
         field.parts,
         cached=field.cached,
         live=field.live,
-        misbooked=((cached.name, field.withheld),) if field.withheld else (),
+        excess_by_node=((cached.name, field.withheld),) if field.withheld else (),
         stale_node=cached,
     )
 
@@ -106,7 +107,7 @@ def _deselected(cached: CachedNode, live: Node, sides: Comparison) -> Finding:
         live={"selected": False} | {label: field.live for label, field in fields.items()},
         level=Level.INFO if is_fenced else Level.WARNING,
         remedy=remedy,
-        misbooked=() if is_fenced else ((name, negated(_positive(sides.cluster.free[name]))),),
+        excess_by_node=() if is_fenced else ((name, negated(_positive(sides.cluster.free[name]))),),
     )
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import Comparison, has_unsure_requests, negated, shown
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.checks.cache.slow_binds import may_bind_slowly
 from schedrift.model import (
     Aspect,
@@ -73,12 +74,12 @@ def _agrees_with_live_node(node: CachedNode, sides: Comparison) -> bool:
 def _ghosts(
     ghosts: list[CachedPod], alive: list[Pod], node: CachedNode, sides: Comparison
 ) -> Iterator[Finding]:
-    cluster, traits = sides.cluster, sides.scheduler.traits
+    cluster, watch = sides.cluster, sides.scheduler.role(PodWatch)
     arriving = {
         ghost: pod
         for ghost in ghosts
         if (pod := sides.live(ghost))
-        and (may_bind_slowly(pod, cluster, traits.awaits_gang) or traits.is_being_bound(pod, cluster))
+        and (may_bind_slowly(pod, cluster, watch.awaits_gang) or watch.is_being_bound(pod, cluster))
     }
     ghosts = [ghost for ghost in ghosts if ghost not in arriving]
     # Where a dump gives no pod's request, the ghosts hold what the live pods do not account for.
@@ -102,7 +103,7 @@ def _ghosts(
             node=node.name,
             cached=cached,
             live=sides.live_placement(ghost),
-            misbooked=((node.name, {**share, "pods": 1}),),
+            excess_by_node=((node.name, {**share, "pods": 1}),),
             queue=sides.queue_of(ghost.group),
         )
         if pod and not pod.status.finished:
@@ -124,7 +125,7 @@ def _missing(pod: Pod, sides: Comparison) -> Finding:
         f"({describe_all(size) or 'a pod slot'}) can be given away again.",
         node=pod.node,
         live=shown(size),
-        misbooked=((pod.node, negated(pod.spec.requests)),),
+        excess_by_node=((pod.node, negated(pod.spec.requests)),),
         queue=sides.queue_of(pod.spec.group and pod.group_key),
     )
 
@@ -137,7 +138,7 @@ def _wrong_node(pod: Pod, booked_on: str, sides: Comparison) -> Finding:
         node=booked_on,
         cached={"node": booked_on},
         live={"node": pod.node},
-        misbooked=((booked_on, pod.spec.requests), (pod.node, negated(pod.spec.requests))),
+        excess_by_node=((booked_on, pod.spec.requests), (pod.node, negated(pod.spec.requests))),
     )
 
 
@@ -162,7 +163,7 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
         f"The total booked on {node.name} is not what its pods request: {'; '.join(words)}.",
         cached=shown(cached),
         live=shown(live),
-        misbooked=((node.name, excess),),
+        excess_by_node=((node.name, excess),),
         candidates=candidates.on_node(sides.cluster, node.name, is_overbooked=max(excess.values()) > 0),
         basis=ConfirmationRule(
             unchanged_around_report=(Fact(Subject.PODS_ON_NODE, node.name),),

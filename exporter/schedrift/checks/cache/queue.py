@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from schedrift.checks.cache.comparison import Comparison
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.model import Aspect, CachedPod, Finding, Kind, Pod
 
 
@@ -58,5 +59,7 @@ def _belongs(pod: Pod, sides: Comparison) -> bool:
     scheduler = sides.scheduler
     is_its_own = pod.spec.scheduler in scheduler.scope.scheduler_names
     return (
-        is_its_own and sides.can_list(pod) and scheduler.traits.should_queue(pod, sides.cluster, sides.report)
+        is_its_own
+        and sides.can_list(pod)
+        and scheduler.role(PodWatch).should_queue(pod, sides.cluster, sides.report)
     )

@@ -11,9 +11,9 @@ from schedrift.checks.placement import (
     overcommit,
     stale_binds,
 )
-from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
 from schedrift.model import Finding, Kind
+from schedrift.scheduling import SchedulersByName
 
 _Check = Callable[[Snapshot], Iterable[Finding]]
 

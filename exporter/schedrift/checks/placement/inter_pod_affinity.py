@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.checks.placement.violation import violation
-from schedrift.checks.remedies import delete
 from schedrift.fit import Snapshot
 from schedrift.fit.pod_index import Query
 from schedrift.model import Finding, Kind, Level, Pod
+from schedrift.model.remedies import delete
 
 
 class Matches(NamedTuple):

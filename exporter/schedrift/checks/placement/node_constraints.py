@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from schedrift.checks.placement.violation import violation
-from schedrift.checks.remedies import delete, fence_or_restart
-from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import NodeSet, Snapshot
 from schedrift.fit.rules.node_affinity import selected, unmet
 from schedrift.model import Cluster, EquivalenceClass, Finding, Kind, Level, Pod, Taint, Unmodelled
+from schedrift.model.remedies import delete, fence_or_restart
+from schedrift.scheduling import SchedulersByName
 
 
 def check(snapshot: Snapshot, schedulers: SchedulersByName) -> Iterator[Finding]:

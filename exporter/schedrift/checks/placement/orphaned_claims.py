@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator
 from itertools import islice
 
-from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit import Snapshot
 from schedrift.fit.devices.claims import is_gone
 from schedrift.model import DEFAULT_SCHEDULER, Cluster, ConfirmationRule, Fact, Finding, Kind, Subject, kinds
 from schedrift.model.devices import Allocation, ResourceClaim
 from schedrift.model.words import count, kubectl, some
+from schedrift.scheduling import SchedulersByName
 
 _MOST_PODS_TRIED = 200
 _RELEASE = '{"status":{"allocation":null,"devices":null,"reservedFor":null}}'

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from schedrift.checks.placement.violation import violation
-from schedrift.checks.remedies import delete, fence_or_restart, heal_or_restart
-from schedrift.checks.schedulers import SchedulersByName
 from schedrift.fit.rules.node_affinity import unmet
 from schedrift.model import Cluster, Finding, Kind, Level, Node, Pod, RefusedBind
+from schedrift.model.remedies import delete, fence_or_restart, heal_or_restart
 from schedrift.model.words import some
+from schedrift.scheduling import SchedulersByName
 
 
 def check(cluster: Cluster, schedulers: SchedulersByName) -> Iterator[Finding]:

@@ -9,12 +9,13 @@ from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import Comparison, shown
 from schedrift.checks.cache.counts import about_gauge
 from schedrift.checks.cache.nodes import ghost, missing
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.checks.cache.slow_binds import SlowBinds
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
-from schedrift.checks.schedulers import Scheduler
 from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Subject, Via
 from schedrift.model.resources import describe_all
 from schedrift.model.words import some
+from schedrift.scheduling import Scheduler
 
 KINDS_BY_TOPIC = {
     Topic.COUNT: (Kind.CACHE_SIZE,),
@@ -32,7 +33,7 @@ class ProbeFindings:
     def __init__(self, expectations: Expectations, scheduler: Scheduler) -> None:
         self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
         self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
-        self._slow_binds = SlowBinds(self._cluster, scheduler.traits.awaits_gang)
+        self._slow_binds = SlowBinds(self._cluster, scheduler.role(PodWatch).awaits_gang)
 
     def of(self, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         """The expectations are about one node, and of one kind. `last_met` is by the server's clock."""

@@ -26,6 +26,8 @@ class Conventions(NamedTuple):
     shared_devices: tuple[tuple[str, str], ...] = ()
     # These pod annotations name a gang that no other system knows of.
     own_group_annotations: tuple[str, ...] = ()
+    # These name the pod's job in a system that admits jobs and places no pods.
+    workload_annotations: tuple[str, ...] = ()
 
     @classmethod
     def merged(cls, parts: Iterable["Conventions"]) -> "Conventions":

@@ -51,6 +51,12 @@ class _Node(Wire):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
+def last_heartbeat(raw: bytes) -> int:
+    """Nodes keep reporting, so this is about when a cluster was saved. It changes too often to be kept."""
+    ready = condition(msgspec.json.decode(raw, type=_Node).status.conditions, "Ready") or Condition()
+    return seconds(ready.last_heartbeat_time) or 0
+
+
 def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
     found = msgspec.json.decode(raw, type=_Node)
     metadata, spec, status = found.metadata, found.spec, found.status

@@ -96,6 +96,7 @@ def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) ->
         terminating=metadata.deleting,
         nominated="" if node else bounded(status.nominated_node_name),
         refusal=refusal,
+        grace_end=seconds(metadata.deletion_timestamp),
         made_claims=() if node else _made_claims(status),
         has_extended_claim=status.extended_resource_claim_status is not None,
     )

@@ -46,6 +46,7 @@ class _SpecInputs(Wire):
     whole_pod: wire.ContainerStatus
     release: Release | None
     own_group: str
+    workload: str
 
 
 _USUAL_BYTES = 8 << 10
@@ -70,6 +71,7 @@ def pod_spec(pod: wire.Pod, conventions: Conventions, release: Release | None = 
         wire.ContainerStatus("", status.resources, status.allocated_resources),
         release,
         metadata.annotation(*conventions.own_group_annotations) or "",
+        metadata.annotation(*conventions.workload_annotations) or "",
     )
     if len(encoded := msgspec.json.encode(inputs)) > _USUAL_BYTES:
         # A large spec stays out of the cache, which would keep it after its pod is gone.
@@ -133,6 +135,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         node_features=tuple(_node_features(spec)),
         scheduling_group=_scheduling_group(spec),
         own_group=inputs.own_group,
+        workload=inputs.workload,
     )
     return share(value)
 

@@ -36,7 +36,7 @@ class Metadata(Wire):
     annotations: dict[str, msgspec.Raw] | None = None
     owner_references: list[Owner] = []
     creation_timestamp: datetime | None = None
-    deletion_timestamp: str | None = None
+    deletion_timestamp: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -95,6 +95,7 @@ class Condition(Wire):
     reason: str = ""
     message: str = ""
     last_transition_time: datetime | None = None
+    last_heartbeat_time: datetime | None = None
 
 
 class Expression(Wire):

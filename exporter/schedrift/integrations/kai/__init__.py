@@ -1,27 +1,24 @@
 """KAI Scheduler, which places gangs from a tree of queues, and leaves the binding to another process."""
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.framework import SchedulerIntegration, Snapshots, flags
 from schedrift.integrations.kai import filters, settings, snapshot
 from schedrift.integrations.kai.conventions import CONVENTIONS
-from schedrift.integrations.kai.job_policy import KaiJobPolicy
+from schedrift.integrations.kai.holders import PodGroups
+from schedrift.integrations.kai.policy import KaiPolicy
 from schedrift.integrations.kai.resources import BIND_REQUESTS, GROUP, POD_GROUPS, QUEUES, is_being_bound
-from schedrift.integrations.kai.wait_policy import KaiWaitPolicy
+from schedrift.scheduling import Filters, Roles, Scheduling
 
 KAI = SchedulerIntegration(
     name="kai",
     namespace="kai-scheduler",
     conventions=CONVENTIONS,
     resources=(POD_GROUPS, QUEUES, BIND_REQUESTS, PRIORITY_CLASSES.only_beside(GROUP)),
-    traits=SchedulerTraits(
-        restart="delete the leader's pod",
-        restarts_with_its_pod=True,
-        ignores_finished_pods=True,
-        filters=filters.filter_nodes,
-        wait_policy=KaiWaitPolicy,
-        job_policy=KaiJobPolicy.if_installed,
-        is_being_bound=is_being_bound,
+    roles=Roles(
+        Scheduling(KaiPolicy, PodGroups),
+        Filters(filters.filter_nodes),
+        PodWatch(ignores_finished=True, is_being_bound=is_being_bound),
     ),
     scope=settings.scope,
     lease=settings.lease,

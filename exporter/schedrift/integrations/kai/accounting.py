@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from schedrift.cluster.decode.requests import ACCOUNTINGS, Accounting
 from schedrift.fit.node_index import NodeIndex, NodeSet, union
 from schedrift.integrations.kai.conventions import HUNDREDTHS_OF_GPUS, SHARES_A_GPU
+from schedrift.integrations.kai.holders import gpu_groups
 from schedrift.integrations.kai.messages import LACKS_ROOM
 from schedrift.integrations.kai.resources import GPU, awaited_node
-from schedrift.integrations.kai.shared_gpus import gpu_groups
 from schedrift.model import Cluster, Pod, PodSpec
 from schedrift.model.resources import Resources, beyond
 
@@ -43,8 +43,8 @@ def is_charged_otherwise(spec: PodSpec) -> bool:
     return (SHARES_A_GPU in spec.marks and not _fraction(spec)) or bool(spec.device_claims) or any(others)
 
 
-class ExtraBookings:
-    """The nodes on which KAI books more than we do."""
+class ExtraRequests:
+    """The nodes on which KAI counts more than we do."""
 
     def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
         # Each is known by the words with which it would make KAI refuse a pod.

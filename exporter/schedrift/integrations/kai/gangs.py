@@ -5,8 +5,6 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from schedrift.checks.schedulers import Scheduler
-from schedrift.checks.wait_policy import Hold
 from schedrift.integrations.kai import messages
 from schedrift.integrations.kai.conventions import SHARES_A_GPU
 from schedrift.integrations.kai.namesakes import Namesakes, counted_for, merged_with
@@ -16,9 +14,10 @@ from schedrift.integrations.kai.settings import IGNORES_PARENTS
 from schedrift.model import Cluster, Pod, Reason
 from schedrift.model.selectors import INTEGER
 from schedrift.model.words import count
+from schedrift.scheduling import Blocker, Scheduler
 
 
-class Gang(NamedTuple):
+class GroupPods(NamedTuple):
     key: str
     group: PodGroup
     placed: list[Pod]
@@ -30,9 +29,8 @@ class Gang(NamedTuple):
         return self.group.min_member - len(self.placed)
 
     @property
-    def tried_first(self) -> list[Pod]:
-        """KAI places all of these or none, and tries no other pod before that."""
-        return sorted(self.waiting, key=_task_order)[: max(self.missing, 1)]
+    def in_order(self) -> list[Pod]:
+        return sorted(self.waiting, key=_task_order)
 
 
 class Gangs:
@@ -42,12 +40,12 @@ class Gangs:
         self.namesakes = Namesakes(cluster)
         self._cluster, self._names = cluster, {name for scheduler in schedulers for name in scheduler.names}
         self._has_unknown_nodes = any(scope.sharded for scope in scopes)
-        self._known: dict[str, Gang] = {}
-        self._holds: dict[str, list[Hold]] = {}
+        self._known: dict[str, GroupPods] = {}
+        self._blockers: dict[str, list[Blocker]] = {}
 
-    def __getitem__(self, key: str) -> Gang:
+    def __getitem__(self, key: str) -> GroupPods:
         if key not in self._known:
-            gang = self._known[key] = Gang(key, self.queues.groups[key], [], [], [])
+            gang = self._known[key] = GroupPods(key, self.queues.groups[key], [], [], [])
             for pod in self._cluster.pods_by_own_group.get(key, ()):
                 if holds_room(pod, self._cluster):
                     gang.placed.append(pod)
@@ -55,13 +53,13 @@ class Gangs:
                     (gang.gated if pod.spec.gates else gang.waiting).append(pod)
         return self._known[key]
 
-    def holds(self, key: str) -> list[Hold]:
+    def blockers(self, key: str) -> list[Blocker]:
         """No other job's end would lift these."""
-        if key not in self._holds:
-            self._holds[key] = list(self._find_holds(self[key]))
-        return self._holds[key]
+        if key not in self._blockers:
+            self._blockers[key] = list(self._find_blockers(self[key]))
+        return self._blockers[key]
 
-    def doubt(self, gang: Gang) -> str | None:
+    def doubt(self, gang: GroupPods) -> str | None:
         """What may hold a gang that has room, and is within its queue's bounds."""
         if gang.group.unmodelled:
             return gang.group.unmodelled
@@ -75,24 +73,24 @@ class Gangs:
         doubts = (messages.unmodelled(pod) or self.queues.doubt(gang.group, pod) for pod in refused.values())
         return next(filter(None, doubts), None)
 
-    def merger(self, gang: Gang) -> Hold | None:
+    def merger(self, gang: GroupPods) -> Blocker | None:
         """How a gang of the same name may hold one that has room, and is within its queue's bounds."""
         if other := self.namesakes.any(gang.key):
-            return Hold(Reason.GANG, merged_with(other))
+            return Blocker(Reason.GANG, merged_with(other))
         if self._overcharged and any(
             messages.OVER_A_BOUND.search(pod.refusal_message) for pod in gang.waiting
         ):
             causes = (self._overcharged.get(name) for name in self.queues.ancestry(gang.group.queue))
-            return next((Hold(Reason.QUEUE, cause) for cause in causes if cause), None)
+            return next((Blocker(Reason.QUEUE, cause) for cause in causes if cause), None)
         return None
 
-    def _find_holds(self, gang: Gang) -> Iterator[Hold]:
+    def _find_blockers(self, gang: GroupPods) -> Iterator[Blocker]:
         if closure := self.queues.closure(gang.group):
-            yield Hold(*closure)
-        if len(gang.waiting) < gang.missing:
+            yield Blocker(*closure)
+        if len(gang.waiting) < max(gang.missing, bool(gang.gated)):
             members, gated = len(gang.waiting) + len(gang.placed), len(gang.gated)
             words = f"only {members} of the {count(gang.group.min_member, 'pod')} of its group exist"
-            yield Hold(Reason.GANG, words + f", besides {gated} with scheduling gates" * bool(gated))
+            yield Blocker(Reason.GANG, words + f", besides {gated} with scheduling gates" * bool(gated))
 
     @cached_property
     def _overcharged(self) -> dict[str, str]:

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.integrations.kai.accounting import charged, is_charged_otherwise
 from schedrift.integrations.kai.messages import OVER_A_BOUND
-from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, PodGroup, awaited_node
+from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, PodGroup, awaited_node, priority_of
 from schedrift.integrations.kai.settings import HIERARCHY
 from schedrift.model import Cluster, Pod, Reason
 from schedrift.model.resources import describe, number
 
-_DEFAULT_PRIORITY, _NOT_PREEMPTIBLE_FROM = 50, 100
+_NOT_PREEMPTIBLE_FROM = 100
 
 
 class Breach(NamedTuple):
@@ -24,8 +24,7 @@ class Breach(NamedTuple):
     message: str
     account: "Account"
     excess: int
-    # The request alone is too large.
-    is_for_good: bool
+    exceeds_limit_alone: bool
 
 
 class Account(NamedTuple):
@@ -48,24 +47,14 @@ class Queues:
         self.holders: dict[Account, Counter[str]] = defaultdict(Counter)
         # KAI counts some of the GPUs of these queues by rules that we do not follow.
         self._unsure: set[str] = set()
-        self._cluster, self._classes = cluster, PRIORITY_CLASSES.objects(cluster) or {}
+        self._cluster = cluster
         self._parents = {(each.parent, each.pool) for each in self.by_name.values()}
-        self._default = next(
-            (each.value for each in self._classes.values() if each.is_default), _DEFAULT_PRIORITY
-        )
         for key, group in self.groups.items():
             pods = cluster.pods_by_own_group.get(key, ())
             if placed := [pod for pod in pods if holds_room(pod, cluster)]:
                 self.charge(key, charged((pod.spec, 1) for pod in placed), 1)
                 if any(is_charged_otherwise(pod.spec) for pod in placed):
                     self._unsure.update(self.ancestry(group.queue))
-
-    def priority(self, group: PodGroup) -> int:
-        return (
-            self._classes[group.priority_class].value
-            if group.priority_class in self._classes
-            else self._default
-        )
 
     def ancestry(self, name: str) -> list[str]:
         """The queue and its parents, as far as they exist."""
@@ -128,7 +117,7 @@ class Queues:
 
     def _accounts(self, group: PodGroup, requests: Mapping[str, int]) -> Iterator[Account]:
         is_preemptible = (
-            self.priority(group) < _NOT_PREEMPTIBLE_FROM
+            priority_of(group, self._cluster) < _NOT_PREEMPTIBLE_FROM
             if group.is_preemptible is None
             else group.is_preemptible
         )

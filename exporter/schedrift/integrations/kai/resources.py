@@ -5,14 +5,14 @@ from math import floor
 
 from msgspec import field
 
-from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.api_resources import PRIORITY_CLASSES, CustomResource
 from schedrift.cluster.decode.wire import Metadata, Wire, seconds
 from schedrift.integrations.kai.settings import POOL_LABEL
 from schedrift.model import Cluster, FrozenMap, Owner, Pod, Value
 from schedrift.model.resources import LARGEST_AMOUNT, Resources
 
 GROUP, GPU = "scheduling.run.ai", "nvidia.com/gpu"
-_UNLIMITED = -1
+_UNLIMITED, _DEFAULT_PRIORITY = -1, 50
 # A Queue counts millicores, megabytes and GPUs.
 _UNITS = {"cpu": ("cpu", 1), "memory": ("memory", 1_000_000), "gpu": (GPU, 1)}
 
@@ -183,6 +183,13 @@ def _pool(metadata: Metadata) -> str:
 POD_GROUPS = CustomResource(GROUP, "PodGroup", "podgroups", ("v2alpha2",), wire=PodGroupObject)
 QUEUES = CustomResource(GROUP, "Queue", "queues", ("v2",), wire=QueueObject)
 BIND_REQUESTS = CustomResource(GROUP, "BindRequest", "bindrequests", ("v1alpha2",), wire=BindRequestObject)
+
+
+def priority_of(group: PodGroup, cluster: Cluster) -> int:
+    classes = PRIORITY_CLASSES.objects(cluster) or {}
+    if group.priority_class in classes:
+        return classes[group.priority_class].value
+    return next((default.value for default in classes.values() if default.is_default), _DEFAULT_PRIORITY)
 
 
 def awaited_node(pod: Pod, cluster: Cluster) -> str | None:

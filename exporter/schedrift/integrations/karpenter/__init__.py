@@ -1,12 +1,13 @@
 """Karpenter, which adds nodes for the pods that its own simulation cannot place."""
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import NodeWatch, ReportChecks
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Graces, Lease, Metrics, SchedulerIntegration, flags
 from schedrift.integrations.karpenter import checks, metrics
 from schedrift.integrations.karpenter.provisioner import Provisioner
 from schedrift.integrations.karpenter.resources import NODE_CLAIMS, NODE_POOLS
 from schedrift.model import Command, KeptSettings, Kind, Scope
+from schedrift.scheduling import Autoscaler, Roles
 
 
 def _scope(command: Command) -> tuple[Scope, list[str]]:
@@ -32,12 +33,10 @@ KARPENTER = SchedulerIntegration(
         ),
     ),
     resources=(NODE_CLAIMS, NODE_POOLS),
-    traits=SchedulerTraits(
-        restart="delete the leader's pod",
-        restarts_with_its_pod=True,
-        skipped_nodes=checks.skipped_nodes,
-        provisioner=Provisioner,
-        check_report=checks.check_gauges,
+    roles=Roles(
+        Autoscaler(Provisioner),
+        NodeWatch(skipped=checks.skipped_nodes),
+        ReportChecks(own=checks.check_gauges),
     ),
     scope=_scope,
     lease=_lease,

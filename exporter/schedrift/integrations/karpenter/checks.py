@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from schedrift.checks.cache.counts import about_gauge
-from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.karpenter.metrics import INSTANCE_TYPE
 from schedrift.integrations.karpenter.resources import NODE_CLAIMS, NODE_POOL
 from schedrift.model import CacheReport, Cluster, ConfirmationRule, Fact, Finding, Kind, Level, Subject
 from schedrift.model.words import count
+from schedrift.scheduling import Scheduler
 
 # Karpenter calls itself unsynced for up to this long after a launch.
 _LAUNCH_SECONDS = 70

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from schedrift.checks.schedulers import Provisioning
 from schedrift.integrations.karpenter.resources import (
     NODE_CLAIMS,
     NODE_POOL,
@@ -15,6 +14,7 @@ from schedrift.integrations.karpenter.resources import (
 from schedrift.model import HOSTNAME, Cluster, Node, NodeTerm, Pod, PodSpec, Requirement, Selector, Taint
 from schedrift.model.resources import Resources, beyond, describe, number, without_pod_slots
 from schedrift.model.words import count
+from schedrift.scheduling import Provisioning
 
 # Karpenter and its cloud providers set these labels by the instance type.
 _WELL_KNOWN = re.compile(r"(?:^|\.)(?:kubernetes\.io|k8s\.\w+|karpenter\.\w+(?:\.\w+)*|amazonaws\.com)/")

@@ -3,12 +3,13 @@
 from collections import deque
 from signal import SIGUSR2
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import PodWatch
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
 from schedrift.integrations.kube_scheduler import log_dump, metrics, pod_groups, probes, profiles
-from schedrift.integrations.kube_scheduler.wait_policy import KubeSchedulerWaitPolicy
+from schedrift.integrations.kube_scheduler.policy import KubeSchedulerPolicy
 from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
+from schedrift.scheduling import Restart, Roles, Scheduling
 from schedrift.text.logs import unwrapped
 from schedrift.text.samples import is_exposition
 from schedrift.text.sniff import WrongFormat
@@ -62,13 +63,13 @@ KUBE_SCHEDULER = SchedulerIntegration(
             switches="leader-elect",
         ),
     ),
-    traits=SchedulerTraits(
-        restart="end the leader's process, and a standby or the kubelet's restart takes over",
-        ignores_finished_pods=True,
-        exits_if_a_pod_moves=True,
-        wait_policy=KubeSchedulerWaitPolicy,
-        has_other_builds=True,
-        awaits_gang=pod_groups.awaits_gang,
+    roles=Roles(
+        Scheduling(KubeSchedulerPolicy, pod_groups.PodGroups, has_other_builds=True),
+        Restart(
+            "end the leader's process, and a standby or the kubelet's restart takes over",
+            by_deleting_its_pod=False,
+        ),
+        PodWatch(ignores_finished=True, exits_if_one_moves=True, awaits_gang=pod_groups.awaits_gang),
     ),
     resources=pod_groups.RESOURCES,
     scope=_scope,

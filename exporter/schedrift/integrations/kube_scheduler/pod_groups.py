@@ -1,12 +1,15 @@
 """The objects that make pods a gang: Kubernetes' own, and those of scheduler-plugins' Coscheduling."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from msgspec import field
 
 from schedrift.cluster.api_resources import CustomResource
-from schedrift.cluster.decode.wire import Metadata, Wire
-from schedrift.model import Cluster, FrozenMap, Pod, Value
+from schedrift.cluster.decode.wire import Metadata, Wire, seconds
+from schedrift.model import Cluster, FrozenMap, Owner, Pod, Ref, Value
+from schedrift.scheduling import Jobs
 
 _COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
 
@@ -15,6 +18,13 @@ class PodGroup(Value, frozen=True):
     min_count: int
     # All its pods must be in one topology domain.
     has_topology: bool = False
+    created: int | None = None
+    owner: Owner | None = None
+
+
+def _pod_group(metadata: Metadata, min_count: int, *, has_topology: bool = False) -> PodGroup:
+    owner = Owner(metadata.controller.kind, metadata.controller.name) if metadata.controller.name else None
+    return PodGroup(min_count, has_topology, seconds(metadata.creation_timestamp), owner)
 
 
 class _Gang(Wire):
@@ -39,8 +49,8 @@ class _PodGroupObject(Wire):
     spec: _GroupSpec = field(default_factory=_GroupSpec)
 
     def value(self) -> PodGroup:
-        spec = self.spec
-        return PodGroup(spec.scheduling_policy.gang.min_count, bool(spec.scheduling_constraints.topology))
+        gang, topology = self.spec.scheduling_policy.gang, self.spec.scheduling_constraints.topology
+        return _pod_group(self.metadata, gang.min_count, has_topology=bool(topology))
 
 
 class _NamedGroup(Wire):
@@ -69,7 +79,7 @@ class _CoschedulingObject(Wire):
     spec: _CoschedulingSpec = field(default_factory=_CoschedulingSpec)
 
     def value(self) -> PodGroup:
-        return PodGroup(self.spec.min_member)
+        return _pod_group(self.metadata, self.spec.min_member)
 
 
 POD_GROUPS = CustomResource(
@@ -83,34 +93,59 @@ COSCHEDULING_GROUPS = CustomResource(
 RESOURCES = POD_GROUPS, WORKLOADS, COSCHEDULING_GROUPS
 
 
-class GangName(NamedTuple):
-    namespace: str
-    name: str
-    is_coscheduled: bool
-
-    def __str__(self) -> str:
-        return self.name.rstrip("/")
-
-
-def gang_of(pod: Pod) -> GangName | None:
-    if pod.spec.scheduling_group:
-        return GangName(pod.namespace, pod.spec.scheduling_group, is_coscheduled=False)
-    name = pod.labels.get(_COSCHEDULING_LABEL)
-    return GangName(pod.namespace, name, is_coscheduled=True) if name else None
+def gang_of(pod: Pod) -> Ref | None:
+    """On 1.35, a gang is one replica of a group of a Workload, and is named `WORKLOAD.GROUP.REPLICA`."""
+    if name := pod.spec.scheduling_group:
+        key = f"{pod.namespace}/{name.rstrip('/').replace('/', '.')}"
+        return (WORKLOADS if "/" in name else POD_GROUPS).ref(key)
+    label = pod.labels.get(_COSCHEDULING_LABEL)
+    return COSCHEDULING_GROUPS.ref(f"{pod.namespace}/{label}") if label else None
 
 
 def awaits_gang(pod: Pod) -> bool:
     return not pod.node and gang_of(pod) is not None
 
 
-def group_of(gang: GangName, cluster: Cluster) -> PodGroup | str:
-    """A string says why there is none."""
-    name, _, within = gang.name.partition("/")
-    resource = COSCHEDULING_GROUPS if gang.is_coscheduled else WORKLOADS if within else POD_GROUPS
-    key = f"{gang.namespace}/{name}"
+def group_of(pod: Pod, cluster: Cluster) -> PodGroup | str:
+    """The group that a pod of a gang names. A string says why there is none."""
+    stated = pod.spec.scheduling_group
+    name, _, within = (stated or pod.labels.get(_COSCHEDULING_LABEL, "")).partition("/")
+    resource, key = (
+        COSCHEDULING_GROUPS if not stated else WORKLOADS if within else POD_GROUPS,
+        f"{pod.namespace}/{name}",
+    )
     if resource.is_unknown(cluster, key):
         return f"its {resource.kind} {name} could not be read"
     found = (resource.objects(cluster) or {}).get(key)
     if isinstance(found, FrozenMap) and (minimum := found.get(within.partition("/")[0])) is not None:
-        return PodGroup(minimum)
-    return found if isinstance(found, PodGroup) else f"its group {gang} does not exist"
+        return PodGroup(minimum, owner=Owner(WORKLOADS.kind, name))
+    return found if isinstance(found, PodGroup) else f"its group {stated.rstrip('/') or name} does not exist"
+
+
+class PodGroups(Jobs):
+    """A group with no minimum is no gang, so its pods stand alone."""
+
+    kinds = tuple(resource.group_kind for resource in RESOURCES)
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._are_used = any(resource.objects(cluster) for resource in RESOURCES)
+
+    def job_of(self, pod: Pod) -> Ref | None:
+        gang = gang_of(pod) if self._are_used else None
+        return (
+            gang
+            if gang and isinstance(group := group_of(pod, self.cluster), PodGroup) and group.min_count
+            else None
+        )
+
+    def pods_of(self, job: Ref) -> Sequence[Pod]:
+        return self._pods.get(job, ())
+
+    @cached_property
+    def _pods(self) -> Mapping[Ref, list[Pod]]:
+        by_gang = defaultdict(list)
+        for pod in self.cluster.pods.values():
+            if gang := self.job_of(pod):
+                by_gang[gang].append(pod)
+        return by_gang

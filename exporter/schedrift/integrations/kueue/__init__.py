@@ -1,6 +1,6 @@
 """Kueue, which admits Workloads against quota and binds no pod."""
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import ReportChecks
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import (
     ClusterCheck,
@@ -12,27 +12,27 @@ from schedrift.framework import (
     flags,
 )
 from schedrift.integrations.kueue import findings, pods, reports
-from schedrift.integrations.kueue.admission.policy import KueueJobPolicy
+from schedrift.integrations.kueue.admission.admitted import Workloads
+from schedrift.integrations.kueue.admission.policy import KueuePolicy
 from schedrift.integrations.kueue.owners import JOBS
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES, TOPOLOGIES
 from schedrift.integrations.kueue.workloads import GROUP, WORKLOADS
 from schedrift.model import Kind, Scope
+from schedrift.scheduling import Roles, Scheduling
 
 KUEUE = SchedulerIntegration(
     name="kueue",
     namespace="kueue-system",
-    conventions=Conventions(component_labels=(("app.kubernetes.io/name", "kueue"),), pod_marks=(pods.marks,)),
+    conventions=Conventions(
+        component_labels=(("app.kubernetes.io/name", "kueue"),),
+        pod_marks=(pods.marks,),
+        workload_annotations=(pods.WORKLOAD_ANNOTATION,),
+    ),
     resources=(WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES, COHORTS, FLAVORS, TOPOLOGIES, JOBS),
     cluster_check=ClusterCheck(
         frozenset({Kind.QUOTA_USAGE, Kind.QUOTA_ORPHAN}), Graces(), findings.of_cluster
     ),
-    traits=SchedulerTraits(
-        restart="delete the leader's pod",
-        restarts_with_its_pod=True,
-        explain_gate=pods.explain_gate,
-        job_policy=KueueJobPolicy.if_installed,
-        check_report=findings.of_report,
-    ),
+    roles=Roles(Scheduling(KueuePolicy, Workloads), ReportChecks(own=findings.of_report)),
     scope=lambda _: (Scope(), []),
     lease=lambda _, namespace: Lease(namespace, f"c1f6bfd2.{GROUP}"),
     parse=reports.parse,

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.kueue import topology_drift
 from schedrift.integrations.kueue.admission.blocked import Blocked
 from schedrift.integrations.kueue.amounts import Figure
@@ -25,6 +24,7 @@ from schedrift.model import (
 )
 from schedrift.model.resources import describe, describe_all, in_base_units, total
 from schedrift.model.words import count, kubectl, some
+from schedrift.scheduling import Scheduler
 
 _MOST_CANDIDATES = 10
 # Each is the key of a Workload, and whether Kueue takes it to be waiting.

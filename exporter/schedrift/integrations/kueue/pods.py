@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from schedrift.checks.wait_policy import Hold
 from schedrift.cluster.decode import pod_wire
 from schedrift.integrations.kueue.workloads import GROUP, WORKLOADS
 from schedrift.model import Cluster, Pod, Reason
+from schedrift.scheduling import Blocker
 
-GATE = f"{GROUP}/admission"
+GATE, WORKLOAD_ANNOTATION = f"{GROUP}/admission", f"{GROUP}/workload"
 # Kueue counts such a pod's room through its Workload, and any other pod's by itself.
 IN_TOPOLOGY = "kueue-topology"
 # Only some releases count such a pod through its Workload.
@@ -48,7 +48,7 @@ def workload_of_gated(pod: Pod) -> str | None:
     return f"{pod.namespace}/{name}" if name else None
 
 
-def explain_gate(pod: Pod, cluster: Cluster) -> Hold | None:
+def gate_blocker(pod: Pod, cluster: Cluster) -> Blocker | None:
     """Kueue makes the Workload of a pod group only once all its pods exist."""
     size, group, key = _marked(pod, _GROUP_SIZE), _stated(pod, _GROUP_NAME), workload_of_gated(pod)
     if not (size.isdecimal() and group and key) or _stated(pod, _WORKLOAD_NAME):
@@ -58,7 +58,7 @@ def explain_gate(pod: Pod, cluster: Cluster) -> Hold | None:
     others = (each for each in cluster.pending if each.namespace == pod.namespace)
     if (members := sum(_stated(each, _GROUP_NAME) == group for each in others)) >= int(size):
         return None
-    return Hold(
+    return Blocker(
         Reason.GANG, f"only {members} of the {size} pods of its group {group} exist, so it has no Workload"
     )
 

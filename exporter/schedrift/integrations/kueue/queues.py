@@ -47,6 +47,7 @@ class ClusterQueue(Value, frozen=True, kw_only=True):
     closure: str = ""
     checks: tuple[str, ...] = ()
     avoids_borrowing: bool = False
+    prefers_preemption: bool = False
     reclaims_any: bool = False
     preempts_to_borrow: bool = False
     # Usage, which we do not follow, orders the queues of its cohort, or the Workloads within it.
@@ -101,6 +102,7 @@ class _Policies(Wire):
     admission_checks: tuple[_Named, ...] = ()
     admission_mode: str = ""
     when_can_borrow: str = ""
+    preference: str = ""
     reclaim_within_cohort: str = "Never"
     borrow_within_cohort: "_Policies | None" = None
     policy: str = "Never"
@@ -182,6 +184,7 @@ class ClusterQueueObject(_Queue):
                 *(each.name for each in spec.admission_checks_strategy.admission_checks),
             ),
             avoids_borrowing=spec.flavor_fungibility.when_can_borrow == "TryNextFlavor",
+            prefers_preemption=spec.flavor_fungibility.preference == "PreemptionOverBorrowing",
             reclaims_any=spec.preemption.reclaim_within_cohort == "Any",
             preempts_to_borrow=reclaims_fairly or bool(borrowing and borrowing.policy != "Never"),
             shares_fairly=status.fair_sharing is not None,

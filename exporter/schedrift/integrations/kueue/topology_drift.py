@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from schedrift.checks import candidates
 from schedrift.checks.cache.comparison import has_unsure_requests, shown
-from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.kueue.pods import IN_TOPOLOGY, is_counted_in_unknown_way
 from schedrift.integrations.kueue.workloads import WORKLOADS
 from schedrift.model import (
@@ -22,6 +21,7 @@ from schedrift.model import (
     total_requests,
 )
 from schedrift.model.resources import NOTHING, beyond, describe_all, minus, without_pod_slots
+from schedrift.scheduling import Scheduler
 
 _ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
 
@@ -81,7 +81,7 @@ def finding(room: RoomDifference, blocks: tuple[str, ...], cluster: Cluster, sch
         message=f"Kueue's topology books {size} {side} on {name} than is in use there.",
         remedy=scheduler.heal_or_restart,
         blocks=blocks,
-        misbooked=((name, room.excess),),
+        excess_by_node=((name, room.excess),),
         candidates=candidates.on_node(cluster, name, is_overbooked=is_overbooked),
         basis=ConfirmationRule(
             unchanged_around_report=(Fact(Subject.PODS_ON_NODE, name),),

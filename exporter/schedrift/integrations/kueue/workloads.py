@@ -30,9 +30,9 @@ _RETRIED_AT_ONCE = re.compile(
     "Pending the (?:preemption|migration)|failed, will retry|overlapping preemption|no longer fits after"
 )
 REPLACED_SLICE, CONCURRENT_ADMISSION = "the slice of its job that it replaces", "concurrent admission"
-_PARENT_LABEL = f"{GROUP}/concurrent-admission-parent"
+_PARENT_LABEL, _REPLACES = f"{GROUP}/concurrent-admission-parent", f"{GROUP}/workload-slice-replacement-for"
 _UNMODELLED_MARKS = {
-    f"{GROUP}/workload-slice-replacement-for": REPLACED_SLICE,
+    _REPLACES: REPLACED_SLICE,
     f"{GROUP}/workload-allowed-resource-flavors": CONCURRENT_ADMISSION,
     _PARENT_LABEL: CONCURRENT_ADMISSION,
 }
@@ -116,6 +116,8 @@ class Workload(Value, frozen=True, kw_only=True):
     has_stated_requests: bool = False
     # Its admission depends on this, which we cannot evaluate.
     unmodelled: str = ""
+    # This is the key of the Workload, an earlier slice of the same job, whose place it takes.
+    replaces: str = ""
 
     @property
     def answer(self) -> str:
@@ -218,6 +220,7 @@ class WorkloadObject(Wire):
             pod_sets=pod_sets,
             has_stated_requests=bool(self.status.resource_requests),
             unmodelled=next(self._unmodelled(pod_sets), ""),
+            replaces=self.metadata.annotation(_REPLACES) or "",
         )
 
     def _pod_set(self, found: wire.PodSet) -> PodSet:

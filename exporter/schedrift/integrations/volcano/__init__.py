@@ -1,6 +1,6 @@
 """Volcano, which schedules gangs from queues."""
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import NodeWatch, PodWatch, ReportChecks
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
@@ -14,12 +14,13 @@ from schedrift.integrations.volcano import (
     settings,
     shared_gpus,
 )
-from schedrift.integrations.volcano.distrust import distrust
-from schedrift.integrations.volcano.jobs.policy import VolcanoJobPolicy
+from schedrift.integrations.volcano.jobs.groups import PodGroups
+from schedrift.integrations.volcano.jobs.policy import VolcanoPolicy
 from schedrift.integrations.volcano.jobs.resources import JOBS, QUOTAS
 from schedrift.integrations.volcano.resources import GROUP, POD_GROUPS, QUEUES
-from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
+from schedrift.integrations.volcano.untrusted_parts import untrusted_parts
 from schedrift.model import Kind
+from schedrift.scheduling import Filters, Roles, Scheduling
 
 _CONVENTIONS = Conventions(
     component_labels=(("app", "volcano-scheduler"),),
@@ -38,16 +39,12 @@ VOLCANO = SchedulerIntegration(
     conventions=Conventions.merged([_CONVENTIONS, shared_gpus.CONVENTIONS]),
     resources=(POD_GROUPS, QUEUES, JOBS, QUOTAS, PRIORITY_CLASSES.only_beside(GROUP)),
     cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
-    traits=SchedulerTraits(
-        restart="delete the leader's pod",
-        restarts_with_its_pod=True,
-        has_node_selector=True,
-        filters=filters.filter_nodes,
-        wait_policy=VolcanoWaitPolicy,
-        job_policy=VolcanoJobPolicy.if_installed,
-        should_queue=dumps.should_queue,
-        queue_of_group=dumps.queue_of_group,
-        distrust=distrust,
+    roles=Roles(
+        Scheduling(VolcanoPolicy, PodGroups),
+        Filters(filters.filter_nodes),
+        NodeWatch(has_selector=True),
+        PodWatch(should_queue=dumps.should_queue, queue_of_group=dumps.queue_of_group),
+        ReportChecks(untrusted_parts),
     ),
     scope=settings.scope,
     lease=settings.lease,

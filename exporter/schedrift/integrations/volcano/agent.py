@@ -4,12 +4,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from schedrift.checks.schedulers import SchedulerTraits
+from schedrift.checks.cache.rules import NodeWatch, ReportChecks
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Lease, SchedulerIntegration, flags
 from schedrift.integrations.volcano import dumps, log_dump, settings
-from schedrift.integrations.volcano.distrust import distrust
+from schedrift.integrations.volcano.untrusted_parts import untrusted_parts
 from schedrift.model import Command, Scope
+from schedrift.scheduling import Roles
 
 _NAME = "agent-scheduler"
 _LOG_DUMP = dumps.DUMPS.log._replace(parse=partial(log_dump.answer, has_jobs=False))
@@ -30,12 +31,7 @@ VOLCANO_AGENT = SchedulerIntegration(
     name="volcano-agent",
     namespace="volcano-system",
     conventions=Conventions(component_labels=(("app", _NAME),), component_settings=settings.KEPT_SETTINGS),
-    traits=SchedulerTraits(
-        restart="delete the leader's pod",
-        restarts_with_its_pod=True,
-        has_node_selector=True,
-        distrust=distrust,
-    ),
+    roles=Roles(NodeWatch(has_selector=True), ReportChecks(untrusted_parts)),
     scope=_scope,
     lease=_lease,
     parse=partial(dumps.parse, has_jobs=False),

@@ -2,8 +2,8 @@
 
 import re
 
-from schedrift.checks.refusal_messages import DEFAULT_PLUGINS, NODE_COUNTS, KnownRefusals
 from schedrift.model import Pod
+from schedrift.scheduling.refusal_messages import DEFAULT_PLUGINS, NODE_COUNTS, KnownRefusals
 
 KNOWN_REFUSALS = KnownRefusals(
     cause=f"{DEFAULT_PLUGINS.cause}|pod number exceeded|resource fit failed",

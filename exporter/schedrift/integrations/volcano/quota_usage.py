@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from schedrift.checks.cache.comparison import has_unsure_requests, shown
 from schedrift.checks.cache.slow_binds import may_bind_slowly
 from schedrift.checks.candidates import lately_bound, lately_departed
-from schedrift.checks.schedulers import Scheduler
 from schedrift.integrations.volcano.hierarchy import ROOT
 from schedrift.integrations.volcano.messages import room_awaited_on, room_found_on
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, Queue
 from schedrift.integrations.volcano.uncounted import uncounted
 from schedrift.model import Cluster, ConfirmationRule, Departure, Finding, Kind, Pod
 from schedrift.model.resources import describe_all
+from schedrift.scheduling import Scheduler
 
 # Volcano adds the use of shared devices and of attach limits to the status by rules of its own.
 _UNRELIABLE = ("volcano.sh/", "count/")

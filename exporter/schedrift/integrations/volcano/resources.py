@@ -41,6 +41,7 @@ class PodGroup(Value, frozen=True):
     # In each cycle, Volcano books some members that it does not bind, since the rest have no room yet.
     has_booked_members: bool = False
     prefers_topology: bool = False
+    refusal: str = ""
 
 
 class Queue(Value, frozen=True):
@@ -74,6 +75,7 @@ class _GroupSpec(Wire):
 
 
 class _Condition(Wire):
+    type: str = ""
     message: str = ""
 
 
@@ -91,7 +93,7 @@ class PodGroupObject(Wire):
         spec, metadata, tasks = self.spec, self.metadata, self.spec.min_task_member or {}
         minimum, owner = _minimum(spec.min_resources), metadata.controller
         printed = spec, self.status, metadata.owner_references
-        messages = (condition.message[:200] for condition in self.status.conditions or ())
+        messages = {condition.type: condition.message[:300] for condition in self.status.conditions or ()}
         rules = {
             "network topology": spec.network_topology and spec.network_topology.mode == "hard",
             "subgroup policies": spec.sub_group_policy,
@@ -112,8 +114,9 @@ class PodGroupObject(Wire):
             priority_class=share(spec.priority_class_name),
             min_resources=None if spec.min_resources is None else _counted(minimum or {}),
             quota_needs=in_thousandths(minimum) if minimum else None,
-            has_booked_members=any(map(_ALLOCATED_MEMBERS.search, messages)),
+            has_booked_members=any(map(_ALLOCATED_MEMBERS.search, messages.values())),
             prefers_topology=spec.network_topology is not None,
+            refusal="" if self.status.phase == "Running" else share(messages.get("Unschedulable", "")),
         )
 
 

@@ -1,9 +1,9 @@
 """What Volcano's own flags say of its scope and its Lease."""
 
-from schedrift.checks.schedulers import Scheduler
 from schedrift.framework import Lease
 from schedrift.framework.flags import Flag
 from schedrift.model import Command, KeptSettings, Scope
+from schedrift.scheduling import Scheduler
 
 KEPT_SETTINGS = KeptSettings(
     flags="cache-dump-dir leader-elect-resource-name leader-elect-resource-namespace lock-object-namespace "

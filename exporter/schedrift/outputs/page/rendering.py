@@ -9,8 +9,8 @@ from schedrift.model.resources import number
 from schedrift.model.words import count, some
 from schedrift.outputs import job_words
 from schedrift.outputs.body import Body
-from schedrift.outputs.document import timestamp
 from schedrift.outputs.page import assets, wording
+from schedrift.outputs.records import timestamp
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),

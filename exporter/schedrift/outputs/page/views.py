@@ -7,8 +7,8 @@ from typing import Any
 
 from schedrift.audit.auditor import Peek
 from schedrift.audit.result import Audit
-from schedrift.checks.questions import Reply
-from schedrift.checks.subjects import Wanted
+from schedrift.explain.questions import Reply
+from schedrift.explain.wanted import Wanted
 from schedrift.model import Problem, total_requests
 from schedrift.outputs import pod_words
 from schedrift.outputs.body import Body
@@ -72,7 +72,7 @@ def _view(
     findings = [each for each in audit.findings if each.object in keys or not keys.isdisjoint(each.blocks)]
     return rendered(
         template,
-        waiting_jobs=reply.work.jobs,
+        waiting_jobs={ref.key for ref in reply.work.jobs},
         queues={each.name: each for each in reply.work.queues},
         findings=findings[:_MOST_FINDINGS],
         as_of=reply.work.cluster.now,

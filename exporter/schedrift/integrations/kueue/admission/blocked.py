@@ -1,20 +1,19 @@
 """Which Workloads Kueue would admit but for its drift."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 
-from schedrift.checks.jobs.steps import OutOfSteps, Steps
 from schedrift.fit.node_index import NodeIndex
-from schedrift.integrations.kueue.admission.cycles import Lines
+from schedrift.integrations.kueue.admission.cycles import PendingQueues
 from schedrift.integrations.kueue.admission.entries import entries
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.amounts import FlavorResource
 from schedrift.integrations.kueue.owners import Orphan
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.usage import Difference
-from schedrift.integrations.kueue.workloads import Placement, Reservation
+from schedrift.integrations.kueue.workloads import WORKLOADS, Placement, Reservation
 from schedrift.model import Cluster, FrozenMap
+from schedrift.scheduling import Journal, Steps
 
 _STEPS = 2_000_000
 
@@ -62,26 +61,24 @@ class Blocked:
 
     @cached_property
     def _ledger(self) -> Ledger:
-        return Ledger(self._cluster, NodeIndex(self._cluster.nodes), Steps())
+        return Ledger(self._cluster, NodeIndex(self._cluster.nodes), Steps(), Journal())
 
     @cached_property
     def _kept_out(self) -> dict[str, Reservation]:
         """Each with what it would get. If the work is cut short, those that were found by then."""
         ledger, sound = self._ledger, dict[str, Reservation]()
         in_line = [each for each in entries(ledger, "") if each.is_in_line]
-        ledger.steps.allow(_STEPS)
-        with suppress(OutOfSteps), ledger.trial():
+        with ledger.steps.limit(_STEPS), ledger.journal.trial():
             for key in self._orphans:
-                ledger.end(key)
-            for entry, reservation in Lines(in_line, ledger).run():
-                sound[entry.key] = reservation
-        ledger.steps.allow(_STEPS)
-        with suppress(OutOfSteps), ledger.trial():
+                ledger.end(WORKLOADS.ref(key))
+            for entry, reservation in PendingQueues(in_line, ledger).run():
+                sound[entry.ref.key] = reservation
+        with ledger.steps.limit(_STEPS), ledger.journal.trial():
             ledger.add_ghosts(self._differences.values())
             for leaf, excess in self._rooms.items():
                 ledger.reserve(
                     None, Reservation("", (), (Placement((), True, FrozenMap(excess), ((leaf, 1),)),))
                 )
-            for entry, _ in Lines(in_line if sound else (), ledger).run():
-                sound.pop(entry.key, None)
+            for entry, _ in PendingQueues(in_line if sound else (), ledger).run():
+                sound.pop(entry.ref.key, None)
         return sound

@@ -19,7 +19,7 @@ class Head(NamedTuple):
     assignment: Assignment
 
 
-class Lines:
+class PendingQueues:
     """The Workloads in line in some queues. Where Kueue's order is not known, `target` goes last."""
 
     def __init__(
@@ -81,7 +81,7 @@ class Lines:
                 self._lines[entry.queue].popleft()
                 taken = assignment.reservation
                 is_placed_badly = self._places_badly and entry is not self._target
-                ledger.reserve(entry.key, self._at_worst(entry, taken) if is_placed_badly else taken)
+                ledger.reserve(entry.ref, self._at_worst(entry, taken) if is_placed_badly else taken)
                 yield entry, assignment.reservation
 
     def claimants(self, entry: Entry) -> list[Head]:
@@ -96,7 +96,7 @@ class Lines:
         for entry in [each for each in self._retried if each in self._lines[each.queue]]:
             if (assignment := assign(entry, self._ledger)).mode is Mode.FITS and not self.claimants(entry):
                 self._lines[entry.queue].remove(entry)
-                self._ledger.reserve(entry.key, assignment.reservation)
+                self._ledger.reserve(entry.ref, assignment.reservation)
                 yield entry, assignment.reservation
 
     def _loses_its_chance(self, entry: Entry, admitted: list[Head]) -> bool:
@@ -115,12 +115,12 @@ class Lines:
         return [self._head(entry) for entry in heads if entry]
 
     def _head(self, entry: Entry) -> Head:
-        return Head(entry, _REFUSED if entry.own_obstacles else assign(entry, self._ledger))
+        return Head(entry, _REFUSED if entry.own_blockers else assign(entry, self._ledger))
 
     def _cycle(self, heads: list[Head]) -> tuple[list[Head], list[Head]]:
         """Returns those that are admitted, and those that claim quota which they cannot have yet."""
         ledger, admitted, claimants = self._ledger, list[Head](), list[Head]()
-        with ledger.trial():
+        with ledger.journal.trial():
             for entry, assignment in sorted(heads, key=self._turn):
                 if assignment.mode is Mode.CLAIMS and not ledger.queues[entry.queue].reclaims_any:
                     claim = self._claim(assignment)
@@ -139,7 +139,7 @@ class Lines:
     def _turn(self, head: Head) -> tuple[object, ...]:
         is_target = head.entry is self._target
         goes_last = is_target and self._ledger.queues[head.entry.queue].shares_fairly
-        return goes_last, head.assignment.borrowing, head.entry.order, is_target
+        return goes_last, head.assignment.borrowing, head.entry.rank, is_target
 
     def _has_quota(self, reservation: Reservation) -> bool:
         account = self._ledger.accounts[reservation.queue]

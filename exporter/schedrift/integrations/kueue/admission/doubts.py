@@ -10,8 +10,9 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
-from schedrift.model import History
-from schedrift.model.words import some
+from schedrift.model import History, Ref
+from schedrift.scheduling import names
+from schedrift.scheduling.blocker import Phrase
 
 LACKS_ROOM = re.compile("doesn't allow to fit|allows to fit only")
 _LIMITING_RESOURCE = re.compile(r'resource "([^"]+)"')
@@ -24,33 +25,45 @@ class Doubts:
         self.kept_heads = {entry.queue: entry for entry in reversed(in_line) if entry.workload.keeps_the_head}
         self._in_unsure_order = {entry.queue for entry in in_line if entry.workload.has_unsure_place}
 
-    def about(self, entry: Entry, would_get: Reservation) -> Iterator[str]:
+    def about(self, entry: Entry, would_get: Reservation) -> Iterator[str | Phrase]:
         """It is starved only if Kueue's last answer is one that the cluster now refutes."""
         ledger, queue, answer = self._ledger, self._ledger.queues[entry.queue], entry.workload.answer
         if ledger.accounts[entry.queue].root in self._overbooked_roots:
-            yield "Kueue's status still books a Workload that has just left"
+            yield "Kueue's status still counts a Workload that has just left"
         if (head := self.kept_heads.get(entry.queue, entry)) is not entry:
-            yield f"Kueue may be trying only {head.key} in its queue"
+            yield "Kueue may be trying only ", names(head.ref), " in its queue"
         if queue.is_strict and queue.orders_by_usage:
             yield "it depends on the order of its queue, which follows past usage"
         if queue.is_strict and entry.queue in self._in_unsure_order:
             yield "it depends on the order of its queue, which Kueue's configuration sets"
         if self._has_blocked_admission and self.unready:
-            yield f"Kueue may admit nothing until the pods of {some(self.unready)} are ready"
+            yield "Kueue may admit nothing until the pods of ", self.unready, " are ready"
+        if entry.workload.unmodelled:
+            yield f"it depends on {entry.workload.unmodelled}"
         if would_get.placements and self._has_unseen_placements:
             yield "it depends on the nodes that are assigned to a Workload which could not be read"
-        if answer and not _is_refuted(answer, would_get):
+        if answer and not (_is_refuted(answer, would_get) or self.passed_over(entry, would_get)):
             yield f"Kueue last said: {answer[:500]}"
         # A tenant can make a Workload that Kueue knows of, but cannot write to.
         ghosts = ledger.ghosts.get(entry.queue)
         if not (answer or (ghosts and ghosts.excess(PENDING) < 0)):
             yield "Kueue has not yet judged it"
 
+    def passed_over(self, entry: Entry, would_get: Reservation) -> str | None:
+        """Before 0.18.5 and 0.19.1, a full flavor can outrank the one that is returned, which fits."""
+        queue, answer = self._ledger.queues[entry.queue], entry.workload.answer
+        fitting = {flavor for flavor, _, _ in would_get.usage if f" flavor {flavor}," not in answer}
+        for flavors in (group.flavors for group in queue.groups if queue.prefers_preemption):
+            full = [position for position, name in enumerate(flavors) if f" flavor {name}," in answer]
+            if full and (later := fitting.intersection(flavors[full[0] :])):
+                return min(later)
+        return None
+
     @cached_property
-    def unready(self) -> list[str]:
+    def unready(self) -> frozenset[Ref]:
         """With `blockAdmission`, Kueue admits nothing until the pods of these holders are ready."""
         workloads = (WORKLOADS.objects(self._cluster) or {}).items()
-        return sorted(key for key, workload in workloads if workload.held and not workload.has_ready_pods)
+        return frozenset(WORKLOADS.ref(key) for key, one in workloads if one.held and not one.has_ready_pods)
 
     @cached_property
     def _has_blocked_admission(self) -> bool:

@@ -55,29 +55,39 @@ class Assignment(NamedTuple):
     shortfalls: tuple[Shortfall, ...]
 
 
-def assign(entry: Entry, ledger: Ledger) -> Assignment:
-    """If the whole Workload does not fit, a part of it may."""
+def assign(entry: Entry, ledger: Ledger, first: str = "") -> Assignment:
+    """If the whole Workload does not fit, a part of it may. The flavor `first` is tried before all others."""
     pod_sets = entry.workload.pod_sets
     most_spared = max((each.count - each.least for each in pod_sets), default=0)
-    best = _Assigner(entry, ledger).assign(0)
+    best = _Assigner(entry, ledger, first).assign(0)
     if best.mode is Mode.FITS or not most_spared:
         return best
     too_few, enough = 0, most_spared
-    best = _Assigner(entry, ledger).assign(enough)
+    best = _Assigner(entry, ledger, first).assign(enough)
     while best.mode is Mode.FITS and enough - too_few > 1:
         spared = (too_few + enough) // 2
-        if (tried := _Assigner(entry, ledger).assign(spared)).mode is Mode.FITS:
+        if (tried := _Assigner(entry, ledger, first).assign(spared)).mode is Mode.FITS:
             best, enough = tried, spared
         else:
             too_few = spared
     return best
 
 
+def replaced_slice(entry: Entry, ledger: Ledger) -> Reservation | None:
+    """We do not follow how a slice takes over room in a topology."""
+    held = (ledger.reservations.get(ref) for ref in entry.own_parts if ref.namespace == entry.ref.namespace)
+    return next((old for old in held if old and old.queue == entry.queue and not old.placements), None)
+
+
 class _Assigner:
-    def __init__(self, entry: Entry, ledger: Ledger) -> None:
-        self._entry, self._ledger = entry, ledger
+    def __init__(self, entry: Entry, ledger: Ledger, first: str) -> None:
+        self._entry, self._ledger, self._first = entry, ledger, first
         self._queue, self._account = ledger.queues[entry.queue], ledger.accounts[entry.queue]
-        self._usage = Counter[FlavorResource]()
+        # A slice is charged less what the slice that it replaces holds, and must keep that one's flavors.
+        self._usage, replaced = Counter[FlavorResource](), replaced_slice(entry, ledger)
+        for flavor, resource, amount in replaced.usage if replaced else ():
+            self._usage[flavor, resource] -= amount
+        self._kept_flavors = {flavor for flavor, _ in self._usage}
         flavors = (name for group in self._queue.groups for name in group.flavors)
         self._has_only_topologies = all(name in ledger.topologies for name in flavors)
         # An admission check may bring the nodes, and Kueue then looks for room only afterwards.
@@ -85,7 +95,7 @@ class _Assigner:
 
     def assign(self, spared: int) -> Assignment:
         chosen, shortfalls = list[Offer](), list[Shortfall]()
-        with self._ledger.trial():
+        with self._ledger.journal.trial():
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
                 wanted = times(pod_set.requests | {"pods": 1}, count) if count else {}
@@ -138,7 +148,8 @@ class _Assigner:
         *,
         is_placed: bool,
     ) -> Iterator[Offer]:
-        for name in group.flavors:
+        kept = [name for name in group.flavors if name in self._kept_flavors]
+        for name in sorted(kept or group.flavors, key=lambda name: name != self._first):
             self._ledger.steps.spend(20 + 20 * len(amounts) + pod_set.steps_to_match)
             if mismatch := self._mismatch(pod_set, name, group):
                 yield Offer(name, Mode.NO_FIT, mismatch=mismatch)

@@ -1,11 +1,9 @@
-"""Who holds which quota and which room. A trial changes it, and undoes its changes."""
+"""Who holds which quota, and which room in a topology."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 
-from schedrift.checks.jobs.steps import Steps
 from schedrift.fit.node_index import NodeIndex
 from schedrift.integrations.kueue.admission.quotas import Account, accounts
 from schedrift.integrations.kueue.admission.topology import Topology
@@ -14,14 +12,17 @@ from schedrift.integrations.kueue.pods import IN_TOPOLOGY
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, TOPOLOGIES
 from schedrift.integrations.kueue.usage import Difference, unattributed
 from schedrift.integrations.kueue.workloads import WORKLOADS, Placement, Reservation
-from schedrift.model import Cluster, Pod
+from schedrift.model import Cluster, Pod, Ref, kinds
 from schedrift.model.resources import times
+from schedrift.scheduling import Journal, Steps
 
 
 class Ledger:
-    def __init__(self, cluster: Cluster, nodes: NodeIndex, steps: Steps, *, is_emptied: bool = False) -> None:
+    def __init__(
+        self, cluster: Cluster, nodes: NodeIndex, steps: Steps, journal: Journal, *, is_emptied: bool = False
+    ) -> None:
         """If it `is_emptied`, only the pods that nobody should end hold anything."""
-        self.cluster, self.steps, self.nodes = cluster, steps, nodes
+        self.cluster, self.nodes, self.steps, self.journal = cluster, nodes, steps, journal
         self.queues, self.flavors = CLUSTER_QUEUES.objects(cluster) or {}, FLAVORS.objects(cluster) or {}
         self.accounts = accounts(self.queues, COHORTS.objects(cluster) or {})
         levels = TOPOLOGIES.objects(cluster) or {}
@@ -30,65 +31,61 @@ class Ledger:
             for name, each in self.flavors.items()
             if levels.get(each.topology)
         }
-        self.reservations: dict[str, Reservation] = {}
+        self._roots_with_topologies = {
+            account.root
+            for account in self.accounts.values()
+            for flavor, _ in account.quotas
+            if flavor in self.topologies
+        }
+        self.reservations: dict[Ref, Reservation] = {}
         # This is what each queue's status books for no Workload.
         self.ghosts: dict[str, Difference] = {}
         self.unattributed = [] if is_emptied else unattributed(cluster)
-        self._holders: dict[tuple[Account, FlavorResource], dict[str, dict[str, int]]] = defaultdict(dict)
-        self._undo: list[Callable[[], object]] = []
-        with steps.unbounded():
-            for node in {node for each in self.topologies.values() for node in each.leaf_of}:
-                for pod in cluster.pods_by_node.get(node, ()):
-                    if IN_TOPOLOGY not in pod.spec.marks and not (is_emptied and pod.may_be_ended):
-                        self._book_pod(pod, 1)
-            for key, workload in () if is_emptied else (WORKLOADS.objects(cluster) or {}).items():
-                if workload.held:
-                    self._book(key, workload.held, 1)
-            for reservation in self.unattributed:
-                self._book(None, reservation, 1)
+        self._holders: dict[tuple[Account, FlavorResource], dict[str, dict[Ref, int]]] = defaultdict(dict)
+        for node in {node for topology in self.topologies.values() for node in topology.leaf_of}:
+            for pod in cluster.pods_by_node.get(node, ()):
+                if not (is_emptied and pod.may_be_ended):
+                    self._book_pod(pod, pod.ref if pod.may_be_ended else None, 1)
+        for key, workload in () if is_emptied else (WORKLOADS.objects(cluster) or {}).items():
+            if workload.held:
+                self._book(WORKLOADS.ref(key), workload.held, 1)
+        for reservation in self.unattributed:
+            self._book(None, reservation, 1)
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        kept = len(self._undo)
-        try:
-            yield
-        finally:
-            with self.steps.unbounded():
-                while len(self._undo) > kept:
-                    self._undo.pop()()
+    def arena(self, queue: str) -> Hashable:
+        """Workloads compete within a tree of cohorts, and all that have a topology may compete for nodes."""
+        root = self.accounts[queue].root
+        return None if root in self._roots_with_topologies else root
 
-    def keep(self) -> None:
-        self._undo.clear()
-
-    def reserve(self, key: str | None, reservation: Reservation) -> None:
-        """What is reserved with no key has no holder."""
+    def reserve(self, holder: Ref | None, reservation: Reservation) -> None:
         self.steps.spend(_cost(reservation))
-        self._book(key, reservation, 1)
-        self._undo.append(partial(self._book, key, reservation, -1))
+        self._book(holder, reservation, 1)
+        self.journal.record(partial(self._book, holder, reservation, -1))
 
-    def end(self, holder: str) -> None:
+    def add_pod(self, pod: Pod, holder: Ref | None, sign: int = 1) -> None:
+        self._book_pod(pod, holder, sign)
+        self.journal.record(partial(self._book_pod, pod, holder, -sign))
+
+    def end(self, holder: Ref) -> None:
         if reservation := self.reservations.get(holder):
             self.steps.spend(_cost(reservation))
             self._book(holder, reservation, -1)
-            self._undo.append(partial(self._book, holder, reservation, 1))
-        elif pod := self.cluster.pods.get(holder):
-            self._book_pod(pod, -1)
-            self._undo.append(partial(self._book_pod, pod, 1))
+            self.journal.record(partial(self._book, holder, reservation, 1))
+        elif holder.kind == kinds.POD:
+            self.add_pod(self.cluster.pods[holder.key], holder, -1)
 
     def add_ghosts(self, differences: Iterable[Difference]) -> None:
-        for each in differences:
-            self.ghosts[each.queue] = each
-            self._undo.append(partial(self.ghosts.pop, each.queue))
-            self.reserve(
-                None, Reservation(each.queue, tuple((*key, amount) for key, amount in each.withheld.items()))
-            )
+        for ghosts in differences:
+            self.journal.put(self.ghosts, ghosts.queue, ghosts)
+            usage = tuple((*key, amount) for key, amount in ghosts.withheld.items())
+            self.reserve(None, Reservation(ghosts.queue, usage))
 
-    def holders(self, account: Account, key: FlavorResource) -> dict[str, int]:
+    def holders(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
         """Those whose end would leave the queue more, with what they hold. Its own come first."""
         by_queue, available, found = (
             self._holders.get((account.root, key), {}),
             account.available(key),
-            dict[str, int](),
+            dict[Ref, int](),
         )
         for name in sorted(by_queue, key=lambda name: (name != account.name, name)):
             other, held = self.accounts[name], by_queue[name]
@@ -99,7 +96,7 @@ class Ledger:
             other.use(key, used)
         return found
 
-    def _book(self, holder: str | None, reservation: Reservation, sign: int) -> None:
+    def _book(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
         if holder and sign > 0:
             self.reservations[holder] = reservation
         elif holder:
@@ -125,10 +122,10 @@ class Ledger:
             if name in placement.flavors or (placement.is_by_host and topology.is_by_host):
                 yield topology
 
-    def _book_pod(self, pod: Pod, sign: int) -> None:
-        for topology in self.topologies.values():
+    def _book_pod(self, pod: Pod, holder: Ref | None, sign: int) -> None:
+        for topology in self.topologies.values() if IN_TOPOLOGY not in pod.spec.marks else ():
             if leaf := topology.leaf_of.get(pod.node):
-                topology.use(leaf, pod.key if pod.may_be_ended else None, pod.spec.requests, sign)
+                topology.use(leaf, holder, pod.spec.requests, sign)
 
 
 def _cost(reservation: Reservation) -> int:
@@ -139,6 +136,6 @@ def _cost(reservation: Reservation) -> int:
     )
 
 
-def _add(amounts: dict[str, int], key: str, amount: int) -> None:
+def _add(amounts: dict[Ref, int], key: Ref, amount: int) -> None:
     if total := amounts.pop(key, 0) + amount:
         amounts[key] = total

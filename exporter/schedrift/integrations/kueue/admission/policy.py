@@ -1,258 +1,221 @@
-"""Kueue's side of `JobPolicy`."""
+"""Kueue's policy. It admits Workloads against quota, and leaves their pods to another scheduler."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property, partial
-from itertools import product
-from typing import Self, cast
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
-from schedrift.checks.jobs.job import Job, Obstacle
-from schedrift.checks.jobs.placer import Placer
-from schedrift.checks.jobs.smallest_set import Ended, Outcome
-from schedrift.checks.schedulers import Scheduler
-from schedrift.integrations.kueue.admission import doubts, prospects, shortfalls
-from schedrift.integrations.kueue.admission.cycles import Lines
+from schedrift.integrations.kueue import pods
+from schedrift.integrations.kueue.admission import admitted, prospects
+from schedrift.integrations.kueue.admission.cycles import PendingQueues
+from schedrift.integrations.kueue.admission.doubts import Doubts
 from schedrift.integrations.kueue.admission.entries import Entry, entries
-from schedrift.integrations.kueue.admission.flavors import assign
+from schedrift.integrations.kueue.admission.entry_blockers import EntryBlockers
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.usage import differences
-from schedrift.integrations.kueue.workloads import (
-    CONCURRENT_ADMISSION,
-    REPLACED_SLICE,
-    WORKLOADS,
-    Reservation,
-)
-from schedrift.model import Fact, Pod, QueueUsage, Reason
-from schedrift.model.words import some
+from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
+from schedrift.model import Fact, JobState, Pod, QueueUsage, Reason, Ref
+from schedrift.scheduling import Blocker, Choices, Gang, Policy, Scheduler, Unit, World
 
 _LATELY_SECONDS = 30
 
 
-class KueueJobPolicy:
-    def __init__(self, placer: Placer, scheduler: Scheduler) -> None:
-        self._placer, self._cluster, self._name = placer, placer.snapshot.cluster, scheduler.name
-        self._workloads = WORKLOADS.objects(self._cluster) or {}
-        self._ledger = ledger = Ledger(self._cluster, placer.snapshot.nodes, placer.steps)
-        self._entries = entries(ledger, scheduler.name)
-        self.jobs: Sequence[Job] = self._entries
-        self._would_get: dict[Job, Reservation] = {}
-        self._rivals: dict[Hashable, list[Entry]] = defaultdict(list)
-        in_line = [entry for entry in self._entries if entry.is_in_line]
-        self._doubts = doubts.Doubts(ledger, in_line)
-        for entry in in_line:
-            self._rivals[self._arena(entry)].append(entry)
-        with placer.steps.unbounded():
-            ledger.add_ghosts(differences(self._cluster).values() if self._entries else ())
-            ledger.keep()
-            self._lines = {arena: Lines(each, ledger) for arena, each in self._rivals.items()}
+class _Variant(NamedTuple):
+    # Kueue tries strict queues at once, and the others a second later, unless it is about to try all anyway.
+    tries_all_at_once: bool
+    # Other Workloads get the nodes of a topology where they hinder the target most.
+    places_badly: bool
 
-    @classmethod
-    def if_installed(cls, placer: Placer, schedulers: Sequence[Scheduler]) -> Self | None:
-        return None if WORKLOADS.objects(placer.snapshot.cluster) is None else cls(placer, schedulers[0])
 
-    def is_terminating(self, holder: str) -> bool:
-        pod = self._cluster.pods.get(holder)
-        return bool(pod and pod.status.terminating) and holder not in self._workloads
+_VARIANTS = [_Variant(at_once, badly) for at_once in (False, True) for badly in (False, True)]
 
-    def has_worked_lately(self, scheduler: str) -> bool:
-        return self._last_reservation > (self._cluster.now or 0) - _LATELY_SECONDS
+
+class KueuePolicy(Policy[Unit]):
+    places_pods = False
+
+    def __init__(self, world: World, schedulers: Sequence[Scheduler], pods: Sequence[Pod]) -> None:
+        super().__init__(world, schedulers, pods)
+        self.has_queues, self._name = WORKLOADS.objects(self.cluster) is not None, schedulers[0].name
+        self._pending: dict[Hashable, PendingQueues] = {}
+        self._would_get: dict[Unit, Reservation] = {}
+
+    def jobs(self) -> list[Unit]:
+        if not self.has_queues:
+            return []
+        outside = chain(
+            admitted.with_unplaced_pods(self.world, self._name), admitted.suspended(self.cluster, self._name)
+        )
+        return [*self._entries, *outside]
+
+    def reserve(self) -> None:
+        if self.has_queues and self._entries:
+            self._ledger.add_ghosts(differences(self.cluster).values())
+            self._pending = {
+                arena: PendingQueues(rivals, self._ledger) for arena, rivals in self._rivals.items()
+            }
 
     def queues(self) -> Iterator[QueueUsage]:
-        return queue_usages(self._ledger, self._entries, self._name)
+        return queue_usages(self._ledger, self._entries, self._name) if self.has_queues else iter(())
 
-    def queue_of(self, pod: Pod) -> str:
-        return ""
+    def blockers(self, job: Unit, variant: int | None = None) -> list[Blocker]:
+        if not isinstance(job, Entry) or not job.is_in_line:
+            return list(job.own_blockers) or (self.gang_fit.blockers(job) if job.gang.pod_sets else [])
+        if job in self.world.admitted:
+            return []
+        found = self._blockers.in_line(job, self._pending[self.arena(job)])
+        return self._blockers.with_last_answer(job, found) if variant is None else found
 
-    def likeness(self, job: Job) -> Hashable:
-        entry = cast(Entry, job)
-        workload, is_head = (
-            entry.workload,
-            entry.is_in_line and self._lines_of(entry).head(entry.queue) is entry,
-        )
-        if not entry.is_in_line or is_head:
-            return entry
+    def equivalence_key(self, job: Unit) -> Hashable:
+        if (
+            not (isinstance(job, Entry) and job.is_in_line)
+            or self._pending[self.arena(job)].head(job.queue) is job
+        ):
+            return job
         # Its turn among the queues of a cohort depends on its priority and its age.
-        turn = entry.order if self._has_strict_rival(entry) else None
-        return entry.queue, workload.pod_sets, workload.answer_pieces, workload.unmodelled, turn
+        workload, turn = (
+            job.workload,
+            job.rank if self._strict_queues[self.arena(job)] - {job.queue} else None,
+        )
+        return (
+            job.queue,
+            workload.pod_sets,
+            workload.answer_pieces,
+            workload.unmodelled,
+            workload.replaces,
+            turn,
+        )
 
-    def obstacles(self, job: Job) -> list[Obstacle]:
-        entry = cast(Entry, job)
-        if not entry.is_in_line:
-            return list(entry.own_obstacles)
-        found = [*self._obstacles(entry, self._lines_of(entry)), *self._of_unready_pods]
-        answer = entry.workload.answer
-        if "Pending the preemption of" in answer:
-            found.insert(0, Obstacle(Reason.PREEMPTING, "Kueue is evicting other Workloads for it"))
-        victims = self._victims.get(self._arena(entry)) if entry.queue in self._doubts.kept_heads else None
-        if victims and not found:
-            found.append(Obstacle(Reason.QUEUE, f"its queue stands still while Kueue evicts {some(victims)}"))
-        # Kueue tries again only some seconds after a pod has left, so one instant cannot show starvation.
-        if not found and self._cluster.is_saved and doubts.LACKS_ROOM.search(answer):
-            words = (
-                "Kueue last found no room in its topology, though there is some now; only a dump can show why"
+    def can_ever_start(self, job: Unit) -> bool | None:
+        if job.state is JobState.SUSPENDED:
+            is_new = (
+                not self.cluster.is_saved and (job.created or 0) > (self.cluster.now or 0) - _LATELY_SECONDS
             )
-            found.append(Obstacle(Reason.RESOURCES, words))
-        return found
-
-    def can_ever_start(self, job: Job) -> bool | None:
-        entry = cast(Entry, job)
-        workload, reasons = entry.workload, {each.reason for each in entry.own_obstacles}
+            return None if is_new else False
+        if not isinstance(job, Entry):
+            # The pods of many a job run one after another, so one that fits is enough.
+            one_pod = dataclasses.replace(job, gang=Gang(job.gang.pod_sets, 1))
+            return bool(job.running) or self.emptied.could_fit(one_pod)
+        workload, reasons = job.workload, {blocker.reason for blocker in job.own_blockers}
         if reasons:
             may_pass = workload.is_active and (
                 workload.pause or workload.requeue_at or Reason.QUEUE not in reasons
             )
             return None if may_pass else False
-        if workload.unmodelled:
-            return None
-        return prospects.can_ever_fit(entry, self._emptied)
+        return None if workload.unmodelled else prospects.can_ever_fit(job, self._emptied_ledger)
 
-    def together(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Obstacle]]]:
+    def doubt(self, job: Unit) -> Blocker | None:
+        assert isinstance(job, Entry)
+        return next(
+            (Blocker(Reason.UNKNOWN, why) for why in self._doubts.about(job, self._would_get[job])), None
+        )
+
+    def evidence(self, job: Unit) -> tuple[Fact, ...]:
+        assert isinstance(job, Entry)
+        return (
+            WORKLOADS.fact(job.ref.key),
+            LOCAL_QUEUES.fact(job.workload.local_queue),
+            CLUSTER_QUEUES.fact(job.queue),
+        )
+
+    def is_only_behind(self, job: Unit) -> bool:
+        return not job.last_refusal and self._last_reservation > (self.cluster.now or 0) - _LATELY_SECONDS
+
+    def known_fault(self, job: Unit) -> str:
+        assert isinstance(job, Entry)
+        if not (flavor := self._doubts.passed_over(job, self._would_get[job])):
+            return ""
+        return (
+            f"It fits the flavor {flavor}, which Kueue passes over for a full one. "
+            "That is a fault before 0.18.5 and 0.19.1, and a restart does not help. Upgrade Kueue, or remove "
+            f"`preference: PreemptionOverBorrowing` from flavorFungibility of ClusterQueue {job.queue}."
+        )
+
+    def gate_blocker(self, pod: Pod) -> Blocker | None:
+        return pods.gate_blocker(pod, self.cluster)
+
+    def arena(self, unit: Unit) -> Hashable:
+        if isinstance(unit, Entry) and unit.is_in_line:
+            return self._ledger.arena(unit.queue)
+        return None if unit.is_admitted else unit.queue
+
+    def choices(self, target: Unit, *, thorough: bool) -> Iterator[Choices]:
+        if target.is_admitted:
+            yield from super().choices(target, thorough=thorough)
+            return
+        for position, variant in enumerate(_VARIANTS if thorough else _VARIANTS[:1]):
+            directions = (0, 1, -1) if thorough and not variant.tries_all_at_once else (0,)
+            if self.arena(target) is None or not variant.places_badly:
+                yield from (
+                    Choices(target, variant=position, direction=direction) for direction in directions
+                )
+
+    def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
+        world, ledger, target, variant = self.world, self._ledger, choices.target, _VARIANTS[choices.variant]
+        if not isinstance(target, Entry | None):
+            yield target
+            return
+        arena = self.arena(target or units[0])
+        for pod in world.assumed if arena is None and is_settled else ():
+            ledger.add_pod(pod, world.holder_of(pod))
+        rivals = (
+            entry
+            for entry in self._rivals[arena]
+            if not (entry.ref in world.ended or entry in world.admitted)
+        )
+        pending = PendingQueues(rivals, ledger, target, places_badly=variant.places_badly)
+        world.journal.put(self._pending, arena, pending)
+        early = pending.run(strict_only=True) if target and not variant.tries_all_at_once else ()
+        late = pending.run(sets_alike_aside=not variant.tries_all_at_once) if is_settled else ()
+        for entry, reservation in chain(early, late):
+            world.journal.add(world.admitted, entry)
+            if not target:
+                self._would_get[entry] = reservation
+            yield entry
+
+    def release(self, holder: Ref) -> None:
+        self._ledger.end(holder)
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(self.cluster, self.world.snapshot.nodes, self.world.steps, self.world.journal)
+
+    @cached_property
+    def _emptied_ledger(self) -> Ledger:
+        return Ledger(
+            self.cluster, self.world.snapshot.nodes, self.world.steps, self.world.journal, is_emptied=True
+        )
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return entries(self._ledger, self._name)
+
+    @cached_property
+    def _rivals(self) -> dict[Hashable, list[Entry]]:
         by_arena = defaultdict(list)
-        for entry in cast(Sequence[Entry], jobs):
-            by_arena[self._arena(entry)].append(entry)
-        for arena, unblocked in by_arena.items():
-            with self._ledger.trial():
-                lines, wanted = Lines(self._rivals[arena], self._ledger), set(unblocked)
-                for entry, reservation in lines.run():
-                    if entry in wanted:
-                        wanted.remove(entry)
-                        self._would_get[entry] = reservation
-                        yield entry, []
-                for entry in (each for each in unblocked if each in wanted):
-                    yield entry, self._obstacles(entry, lines) or [_LOSES_ITS_TURN]
-
-    def attempt(self, job: Job, ended: Ended, thorough: bool) -> Outcome:
-        """Kueue tries strict queues at once, and the others a second later. Holders end one by one."""
-        entry, names = cast(Entry, job), sorted(ended)
-        courses = [[names], [[each] for each in names], [[each] for each in reversed(names)], None]
-        placings = (False, True) if self._arena(entry) is None else (False,)
-        for course, places_badly in product(courses, placings) if thorough else [(courses[0], False)]:
-            if not (outcome := self._attempt(entry, ended, course, places_badly=places_badly)).starts:
-                break
-        return outcome
-
-    def doubt(self, job: Job) -> str | None:
-        return next(self._doubts.about(cast(Entry, job), self._would_get[job]), None)
-
-    def facts(self, job: Job) -> tuple[Fact, ...]:
-        local_queue = cast(Entry, job).workload.local_queue
-        return WORKLOADS.fact(job.key), LOCAL_QUEUES.fact(local_queue), CLUSTER_QUEUES.fact(job.queue)
-
-    def _attempt(
-        self, entry: Entry, ended: Ended, course: list[list[str]] | None, *, places_badly: bool
-    ) -> Outcome:
-        """With no course, all queues are tried at once."""
-        ledger = self._ledger
-        with ledger.trial():
-            lines = Lines(
-                (each for each in self._rivals[self._arena(entry)] if each.key not in ended),
-                ledger,
-                entry,
-                places_badly=places_badly,
-            )
-            for step in course or [sorted(ended)]:
-                for holder in step:
-                    ledger.end(holder)
-                if course and any(each is entry for each, _ in lines.run(strict_only=True)):
-                    return Outcome(starts=True)
-            if any(each is entry for each, _ in lines.run(sets_alike_aside=bool(course))):
-                return Outcome(starts=True)
-            return Outcome.of(self._obstacles(entry, lines) or [_LOSES_ITS_TURN])
-
-    def _obstacles(self, entry: Entry, lines: Lines) -> list[Obstacle]:
-        if entry.own_obstacles:
-            return list(entry.own_obstacles)
-        ledger, unmodelled = self._ledger, entry.workload.unmodelled
-        unknown = [Obstacle(Reason.UNKNOWN, f"it depends on {unmodelled}")] if unmodelled else []
-        if unmodelled in (REPLACED_SLICE, CONCURRENT_ADMISSION):
-            return unknown  # Even what it asks of the quota is not known.
-        found = [shortfalls.obstacle(entry, each, ledger) for each in assign(entry, ledger).shortfalls]
-        if ledger.queues[entry.queue].is_strict:
-            found[:0] = self._ahead(entry, lines)
-        if not found and (claimants := lines.claimants(entry)):
-            theirs = [
-                shortfalls.obstacle(head, each, ledger)
-                for head, assigned in claimants
-                for each in assigned.shortfalls
-            ]
-            keys = [each.entry.key for each in claimants]
-            words = f"its cohort keeps what is free for {some(keys)}, at the head of a StrictFIFO queue"
-            found.append(_behind(words, keys, theirs))
-        return found + unknown
-
-    def _ahead(self, entry: Entry, lines: Lines) -> list[Obstacle]:
-        queue, head = entry.queue, lines.head(entry.queue)
-        if lines.has_ghost_ahead(queue):
-            return [
-                Obstacle(Reason.QUEUE, f"the StrictFIFO queue {queue} counts a Workload that does not exist")
-            ]
-        if head is None or head is entry or self._ledger.queues[queue].orders_by_usage:
-            return []
-        words = f"it is behind {head.key}, the head of the StrictFIFO queue {queue}"
-        return [_behind(words, [head.key], self._obstacles(head, lines))]
-
-    def _arena(self, entry: Entry | Reservation) -> Hashable:
-        """Workloads compete within a tree of cohorts, and all that have a topology may compete for nodes."""
-        root = self._ledger.accounts[entry.queue].root
-        return None if root in self._roots_with_topologies else root
-
-    def _lines_of(self, entry: Entry) -> Lines:
-        return self._lines[self._arena(entry)]
-
-    def _has_strict_rival(self, entry: Entry) -> bool:
-        return bool(self._strict_queues[self._arena(entry)] - {entry.queue})
-
-    @cached_property
-    def _strict_queues(self) -> dict[Hashable, set[str]]:
-        queues = self._ledger.queues
-        return {
-            arena: {one.queue for one in each if queues[one.queue].is_strict}
-            for arena, each in self._rivals.items()
-        }
-
-    @cached_property
-    def _roots_with_topologies(self) -> set[object]:
-        ledger = self._ledger
-        return {
-            each.root
-            for each in ledger.accounts.values()
-            if any(flavor in ledger.topologies for flavor, _ in each.quotas)
-        }
-
-    @cached_property
-    def _of_unready_pods(self) -> list[Obstacle]:
-        is_blocked = any(entry.workload.awaits_ready_pods for entry in self._entries)
-        if not (is_blocked and (unready := self._doubts.unready)):
-            return []
-        return [Obstacle(Reason.QUEUE, f"Kueue admits nothing until the pods of {some(unready)} are ready")]
-
-    @cached_property
-    def _victims(self) -> dict[Hashable, list[str]]:
-        by_arena = defaultdict(list)
-        for key, held in sorted(self._ledger.reservations.items()):
-            if held.queue in self._ledger.accounts and self._workloads[key].is_evicted:
-                by_arena[self._arena(held)].append(key)
+        for entry in (entry for entry in self._entries if entry.is_in_line):
+            by_arena[self.arena(entry)].append(entry)
         return by_arena
 
     @cached_property
-    def _last_reservation(self) -> int:
-        return max((each.reserved_at or 0 for each in self._workloads.values()), default=0)
+    def _strict_queues(self) -> dict[Hashable, set[str]]:
+        queues, rivals = self._ledger.queues, self._rivals.items()
+        return {
+            arena: {one.queue for one in waiting if queues[one.queue].is_strict} for arena, waiting in rivals
+        }
 
     @cached_property
-    def _emptied(self) -> Ledger:
-        return Ledger(self._cluster, self._placer.snapshot.nodes, self._placer.steps, is_emptied=True)
+    def _doubts(self) -> Doubts:
+        return Doubts(self._ledger, [entry for entry in self._entries if entry.is_in_line])
 
+    @cached_property
+    def _blockers(self) -> EntryBlockers:
+        return EntryBlockers(self._ledger, self._doubts, self._entries)
 
-_LOSES_ITS_TURN = Obstacle(Reason.QUEUE, "other Workloads of its cohort claim the quota at its turn")
-
-
-def _behind(words: str, waiting: Sequence[str], theirs: Sequence[Obstacle]) -> Obstacle:
-    """Either those that wait ahead start, or they are ended."""
-    holders = (name for each in theirs for name in each.holders)
-    can_start = theirs and all(each.holders for each in theirs)
-    enough = [*theirs[0].enough()] if can_start else []
-    return Obstacle(
-        Reason.QUEUE, words, tuple(dict.fromkeys((*waiting, *holders))), partial(list, enough or waiting)
-    )
+    @cached_property
+    def _last_reservation(self) -> int:
+        workloads = (WORKLOADS.objects(self.cluster) or {}).values()
+        return max((workload.reserved_at or 0 for workload in workloads), default=0)

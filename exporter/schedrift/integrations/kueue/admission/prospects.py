@@ -1,4 +1,4 @@
-"""Whether a Workload could be admitted at all."""
+"""Whether a Workload could be admitted at all, or with its flavors in another order."""
 
 import dataclasses
 
@@ -9,6 +9,9 @@ from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.flavors import Mode, assign
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.model import Reason
+from schedrift.scheduling import Blocker
+
+_MOST_FLAVORS_TRIED = 8
 
 
 def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
@@ -22,7 +25,24 @@ def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
     parts = [(each,) for each in workload.pod_sets] if has_choices else [workload.pod_sets]
     for pod_sets in parts:
         part = dataclasses.replace(entry, workload=replace(workload, pod_sets=pod_sets))
-        obstacles = [shortfalls.obstacle(part, each, emptied) for each in assign(part, emptied).shortfalls]
-        if any(each.reason is not Reason.UNKNOWN for each in obstacles):
+        blockers = [shortfalls.blocker(part, each, emptied) for each in assign(part, emptied).shortfalls]
+        if any(each.reason is not Reason.UNKNOWN for each in blockers):
             return False
     return None
+
+
+def with_better_order(blocker: Blocker, entry: Entry, ledger: Ledger) -> Blocker:
+    """Adds to a blocker that it is only the order of the flavors that keeps the Workload out, if it is."""
+    leading, *rest = entry.workload.pod_sets
+    later = (
+        name for group in ledger.queues[entry.queue].groups for name in group.flavors[1:_MOST_FLAVORS_TRIED]
+    )
+    if not (
+        rest and (flavor := next((one for one in later if assign(entry, ledger, one).mode is Mode.FITS), ""))
+    ):
+        return blocker
+    change = f"list the flavor {flavor} first in ClusterQueue {entry.queue}"
+    if len(rest) == 1 and flavor in ledger.flavors and ledger.flavors[flavor].labels:
+        change += f", or have the pod set {leading.name} select that flavor's nodes"
+    cause = f"; the quota would do, but Kueue gives the pod set {leading.name} the first flavor that it fits"
+    return blocker._replace(change=change).reworded(after=cause)

@@ -6,7 +6,6 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from schedrift.checks.jobs.steps import Steps
 from schedrift.fit import NodeSet
 from schedrift.fit.free_resource_index import FreeResourceIndex
 from schedrift.fit.node_index import NodeIndex
@@ -14,8 +13,9 @@ from schedrift.fit.rules.node_affinity import selected
 from schedrift.fit.rules.taint_toleration import repelled
 from schedrift.integrations.kueue.queues import Flavor
 from schedrift.integrations.kueue.workloads import Placement, PodSet
-from schedrift.model import HOSTNAME, Selector
+from schedrift.model import HOSTNAME, Ref, Selector
 from schedrift.model.resources import Resources, resources
+from schedrift.scheduling import Steps
 
 _DOMAINS_LOOKED_AT, _SPARE_SLOTS_COMPARED = 32, 8
 _MOST_PODS_FOLLOWED = 2000
@@ -29,7 +29,7 @@ class Topology:
     ) -> None:
         self.name, self.levels, self.is_by_host = name, levels, levels[-1] == HOSTNAME
         self.leaf_of: dict[str, str] = {}
-        self.holders: dict[str, dict[str, Mapping[str, int]]] = defaultdict(dict)
+        self.holders: dict[str, dict[Ref, Mapping[str, int]]] = defaultdict(dict)
         self._flavor, self._nodes, self._steps = flavor, nodes, steps
         self._bits: dict[str, NodeSet] = {}
         self._domains: dict[str, dict[tuple[str, ...], NodeSet]] = {
@@ -38,8 +38,10 @@ class Topology:
         self._free: dict[str, Counter[str]] = defaultdict(Counter)
         self._indexes: dict[str, FreeResourceIndex] = {}
         self._all = 0
-        members = nodes.matching(Selector.of(flavor.labels)) & ~nodes.lacking(levels)
-        for node in nodes.members(members & ~nodes.cordoned & ~nodes.not_ready):
+        usable = nodes.matching(Selector.of(flavor.labels)) & ~nodes.cordoned & ~nodes.not_ready
+        # Kueue ignores a node that lacks the label of any level.
+        self.unlabelled = usable & nodes.lacking(levels)
+        for node in nodes.members(usable & ~self.unlabelled):
             values = tuple(node.labels[level] for level in levels)
             leaf = self.leaf_of[node.name] = values[-1] if self.is_by_host else ",".join(values)
             self._free[leaf].update(node.allocatable)
@@ -52,7 +54,7 @@ class Topology:
     def __contains__(self, leaf: str) -> bool:
         return leaf in self._bits
 
-    def use(self, leaf: str, holder: str | None, amounts: Mapping[str, int], sign: int) -> None:
+    def use(self, leaf: str, holder: Ref | None, amounts: Mapping[str, int], sign: int) -> None:
         if leaf not in self._bits:
             return
         free = self._free[leaf]
@@ -111,7 +113,7 @@ class Topology:
             self.use(leaf, None, requests, -placed)
         return Placement((self.name,), self.is_by_host, requests, tuple(pods.items()))
 
-    def in_the_way(self, pod_set: PodSet, count: int) -> Iterator[str]:
+    def in_the_way(self, pod_set: PodSet, count: int) -> Iterator[Ref]:
         """The holders of what such pods lack, beginning with the domains that have the most room."""
         requests, allowed = _requests(pod_set), self._allowed(pod_set)
         slots = {

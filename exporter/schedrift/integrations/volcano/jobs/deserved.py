@@ -7,7 +7,7 @@ short of a whole GPU, which Volcano then withholds, so this keeps to its units a
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from schedrift.checks.jobs.steps import Steps
+from schedrift.scheduling import Steps
 
 # Volcano takes less than this for nothing.
 _DUST = 0.1

@@ -4,29 +4,31 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from schedrift.fit import Snapshot
 from schedrift.integrations.volcano import hierarchy
-from schedrift.integrations.volcano.jobs.groups import GroupJob
+from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.jobs.ledger import CLUSTER, Amounts, Column
 from schedrift.integrations.volcano.jobs.limits import Limits
 from schedrift.integrations.volcano.jobs.plugins import HierarchicalCapacity, possible_plugins
 from schedrift.integrations.volcano.jobs.resources import QUOTAS
-from schedrift.integrations.volcano.jobs.rules import Course
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, UNREAD_MINIMUM
 from schedrift.integrations.volcano.settings import OVERCOMMIT_FACTOR, overcommit_factor
+from schedrift.model import Reason
 from schedrift.model.resources import NOTHING, beyond
+from schedrift.scheduling import Blocker
 
 
 class Doubts:
-    def __init__(self, instance: Instance, snapshot: Snapshot) -> None:
-        self._instance, self._snapshot, self._cluster = instance, snapshot, snapshot.cluster
+    def __init__(self, instance: Instance) -> None:
+        self._instance, self._cluster = instance, instance.world.cluster
 
-    def of(self, job: GroupJob) -> str | None:
+    def of(self, job: GroupUnit) -> Blocker | None:
         cause = next(self._causes(job), None)
-        return cause and f"nothing that we see explains its wait, but {cause}"
+        return (
+            Blocker(Reason.UNKNOWN, f"nothing that we see explains its wait, but {cause}") if cause else None
+        )
 
-    def _causes(self, job: GroupJob) -> Iterator[str]:
+    def _causes(self, job: GroupUnit) -> Iterator[str]:
         cluster, scope, minimum = self._cluster, self._instance.scheduler.scope, job.minimum
         if scope.shares_by_hash or scope.sharded:
             yield "it depends on which nodes and jobs its scheduler's shard holds"
@@ -34,7 +36,7 @@ class Doubts:
             yield "a PodGroup or a Queue that could not be read may hold or reserve room"
         if (
             QUOTAS.objects(cluster) is None and not cluster.is_saved
-        ) or job.namespace in self._with_unread_quotas:
+        ) or job.ref.namespace in self._with_unread_quotas:
             yield "a ResourceQuota could, and those could not be read"
         if hierarchy.limits_device_claims(job.queue, self._instance.ledger.queues):
             yield "its queue's limit on device claims could"
@@ -42,17 +44,19 @@ class Doubts:
             if closure := limits.closure(job.queue):
                 yield f"the {limits.plugin.name} plugin could: {closure.message}"
             for excess in limits.at_admission(job.queue, minimum):
-                yield f"a setting that is not the default could: {excess.obstacle().message}"
+                yield f"a setting that is not the default could: {excess.blocker().message}"
         by_queue, by_namespace = self._refused_elsewhere
         limits = self._instance.likely_rules[0].limits
         if any(
             limits.past_capability(job.queue, _raised(minimum, by_queue[job.queue]), Column.COMMITTED)
-        ) or any(self._instance.quotas.breaches(job, by_namespace, by_plugin=True)):
-            yield "the order of Volcano's plugins could: each books a job that a later one then refuses"
+        ) or any(
+            self._instance.quotas.breaches(job, by_plugin=True, besides=by_namespace[job.ref.namespace])
+        ):
+            yield "the order of Volcano's plugins could: each counts a job that a later one then refuses"
         for strictest in self._strictest:
             yield from (f"Volcano could, before {rule}" for rule in self._older_rules(job, strictest))
 
-    def _older_rules(self, job: GroupJob, limits: Limits) -> Iterator[str]:
+    def _older_rules(self, job: GroupUnit, limits: Limits) -> Iterator[str]:
         """Each begins with the release that dropped it. Nothing that we read names Volcano's release."""
         ledger, plugin, minimum = self._instance.ledger, limits.plugin, job.minimum
 
@@ -90,7 +94,7 @@ class Doubts:
         """Older releases leave out nodes that are not ready, and the least overcommit factor is 1."""
         instance, scheduler = self._instance, self._instance.scheduler
         factor = overcommit_factor(scheduler) if OVERCOMMIT_FACTOR.name in scheduler.options else 1
-        nodes = instance.nodes & ~self._snapshot.nodes.not_ready
+        nodes = instance.nodes & ~instance.world.snapshot.nodes.not_ready
         return [
             instance.limits(each, factor, nodes)
             for each in possible_plugins(instance.ledger, scheduler.shares)
@@ -102,19 +106,19 @@ class Doubts:
         instance, rules = self._instance, self._instance.likely_rules[0]
         by_queue, by_namespace = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
         for job in instance.jobs:
-            if job.is_admitted or job.key not in instance.ledger.standings:
+            if job.is_admitted or job.ref not in instance.ledger.usages:
                 continue
             minimum = job.minimum
-            is_past_quota = any(instance.quotas.breaches(job, {}, by_plugin=True))
+            is_past_quota = any(instance.quotas.breaches(job, by_plugin=True))
             if is_past_quota and not any(rules.limits.past_capability(job.queue, minimum, Column.COMMITTED)):
                 by_queue[job.queue].update(minimum)
-            if not (is_past_quota or rules.admits(job, Course())):
-                by_namespace[job.namespace].update(job.group.quota_needs or NOTHING)
+            if not (is_past_quota or rules.admits(job)):
+                by_namespace[job.ref.namespace].update(job.group.quota_needs or NOTHING)
         return by_queue, by_namespace
 
     @cached_property
     def _has_unread_bookings(self) -> bool:
-        groups = (each.group for each in self._instance.ledger.standings.values())
+        groups = (each.group for each in self._instance.ledger.usages.values())
         return any(str(each.group_kind) in self._cluster.unreadable for each in (POD_GROUPS, QUEUES)) or any(
             each.admitted and UNREAD_MINIMUM in each.unmodelled for each in groups
         )

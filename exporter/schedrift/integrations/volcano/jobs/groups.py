@@ -6,162 +6,195 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from schedrift.checks.jobs.job import Gang, Job, KnownBy, Members, Obstacle
 from schedrift.cluster.api_resources import PRIORITY_CLASSES
-from schedrift.fit import Snapshot
-from schedrift.fit.anonymous_pods import AnonymousPods
 from schedrift.integrations.volcano import hierarchy, queue_gate
-from schedrift.integrations.volcano.jobs.ledger import Standing
+from schedrift.integrations.volcano.forgery import TASK_KEY
+from schedrift.integrations.volcano.jobs.ledger import PodGroupUsage
 from schedrift.integrations.volcano.jobs.resources import JOBS, Task
 from schedrift.integrations.volcano.messages import KNOWN_REFUSALS
-from schedrift.integrations.volcano.queues import task_of
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, PodGroup
 from schedrift.integrations.volcano.uncounted import as_counted, uncounted, without
-from schedrift.model import Pod, PodLabels, PodSpec, PodStatus, Reason, Toleration, total_requests
+from schedrift.model import (
+    Cluster,
+    Holder,
+    JobState,
+    Pod,
+    PodLabels,
+    PodSpec,
+    PodStatus,
+    Reason,
+    Ref,
+    Toleration,
+    total_requests,
+)
 from schedrift.model.resources import NOTHING, Resources, resources, times, total, without_pod_slots
-from schedrift.model.words import count
+from schedrift.model.words import count, some
+from schedrift.scheduling import Blocker, Gang, Jobs, KnownBy, PodSet, Unit, World
+from schedrift.scheduling.holders import holder_of_pods
 
-_UNTRIED = PodStatus()
 _RULES_OF_A_TEMPLATE = "the volumes, or rules between pods, of pods that do not exist yet"
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class GroupJob(Job):
+class PodGroups(Jobs):
+    kinds = (POD_GROUPS.group_kind,)
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.by_key, self._classes = (
+            POD_GROUPS.objects(cluster) or {},
+            PRIORITY_CLASSES.objects(cluster) or {},
+        )
+        self._default_priority = next((one.value for one in self._classes.values() if one.is_default), 0)
+
+    def job_of(self, pod: Pod) -> Ref | None:
+        return POD_GROUPS.ref(pod.group_key) if pod.spec.group and pod.group_key in self.by_key else None
+
+    def pods_of(self, job: Ref) -> Sequence[Pod]:
+        return self.cluster.pods_by_group.get(job.key, ())
+
+    def holder(self, job: Ref) -> Holder:
+        group = self.by_key[job.key]
+        holder = holder_of_pods(job, self.pods_of(job), group.owner, group.queue, self.priority(job))
+        return replace(holder, requests=holder.requests or group.min_resources or NOTHING)
+
+    def priority(self, job: Ref) -> int:
+        name = self.by_key[job.key].priority_class
+        if name and not self._classes:
+            return max((pod.spec.priority for pod in self.pods_of(job)), default=0)
+        return self._classes[name].value if name in self._classes else self._default_priority
+
+
+@dataclasses.dataclass(eq=False, kw_only=True, slots=True)
+class GroupUnit(Unit):
     group: PodGroup
     # This is the part of minResources that Volcano counts.
     minimum: Resources
-    priority: int
-    # The group has its minimum, and only its spare pods wait.
-    has_started: bool
-    # No other job's end would lift these.
-    own_obstacles: tuple[tuple[Reason, str], ...]
 
     @property
-    def namespace(self) -> str:
-        return self.key.partition("/")[0]
+    def lacks_pods(self) -> bool:
+        return any(blocker.reason is Reason.GANG for blocker in self.own_blockers)
 
-    @property
-    def order(self) -> tuple[int, int, str]:
-        return -self.priority, self.created or 0, self.key
 
-    def obstacles(self) -> list[Obstacle]:
-        return [Obstacle(*each) for each in self.own_obstacles]
+def as_scheduled(pod: Pod, world: World) -> Pod:
+    if not pod.spec.task and TASK_KEY in pod.labels:
+        pod = replace(pod, spec=replace(pod.spec, task=pod.labels[TASK_KEY]))
+    return as_counted(pod, world.snapshot.nodes.resources)
 
 
 class GroupReader:
-    def __init__(self, snapshot: Snapshot, scheduler_names: Sequence[str]) -> None:
-        self._cluster, self._names = snapshot.cluster, scheduler_names
-        self._anonymous, self._offered = AnonymousPods(snapshot), snapshot.nodes.resources
-        self._queues = QUEUES.objects(self._cluster) or {}
+    def __init__(self, world: World, scheduler_names: Sequence[str]) -> None:
+        self._world, self._cluster, self._names = world, world.cluster, scheduler_names
+        self._groups, self._queues = PodGroups(self._cluster), QUEUES.objects(self._cluster) or {}
         self._past_the_gate = queue_gate.groups_past_it(self._cluster)
-        self._classes = PRIORITY_CLASSES.objects(self._cluster) or {}
-        self._default_priority = next((each.value for each in self._classes.values() if each.is_default), 0)
         taints = {taint for node in self._cluster.nodes.values() if node.ready for taint in node.taints}
-        lasting = sorted({each.key for each in taints if not each.key.startswith("node.kubernetes.io/")})
+        lasting = sorted({taint.key for taint in taints if not taint.key.startswith("node.kubernetes.io/")})
         self._lasting_taints = tuple(Toleration(key, "Exists") for key in lasting[:100])
 
-    def read(self, key: str, group: PodGroup) -> tuple[Standing, GroupJob | None]:
-        placed, waiting, gated, succeeded, others = (list[Pod]() for _ in range(5))
-        for pod in self._cluster.pods_by_group.get(key, ()):
+    def read(self, ref: Ref, group: PodGroup) -> tuple[PodGroupUsage, GroupUnit | None]:
+        running, waiting, gated, succeeded, others = (list[Pod]() for _ in range(5))
+        for pod in self._groups.pods_of(ref):
             status = pod.status
             if status.terminating or status.failed:
                 others.append(pod)
             elif pod.node or status.finished:
-                (succeeded if status.finished else placed).append(pod)
-            elif pod.spec.scheduler in self._names:
+                (succeeded if status.finished else running).append(pod)
+            elif pod.spec.scheduler in self._names and pod.is_pending:
                 (gated if pod.spec.gates and not queue_gate.is_behind_it(pod) else waiting).append(pod)
             else:
                 others.append(pod)
         unplaced = total_requests(waiting + gated) if waiting or gated else {}
         kept_back = total_requests(gated) if gated else {}
-        standing = Standing(group, group.phase, total_requests(placed), len(placed), unplaced, kept_back)
+        usage = PodGroupUsage(group, group.phase, total_requests(running), len(running), unplaced, kept_back)
         # A capture of an older release has no phase.
         expects_pods = not group.admitted or group.phase == "Inqueue"
         is_another_schedulers = any(pod.is_pending for pod in others)
-        if waiting or gated or (expects_pods and not (placed or succeeded or is_another_schedulers)):
-            return standing, self._job(key, group, placed + succeeded, waiting, gated, unplaced)
-        return standing, None
+        if waiting or gated or (expects_pods and not (running or succeeded or is_another_schedulers)):
+            return usage, self._unit(ref, group, running, running + succeeded, waiting, gated)
+        return usage, None
 
-    def _job(
+    def _unit(
         self,
-        key: str,
+        ref: Ref,
         group: PodGroup,
+        running: list[Pod],
         started: list[Pod],
         waiting: list[Pod],
         gated: list[Pod],
-        unplaced: Mapping[str, int],
-    ) -> GroupJob:
-        pods = sorted(waiting, key=_task_order)
-        members, known_by = self._alike(pods), KnownBy.PODS
-        if not (waiting or gated):
-            members, known_by = self._to_come(key, group)
-            unplaced = total(times(each.sample.spec.requests, each.number) for each in members)
-        gang = Gang(
-            members, max(group.min_member, 1) - len(started), _missing_by_role(group, started), known_by
-        )
-        if known_by is KnownBy.TOTAL:
-            gang, unplaced = dataclasses.replace(gang, missing_by_role=()), group.min_resources or NOTHING
-        samples = (*waiting, *gated, *(each.sample for each in members if known_by is KnownBy.TEMPLATES))
-        minimum = group.min_resources or NOTHING
-        left_out = uncounted(minimum, self._offered)
-        priority = self._classes.get(group.priority_class)
-        by_pods = max((pod.spec.priority for pod in pods), default=0) if group.priority_class else None
-        return GroupJob(
-            key=key,
+    ) -> GroupUnit:
+        world, tasks = self._world, self._tasks(ref, group)
+        pods = [as_scheduled(pod, world) for pod in sorted(waiting, key=_task_order)]
+        if waiting or gated:
+            pod_sets, known_by, asked = world.pod_sets(pods), KnownBy.PODS, total_requests(waiting + gated)
+        elif tasks and all(task.spec.scheduler in self._names for task in tasks):
+            pod_sets, known_by = tuple(self._from_template(ref, task) for task in tasks), KnownBy.TEMPLATES
+            asked = total(times(sample.spec.requests, replicas) for sample, replicas, _ in pod_sets)
+        else:
+            pod_sets, known_by, asked = (
+                (self._average(ref, group),),
+                KnownBy.TOTAL,
+                {**(group.min_resources or {})},
+            )
+        by_role = () if known_by is KnownBy.TOTAL else _missing_by_role(group, started)
+        missing = max(group.min_member, 1) - len(started)
+        gang, minimum = Gang(pod_sets, max(missing, 1), by_role, known_by), group.min_resources or NOTHING
+        left_out = uncounted(minimum, world.snapshot.nodes.resources)
+        samples = (*waiting, *gated, *(pod_set.sample for pod_set in pod_sets))
+        return GroupUnit(
+            ref=ref,
             uid=group.uid,
-            kind=POD_GROUPS.kind,
             owner=group.owner,
             scheduler=next((pod.spec.scheduler for pod in samples), self._names[0]),
             queue=group.queue,
             created=group.created,
+            priority=self._groups.priority(ref),
+            state=JobState.PARTIAL if running else JobState.ADMITTED if group.admitted else JobState.QUEUED,
             # A group with no minimum has nothing to be admitted for, so its pods tell whether it starves.
             is_admitted=group.admitted or group.min_resources is None,
-            has_been_answered=bool(group.phase),
+            has_minimum=missing <= 0 and not by_role,
             gang=gang,
-            pods=tuple(pod.key for pod in pods),
-            requests=without_pod_slots(unplaced),
+            pods=pods,
+            running=running,
+            requests=without_pod_slots(asked),
+            last_refusal=group.refusal,
             group=group,
             minimum=without(minimum, left_out) if left_out else minimum,
-            priority=priority.value
-            if priority
-            else self._default_priority
-            if self._classes
-            else by_pods or 0,
-            has_started=gang.is_met([0] * len(members)),
-            own_obstacles=(
-                *_own_obstacles(group, gang, pods, gated),
-                *self._unknowns_of_queue(key, group, gang),
-            ),
+            own_blockers=(*_lack_of_pods(group, gang, tasks, gated), *self._unknowns(ref, group, gang, pods)),
         )
 
-    def _unknowns_of_queue(self, key: str, group: PodGroup, gang: Gang) -> Iterator[tuple[Reason, str]]:
-        has_claims = any(members.sample.spec.device_claims for members in gang.members)
-        others = (other for other in self._past_the_gate.get(group.queue, ()) if other != key)
-        if any(queue.has_node_groups for queue in hierarchy.lineage(group.queue, self._queues)):
-            yield Reason.UNKNOWN, "it depends on its queue's node groups"
-        elif has_claims and hierarchy.limits_device_claims(group.queue, self._queues):
-            yield Reason.UNKNOWN, "it depends on its queue's limit on device claims"
-        elif any(others):
-            yield Reason.UNKNOWN, "it depends on the room that its queue keeps for other jobs' ungated pods"
+    def _unknowns(self, ref: Ref, group: PodGroup, gang: Gang, pods: list[Pod]) -> Iterator[Blocker]:
+        one_per_refusal = [*{pod.refusal_message: pod for pod in pods}.values()][:3]
+        is_uneven = any(amount % gang.missing for amount in (group.min_resources or NOTHING).values())
+        has_claims = any(pod_set.sample.spec.device_claims for pod_set in gang.pod_sets)
+        others = (other for other in self._past_the_gate.get(group.queue, ()) if other != ref.key)
+        causes = {
+            **dict.fromkeys(
+                (*group.unmodelled, *filter(None, map(KNOWN_REFUSALS.unmodelled, one_per_refusal))), True
+            ),
+            "how its total is divided among pods that do not exist yet": gang.known_by is KnownBy.TOTAL
+            and is_uneven,
+            "its queue's node groups": any(
+                queue.has_node_groups for queue in hierarchy.lineage(group.queue, self._queues)
+            ),
+            "its queue's limit on device claims": has_claims
+            and hierarchy.limits_device_claims(group.queue, self._queues),
+            "the room that its queue keeps for other jobs' ungated pods": any(others),
+        }
+        if cause := next((words for words, applies in causes.items() if applies), None):
+            yield Blocker(Reason.UNKNOWN, f"it depends on {cause}")
 
-    def _alike(self, pods: list[Pod]) -> tuple[Members, ...]:
-        counted = (as_counted(pod, self._offered) for pod in pods)
-        numbers = Counter((self._anonymous.of(pod, _UNTRIED), task_of(pod)) for pod in counted)
-        return tuple(Members(sample, number, role) for (sample, role), number in numbers.items())
+    def _tasks(self, ref: Ref, group: PodGroup) -> Sequence[Task]:
+        """Only a Volcano Job that has not started has any."""
+        owner, jobs = group.owner, JOBS.objects(self._cluster) or {}
+        job = jobs.get(f"{ref.namespace}/{owner.name}") if owner and owner.kind == JOBS.kind else None
+        return job.tasks if job else ()
 
-    def _to_come(self, key: str, group: PodGroup) -> tuple[tuple[Members, ...], KnownBy]:
-        """The pods that the group's owner will create once it is admitted."""
-        namespace, owner = key.partition("/")[0], group.owner
-        jobs = JOBS.objects(self._cluster) or {}
-        job = jobs.get(f"{namespace}/{owner.name}") if owner and owner.kind == JOBS.kind else None
-        if job and job.tasks and all(each.spec.scheduler in self._names for each in job.tasks):
-            return tuple(self._from_template(namespace, each) for each in job.tasks), KnownBy.TEMPLATES
+    def _average(self, ref: Ref, group: PodGroup) -> PodSet:
         number = max(group.min_member, 1)
         average = {name: amount // number for name, amount in (group.min_resources or NOTHING).items()}
         spec = PodSpec(self._names[0], resources(average | {"pods": 1}), tolerations=self._lasting_taints)
-        return (Members(self._sample(namespace, {}, spec), number),), KnownBy.TOTAL
+        return PodSet(self._sample(ref, {}, spec), number)
 
-    def _from_template(self, namespace: str, task: Task) -> Members:
+    def _from_template(self, ref: Ref, task: Task) -> PodSet:
         spec = task.spec
         # Most clusters with devices run the admission plugin that adds these.
         for_devices = (
@@ -171,11 +204,11 @@ class GroupReader:
         if spec.ephemeral_volumes or not self._cluster.selector_keys >= {*spec.selector_keys}:
             spec = replace(spec, affinity=(), anti_affinity=(), spread=(), ephemeral_volumes=())
             spec = replace(spec, unmodelled=(*spec.unmodelled, _RULES_OF_A_TEMPLATE))
-        return Members(self._sample(namespace, task.labels, spec), task.replicas, task.name)
+        return PodSet(self._sample(ref, task.labels, spec), task.replicas, task.name)
 
-    def _sample(self, namespace: str, labels: Mapping[str, str], spec: PodSpec) -> Pod:
-        pod = Pod(f"{namespace}/", namespace, "", "", PodLabels.of(labels), spec, _UNTRIED)
-        return self._anonymous.of(as_counted(pod, self._offered), _UNTRIED)
+    def _sample(self, ref: Ref, labels: Mapping[str, str], spec: PodSpec) -> Pod:
+        pod = Pod(f"{ref.namespace}/", ref.namespace, "", "", PodLabels.of(labels), spec, PodStatus())
+        return self._world.sample(as_scheduled(pod, self._world))
 
 
 def _task_order(pod: Pod) -> tuple[int, int, int, str]:
@@ -186,27 +219,32 @@ def _task_order(pod: Pod) -> tuple[int, int, int, str]:
 def _missing_by_role(group: PodGroup, started: list[Pod]) -> tuple[tuple[str, int], ...]:
     if not group.min_task_members or group.min_member < sum(group.min_task_members.values()):
         return ()  # Volcano then ignores the minimum of each task.
-    return tuple(sorted((Counter(group.min_task_members) - Counter(map(task_of, started))).items()))
+    tasks = Counter(pod.spec.task or pod.labels.get(TASK_KEY, "") for pod in started)
+    return tuple(sorted((Counter(group.min_task_members) - tasks).items()))
 
 
-def _own_obstacles(
-    group: PodGroup, gang: Gang, waiting: list[Pod], gated: Collection[Pod]
-) -> Iterator[tuple[Reason, str]]:
-    is_due = group.admitted or group.min_resources is None or waiting or gated
-    existing = [each.number if gang.known_by is KnownBy.PODS or not is_due else 0 for each in gang.members]
+def _lack_of_pods(
+    group: PodGroup, gang: Gang, tasks: Sequence[Task], gated: Collection[Pod]
+) -> Iterator[Blocker]:
+    """Only a gang whose pods can never all exist is given a change."""
+    independent = sum(task.replicas for task in tasks if not task.awaits)
+    if (late := [task for task in tasks if task.awaits]) and independent < group.min_member:
+        later, awaited = (
+            some([task.name for task in late]),
+            some({name for task in late for name in task.awaits}),
+        )
+        yield Blocker(
+            Reason.GANG,
+            f"its task {later} gets pods only once {awaited} runs, which cannot start without them",
+            change=f"submit the Job with a minAvailable of at most {independent}, or without dependsOn",
+        )
+        return
+    are_due = group.admitted or group.min_resources is None
+    existing = [
+        replicas if gang.known_by is KnownBy.PODS or not are_due else 0 for _, replicas, _ in gang.pod_sets
+    ]
     if not gang.is_met(existing):
         words = f"only {sum(existing)} of the {count(gang.missing, 'pod')} that it needs exist"
         if sum(existing) >= gang.missing:
             words = "it lacks the minimum of pods of one of its tasks"
-        yield Reason.GANG, words + (f", besides {len(gated)} with scheduling gates" if gated else "")
-    unknowns = [*group.unmodelled, *filter(None, map(KNOWN_REFUSALS.unmodelled, _one_per_refusal(waiting)))]
-    if gang.known_by is KnownBy.TOTAL and any(
-        each % gang.missing for each in (group.min_resources or NOTHING).values()
-    ):
-        unknowns.append("how its total is divided among pods that do not exist yet")
-    if unknowns:
-        yield Reason.UNKNOWN, f"it depends on {unknowns[0]}"
-
-
-def _one_per_refusal(pods: list[Pod]) -> list[Pod]:
-    return [*{pod.refusal_message: pod for pod in pods}.values()][:3]
+        yield Blocker(Reason.GANG, words + (f", besides {len(gated)} with scheduling gates" if gated else ""))

@@ -1,14 +1,16 @@
-"""What Volcano books for each queue, kept current while jobs start and end on paper."""
+"""What Volcano counts for each queue, kept current while jobs start and end in the simulation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from enum import StrEnum, auto
+from functools import partial
 from typing import NamedTuple
 
 from schedrift.integrations.volcano.hierarchy import ROOT, with_ancestors
 from schedrift.integrations.volcano.resources import PodGroup, Queue
+from schedrift.model import Ref
 from schedrift.model.resources import NOTHING, beyond, total
+from schedrift.scheduling import Journal, Steps
 
 # This account holds all queues. No queue can have its name.
 CLUSTER = ""
@@ -28,7 +30,7 @@ class Column(StrEnum):
     PROMISED = auto()
 
 
-class Standing(NamedTuple):
+class PodGroupUsage(NamedTuple):
     """One group, with what its pods request in each state."""
 
     group: PodGroup
@@ -38,7 +40,7 @@ class Standing(NamedTuple):
     unplaced: Amounts
     gated: Amounts
 
-    def booked(self) -> dict[Column, Amounts]:
+    def by_column(self) -> dict[Column, Amounts]:
         minimum, allocated = self.group.min_resources or NOTHING, self.allocated
         reserves = self.phase == "Inqueue" or (
             self.phase == "Running" and self.placed_pods >= self.group.min_member
@@ -59,26 +61,30 @@ class Standing(NamedTuple):
 class Ledger:
     """An account is a queue with all the queues below it."""
 
-    def __init__(self, queues: Mapping[str, Queue], standings: Mapping[str, Standing]) -> None:
-        self.queues = queues
+    def __init__(
+        self, queues: Mapping[str, Queue], usages: Mapping[Ref, PodGroupUsage], journal: Journal
+    ) -> None:
+        self.queues, self._journal = queues, journal
         # Volcano does not see a group whose queue does not exist.
-        self.standings = {key: each for key, each in standings.items() if each.group.queue in queues}
+        self.usages = {ref: usage for ref, usage in usages.items() if usage.group.queue in queues}
+        # This goes up whenever what some queue requests changes, which moves the fair shares.
         self.generation = 0
-        self._accounts: dict[str, list[str]] = {}
-        self._bookings = {key: each.booked() for key, each in self.standings.items()}
-        self._groups: dict[str, dict[str, None]] = defaultdict(dict)
-        self._journal: list[tuple[str, Standing | None]] = []
-        self._ranked: dict[tuple[Column, str, str], dict[str, int]] = {}
-        self._totals: dict[tuple[Column, str], Counter[str]] = defaultdict(Counter)
         self.groups_in: Counter[str] = Counter()
+        # The owners of these groups have created their pods in the simulation.
+        self.with_new_pods: set[Ref] = set()
+        self._accounts: dict[str, list[str]] = {}
+        self._columns = {ref: usage.by_column() for ref, usage in self.usages.items()}
+        self._groups: dict[str, list[Ref]] = defaultdict(list)
+        self._ranked: dict[tuple[Column, str, str], dict[Ref, int]] = {}
+        self._totals: dict[tuple[Column, str], Counter[str]] = defaultdict(Counter)
         by_queue = defaultdict(list)
-        for key, each in self.standings.items():
-            by_queue[each.group.queue].append(key)
-        for queue, keys in by_queue.items():
-            self.groups_in[queue] = len(keys)
-            sums = {column: total(self._bookings[key][column] for key in keys) for column in Column}
+        for ref, usage in self.usages.items():
+            by_queue[usage.group.queue].append(ref)
+        for queue, refs in by_queue.items():
+            self.groups_in[queue] = len(refs)
+            sums = {column: total(self._columns[ref][column] for ref in refs) for column in Column}
             for account in (*self.ancestry(queue), CLUSTER):
-                self._groups[account] |= dict.fromkeys(keys)
+                self._groups[account] += refs
                 for column, amounts in sums.items():
                     self._totals[column, account].update(amounts)
 
@@ -92,48 +98,34 @@ class Ledger:
     def sum(self, column: Column, account: str) -> Counter[str]:
         return self._totals[column, account]
 
-    def size(self, account: str) -> int:
-        return len(self._groups[account])
-
-    def has_ranked(self, column: Column, account: str, resource: str) -> bool:
-        """Whether `holders` has its answer at hand."""
-        return (column, account, resource) in self._ranked
-
-    def holders(self, column: Column, account: str, resource: str) -> Mapping[str, int]:
+    def holders(self, column: Column, account: str, resource: str, steps: Steps) -> Mapping[Ref, int]:
         """The groups that make up a sum, the largest first."""
         if (key := (column, account, resource)) not in self._ranked:
-            booked = ((name, self._bookings.get(name)) for name in self._groups[account])
-            amounts = ((-each[column].get(resource, 0), name) for name, each in booked if each)
-            self._ranked[key] = {name: -amount for amount, name in sorted(amounts) if amount}
+            steps.spend(len(self._groups[account]))
+            refs = (ref for ref in self._groups[account] if ref in self._columns)
+            amounts = sorted((-self._columns[ref][column].get(resource, 0), ref) for ref in refs)
+            self._ranked[key] = {ref: -amount for amount, ref in amounts if amount}
         return self._ranked[key]
 
-    def change(self, key: str, standing: Standing | None) -> None:
-        """None ends the group. Only a trial may call this."""
-        self._journal.append((key, self.standings.get(key)))
-        self._rebook(key, standing)
+    def change(self, ref: Ref, usage: PodGroupUsage | None) -> None:
+        """None ends the group."""
+        self._journal.record(partial(self._replace, ref, self.usages.get(ref)))
+        self._replace(ref, usage)
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Afterwards, the ledger is as it was."""
-        kept = len(self._journal)
-        try:
-            yield
-        finally:
-            while len(self._journal) > kept:
-                self._rebook(*self._journal.pop())
+    def _replace(self, ref: Ref, usage: PodGroupUsage | None) -> None:
+        self._ranked, requested = {}, None
+        if old := self.usages.pop(ref, None):
+            requested = self._columns[ref][Column.REQUESTED]
+            self._add(old.group.queue, self._columns.pop(ref), -1)
+        if usage:
+            self.usages[ref], self._columns[ref] = usage, usage.by_column()
+            self._add(usage.group.queue, self._columns[ref], 1)
+        self.generation += not usage or self._columns[ref][Column.REQUESTED] != requested
 
-    def _rebook(self, key: str, standing: Standing | None) -> None:
-        self.generation, self._ranked = self.generation + 1, {}
-        if old := self.standings.pop(key, None):
-            self._add(old.group.queue, self._bookings.pop(key), -1)
-        if standing:
-            self.standings[key], self._bookings[key] = standing, standing.booked()
-            self._add(standing.group.queue, self._bookings[key], 1)
-
-    def _add(self, queue: str, booking: Mapping[Column, Amounts], sign: int) -> None:
+    def _add(self, queue: str, columns: Mapping[Column, Amounts], sign: int) -> None:
         self.groups_in[queue] += sign
         for account in (*self.ancestry(queue), CLUSTER):
-            for column, amounts in booking.items():
+            for column, amounts in columns.items():
                 totals = self._totals[column, account]
                 for name, amount in amounts.items():
                     totals[name] += sign * amount

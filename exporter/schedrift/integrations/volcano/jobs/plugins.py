@@ -7,13 +7,13 @@ from itertools import zip_longest
 from math import inf
 from typing import ClassVar
 
-from schedrift.checks.jobs.steps import Steps
 from schedrift.integrations.volcano.amounts import scale
 from schedrift.integrations.volcano.hierarchy import ROOT, is_nested
 from schedrift.integrations.volcano.jobs.deserved import Claim, deserved
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
 from schedrift.model import FairShares
 from schedrift.model.resources import NOTHING, total
+from schedrift.scheduling import Steps
 
 
 class QueuePlugin:

@@ -1,68 +1,49 @@
-"""Volcano's side of `JobPolicy`."""
+"""Volcano's policy. A job is a PodGroup, which is first admitted to its queue and then placed."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self, cast
 
-from schedrift.checks.jobs.emptied import could_fit, emptied
-from schedrift.checks.jobs.holders import Holders
-from schedrift.checks.jobs.job import Job, Obstacle
-from schedrift.checks.jobs.placer import Placer
-from schedrift.checks.jobs.room import Room
-from schedrift.checks.jobs.smallest_set import Ended, Outcome
-from schedrift.checks.schedulers import Scheduler
+from schedrift.integrations.volcano import messages
 from schedrift.integrations.volcano.hierarchy import with_ancestors
+from schedrift.integrations.volcano.jobs import groups
 from schedrift.integrations.volcano.jobs.doubts import Doubts
-from schedrift.integrations.volcano.jobs.groups import GroupJob, GroupReader
+from schedrift.integrations.volcano.jobs.groups import GroupReader, GroupUnit
 from schedrift.integrations.volcano.jobs.instance import Instance
-from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
+from schedrift.integrations.volcano.jobs.ledger import Column, Ledger, PodGroupUsage
+from schedrift.integrations.volcano.jobs.pod_blockers import PodBlockers
 from schedrift.integrations.volcano.jobs.quotas import Quotas
-from schedrift.integrations.volcano.jobs.rules import Course, Rules
+from schedrift.integrations.volcano.jobs.session import STEPS_TO_CHARGE, Session
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.uncounted import without
-from schedrift.model import Fact, Pod, QueueUsage, Reason
-from schedrift.model.resources import NOTHING, total, without_pod_slots
+from schedrift.model import Fact, Pod, QueueUsage, Reason, Ref
+from schedrift.model.resources import beyond, times, total, without_pod_slots
+from schedrift.scheduling import Blocker, Choices, Policy, Scheduler, Taken, Unit, World, ways_to_choose
 
 
-class VolcanoJobPolicy:
-    def __init__(self, placer: Placer, schedulers: Sequence[Scheduler]) -> None:
-        self._placer, self._cluster = placer, placer.snapshot.cluster
-        self._groups, self._queues = (
-            POD_GROUPS.objects(self._cluster) or {},
-            QUEUES.objects(self._cluster) or {},
-        )
-        by_name = {name: each for each in reversed(schedulers) for name in each.scope.scheduler_names}
-        self._names = [name for each in schedulers for name in each.scope.scheduler_names]
-        reader = GroupReader(placer.snapshot, self._names)
-        read = {key: reader.read(key, group) for key, group in self._groups.items()}
-        self._with_waiting_pods = [job for _, job in read.values() if job]
-        self.jobs: Sequence[Job] = [job for job in self._with_waiting_pods if not job.has_started]
-        self.holders = Holders(placer, self._groups)
-        self._ledger = Ledger(self._queues, {key: standing for key, (standing, _) in read.items()})
-        quotas, room = Quotas(self._cluster, self.holders, placer.steps), Room(placer, self.holders)
-        self._instances: dict[str, Instance] = {}
-        for scheduler in schedulers:
-            own = [job for job in self._with_waiting_pods if by_name[job.scheduler] is scheduler]
-            instance = Instance(scheduler, own, self._ledger, quotas, room)
-            self._instances |= {name: instance for name, each in by_name.items() if each is scheduler}
-        self._doubts = {name: Doubts(each, placer.snapshot) for name, each in self._instances.items()}
+class VolcanoPolicy(Policy[GroupUnit]):
+    known_refusals = messages.KNOWN_REFUSALS
 
-    @classmethod
-    def if_installed(cls, placer: Placer, schedulers: Sequence[Scheduler]) -> Self | None:
-        cluster = placer.snapshot.cluster
-        is_read = POD_GROUPS.objects(cluster) is not None or QUEUES.objects(cluster) is not None
-        return cls(placer, schedulers) if is_read else None
+    def __init__(self, world: World, schedulers: Sequence[Scheduler], pods: Sequence[Pod]) -> None:
+        super().__init__(world, schedulers, pods)
+        self.has_queues = any(kind.objects(self.cluster) is not None for kind in (POD_GROUPS, QUEUES))
+        self._queues, self._quotas = QUEUES.objects(self.cluster) or {}, Quotas(world)
+        self._names = [name for scheduler in schedulers for name in scheduler.scope.scheduler_names]
 
-    def is_terminating(self, holder: str) -> bool:
-        return self.holders.is_terminating(holder)
+    def jobs(self) -> list[GroupUnit]:
+        return sorted((job for _, job in self._groups.values() if job), key=lambda job: job.order)
 
-    def has_worked_lately(self, scheduler: str) -> bool:
-        return self._cluster.has_bound_lately(scheduler)
+    def as_scheduled(self, pod: Pod) -> Pod:
+        return groups.as_scheduled(pod, self.world)
+
+    def reserve(self) -> None:
+        for instance in dict.fromkeys(self._instances.values()):
+            for job in instance.jobs:
+                self._pod_blockers.reserve(job)
 
     def queues(self) -> Iterator[QueueUsage]:
         waiting = defaultdict[str, list[Mapping[str, int]]](list)
-        for job in self._with_waiting_pods:
+        for job in self.jobs():
             for account in self._ledger.ancestry(job.queue) if job.queue in self._queues else ():
                 waiting[account].append(job.requests)
         for name, queue in sorted(self._queues.items()):
@@ -77,70 +58,144 @@ class VolcanoJobPolicy:
                 waiting=without_pod_slots(total(waiting[name])),
             )
 
-    def queue_of(self, pod: Pod) -> str:
-        group = (
-            self._groups.get(pod.group_key) if pod.spec.group and pod.spec.scheduler in self._names else None
-        )
-        return group.queue if group else ""
-
-    def likeness(self, job: Job) -> Hashable:
-        job = cast(GroupJob, job)
-        minimum = job.group.min_resources, job.group.quota_needs
-        return job.scheduler, job.queue, job.is_admitted, bool(job.pods), job.gang, minimum, job.own_obstacles
-
-    def obstacles(self, job: Job) -> list[Obstacle]:
-        if any(QUEUES.is_unknown(self._cluster, name) for name in with_ancestors(job.queue, self._queues)):
-            return [Obstacle(Reason.UNKNOWN, "it depends on its queue, which could not be read")]
-        found = self._instances[job.scheduler].obstacles(cast(GroupJob, job))
-        if not found and job.is_admitted and any(each.sample.spec.gates for each in job.gang.members):
-            return [Obstacle(Reason.UNKNOWN, "it depends on whether Volcano lifts the gate of its queue")]
+    def blockers(self, job: GroupUnit, variant: int | None = None) -> list[Blocker]:
+        if any(QUEUES.is_unknown(self.cluster, name) for name in with_ancestors(job.queue, self._queues)):
+            return [Blocker(Reason.UNKNOWN, "it depends on its queue, which could not be read")]
+        instance = self._instances[job.scheduler]
+        if variant is not None:
+            return self._past_a_quota(job) or instance.likely_rules[variant].blockers(job)
+        found = instance.blockers(job)
+        if not found and job.is_admitted and any(pod.spec.gates for pod in job.pods):
+            return [Blocker(Reason.UNKNOWN, "it depends on whether Volcano lifts the gate of its queue")]
         return found
 
-    def can_ever_start(self, job: Job) -> bool | None:
-        job = cast(GroupJob, job)
-        if QUEUES.is_unknown(self._cluster, job.queue):
+    def equivalence_key(self, job: GroupUnit) -> Hashable:
+        minimum = job.group.min_resources, job.group.quota_needs
+        quotas = job.ref if job.ref.namespace in self._quotas.by_namespace and job.pods else None
+        return (
+            super().equivalence_key(job),
+            job.scheduler,
+            job.queue,
+            job.is_admitted,
+            job.has_minimum,
+            minimum,
+            quotas,
+        )
+
+    def can_ever_start(self, job: GroupUnit) -> bool | None:
+        if QUEUES.is_unknown(self.cluster, job.queue):
             return None
-        answers = {self._is_allowed_alone(job, each) for each in self._instances[job.scheduler].likely_rules}
+        answers = {rules.allows_alone(job) for rules in self._instances[job.scheduler].likely_rules}
         is_allowed = answers.pop() if len(answers) == 1 else None
-        is_incomplete = any(reason is Reason.GANG for reason, _ in job.own_obstacles)
-        if is_allowed is False or (is_incomplete and (job.pods or not job.gang.members)):
-            return False if is_allowed is False else None
-        fits = could_fit(job, self._emptied)
-        if fits is False and self._placer.schedulers.may_add_a_node(job.gang.members[0].sample):
+        if is_allowed is False or any(blocker.change for blocker in job.own_blockers):
+            return False
+        if job.lacks_pods and (job.pods or not job.gang.pod_sets):
             return None
-        return fits and (None if job.own_obstacles else is_allowed)
+        return self.emptied.could_fit(job) and (None if job.own_blockers else is_allowed)
 
-    def together(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Obstacle]]]:
-        for instance in dict.fromkeys(self._instances.values()):
-            yield from instance.together(cast(Sequence[GroupJob], jobs))
+    def doubt(self, job: GroupUnit) -> Blocker | None:
+        return self._doubts[job.scheduler].of(job)
 
-    def attempt(self, job: Job, ended: Ended, thorough: bool) -> Outcome:
-        return self._instances[job.scheduler].attempt(cast(GroupJob, job), ended, thorough)
+    def evidence(self, job: GroupUnit) -> tuple[Fact, ...]:
+        return POD_GROUPS.fact(job.ref.key), QUEUES.fact(job.queue)
 
-    def doubt(self, job: Job) -> str | None:
-        with self._placer.steps.unbounded():
-            return self._doubts[job.scheduler].of(cast(GroupJob, job))
+    def is_only_behind(self, job: GroupUnit) -> bool:
+        return not job.group.phase and self.cluster.has_bound_lately(job.scheduler)
 
-    def facts(self, job: Job) -> tuple[Fact, ...]:
-        return POD_GROUPS.fact(job.key), QUEUES.fact(job.queue)
+    def overriding_blocker(self, pod: Pod, fits: bool) -> Blocker | None:
+        return self._pod_blockers.overriding(pod, fits=fits)
 
-    def _is_allowed_alone(self, job: GroupJob, rules: Rules) -> bool | None:
-        """Whether its queue and its quotas would let the job start, with every other job gone."""
-        if closure := rules.limits.closure(job.queue):
-            return None if closure.holders else False
-        breaches = rules.breaches(job, Course()) if not job.is_admitted or job.own_obstacles else ()
-        if any(each.is_for_good for each in breaches):
-            return False
-        minimum = NOTHING if job.is_admitted else job.minimum
-        past_minimum = list(rules.limits.past_capability(job.queue, minimum, None))
-        past_pods = list(rules.limits.past_capability(job.queue, job.gang.least_requests, None))
-        sure = past_minimum + (past_pods if job.gang.has_one_minimum else [])
-        # Only a limit that an operator has set holds once the cluster grows.
-        may_grow = job.gang.members and self._placer.schedulers.may_add_a_node(job.gang.members[0].sample)
-        if any(each.is_stated or not may_grow for each in sure):
-            return False
-        return None if past_minimum or past_pods else True
+    def pod_blocker(self, pod: Pod) -> Blocker | None:
+        return self._pod_blockers.of(pod, self._job_of(pod))
+
+    def chosen_node(self, pod: Pod) -> str | None:
+        return messages.given_node(pod)
+
+    def choices(self, target: GroupUnit, *, thorough: bool) -> Iterator[Choices]:
+        for variant in range(len(self._instances[target.scheduler].likely_rules)):
+            yield from (Choices(target, node, variant) for node in ways_to_choose(thorough=thorough))
+
+    def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
+        target, chosen = choices.target, None if units is self.units else set(units)
+        own = self._instances[target.scheduler] if isinstance(target, GroupUnit) else None
+        # Advice must also hold if the resourcequota plugin is on and has not shown itself.
+        if isinstance(target, GroupUnit) and self._past_a_quota(target):
+            return
+        instances = (
+            instance for instance in dict.fromkeys(self._instances.values()) if instance.jobs and is_settled
+        )
+        for instance in sorted(instances, key=lambda instance: instance is own):
+            rules = instance.likely_rules[choices.variant if instance is own else 0]
+            jobs = (job for job in instance.jobs if chosen is None or job in chosen)
+            yield from Session(rules, jobs, target).turns()
+
+    def allows(self, unit: Unit, taken: Taken, variant: int) -> bool:
+        likely = self._instances[unit.scheduler].likely_rules
+        rules = likely[variant % len(likely)]
+        is_due = isinstance(unit, GroupUnit) and unit.ref in self._ledger.usages and rules.has_pods(unit)
+        return is_due and not any(rules.limits.at_allocation(unit.queue, _requests(taken)))
+
+    def charge(self, unit: Unit, taken: Taken) -> None:
+        self.world.steps.spend(STEPS_TO_CHARGE)
+        before, requests = self._ledger.usages[unit.ref], _requests(taken)
+        after = before._replace(
+            phase="Running",
+            allocated=total((before.allocated, requests)),
+            placed_pods=before.placed_pods + taken.total(),
+            unplaced=beyond(before.unplaced, requests),
+        )
+        self._ledger.change(unit.ref, after)
+
+    def release(self, holder: Ref) -> None:
+        if holder in self._ledger.usages:
+            self._ledger.change(holder, None)
+        self._quotas.release(holder)
+
+    def _past_a_quota(self, job: GroupUnit) -> list[Blocker]:
+        breaches = (
+            ()
+            if job.is_admitted or job in self.world.admitted
+            else self._quotas.breaches(job, by_plugin=True)
+        )
+        return [self._quotas.blocker(job, breach) for breach in breaches]
+
+    def _job_of(self, pod: Pod) -> GroupUnit | None:
+        return self._groups.get(POD_GROUPS.ref(pod.group_key), (None, None))[1]
 
     @cached_property
-    def _emptied(self) -> Room:
-        return emptied(self._placer)
+    def _groups(self) -> Mapping[Ref, tuple[PodGroupUsage, GroupUnit | None]]:
+        by_ref = {
+            POD_GROUPS.ref(key): group for key, group in (POD_GROUPS.objects(self.cluster) or {}).items()
+        }
+        reader = GroupReader(self.world, self._names)
+        return {ref: reader.read(ref, group) for ref, group in by_ref.items()}
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(
+            self._queues, {ref: usage for ref, (usage, _) in self._groups.items()}, self.world.journal
+        )
+
+    @cached_property
+    def _instances(self) -> Mapping[str, Instance]:
+        """The first instance that answers to each `schedulerName`."""
+        instances, jobs = dict[str, Instance](), self.jobs()
+        for scheduler in self.schedulers:
+            if names := set(scheduler.scope.scheduler_names) - instances.keys():
+                own = [job for job in jobs if job.scheduler in names]
+                instances |= dict.fromkeys(
+                    names, Instance(scheduler, own, self._ledger, self._quotas, self.gang_fit)
+                )
+        return instances
+
+    @cached_property
+    def _doubts(self) -> Mapping[str, Doubts]:
+        return {name: Doubts(instance) for name, instance in self._instances.items()}
+
+    @cached_property
+    def _pod_blockers(self) -> PodBlockers:
+        return PodBlockers(self.world, self._ledger)
+
+
+def _requests(taken: Taken) -> dict[str, int]:
+    return total(times(spec.requests, number) for spec, number in taken.items())

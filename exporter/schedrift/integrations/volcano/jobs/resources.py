@@ -17,6 +17,8 @@ class Task(Value, frozen=True):
     replicas: int
     labels: Labels
     spec: PodSpec
+    # The controller creates its pods only once pods of these tasks run.
+    awaits: tuple[str, ...] = ()
 
 
 class VolcanoJob(Value, frozen=True):
@@ -32,9 +34,15 @@ class ResourceQuota(Value, frozen=True):
     is_scoped: bool = False
 
 
+class _DependsOn(Wire):
+    name: tuple[str, ...] = ()
+
+
 class _Task(Wire):
     name: str = ""
     replicas: int = 0
+    min_available: int = 0
+    depends_on: _DependsOn = msgspec.field(default_factory=_DependsOn)
     template: msgspec.Raw = msgspec.Raw(b"{}")
 
 
@@ -72,7 +80,9 @@ class JobObject(Wire):
             "volcano.sh/queue-name": self.spec.queue,
         }
         spec = template.pod_spec(metadata.namespace, self.spec.scheduler_name or "volcano", CONVENTIONS)
-        return Task(task.name, task.replicas, shared_labels(labels), spec)
+        with_minimum = {other.name for other in self.spec.tasks or () if other.min_available > 0}
+        awaits = task.depends_on.name if with_minimum.issuperset(task.depends_on.name) else ()
+        return Task(task.name, task.replicas, shared_labels(labels), spec, awaits)
 
 
 class _QuotaSpec(Wire):

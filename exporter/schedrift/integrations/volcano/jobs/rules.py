@@ -1,75 +1,91 @@
 """All that one instance of Volcano asks of a job, under one of its plugins for queues."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from schedrift.checks.jobs.job import Obstacle
-from schedrift.checks.jobs.room import Room
-from schedrift.integrations.volcano.jobs.groups import GroupJob
+from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.ledger import Column
 from schedrift.integrations.volcano.jobs.limits import Excess, Limits
 from schedrift.integrations.volcano.jobs.quotas import Breach, Quotas
-from schedrift.model import Reason
-
-
-@dataclass
-class Course:
-    """What has happened on paper, beyond what the ledger and the snapshot hold."""
-
-    ended: Collection[str] = ()
-    admitted: set[str] = field(default_factory=set)
-    with_pods: set[str] = field(default_factory=set)
-    quota_changes: dict[str, Counter[str]] = field(default_factory=dict)
-
-    def is_admitted(self, job: GroupJob) -> bool:
-        return job.is_admitted or job.key in self.admitted
-
-    def has_pods(self, job: GroupJob) -> bool:
-        return bool(job.pods) or job.key in self.with_pods
+from schedrift.model import Reason, total_requests
+from schedrift.model.resources import NOTHING, total
+from schedrift.scheduling import Blocker
+from schedrift.scheduling.emptied import may_get_nodes
+from schedrift.scheduling.gang_fit import GangFit
 
 
 @dataclass(frozen=True)
 class Rules:
     limits: Limits
     quotas: Quotas
-    room: Room
+    gang_fit: GangFit
     # Some job waits for nothing but the resourcequota plugin, so that plugin is on.
     has_quota_plugin: bool = False
 
-    def obstacles(self, job: GroupJob, course: Course) -> list[Obstacle]:
+    def is_admitted(self, job: GroupUnit) -> bool:
+        return job.is_admitted or job in self.gang_fit.world.admitted
+
+    def has_pods(self, job: GroupUnit) -> bool:
+        return bool(job.pods) or job.ref in self.limits.plugin.ledger.with_new_pods
+
+    def blockers(self, job: GroupUnit) -> list[Blocker]:
         """What an operator has set comes first, and last what only follows from a full cluster."""
-        own, closure = job.obstacles(), self.limits.closure(job.queue)
-        excesses = list(self._excesses(job, course)) if job.queue in self.limits.plugin.ledger.queues else []
-        is_complete = all(each.reason is not Reason.GANG for each in own)
-        breaches = self.breaches(job, course) if not (course.is_admitted(job) and is_complete) else ()
+        own, closure = job.own_blockers, self.limits.closure(job.queue)
+        excesses = list(self._excesses(job)) if job.queue in self.limits.plugin.ledger.queues else []
+        breaches = (
+            self.breaches(job)
+            if job.lacks_pods or not self.is_admitted(job) or not self.has_pods(job)
+            else ()
+        )
         found = [
             *filter(None, [closure]),
-            *(each.obstacle() for each in excesses if each.is_stated),
-            *(self.quotas.obstacle(job, each, course.ended) for each in breaches),
-            *(each for each in own if each.reason is Reason.GANG),
-            *(self.room.obstacles(job) if is_complete or (job.gang.members and not job.pods) else ()),
-            *(each.obstacle() for each in excesses if not each.is_stated),
-            *(each for each in own if each.reason is not Reason.GANG),
+            *(excess.blocker() for excess in excesses if excess.is_stated),
+            *(self.quotas.blocker(job, breach) for breach in breaches),
+            *(blocker for blocker in own if blocker.reason is Reason.GANG),
+            *(
+                self.gang_fit.blockers(job)
+                if not job.lacks_pods or (job.gang.pod_sets and not job.pods)
+                else ()
+            ),
+            *(excess.blocker() for excess in excesses if not excess.is_stated),
+            *(blocker for blocker in own if blocker.reason is not Reason.GANG),
         ]
-        return sorted(found, key=lambda each: each.reason is Reason.UNKNOWN)
+        return sorted(found, key=lambda blocker: blocker.reason is Reason.UNKNOWN)
 
-    def admits(self, job: GroupJob, course: Course) -> bool:
+    def admits(self, job: GroupUnit) -> bool:
         if self.limits.closure(job.queue) or any(self.limits.at_admission(job.queue, job.minimum)):
             return False
-        return not (self.has_quota_plugin and any(self.breaches(job, course)))
+        return not (self.has_quota_plugin and any(self.breaches(job)))
 
-    def breaches(self, job: GroupJob, course: Course) -> Iterator[Breach]:
-        by_plugin = self.has_quota_plugin and not course.is_admitted(job)
-        return self.quotas.breaches(job, course.quota_changes, by_plugin=by_plugin)
+    def breaches(self, job: GroupUnit) -> Iterator[Breach]:
+        return self.quotas.breaches(job, by_plugin=self.has_quota_plugin and not self.is_admitted(job))
 
-    def _excesses(self, job: GroupJob, course: Course) -> Iterator[Excess]:
+    def allows_alone(self, job: GroupUnit) -> bool | None:
+        """Whether its queue and its quotas would let the job start, with every other job gone."""
+        if closure := self.limits.closure(job.queue):
+            return None if closure.holders else False
+        breaches = self.breaches(job) if not job.is_admitted or job.own_blockers else ()
+        if any(breach.exceeds_limit_alone for breach in breaches):
+            return False
+        with_running = total((job.gang.least_requests, total_requests(job.running)))
+        past_minimum = list(
+            self.limits.past_capability(job.queue, NOTHING if job.is_admitted else job.minimum, None)
+        )
+        past_pods = list(self.limits.past_capability(job.queue, with_running, None))
+        sure = past_minimum + (past_pods if job.gang.has_one_minimum else [])
+        # Only a limit that an operator has set holds once the cluster grows.
+        if any(excess.is_stated or not may_get_nodes(job.gang, self.gang_fit.world) for excess in sure):
+            return False
+        return None if past_minimum or past_pods else True
+
+    def _excesses(self, job: GroupUnit) -> Iterator[Excess]:
         requests = job.gang.least_requests
-        if not course.is_admitted(job):
-            minimum = job.minimum
-            yield from self.limits.at_admission(job.queue, minimum)
+        if not self.is_admitted(job):
+            yield from self.limits.at_admission(job.queue, job.minimum)
             # The limit of a resource is named once.
-            requests = {name: amount for name, amount in requests.items() if amount > minimum.get(name, 0)}
+            requests = {
+                name: amount for name, amount in requests.items() if amount > job.minimum.get(name, 0)
+            }
             yield from self.limits.past_capability(job.queue, requests, Column.ALLOCATED)
-        elif course.has_pods(job):
+        elif self.has_pods(job):
             yield from self.limits.at_allocation(job.queue, requests)

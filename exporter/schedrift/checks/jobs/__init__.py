@@ -1,1 +1,0 @@
-"""Why each job waits, who holds what it lacks, and what would start it."""

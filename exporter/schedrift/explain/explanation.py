@@ -1,0 +1,153 @@
+"""One pod's answer in full: every node, and what it would take."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from schedrift.explain.waiting_work import WaitingWork
+from schedrift.fit import Snapshot, Verdict
+from schedrift.fit.closest import closest
+from schedrift.fit.work_budget import Unlimited
+from schedrift.model import Pod, Reason, Waiting, WaitingJob
+from schedrift.scheduling import Blocker, Provisioning, SchedulersByName
+from schedrift.scheduling.engine import Engine, all_roles
+from schedrift.scheduling.nominees import nominated_wait
+from schedrift.scheduling.smallest_change import smallest_change
+
+OUTSIDE_SCOPE = "outside_scope"
+_CLOSEST = 3
+_OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA, Reason.ADMISSION_CHECK)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One pod evaluated alone. `waiting` says how it fares among the other waiting pods."""
+
+    pod: Pod
+    waiting: Waiting | None
+    job: WaitingJob | None
+    _verdict: Verdict
+    _engine: Engine
+
+    @property
+    def verdict(self) -> Literal["fits", "unschedulable", "unknown"]:
+        if self._verdict.reason:
+            return "unschedulable"
+        return "fits" if self.fits else "unknown"
+
+    @property
+    def reason(self) -> Reason | None:
+        return self._verdict.reason
+
+    @property
+    def fits(self) -> list[str]:
+        return [] if self._unmodelled_refusal else self._names(self._verdict.fits)
+
+    @property
+    def unsure(self) -> list[str]:
+        return self._names(self._verdict.unsure | (self._verdict.fits if self._unmodelled_refusal else 0))
+
+    @property
+    def unknowns(self) -> list[str]:
+        return [*self._verdict.unknowns, *filter(None, [self._unmodelled_refusal])] if self.unsure else []
+
+    @property
+    def provisioning(self) -> Provisioning | None:
+        return self._schedulers.provisioning(self.pod) if self.reason else None
+
+    @property
+    def gate_blocker(self) -> Blocker | None:
+        """Why a system that admits jobs keeps its gate on the pod."""
+        if not self.pod.spec.gates:
+            return None
+        if self.job:
+            return Blocker(self.job.reason, self.job.message)
+        return next(filter(None, (policy.gate_blocker(self.pod) for policy in self._engine.policies)), None)
+
+    @property
+    def other_blocker(self) -> Blocker | None:
+        """What would hold a pod that fits nowhere even if it fitted, where no waiting job tells that."""
+        blocker = (
+            self._engine.policy_of(self.pod).pod_blocker(self.pod) if self.reason and not self.job else None
+        )
+        return blocker if blocker and blocker.reason in _OF_ITS_JOB else None
+
+    def refused(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+        """Each refused node, with every reason and what it lacks."""
+        outside = set(self._names(self._snapshot.nodes.all & ~self._offered))
+        for node in self._snapshot.nodes:
+            if node.name in outside:
+                yield (
+                    node.name,
+                    [(OUTSIDE_SCOPE, f"is outside the node selector of {self.pod.spec.scheduler}")],
+                )
+            elif failed := list(self._verdict.problems(node, self._snapshot)):
+                yield node.name, [*failed]
+
+    def by_first_reason(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = defaultdict(list)
+        left = self._offered
+        groups[OUTSIDE_SCOPE] = self._names(self._snapshot.nodes.all & ~left)
+        for reason, rejection in self._verdict.failed:
+            groups[reason] += self._names(left & rejection.nodes)
+            left &= ~rejection.nodes
+        return {reason: sorted(names) for reason, names in groups.items() if names}
+
+    def closest(self) -> list[tuple[str, list[str]]]:
+        """The nodes on which the least would have to change, each with its problems."""
+        nodes = islice(closest(self._verdict, self._snapshot), _CLOSEST if self.reason else 0)
+        return [
+            (node.name, [each for _, each in self._verdict.problems(node, self._snapshot)]) for node in nodes
+        ]
+
+    def smallest_change(self) -> list[str]:
+        """All of these together get the pod bound. The list is empty if we know of none that would."""
+        if self.job and (
+            self.pod.spec.gates or self.job.starts_if_ended or not _waits_only_for_a_node(self.job)
+        ):
+            return self.job.smallest_change
+        if not self.reason or self.other_blocker:
+            return []
+        if (wait := nominated_wait(self.pod, self._snapshot.cluster)) and wait.change:
+            return [wait.change]
+        if (provisioning := self.provisioning) and provisioning.change:
+            return [provisioning.change]
+        if (node := next(closest(self._verdict, self._snapshot), None)) is None:
+            return [f"add a node that {self.pod.spec.scheduler} may use"]
+        return smallest_change(self.pod, node, self._snapshot, self._schedulers)
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._engine.world.snapshot
+
+    @property
+    def _schedulers(self) -> SchedulersByName:
+        return self._engine.world.schedulers
+
+    @property
+    def _offered(self) -> int:
+        return self._schedulers.offered(self.pod.spec.scheduler)
+
+    @property
+    def _unmodelled_refusal(self) -> str | None:
+        return self._engine.policy_of(self.pod).known_refusals.unmodelled(self.pod)
+
+    def _names(self, nodes: int) -> list[str]:
+        return [node.name for node in self._snapshot.nodes.members(nodes)]
+
+
+def _waits_only_for_a_node(job: WaitingJob) -> bool:
+    """Room that a job's pod lacks is left to `starts_if_ended`, since another job may take what is freed."""
+    return len(job.pods) == 1 and not any(each.holders or each.reason in _OF_ITS_JOB for each in job.blockers)
+
+
+def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:
+    cluster = work.cluster
+    snapshot = Snapshot(cluster) if is_budgeted else Snapshot(cluster, Unlimited(cluster))
+    schedulers = SchedulersByName(work.schedulers, snapshot)
+    engine = Engine(snapshot, schedulers, all_roles(schedulers))
+    for pod in (engine.policy_of(pod).as_scheduled(pod) for pod in pods):
+        verdict = schedulers.verdict(pod, snapshot, thorough=True)
+        yield Explanation(pod, work.pods.get(pod.key), work.job_of(pod), verdict, engine)

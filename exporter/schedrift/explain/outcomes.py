@@ -1,0 +1,161 @@
+"""What becomes of all that waits if nothing changes. No room is promised to two units."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from typing import NamedTuple
+
+from schedrift.explain.waiting_pods import WaitingPods
+from schedrift.model import Pod, Reason, Ref
+from schedrift.model.fairness import in_turns
+from schedrift.model.words import count
+from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit, names
+from schedrift.scheduling.emptied import short_pod_sets
+from schedrift.scheduling.engine import Engine
+from schedrift.scheduling.simulation import LOSES_ITS_TURN, simulate, start_samples
+
+TOO_COSTLY = Blocker(Reason.UNKNOWN, "it would take too long to evaluate among so many; ask about it alone")
+# One job may take the first of these. A system's jobs share the second, and its arenas share the third.
+_STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_FOR_TURNS = 200_000, 600_000, 400_000
+_STEPS_FOR_ONE_TURN = 300
+_OF_A_WHOLE_JOB = (Reason.QUEUE, Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
+_ONCE_OTHERS_START = "once the jobs ahead of it start, "
+
+
+class Outcome(NamedTuple):
+    """A job with no blockers would start."""
+
+    blockers: tuple[Blocker, ...] = ()
+    can_ever_start: bool | None = True
+
+
+class Outcomes:
+    def __init__(self, engine: Engine, first: Collection[Ref] = ()) -> None:
+        """The jobs in `first` are evaluated before any other can use up the steps."""
+        self._world, self._first = engine.world, first
+        self.pods = WaitingPods(engine.world)
+        self.jobs: dict[Unit, Outcome] = {}
+        self._had_turns: set[Unit] = set()
+        hopeful = {policy: self._judge_alone(policy) for policy in engine.policies}
+        with self._world.journal.trial():
+            for policy, units in hopeful.items():
+                self._give_turns(policy, units)
+        for policy in engine.policies:
+            for job in (unit for unit in policy.units if unit.is_job):
+                self.jobs[job] = self.jobs[job]._replace(blockers=self._last_word(policy, job))
+
+    def _judge_alone(self, policy: AnyPolicy) -> list[Unit]:
+        """Finds what stops each unit if no other starts first, and returns those that get a turn."""
+        has_free_pods = {
+            unit for unit in policy.units if policy.places_pods and self.pods.judge(policy, unit)
+        }
+        left, known = _STEPS_FOR_ALL, dict[Hashable, Outcome]()
+        for job in fair_order(policy, self._first):
+            if (key := policy.equivalence_key(job)) not in known:
+                known[key] = Outcome((TOO_COSTLY,), None)
+                with self._world.steps.limit(
+                    _STEPS_FOR_ALL if job.ref in self._first else min(left, _STEPS_FOR_ONE)
+                ) as spent:
+                    known[key] = self._outcome_alone(policy, job)
+                left -= spent.steps
+            self.jobs[job] = known[key]
+
+        def gets_a_turn(unit: Unit) -> bool:
+            blockers = self.jobs[unit].blockers if unit.is_job else (TOO_COSTLY,)
+            if blockers == (TOO_COSTLY,):
+                return unit.is_admitted and unit in has_free_pods
+            return not blockers and (policy.places_pods or not unit.is_admitted)
+
+        return list(filter(gets_a_turn, policy.units))
+
+    def _outcome_alone(self, policy: AnyPolicy, job: Unit) -> Outcome:
+        if not (blockers := policy.blockers(job)):
+            return Outcome((), True if job.gang.pod_sets or not job.is_admitted else None)
+        world, can_ever_start = self._world, job.has_minimum or policy.can_ever_start(job)
+        short = short_pod_sets(job.gang, world) if world.is_short(job.gang) else ()
+        offers = dict.fromkeys(
+            filter(None, (world.schedulers.provisioning(pod_set.sample) for pod_set in short))
+        )
+        blockers = [
+            *blockers,
+            *(Blocker(Reason.RESOURCES, offer.message, change=offer.change) for offer in offers),
+        ]
+        if can_ever_start is False:
+            blockers = [blocker for blocker in blockers if blocker.reason is not Reason.UNKNOWN]
+        return Outcome(tuple(blockers), can_ever_start)
+
+    def _give_turns(self, policy: AnyPolicy, units: Sequence[Unit]) -> None:
+        """The smallest arenas go first, and each leaves a fair part of the steps to the rest."""
+        arenas, left = defaultdict[Hashable, list[Unit]](list), _STEPS_FOR_TURNS
+        for unit in units:
+            arenas[policy.arena(unit)].append(unit)
+            if unit.is_job:
+                self.jobs[unit] = self.jobs[unit]._replace(blockers=(TOO_COSTLY,))
+        for position, rivals in enumerate(sorted(arenas.values(), key=len)):
+            allowed = max(left, 0) // (len(arenas) - position) + _STEPS_FOR_ONE_TURN * len(rivals)
+            with self._world.steps.limit(allowed) as spent:
+                self._run(policy, rivals)
+            left -= spent.steps
+        # Pods that exist get their turn even if there were no steps left to follow their scheduler's order.
+        for unit in units:
+            if unit.is_admitted and unit not in self._had_turns:
+                self._start(policy, unit, Choices())
+
+    def _run(self, policy: AnyPolicy, units: Sequence[Unit]) -> None:
+        jobs = {unit for unit in units if unit.is_job}
+        for unit in simulate(self._world, {policy: units}, start=self._start):
+            if unit in jobs:
+                self._note_blockers(unit, policy.blockers(unit))
+                jobs.remove(unit)
+        for job in (unit for unit in units if unit in jobs):
+            self._note_blockers(job, policy.blockers(job) or ([] if job.is_admitted else [LOSES_ITS_TURN]))
+
+    def _note_blockers(self, job: Unit, blockers: Sequence[Blocker]) -> None:
+        self.jobs[job] = Outcome(tuple(blocker.reworded(_ONCE_OTHERS_START) for blocker in blockers))
+
+    def _start(self, policy: AnyPolicy, unit: Unit, choices: Choices) -> None:
+        if not unit.is_admitted:
+            start_samples(policy, unit, choices)
+        elif unit not in self._had_turns:
+            self._had_turns.add(unit)
+            is_blocked = unit.is_job and self.jobs[unit].blockers not in ((), (TOO_COSTLY,))
+            with self._world.steps.unbounded():
+                (self.pods.judge if is_blocked else self.pods.start)(policy, unit)
+
+    def _last_word(self, policy: AnyPolicy, job: Unit) -> tuple[Blocker, ...]:
+        """A job that is admitted is starved exactly if one of its pods is."""
+        blockers, pods = self.jobs[job].blockers, self.pods
+        if not job.is_admitted:
+            return blockers or tuple(filter(None, [policy.doubt(job)]))
+        if any(pod.key in pods.starved for pod in job.pods):
+            return ()
+        held = ((pod, pods.blockers[pod.key]) for pod in job.pods if pod.key in pods.blockers)
+        if blockers not in ((), (TOO_COSTLY,)) or not (
+            shortfall := pods.shortfalls.get(job) or next(held, None)
+        ):
+            return blockers or (LOSES_ITS_TURN,)
+        pod, blocker = shortfall
+        return (blocker._replace(phrase=(names(pod.ref), ": ", *blocker.parts)),)
+
+    def of_pod(self, pod: Pod, unit: Unit) -> Blocker:
+        """The reason is `starved` for a pod that would start, by itself or with its job."""
+        own = self.pods.blockers.get(pod.key)
+        if starved := self.pods.starved.get(pod.key):
+            return Blocker(Reason.STARVED, f"fits {count(starved.fits.bit_count(), 'node')}")
+        if own and (unit.is_admitted or own.reason is not Reason.QUEUE):
+            return own
+        blockers = self.jobs[unit].blockers if unit.is_job else (LOSES_ITS_TURN,)
+        first = blockers[0] if blockers else Blocker(Reason.STARVED, "nothing explains its wait")
+        if not unit.is_admitted:
+            reason = first.reason if first.reason in _OF_A_WHOLE_JOB else Reason.QUEUE
+            return first._replace(reason=reason).reworded("its job is not admitted: ")
+        is_its_reason = first.reason in _OF_A_WHOLE_JOB or len(unit.pods) == 1
+        return first._replace(reason=first.reason if is_its_reason else Reason.GANG).reworded(
+            "its job cannot start: "
+        )
+
+
+def fair_order(policy: AnyPolicy, first: Collection[Ref]) -> list[Unit]:
+    """The policy's jobs, so that no namespace, arena or queue puts off another."""
+    jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: (job.created or 0, job.ref))
+    jobs = in_turns(jobs, lambda job: job.ref.namespace, policy.arena, lambda job: job.queue)
+    return sorted(jobs, key=lambda job: job.ref not in first)

@@ -1,0 +1,53 @@
+"""Answers a question about a pod, a job, or all that waits."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from schedrift.explain.explanation import Explanation, explain
+from schedrift.explain.job_records import Depth
+from schedrift.explain.subjects import subjects
+from schedrift.explain.waiting_work import WaitingWork, look_at
+from schedrift.explain.wanted import Wanted
+from schedrift.model import Cluster, Pod, WaitingJob
+from schedrift.scheduling import Scheduler
+
+# A person who asks can wait longer than an audit can.
+_FOR_ONE, _FOR_ALL = Depth(4_000_000, 40_000_000), Depth(1_000_000, 10_000_000)
+_NO_SEARCH = Depth(0, 0)
+
+
+class Reply(NamedTuple):
+    wanted: Wanted
+    pods: list[Pod]
+    jobs: list[WaitingJob]
+    work: WaitingWork
+    is_budgeted: bool
+
+    @property
+    def is_about_jobs(self) -> bool:
+        return self.wanted.is_job or bool(self.wanted.name and self.jobs)
+
+    def explanations(self) -> Iterator[Explanation]:
+        return explain(self.pods, self.work, is_budgeted=self.is_budgeted) if self.pods else iter(())
+
+
+def ask(
+    wanted: Wanted, cluster: Cluster, schedulers: Sequence[Scheduler], *, is_budgeted: bool = False
+) -> Reply:
+    depth = _NO_SEARCH if wanted.name else None if is_budgeted else _FOR_ALL
+    return ask_about(wanted, look_at(cluster, schedulers, depth), is_budgeted=is_budgeted)
+
+
+def ask_about(wanted: Wanted, work: WaitingWork, *, is_budgeted: bool = True) -> Reply:
+    """A named job, or the job of a named pod, gets a search of its own if it has no set yet."""
+    found = subjects(wanted, work)
+    named = [*found.jobs, *map(work.job_of, found.pods)] if wanted.name else []
+    keys = {
+        job.job
+        for job in named
+        if job and job.blockers and job.can_ever_start is not False and not job.ending
+    }
+    if keys:
+        work = look_at(work.cluster, work.schedulers, _FOR_ONE, [ref for ref in work.jobs if ref.key in keys])
+        found = subjects(wanted, work)
+    return Reply(wanted, *found, work, is_budgeted)

@@ -1,0 +1,161 @@
+"""All that waits at one instant, pods and jobs, with one story between them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from schedrift.checks.blocking import Starved
+from schedrift.checks.isolation import Isolation
+from schedrift.explain.job_records import Depth, job_records
+from schedrift.explain.outcomes import TOO_COSTLY, Outcomes
+from schedrift.explain.starvation import starved_jobs, starved_pods
+from schedrift.fit import Snapshot
+from schedrift.model import (
+    Cluster,
+    FailedCheck,
+    Finding,
+    Kind,
+    Pod,
+    QueueUsage,
+    Reason,
+    Ref,
+    Waiting,
+    WaitingJob,
+)
+from schedrift.scheduling import AnyPolicy, Scheduler, SchedulersByName, Scheduling
+from schedrift.scheduling.engine import Engine, all_roles, pending_by_role
+
+_BACKLOG_PODS = 100
+_LONGEST_QUOTE = 500
+
+
+@dataclass
+class WaitingWork:
+    """A pod or a job with the reason `starved` is only a suspect here."""
+
+    cluster: Cluster
+    schedulers: Sequence[Scheduler]
+    failed_checks: Sequence[FailedCheck] = ()
+    pods: dict[str, Waiting] = field(default_factory=dict)
+    jobs: dict[Ref, WaitingJob] = field(default_factory=dict)
+    # This has the waiting job of each pod that has one, gated pods too.
+    job_refs: dict[str, Ref] = field(default_factory=dict)
+    queues: list[QueueUsage] = field(default_factory=list)
+    starved_pods: list[Starved] = field(default_factory=list)
+    differences: list[Finding] = field(default_factory=list)
+    # These are the waiting pods, and a sample of those that waiting jobs have yet to make.
+    samples: list[Pod] = field(default_factory=list)
+    # The queues of these `schedulerName`s were looked at.
+    with_jobs: set[str] = field(default_factory=set)
+    # The rules between pods in these namespaces took too long, and so did these jobs.
+    costly_namespaces: set[str] = field(default_factory=set)
+    costly_jobs: list[str] = field(default_factory=list)
+
+    def job_of(self, pod: Pod) -> WaitingJob | None:
+        return self.jobs[self.job_refs[pod.key]] if pod.key in self.job_refs else None
+
+    def add(self, other: "WaitingWork") -> None:
+        for name, part in vars(other).items():
+            if isinstance(part, dict | set):
+                getattr(self, name).update(part)
+            elif isinstance(part, list) and name != "schedulers":
+                getattr(self, name).extend(part)
+
+
+def check_waiting(
+    isolation: Isolation, schedulers: SchedulersByName, depth: Depth | None = None, only: Collection[Ref] = ()
+) -> WaitingWork:
+    """All systems are simulated together. If that fails, each is simulated alone, to find the faulty one."""
+    check, roles = partial(_simulated, schedulers, depth, only), all_roles(schedulers)
+    if (work := isolation.run("waiting work", partial(check, roles), ())) is None:
+        isolation.failed.pop()
+        work = WaitingWork(isolation.snapshot.cluster, schedulers.all)
+        pending = pending_by_role(isolation.snapshot, schedulers)
+        for role in roles:
+            instances = [scheduler for scheduler in schedulers.all if scheduler.role(Scheduling) == role]
+            name = (
+                f"the waiting work of {instances[0].system if role != Scheduling() else 'other schedulers'}"
+            )
+            pods = [pod for pod in pending[role] if not pod.spec.gates]
+            served = {pod.spec.scheduler for pod in pods}.union(*(scheduler.names for scheduler in instances))
+            if alone := isolation.run(
+                name, partial(check, [role]), {Kind.POD_STARVED, Kind.JOB_STARVED}, served
+            ):
+                work.add(alone)
+            for pod in () if alone else pods:
+                why = f"the check of {name} failed"
+                work.pods[pod.key] = Waiting(pod.key, pod.spec.scheduler, Reason.UNKNOWN, why, pod.created)
+    work.failed_checks = isolation.failed
+    work.pods, work.jobs = dict(sorted(work.pods.items())), dict(sorted(work.jobs.items()))
+    return work
+
+
+def look_at(
+    cluster: Cluster, schedulers: Sequence[Scheduler], depth: Depth | None = None, only: Collection[Ref] = ()
+) -> WaitingWork:
+    isolation = Isolation(cluster)
+    return check_waiting(isolation, SchedulersByName(schedulers, isolation.snapshot), depth, only)
+
+
+def _simulated(
+    schedulers: SchedulersByName,
+    depth: Depth | None,
+    only: Collection[Ref],
+    roles: Collection[Scheduling],
+    snapshot: Snapshot,
+) -> WaitingWork:
+    engine, work = Engine(snapshot, schedulers, roles), WaitingWork(snapshot.cluster, schedulers.all)
+    with engine.world.journal.trial():
+        for policy in engine.policies:
+            policy.reserve()
+        outcomes = Outcomes(engine, only)
+        work.costly_namespaces = set(snapshot.budget.exhausted)
+        snapshot.budget.renew()
+        for policy in engine.policies:
+            work.jobs |= job_records(engine, policy, outcomes.jobs, depth, only)
+            work.queues += policy.queues()
+            work.with_jobs.update(*(scheduler.names for scheduler in policy.schedulers if policy.has_queues))
+            unblocked = [job for job in policy.units if not (job.is_admitted or outcomes.jobs[job].blockers)]
+            work.differences += starved_jobs(unblocked, policy)
+            _add_pods(work, policy, outcomes)
+    work.costly_jobs = [
+        job.ref.key for job, outcome in outcomes.jobs.items() if outcome.blockers == (TOO_COSTLY,)
+    ]
+    # A scheduler that is binding pods while very many more fit is not wrong, only behind.
+    fitting = Counter(starved.pod.spec.scheduler for starved in outcomes.pods.starved.values())
+    for key, starved in outcomes.pods.starved.items():
+        if fitting[name := starved.pod.spec.scheduler] > _BACKLOG_PODS and work.cluster.has_bound_lately(
+            name
+        ):
+            del work.pods[key]
+        else:
+            work.starved_pods.append(starved)
+    work.differences += starved_pods(work.starved_pods, schedulers)
+    return work
+
+
+def _add_pods(work: WaitingWork, policy: AnyPolicy, outcomes: Outcomes) -> None:
+    """Systems that only admit jobs come last, so their jobs' pods have been listed by then."""
+    for unit in policy.units:
+        if not unit.pods:
+            work.samples += (pod_set.sample for pod_set in unit.gang.pod_sets)
+        for pod in unit.pods:
+            if policy.places_pods and not pod.spec.gates:
+                blocker, said = outcomes.of_pod(pod, unit), pod.refusal_message[:_LONGEST_QUOTE]
+                work.pods[pod.key] = Waiting(
+                    pod.key,
+                    pod.spec.scheduler,
+                    blocker.reason,
+                    blocker.message,
+                    pod.created,
+                    scheduler_said=said,
+                )
+                work.samples.append(work.cluster.pods[pod.key])
+            # A job that is not yet admitted comes first, since no scheduler tries its pods before then.
+            if unit.is_job and not (pod.key in work.job_refs and unit.is_admitted):
+                work.job_refs[pod.key] = unit.ref
+                if pod.key in work.pods:
+                    work.pods[pod.key] = replace(work.pods[pod.key], job=unit.ref.key, queue=unit.queue)

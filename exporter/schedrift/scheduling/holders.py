@@ -1,0 +1,112 @@
+"""Which job each pod belongs to, and what the end of a job or a lone pod would cost."""
+
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from schedrift.model import Cluster, GroupKind, Holder, Owner, Pod, Ref, Selector, kinds, total_requests
+from schedrift.model.resources import without_pod_slots
+
+# A tenant can make any number of either, so only so many are matched for one holder.
+_MOST_PODS_MATCHED, _MOST_BUDGETS_MATCHED = 20, 200
+
+
+class Jobs:
+    """Tells which pods make up each of one system's jobs."""
+
+    kinds: ClassVar[Collection[GroupKind]] = ()
+    # Its jobs contain those of the scheduler that places their pods, if that has any.
+    is_outer: ClassVar[bool] = False
+    # Several jobs need each of these pods, so nobody is told to end one.
+    shared_pods: Container[str] = ()
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    def job_of(self, pod: Pod) -> Ref | None:
+        return None
+
+    def pods_of(self, job: Ref) -> Sequence[Pod]:
+        return ()
+
+    def holder(self, job: Ref) -> Holder:
+        return holder_of_pods(job, self.pods_of(job))
+
+
+def holder_of_pods(
+    ref: Ref, pods: Iterable[Pod], owner: Owner | None = None, queue: str = "", priority: int | None = None
+) -> Holder:
+    alive = [pod for pod in pods if not pod.status.finished]
+    return Holder(
+        job=ref.key,
+        owner=owner,
+        queue=queue,
+        priority=max((pod.spec.priority for pod in alive), default=0) if priority is None else priority,
+        running=any(pod.node and not pod.status.terminating for pod in alive),
+        requests=without_pod_slots(total_requests(alive)),
+    )
+
+
+class Holders:
+    def __init__(self, cluster: Cluster, systems: Iterable[Jobs]) -> None:
+        self._cluster, self._systems = cluster, sorted(systems, key=lambda jobs: jobs.is_outer)
+        self._by_kind = {kind: jobs for jobs in self._systems for kind in jobs.kinds}
+        self._described: dict[Ref, Holder] = {}
+
+    def of(self, pod: Pod) -> Ref | None:
+        """None stands for a pod that nobody should be told to end."""
+        if pod.status.terminating:
+            return pod.ref
+        for jobs in self._systems:
+            if pod.key in jobs.shared_pods:
+                return None
+            if job := jobs.job_of(pod):
+                return job if pod.may_be_ended else None
+        return pod.ref if pod.may_be_ended else None
+
+    def pods(self, holder: Ref) -> Sequence[Pod]:
+        if holder.kind == kinds.POD:
+            return [self._cluster.pods[holder.key]]
+        return self._by_kind[holder.kind].pods_of(holder)
+
+    def is_terminating(self, holder: Ref) -> bool:
+        return holder.kind == kinds.POD and self._cluster.pods[holder.key].status.terminating
+
+    def describe(self, holder: Ref) -> Holder:
+        if holder not in self._described:
+            jobs = self._by_kind.get(holder.kind)
+            self._described[holder] = (
+                jobs.holder(holder) if jobs else holder_of_pods(holder, self.pods(holder))
+            )
+        return self._described[holder]
+
+    def cost(self, queue: str, ended: Collection[Ref]) -> tuple[int, ...]:
+        """The harm of ending these for a job of that queue. Work that runs counts before any that waits."""
+        holders = [self.describe(ref) for ref in ended if not self.is_terminating(ref)]
+        running = [holder for holder in holders if holder.running]
+        return *_harm(running, queue), *_harm(holders, queue), len(holders), len(ended)
+
+    def disruption_budget(self, holder: Ref) -> str | None:
+        """The key of a PodDisruptionBudget that covers one of the holder's pods."""
+        budgets = self._budgets.get(holder.namespace, [])[:_MOST_BUDGETS_MATCHED]
+        pods = [pod for pod in self.pods(holder) if budgets and pod.uses_room][:_MOST_PODS_MATCHED]
+        return next((key for key, selector in budgets for pod in pods if selector.matches(pod.labels)), None)
+
+    @cached_property
+    def _budgets(self) -> Mapping[str, list[tuple[str, Selector]]]:
+        by_namespace = defaultdict(list)
+        for key, budget in sorted(self._cluster.custom_objects.get(kinds.DISRUPTION_BUDGET, {}).items()):
+            if budget.selector is not None:
+                by_namespace[key.partition("/")[0]].append((key, budget.selector))
+        return by_namespace
+
+
+def _harm(holders: Sequence[Holder], queue: str) -> tuple[int, ...]:
+    """Whether there are any, whether any is in another queue, their highest priority, and their room."""
+    devices = cpu = memory = 0
+    for requests in (holder.requests for holder in holders):
+        devices += sum(amount for name, amount in requests.items() if "/" in name)
+        cpu, memory = cpu + requests.get("cpu", 0), memory + requests.get("memory", 0)
+    priority = max((holder.priority for holder in holders), default=0)
+    return bool(holders), any(holder.queue != queue for holder in holders), priority, devices, cpu, memory

@@ -1,0 +1,96 @@
+"""The one loop. It applies changes to the world, and then gives each unit its turn."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from schedrift.model import Reason, Ref
+from schedrift.scheduling.blocker import Blocker
+from schedrift.scheduling.policy import AnyPolicy, Choices, Taken
+from schedrift.scheduling.unit import Unit
+from schedrift.scheduling.world import World
+
+LOSES_ITS_TURN = Blocker(Reason.QUEUE, "other jobs claim the room or the quota at its turn")
+# The pods of the target's first few pod sets are enough to tell a harmful choice of node.
+_POD_SETS_RIVALLED = 3
+
+# Each policy is listed with the units that get a turn. They take their turns in this order.
+Rivals = Mapping[AnyPolicy, Sequence[Unit]]
+
+
+class Change(Protocol):
+    """A question is a list of these."""
+
+    def apply(self, world: World, policies: Sequence[AnyPolicy]) -> None: ...
+
+
+class End(NamedTuple):
+    holder: Ref
+
+    def apply(self, world: World, policies: Sequence[AnyPolicy]) -> None:
+        if self.holder not in world.ended:
+            world.journal.add(world.ended, self.holder)
+            if any(policy.places_pods for policy in policies):
+                world.remove(self.holder)
+            for policy in policies:
+                policy.release(self.holder)
+
+
+def start_samples(policy: AnyPolicy, unit: Unit, choices: Choices) -> None:
+    """Places the unit's minimum, whole or not at all. Once it has that, this places one more pod."""
+    world, gang, target = policy.world, unit.gang, choices.target
+    world.steps.spend(5)
+    if unit not in world.placed and world.is_short(gang):
+        return None
+    placed, taken = list(world.placed.get(unit) or [0] * len(gang.pod_sets)), Taken()
+    rivals = [pod_set.sample for pod_set in target.gang.pod_sets[:_POD_SETS_RIVALLED]] if target else []
+    with world.journal.trial() as trial:
+        for position, (sample, replicas, _) in enumerate(gang.pod_sets):
+            while placed[position] < replicas:
+                more = taken + Taken([sample.spec])
+                if not (
+                    policy.allows(unit, more, choices.variant)
+                    and world.place(sample, unit, rivals, choices.node)
+                ):
+                    break
+                placed[position], taken = placed[position] + 1, more
+                if gang.is_met(placed):
+                    world.journal.put(world.placed, unit, tuple(placed))
+                    policy.charge(unit, taken)
+                    trial.keep()
+                    return
+
+
+def simulate(
+    world: World,
+    rivals: Rivals,
+    changes: Sequence[Change] = (),
+    choices: Choices = Choices(),  # noqa: B008
+    start: Callable[[AnyPolicy, Unit, Choices], None] = start_samples,
+) -> Iterator[Unit]:
+    """Yields each unit at its turn, and then tries to start it. Run it inside a trial.
+
+    The last policy is that of the target, so that all others take free room first.
+    """
+    policies = list(rivals)
+
+    def turns(*, is_settled: bool) -> Iterator[Unit]:
+        for policy, units in rivals.items():
+            own = choices if policy is policies[-1] else choices._replace(variant=0)
+            for unit in policy.turns(units, own, is_settled=is_settled):
+                yield unit
+                if unit.is_admitted or unit in world.admitted:
+                    start(policy, unit, own)
+
+    for change in changes[:: choices.direction or 1]:
+        change.apply(world, policies)
+        if choices.direction:
+            yield from turns(is_settled=False)
+    yield from turns(is_settled=True)
+
+
+def blockers_after(changes: Sequence[Change], rivals: Rivals, choices: Choices) -> list[Blocker]:
+    """What stops the target at its turn. Run it inside a trial, and read the blockers before that ends."""
+    *_, policy = rivals
+    assert choices.target
+    has_its_turn = choices.target in simulate(policy.world, rivals, changes, choices)
+    return policy.blockers(choices.target, choices.variant) or ([] if has_its_turn else [LOSES_ITS_TURN])
