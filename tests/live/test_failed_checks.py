@@ -4,13 +4,13 @@ import asyncio
 import threading
 
 import pytest
-from schedrift.checks.jobs.answers import Answers
 
 from schedrift.audit.poller import AuditStats
 from schedrift.audit.timing import Timing
 from schedrift.checks.placement import node_constraints
 from schedrift.cli.assembly import assembled
 from schedrift.cli.options import ClusterOptions, SchedulerOptions
+from schedrift.integrations.volcano.jobs.policy import VolcanoPolicy
 from schedrift.outputs.catalog import METRICS, MetricInputs
 from schedrift.outputs.job_series import JobGauges
 from tests.harness.objects import node, pod, pod_group, queue, volcano_pod
@@ -55,7 +55,7 @@ async def test_a_failed_check_holds_its_findings_and_gives_no_0(api, auditor, mo
 
     await reaches((0, [1, 0, 0], 1, 0))
     monkeypatch.setattr(node_constraints, "check", broken)
-    monkeypatch.setattr(Answers, "of_all", broken)
+    monkeypatch.setattr(VolcanoPolicy, "blockers", broken)
     api.delete(misplaced)
     for _ in range(5):
         assert await state() == (2, [1, None, 0], None, None)

@@ -4,12 +4,11 @@ import json
 import threading
 
 import pytest
-from schedrift.checks.jobs.answers import Answers
-from schedrift.integrations.volcano.wait_policy import VolcanoWaitPolicy
 
 from schedrift.audit import cache_auditor, cluster_checks
 from schedrift.checks import isolation
 from schedrift.checks.placement import overcommit
+from schedrift.integrations.volcano.jobs.policy import VolcanoPolicy
 from tests.harness.objects import node, pod, pod_group, queue, volcano_pod
 from tests.offline.kit.cli import audit, run
 from tests.offline.kit.dumps import kube_dump
@@ -47,16 +46,15 @@ BOTH_WAIT = {"default/train-0": "resources", "default/vast": "resources"}
 @pytest.mark.parametrize(
     ("owner", "part", "expected"),
     [
-        (Answers, "of_all", (1, ["the jobs of volcano"], {GHOST, MISPLACED}, BOTH_WAIT)),
         (overcommit, "check", (1, ["overcommit"], {GHOST, MISPLACED}, BOTH_WAIT)),
         (cluster_checks, "with_blocks", (1, ["what drift blocks"], {GHOST, MISPLACED}, BOTH_WAIT)),
         (cache_auditor, "check_cache", (2, ["the cache of default-scheduler"], {MISPLACED}, BOTH_WAIT)),
         (
-            VolcanoWaitPolicy,
-            "gang",
+            VolcanoPolicy,
+            "blockers",
             (
                 1,
-                ["the waiting pods of volcano"],
+                ["the waiting work of volcano"],
                 {GHOST, MISPLACED},
                 BOTH_WAIT | {"default/train-0": "unknown"},
             ),
@@ -96,8 +94,10 @@ def test_one_that_does_not_end_is_given_up_and_runs_only_once(monkeypatch):
 
 
 def test_the_table_and_explain_say_so(monkeypatch):
-    monkeypatch.setattr(Answers, "of_all", broken)
-    cause = "The check of the jobs of volcano failed, which is a fault of schedrift: KeyError('oops') at "
+    monkeypatch.setattr(VolcanoPolicy, "blockers", broken)
+    cause = (
+        "The check of the waiting work of volcano failed, which is a fault of schedrift: KeyError('oops') at "
+    )
 
     table, job = run("audit", cluster=CLUSTER), run("explain", "--job", "train", cluster=CLUSTER)
 

@@ -155,7 +155,7 @@ class Outcomes:
 
 
 def fair_order(policy: AnyPolicy, first: Collection[Ref]) -> list[Unit]:
-    """The policy's jobs, so that no namespace, arena or queue puts off another."""
+    """The policy's jobs, so that no arena, namespace or queue puts off another."""
     jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: (job.created or 0, job.ref))
-    jobs = in_turns(jobs, lambda job: job.ref.namespace, policy.arena, lambda job: job.queue)
+    jobs = in_turns(jobs, policy.arena, lambda job: job.ref.namespace, lambda job: job.queue)
     return sorted(jobs, key=lambda job: job.ref not in first)

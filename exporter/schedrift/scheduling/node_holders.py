@@ -1,7 +1,7 @@
 """Who holds the room on nodes, and whose end would free enough of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,13 +31,15 @@ class NodeHolders:
     def __init__(self, world: World) -> None:
         self._world, self._snapshot = world, world.snapshot
         self._known: UntilChanged[tuple[str, NodeSet], tuple[Ref, ...]] = UntilChanged(self._snapshot)
+        self._held: dict[str, tuple[Sequence[Pod], dict[Ref, Counter[str]]]] = {}
 
     def of(self, resource: str, nodes: NodeSet) -> tuple[Ref, ...]:
         """Some holders of the resource on those nodes: terminating pods, and then those beside most room."""
         if (resource, nodes) not in (known := self._known.current):
             found: dict[Ref, None] = {}
-            for node in islice(self._likeliest(resource, nodes), _NODES_LOOKED_AT):
-                amounts = {holder: held[resource] for holder, held in self._held_on(node).items()}
+            held_on = filter(None, map(self._held_on, self._likeliest(resource, nodes)))
+            for by_holder in islice(held_on, _NODES_LOOKED_AT):
+                amounts = {holder: held[resource] for holder, held in by_holder.items()}
                 ranked = sorted((-amount, holder) for holder, amount in amounts.items() if amount)
                 found |= {holder: None for _, holder in ranked}
                 if len(found) > MOST_HOLDERS:
@@ -49,7 +51,7 @@ class NodeHolders:
     def in_the_way(self, sample: Pod, nodes: NodeSet) -> tuple[Ref, ...]:
         """Some holders of anything that keeps one more such pod off those nodes."""
         found: list[Ref] = []
-        for node in islice(self._snapshot.nodes.members(nodes), _NODES_LOOKED_AT):
+        for node in islice(filter(self._held_on, self._snapshot.nodes.members(nodes)), _NODES_LOOKED_AT):
             free, requests = self._snapshot.free[node.name], sample.spec.requests
             lacking = beyond(times(requests, slots_in(free, requests) + 1), free)
             found += self._conflicting(sample, node) or ()
@@ -61,7 +63,9 @@ class NodeHolders:
     ) -> list[Ref]:
         """Cheap holders whose end makes room for so many more such pods, or for as many as we can find."""
         options, offered = list[_Option](), 0
-        for node in islice(self._likeliest(resource, nodes), _NODES_LOOKED_AT + 2 * slots):
+        for node in islice(
+            filter(self._held_on, self._likeliest(resource, nodes)), _NODES_LOOKED_AT + 2 * slots
+        ):
             if option := self._option(sample, node, unit, cost):
                 options.append(option)
                 offered += option.slots
@@ -116,21 +120,27 @@ class NodeHolders:
         return None if None in holders else sorted({*filter(None, holders)})
 
     def _held_on(self, node: Node) -> dict[Ref, Counter[str]]:
-        pods, held = self._snapshot.pods_on(node.name), defaultdict[Ref, Counter[str]](Counter)
-        self._world.steps.spend(5 + 5 * len(pods))
+        pods, known = self._snapshot.pods_on(node.name), self._held.get(node.name)
+        self._world.steps.spend(3)
+        # The snapshot replaces a node's list of pods whenever it changes.
+        if known and known[0] is pods:
+            return known[1]
+        self._world.steps.spend(5 * len(pods))
+        held = defaultdict[Ref, Counter[str]](Counter)
         for pod in pods:
             if holder := self._world.holder_of(pod):
                 held[holder].update(pod.spec.requests)
+        self._held[node.name] = pods, held
         return held
 
     def _likeliest(self, resource: str, nodes: NodeSet) -> Iterator[Node]:
         """The nodes with terminating pods, and then those with the most free."""
-        snapshot = self._snapshot
+        snapshot, free = self._snapshot, self._snapshot.free_index(resource)
         level = nodes & ~snapshot.free_soon_index(resource).below(1, nodes)
         while nodes:
             yield from snapshot.nodes.members(level)
             nodes &= ~level
-            level = snapshot.free_index(resource).largest(nodes)
+            level = free.largest(nodes)
 
 
 def _part(held: Mapping[str, int], lacking: Mapping[str, int]) -> float:

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from schedrift.integrations.kueue.owners import JOBS, SuspendedJob
-from schedrift.integrations.kueue.queues import LOCAL_QUEUES
+from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
 from schedrift.model import Cluster, Holder, JobState, Owner, Pod, Reason, Ref, total_requests
 from schedrift.model.resources import times, total, without_pod_slots
@@ -101,6 +101,11 @@ def with_unplaced_pods(world: World, scheduler: str) -> Iterator[Unit]:
 
 def suspended(cluster: Cluster, scheduler: str) -> Iterator[Unit]:
     jobs = {key: job for key, job in (JOBS.objects(cluster) or {}).items() if isinstance(job, SuspendedJob)}
+    queues = (CLUSTER_QUEUES.objects(cluster) or {}).values()
+    # Saved files with no Workloads are believed only if the queues count none.
+    are_none = cluster.is_saved and queues and not any(any(queue.figures.values()) for queue in queues)
+    if WORKLOADS.objects(cluster) is None and not are_none:
+        return
     workloads = (WORKLOADS.objects(cluster) or {}).values() if jobs else ()
     owned = {owner.uid for workload in workloads for owner in workload.owners}
     in_doubt = {key.partition("/")[0] for key in cluster.unreadable.get(str(WORKLOADS.group_kind), ())}

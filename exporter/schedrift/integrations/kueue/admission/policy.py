@@ -44,12 +44,11 @@ class KueuePolicy(Policy[Unit]):
         self._would_get: dict[Unit, Reservation] = {}
 
     def jobs(self) -> list[Unit]:
-        if not self.has_queues:
-            return []
-        outside = chain(
-            admitted.with_unplaced_pods(self.world, self._name), admitted.suspended(self.cluster, self._name)
+        suspended = admitted.suspended(self.cluster, self._name)
+        with_workloads = (
+            (self._entries, admitted.with_unplaced_pods(self.world, self._name)) if self.has_queues else ()
         )
-        return [*self._entries, *outside]
+        return list(chain(*with_workloads, suspended))
 
     def reserve(self) -> None:
         if self.has_queues and self._entries:
