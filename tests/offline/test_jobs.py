@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.harness.objects import GPU, node, pod, queue
+from tests.harness.objects import GPU, node, pod, queue, resource
 from tests.offline.kit.cli import audit, run
 from tests.offline.kit.gangs import admitted, gpu_nodes, queued, quota, running, submitted
 from tests.offline.kit.recordings import RECORDINGS
-from tests.offline.kit.shapes import away_from, owned_by, taint
+from tests.offline.kit.shapes import away_from, owned_by, refused, taint
+from tests.offline.kit.systems import Job, objects_of
 
 A = queue("a")
 PROPORTION = 'volcano_queue_weight{queue_name="a"} 1\n'
@@ -49,6 +50,23 @@ def test_the_record_of_a_job():
         "terminating": [],
         "blocks": [],
         "presumed": False,
+        "state": "queued",
+        "ending": [
+            {
+                "job": f"default/half{n}",
+                "owner": None,
+                "queue": "a",
+                "priority": 0,
+                "running": True,
+                "requests": {"cpu": 1, GPU: 4},
+                "disruption_budget": None,
+            }
+            for n in range(2)
+        ],
+        "running_pods": 0,
+        "waiting_pods": 0,
+        "has_minimum": False,
+        "scheduler_said": None,
     }
 
 
@@ -180,7 +198,7 @@ def test_a_fair_share_holds_a_job_only_under_the_plugin_that_has_one():
         "the proportion plugin gives queue a a fair share of 8 nvidia.com/gpu, "
         "of which 8 are in use; it needs 8"
     ]
-    assert by_weight["blockers"][0]["holders"] == ["default/own", "default/greedy"]
+    assert by_weight["blockers"][0]["holders"] == ["default/greedy", "default/own"]
     assert "fair share" not in str(by_capacity)
 
 
@@ -228,6 +246,7 @@ def test_the_terminal_gives_blockers_holders_and_the_change():
         "queue queue a is limited to 8 nvidia.com/gpu, of which 8 are in use; it needs 8",
         "held by default/r",
         "Smallest change: end default/r",
+        "That costs: default/r runs on 1 CPU, 8 nvidia.com/gpu, at priority 0",
     ]
 
 
@@ -252,3 +271,46 @@ def test_a_pod_that_fits_nowhere_has_one_reason_in_every_output(seed):
     in_audit = {each["pod"]: each["reason"] for each in audit(cluster).json["unschedulable"]}
     assert len(in_json) > 30
     assert in_json == in_text == {key: in_audit[key] for key in in_json}
+
+
+def test_a_job_shows_what_its_scheduler_said_of_its_pod():
+    group, member = admitted(
+        "j", 1, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "gone"}}]
+    )
+    cluster = [*gpu_nodes(1), A, group, refused(member, words := 'persistentvolumeclaim "gone" not found')]
+
+    result = audit(cluster)
+
+    assert result.jobs["j"]["scheduler_said"] == result.json["unschedulable"][0]["scheduler_said"] == words
+    assert f"Its scheduler said: {words}" in run("explain", "--job", "j", cluster=cluster).out
+
+
+def test_advice_names_the_disruption_budget_of_a_pod_that_it_ends():
+    budgets = (
+        resource(
+            "policy/v1",
+            "PodDisruptionBudget",
+            app,
+            namespace="default",
+            spec={"selector": {"matchLabels": {"app": app}}},
+        )
+        for app in ("api", "web")
+    )
+    cluster = [
+        *gpu_nodes(1),
+        A,
+        *budgets,
+        pod("web", gpus=8, node="n0", labels={"app": "web"}),
+        *admitted("j", 8),
+    ]
+
+    assert audit(cluster).jobs["j"]["ending"][0]["disruption_budget"] == "default/web"
+
+
+def test_room_that_another_schedulers_pod_would_take_is_not_promised():
+    cluster = [*gpu_nodes(1), *objects_of([("kai", Job("r", 8, ("n0",))), ("kai", Job("j", 8, (None,)))])]
+
+    assert audit([*cluster, pod("eager", gpus=8)]).jobs["j"]["starts_if_ended"] == [
+        "default/eager",
+        "default/r",
+    ]

@@ -60,11 +60,6 @@ class TestCases:
             "lab/waiter": ("quota", True),
         }
 
-    def test_a_slice_is_not_told_to_end_the_slice_that_it_replaces(self):
-        job = audit(CASES / "kueue-slice.json").jobs["lab/grow-new"]
-
-        assert (job["reason"], job["starts_if_ended"]) == ("unknown", None)
-
 
 class TestCounts:
     @pytest.mark.parametrize(

@@ -51,12 +51,14 @@ class Search:
         """Tries each set that could do and that costs less than the best, the smallest first."""
         line: list[tuple[int, tuple[int, ...], list[Ref]]] = [(0, (), [])]
         seen = set()
-        while line and self.best:
+        # With no best set, this is worth the work only if a set has nearly done.
+        while line and (self.best or self._is_thorough):
             _, cost, members = heapq.heappop(line)
-            if cost >= self._cost(self.best):
+            if self.best and cost >= self._cost(self.best):
                 continue
             ended, holders = frozenset(members), self._holders_to_try
-            if not (more := self._failure(ended, holders) or self._failure(ended, holders, thorough=True)):
+            more = None if self._is_thorough else self._failure(ended, holders)
+            if not (more := more or self._failure(ended, holders, thorough=True)):
                 self._accept(ended)
             for larger in (ended | {holder} for holder in (more.holders if more else ())):
                 self._world.steps.spend(5 * len(larger))

@@ -93,4 +93,9 @@ def blockers_after(changes: Sequence[Change], rivals: Rivals, choices: Choices) 
     *_, policy = rivals
     assert choices.target
     has_its_turn = choices.target in simulate(policy.world, rivals, changes, choices)
-    return policy.blockers(choices.target, choices.variant) or ([] if has_its_turn else [LOSES_ITS_TURN])
+    if (blockers := policy.blockers(choices.target, choices.variant)) or has_its_turn:
+        return blockers
+    arena, ended = policy.arena(choices.target), policy.world.ended
+    jobs = (unit for unit in rivals[policy] if unit.is_job and unit.ref not in ended)
+    policy.world.steps.spend(len(rivals[policy]))
+    return [LOSES_ITS_TURN._replace(holders=[job.ref for job in jobs if policy.arena(job) == arena])]

@@ -22,7 +22,7 @@ def judge(recording):
     """Returns what was counted, and a sentence for each answer that the real Volcano refuted."""
     result, counts, wrong = answers(recording), Counter(), []
     wrong += (each["message"] for each in result["findings"] if each["check"] == "pending")
-    jobs = {short_name(each["job"]): each for each in result["waiting_jobs"]}
+    jobs = {short_name(each["job"]): each for each in result["waiting_jobs"] if not each["has_minimum"]}
     if sorted(jobs) != sorted(recording["trials"]):
         return counts, [*wrong, f"{sorted(recording['trials'])} wait, and not {sorted(jobs)}"]
     for name, job in jobs.items():
