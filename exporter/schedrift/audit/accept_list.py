@@ -65,10 +65,12 @@ class AcceptList:
         except Problem as problem:
             note = f"The last valid --accept list still holds, since {problem}."
             audit = dataclasses.replace(audit, notes=(*audit.notes, note))
-        return dataclasses.replace(audit, findings=tuple(self._marked(each, now) for each in audit.findings))
+        return dataclasses.replace(
+            audit, findings=tuple(self._marked(finding, now) for finding in audit.findings)
+        )
 
     def _marked(self, finding: Finding, now: float) -> Finding:
-        rule = next((each for each in self._rules if each.covers(finding, now)), None)
+        rule = next((rule for rule in self._rules if rule.covers(finding, now)), None)
         return replace(finding, accepted=rule.acceptance) if rule else finding
 
 

@@ -38,7 +38,7 @@ class Archive:
             log.error("no capture can be saved in --capture-dir %s: %s", self._folder, error.strerror)
 
     def consider(self, audit: Audit, capture_data: capture.CaptureData) -> None:
-        incidents, standing = _incidents(audit), {each.id for each in audit.findings}
+        incidents, standing = _incidents(audit), {finding.id for finding in audit.findings}
         self._covered &= incidents.keys()
         # Drift can be only a warning for a while, if its victim is also kept off a node by unconfirmed drift.
         self._ongoing = {folder: ids for folder, ids in self._ongoing.items() if ids <= standing}
@@ -46,9 +46,9 @@ class Archive:
         if not new or (began := time.monotonic()) < self._rest_until:
             return
         # The new capture shows all that an earlier one of the same incident did.
-        concerned = {incidents[each] for each in new}
+        concerned = {incidents[key] for key in new}
         superseded = [
-            each for each, ids in self._ongoing.items() if concerned >= set(map(incidents.get, ids))
+            folder for folder, ids in self._ongoing.items() if concerned >= set(map(incidents.get, ids))
         ]
         try:
             self._ongoing[self._save(audit, capture_data, superseded)] = new
@@ -67,7 +67,7 @@ class Archive:
         folder = self._folder / f"capture-{serial:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
         capture.save(folder, audit, capture_data, self._registry)
         log.info("saved a capture in %s", folder)
-        others = [each for each in earlier if each not in superseded]
+        others = [folder for folder in earlier if folder not in superseded]
         for old in (*superseded, *[*others, folder][: -self._keep]):
             shutil.rmtree(old, ignore_errors=True)
             self._ongoing.pop(old, None)
@@ -75,14 +75,16 @@ class Archive:
 
 
 def _errors(audit: Audit) -> list[Finding]:
-    return [each for each in audit.findings if each.level is Level.ERROR and not each.accepted]
+    return [finding for finding in audit.findings if finding.level is Level.ERROR and not finding.accepted]
 
 
 def _causes(audit: Audit) -> set[str]:
     """One more pod that known drift blocks is worth no capture."""
     blocked = {pod for finding in audit.findings for pod in finding.blocks}
     return {
-        each.id for each in _errors(audit) if not (each.kind is Kind.POD_STARVED and each.object in blocked)
+        error.id
+        for error in _errors(audit)
+        if not (error.kind is Kind.POD_STARVED and error.object in blocked)
     }
 
 
@@ -90,6 +92,6 @@ def _incidents(audit: Audit) -> dict[str, str]:
     """Names each error's incident. All the harm that one scheduler's drift does at a time is one."""
     blamed = {pod: finding.scheduler for finding in audit.findings for pod in finding.blocks}
     return {
-        each.id: blamed.get(each.object, each.id) if each.kind is Kind.POD_STARVED else each.scheduler
-        for each in _errors(audit)
+        error.id: blamed.get(error.object, error.id) if error.kind is Kind.POD_STARVED else error.scheduler
+        for error in _errors(audit)
     }

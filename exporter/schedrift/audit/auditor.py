@@ -43,12 +43,12 @@ class Auditor:
         self.timing, self.clock, self._registry = timing, sources.clock, sources.registry
         self.capture_data: CaptureData | None = None
         self._view, self._trusted, self._keeps_capture_data = view, sources.trusted, False
-        self._caches = [SchedulerAuditor(each, sources, view, timing) for each in instances]
+        self._caches = [SchedulerAuditor(config, sources, view, timing) for config in instances]
         self._pods = self._new_confirmer(POD_GRACES)
         self._systems = {
-            each.name: (each.cluster_check.kinds, self._new_confirmer(each.cluster_check.graces))
-            for each in self._registry.integrations
-            if each.cluster_check
+            system.name: (system.cluster_check.kinds, self._new_confirmer(system.cluster_check.graces))
+            for system in self._registry.integrations
+            if system.cluster_check
         }
         self._kinds_by_name: dict[str, frozenset[Kind]] = {}
         self._status = SourceStatus(CLUSTER, "kubernetes", is_required=True)
@@ -58,7 +58,9 @@ class Auditor:
     @property
     def unsettled(self) -> list[tuple[Suspect, float]]:
         """The suspects from each source's first report, each with the time when it can be confirmed."""
-        return [(each, owner.due(each)) for owner in self._confirmers for each in owner.from_first_report]
+        return [
+            (suspect, owner.due(suspect)) for owner in self._confirmers for suspect in owner.from_first_report
+        ]
 
     @property
     def is_awaiting_reports(self) -> bool:
@@ -76,7 +78,7 @@ class Auditor:
         self._status = dataclasses.replace(
             status, checked=checked, reads=status.reads + 1, read_seconds=self.clock.monotonic() - began
         )
-        statuses = sorted((each.status() for each in self._audited), key=lambda each: each.name)
+        statuses = sorted((cache.status() for cache in self._audited), key=lambda source: source.name)
         return dataclasses.replace(
             self._last, sources=(self._status, *statuses), activity=copy.deepcopy(self._view.stats)
         )
@@ -108,13 +110,13 @@ class Auditor:
         # These threads write our state, so the next audit must not begin beside one that was given up.
         checks = await run_to_end(asyncio.to_thread(self._compare, cluster, seen))
         # Reads are bounded, so kinds and namespaces take turns, and each suspect's facts stay together.
-        ready = (each.finding for confirmer in self._confirmers for each in confirmer.ready_to_verify())
+        ready = (suspect.finding for confirmer in self._confirmers for suspect in confirmer.ready_to_verify())
         facts = {fact: None for finding in fair_order(ready) for fact in facts_of(finding)}
         agreed = await self._view.verify(facts, cluster) if facts else set()
         for confirmer in self._confirmers:
             confirmer.confirm(agreed)
         if len(facts) > READS_PER_AUDIT and (
-            unread := sum(1 for each in self._confirmers for _ in each.ready_to_verify())
+            unread := sum(1 for owner in self._confirmers for _ in owner.ready_to_verify())
         ):
             notes.append(
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
@@ -146,9 +148,11 @@ class Auditor:
         for confirmer, observation in observations.items():
             (confirmer.accept if self._view.is_saved else confirmer.observe)(observation)
         # On a busy cluster some pod always fits for a moment. That is no reason for a dump.
-        seen_twice = (each.finding for each in self._pods.suspects.values() if each.times_seen > 1)
+        seen_twice = (suspect.finding for suspect in self._pods.suspects.values() if suspect.times_seen > 1)
         lasting = (*seen_twice, *self._pods.confirmed.values())
-        starving = {(each.scheduler, each.object) for each in lasting if each.kind.check is Check.PENDING}
+        starving = {
+            (finding.scheduler, finding.object) for finding in lasting if finding.kind.check is Check.PENDING
+        }
         for cache in self._caches:
             cache.compare(checks.isolation, starving)
         return checks
@@ -157,11 +161,11 @@ class Auditor:
         systems = (confirmer for _, confirmer in self._systems.values())
         reports = [cache.reports for cache in self._caches]
         probed = [finding for cache in self._caches for finding in cache.probed()]
-        confirmers = (self._pods, *systems, *(each.confirmer for each in reports))
-        confirmed = [finding for each in confirmers for finding in each.confirmed.values()] + probed
+        confirmers = (self._pods, *systems, *(report.confirmer for report in reports))
+        confirmed = [finding for owner in confirmers for finding in owner.confirmed.values()] + probed
         is_saved, now = self._view.is_saved, self.clock.wall()
-        unconfirmed = (each.confirmer.confirmed for each in reports if each.is_instant and not is_saved)
-        notes += (note for each in reports for note in each.instance.scope_resolver.ignored)
+        unconfirmed = (report.confirmer.confirmed for report in reports if report.is_instant and not is_saved)
+        notes += (note for report in reports for note in report.instance.scope_resolver.ignored)
         if unfollowed := sum(confirmer.over_limit.total() for confirmer in self._confirmers):
             notes.append(
                 f"At most {MOST_DIFFERENCES:,} differences a source are followed. {unfollowed:,} are not."
@@ -183,12 +187,12 @@ class Auditor:
             notes=(*notes, *checks.notes),
         )
         if self._keeps_capture_data:
-            schedulers = [CapturedScheduler(each.scheduler, each.report) for each in reports]
+            schedulers = [CapturedScheduler(report.scheduler, report.report) for report in reports]
             self.capture_data = CaptureData(cluster, schedulers, tuple(self._trusted), probed)
         return audit
 
     def _checked(self, checks: ClusterChecks) -> dict[str, frozenset[Kind]]:
-        served = (name for each in self._audited for name in each.scheduler.scope.scheduler_names)
+        served = (name for cache in self._audited for name in cache.scheduler.scope.scheduler_names)
         known = {DEFAULT_SCHEDULER, *served}
         for name in (*sorted(known), *sorted(checks.scheduler_names())):
             # Anyone can make up a schedulerName, so only so many are remembered for good.
@@ -200,13 +204,13 @@ class Auditor:
                 self._kinds_by_name[name] = checks.kinds_for(name)
         checked: dict[str, frozenset[Kind]] = defaultdict(frozenset, self._kinds_by_name)
         for name in checks.work.with_jobs - {
-            name for each in self._schedulers for name in each.scope.scheduler_names
+            name for scheduler in self._schedulers for name in scheduler.scope.scheduler_names
         }:
             checked[name] |= {Kind.JOB_STARVED}
         for cache in self._audited:
             checked[cache.scheduler.name] |= cache.kinds
         for system, (_, confirmer) in self._systems.items():
-            names = (each.name for each in self._schedulers if each.system == system)
+            names = (scheduler.name for scheduler in self._schedulers if scheduler.system == system)
             checked[next(names, system)] |= confirmer.kinds
         return {name: kinds for name, kinds in checked.items() if kinds}
 
@@ -216,7 +220,7 @@ class Auditor:
         names = {
             *checked,
             *self._systems,
-            *(name for each in self._schedulers for name in (each.name, *each.names)),
+            *(name for scheduler in self._schedulers for name in (scheduler.name, *scheduler.names)),
         }
         for check in failed:
             unsettled |= {(name, kind) for name in names for kind in Kind if check.covers(name, kind)}
@@ -239,4 +243,4 @@ class Auditor:
     @property
     def _confirmers(self) -> list[Confirmer]:
         systems = (confirmer for _, confirmer in self._systems.values())
-        return [self._pods, *systems, *(each for cache in self._caches for each in cache.confirmers)]
+        return [self._pods, *systems, *(owner for cache in self._caches for owner in cache.confirmers)]

@@ -135,7 +135,7 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
         tuple(instances),
         capture_data.trusted,
         audit.notes,
-        tuple(replace(each, basis=ConfirmationRule()) for each in capture_data.probed),
+        tuple(replace(finding, basis=ConfirmationRule()) for finding in capture_data.probed),
     )
     (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
 
@@ -162,7 +162,7 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
         if (version := codec.decode(content, _Version).format) != FORMAT:
             raise Problem(f"has format {version}, and this schedrift reads format {FORMAT}: use a newer one")
         manifest = codec.decode(content, _Manifest)
-        if unknown := {each.system for each in manifest.instances} - registry.schedulers.keys():
+        if unknown := {instance.system for instance in manifest.instances} - registry.schedulers.keys():
             raise Problem(f"names the unknown system {some(unknown)}: use a newer schedrift")
     nodes = {node.name: node for node in _read_lines(folder / "nodes.jsonl.gz", Node)}
     pods = {pod.key: replace(pod, spec=share(pod.spec)) for pod in _read_lines(folder / "pods.jsonl.gz", Pod)}
@@ -173,11 +173,13 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
     if not all(0 <= time <= LAST_TIME for time in filter(None, times)):
         raise Problem(f"{folder} is damaged: it holds a time that has no date")
     schedulers = []
-    for position, each in enumerate(manifest.instances):
+    for position, instance in enumerate(manifest.instances):
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
-        report = each.report and replace(each.report, nodes={node.name: node for node in cached})
-        roles = registry.schedulers[each.system].roles
-        scheduler = Scheduler(each.system, each.name, each.scope, roles, each.options, shares=each.shares)
+        report = instance.report and replace(instance.report, nodes={node.name: node for node in cached})
+        roles = registry.schedulers[instance.system].roles
+        scheduler = Scheduler(
+            instance.system, instance.name, instance.scope, roles, instance.options, shares=instance.shares
+        )
         schedulers.append(CapturedScheduler(scheduler, report))
     return manifest, CaptureData(
         dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted, manifest.probed
@@ -194,12 +196,16 @@ def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:
 def replay(folder: Path, registry: Registry) -> Audit:
     """Runs the checks again. Only the passage of time is taken on trust."""
     manifest, (cluster, schedulers, trusted, probed) = load(folder, registry)
-    checks = ClusterChecks(cluster, [each.scheduler for each in schedulers], registry, trusted)
+    checks = ClusterChecks(cluster, [scheduler.scheduler for scheduler in schedulers], registry, trusted)
     differences = [*probed, *checks.differences, *chain(*filter(None, checks.differences_by_system.values()))]
     for scheduler, report in schedulers:
         differences += _differences_of(report, scheduler, checks.isolation) if report else ()
     since = manifest.confirmed
-    confirmed = {each.id: replace(each, since=since[each.id]) for each in differences if each.id in since}
+    confirmed = {
+        finding.id: replace(finding, since=since[finding.id])
+        for finding in differences
+        if finding.id in since
+    }
     notes = manifest.notes
     if lost := manifest.confirmed.keys() - confirmed.keys():
         notes += (

@@ -21,14 +21,16 @@ class ClearedLog:
 
     def applied(self, audit: Audit) -> Audit:
         earlier = self._standing
-        self._standing = {each.id: _at_its_worst(earlier.get(each.id), each) for each in audit.findings}
-        ended = [each for key, each in earlier.items() if key not in self._standing]
+        self._standing = {
+            finding.id: _at_its_worst(earlier.get(finding.id), finding) for finding in audit.findings
+        }
+        ended = [finding for key, finding in earlier.items() if key not in self._standing]
         for finding in fair_sample(ended, _MOST_FINDINGS):
             kept = replace(finding, basis=ConfirmationRule(), blocks=finding.blocks[:_MOST_BLOCKS])
             log = self._errors if finding.level is Level.ERROR else self._others
             log.append(Cleared(kept, audit.finished_at or 0))
         latest_first = sorted(
-            (*self._errors, *self._others), key=lambda each: (-each.ended, each.finding.order)
+            (*self._errors, *self._others), key=lambda cleared: (-cleared.ended, cleared.finding.order)
         )
         return dataclasses.replace(audit, cleared=tuple(latest_first))
 
@@ -37,4 +39,4 @@ def _at_its_worst(old: Finding | None, new: Finding) -> Finding:
     if old is None or (old.level, old.blocks) == (new.level, new.blocks):
         return new
     blocks = tuple(dict.fromkeys((*old.blocks, *new.blocks)))[:_MOST_BLOCKS]
-    return replace(min(new, old, key=lambda each: each.level.rank), blocks=blocks)
+    return replace(min(new, old, key=lambda finding: finding.level.rank), blocks=blocks)

@@ -48,8 +48,10 @@ class ClusterChecks:
         self._cluster, self.isolation = cluster, Isolation(cluster)
         self._schedulers = SchedulersByName(schedulers, self.isolation.snapshot)
         self._scopes = tuple(
-            SchedulerScope(each.name, each.system, each.scope.scheduler_names, each.scope.node_labels)
-            for each in schedulers
+            SchedulerScope(
+                scheduler.name, scheduler.system, scheduler.scope.scheduler_names, scheduler.scope.node_labels
+            )
+            for scheduler in schedulers
         )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
         self.differences = check_placements(self.isolation, self._schedulers, shared_devices)
@@ -65,9 +67,11 @@ class ClusterChecks:
         components = [pod for pod in cluster.component_pods if pod.namespace in trusted]
         # A system has None here if its objects could not be read, or its check failed.
         self.differences_by_system = {
-            each.name: self._check_system(each.name, each.cluster_check, labelled_pods(components, each))
-            for each in registry.integrations
-            if each.cluster_check
+            system.name: self._check_system(
+                system.name, system.cluster_check, labelled_pods(components, system)
+            )
+            for system in registry.integrations
+            if system.cluster_check
         }
 
     def _check_system(self, system: str, check: ClusterCheck, pods: Sequence[Pod]) -> list[Finding] | None:
@@ -90,7 +94,7 @@ class ClusterChecks:
             )
         if leftovers := self._leftovers:
             yield (
-                f"A heal is under way, or was interrupted, at {some([each.object for each in leftovers])}. "
+                f"A heal is under way, or was interrupted, at {some([leftover.object for leftover in leftovers])}. "
                 "`schedrift heal --apply` removes what it left, or says what holds it."
             )
         if exhausted := self.work.costly_namespaces:
@@ -117,7 +121,7 @@ class ClusterChecks:
     @property
     def _unreadable(self) -> list[Unreadable]:
         by_kind = self._cluster.unreadable.items()
-        return sorted(Unreadable(kind, *each) for kind, causes in by_kind for each in causes.items())
+        return sorted(Unreadable(kind, *cause) for kind, causes in by_kind for cause in causes.items())
 
     def scheduler_names(self) -> set[str]:
         """The scheduler names that any pod asks for."""
@@ -131,8 +135,9 @@ class ClusterChecks:
     def kinds_for(self, name: str) -> frozenset[Kind]:
         # A sharded scope with no selector may be one that we could not make out.
         has_selector = any(
-            each.role(NodeWatch).has_selector and (each.scope.node_labels or not each.scope.sharded)
-            for each in self._schedulers.serving(name)
+            scheduler.role(NodeWatch).has_selector
+            and (scheduler.scope.node_labels or not scheduler.scope.sharded)
+            for scheduler in self._schedulers.serving(name)
         )
         unchecked = {
             Kind.OUTSIDE_SCOPE: not has_selector,
@@ -144,27 +149,23 @@ class ClusterChecks:
     def conclude(self, confirmed: Sequence[Finding]) -> Audit:
         """A pod or a job that could start counts as waiting only once it is confirmed as starved."""
         # A report may say more of what the cluster alone shows, and its findings come later.
-        confirmed = without_explained_totals([*{each.id: each for each in confirmed}.values()])
+        confirmed = without_explained_totals([*{finding.id: finding for finding in confirmed}.values()])
         work, starved = self.work, Starving.of(confirmed, self.work.jobs.values())
         drift = [finding for finding in confirmed if finding.kind.check is Check.CACHE]
-        confirmed_starved = [each for each in work.starved_pods if each.pod.key in starved.pods]
+        confirmed_starved = [pod for pod in work.starved_pods if pod.pod.key in starved.pods]
         starving = starved.pods | starved.jobs
         findings = self.isolation.run(
             "what drift blocks",
             lambda snapshot: with_blocks(drift, confirmed_starved, starving, snapshot, self._schedulers),
             {Kind.POD_STARVED},
         )
-        findings = [releases.doubted(each, self._cluster) for each in findings or drift]
+        findings = [releases.doubted(finding, self._cluster) for finding in findings or drift]
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
         waiting = [
-            each
-            for each in work.pods.values()
-            if each.reason is not Reason.STARVED or each.pod in starved.pods
+            pod for pod in work.pods.values() if pod.reason is not Reason.STARVED or pod.pod in starved.pods
         ]
         jobs = [
-            each
-            for each in work.jobs.values()
-            if each.reason is not Reason.STARVED or each.job in starved.jobs
+            job for job in work.jobs.values() if job.reason is not Reason.STARVED or job.job in starved.jobs
         ]
         cluster = self._cluster
         wanted, too_small = self.isolation.run(

@@ -74,7 +74,7 @@ class Confirmer:
 
     @property
     def from_first_report(self) -> list[Suspect]:
-        return [self.suspects[each] for each in self._from_first_report if each in self.suspects]
+        return [self.suspects[key] for key in self._from_first_report if key in self.suspects]
 
     def observe(self, observation: Observation) -> None:
         has_restarted, self._incarnation = (
@@ -90,7 +90,9 @@ class Confirmer:
         }
         self.drop_changed()
         earlier = {} if has_restarted else self.suspects
-        self.suspects = {key: each for key, each in earlier.items() if covers and not covers(each.finding)}
+        self.suspects = {
+            key: suspect for key, suspect in earlier.items() if covers and not covers(suspect.finding)
+        }
         # Thousands of suspects share one backlog.
         self._left_of = lru_cache(frozenset.intersection)
         for key in (key for key in seen if key not in self.confirmed):
@@ -105,8 +107,10 @@ class Confirmer:
     def accept(self, observation: Observation) -> None:
         """Confirms the differences of one instant, for which no later report will come."""
         now, since = self._clock.wall(), {key: finding.since for key, finding in self.confirmed.items()}
-        lasting = (each for each in observation.differences if not each.basis.is_normal_briefly)
-        self.confirmed = {each.id: replace(each, since=since.get(each.id, now)) for each in lasting}
+        lasting = (finding for finding in observation.differences if not finding.basis.is_normal_briefly)
+        self.confirmed = {
+            finding.id: replace(finding, since=since.get(finding.id, now)) for finding in lasting
+        }
         self.kinds |= observation.kinds
 
     def drop_changed(self) -> None:
@@ -118,15 +122,17 @@ class Confirmer:
 
     def ready_to_verify(self) -> Iterator[Suspect]:
         """The suspects that lack only a direct read."""
-        seen_twice = (each for each in self.suspects.values() if each.times_seen > 1)
-        return (each for each in seen_twice if each.last_seen >= self.due(each))
+        seen_twice = (suspect for suspect in self.suspects.values() if suspect.times_seen > 1)
+        return (suspect for suspect in seen_twice if suspect.last_seen >= self.due(suspect))
 
     def due(self, suspect: Suspect) -> float:
         return suspect.first_seen + self._grace(suspect.finding.kind) + suspect.finding.basis.extra_grace
 
     def confirm(self, agreed: Set[Fact]) -> None:
         self.drop_changed()
-        for suspect in [each for each in self.ready_to_verify() if agreed >= set(facts_of(each.finding))]:
+        for suspect in [
+            suspect for suspect in self.ready_to_verify() if agreed >= set(facts_of(suspect.finding))
+        ]:
             key = suspect.finding.id
             self.confirmed[key] = replace(self.suspects.pop(key).finding, since=suspect.wall_time)
 
@@ -181,4 +187,4 @@ def facts_of(finding: Finding) -> Iterator[Fact]:
     """The facts on which a direct read must agree. Such a read covers whole objects."""
     basis = finding.basis
     facts = chain(basis.unchanged_throughout, basis.unchanged_around_report, basis.verified)
-    return (Fact(each.subject, each.name) for each in facts)
+    return (Fact(fact.subject, fact.name) for fact in facts)

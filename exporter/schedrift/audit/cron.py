@@ -28,7 +28,7 @@ class CronSchedule:
     def after(self, time: float) -> float:
         start = datetime.fromtimestamp(int(time) + 1, UTC)
         times = (trigger.get_next_fire_time(None, start) for trigger in self._triggers)
-        return min((float(each.timestamp()) for each in times if each), default=float("inf"))
+        return min((float(time.timestamp()) for time in times if time), default=float("inf"))
 
 
 def _day_names(part: str) -> str:

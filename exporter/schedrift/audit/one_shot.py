@@ -29,7 +29,7 @@ async def audit_once(auditor: Auditor, progress: Callable[[str], None]) -> Audit
                 raise Problem(source.error)
         now = auditor.clock.monotonic()
         unsettled = [
-            each for each in auditor.unsettled if each[0].finding.basis.extra_grace <= _LONGEST_EXTRA_GRACE
+            pair for pair in auditor.unsettled if pair[0].finding.basis.extra_grace <= _LONGEST_EXTRA_GRACE
         ]
         dues = [due for suspect, due in unsettled if suspect.times_seen]
         if expects_first_reports:
@@ -38,7 +38,7 @@ async def audit_once(auditor: Auditor, progress: Callable[[str], None]) -> Audit
         if not (dues or auditor.is_awaiting_reports or audit.cluster_error):
             return _noting_unsettled(audit, auditor)
         if now >= deadline:
-            if silent := [each.name for each in audit.sources if each.is_required and not each.up]:
+            if silent := [source.name for source in audit.sources if source.is_required and not source.up]:
                 raise Problem(f"{some(silent)} gave no report in {duration(_PATIENCE_SECONDS)}")
             return _noting_unsettled(audit, auditor)
         left = max(dues, default=now) - now

@@ -104,12 +104,12 @@ class Starving(NamedTuple):
     @classmethod
     def of(cls, findings: Collection[Finding], jobs: Iterable[WaitingJob]) -> "Starving":
         """The pods of a starved job starve with it, and an admitted job starves with its pods."""
-        pods = {each.object for each in findings if each.kind is Kind.POD_STARVED}
-        unadmitted = {each.object for each in findings if each.kind is Kind.JOB_STARVED}
-        unblocked = (each for each in jobs if each.reason is Reason.STARVED)
-        starved = [each for each in unblocked if each.job in unadmitted or not pods.isdisjoint(each.pods)]
-        pods.update(pod for each in starved if each.job in unadmitted for pod in each.pods)
-        return cls(pods, {each.job for each in starved})
+        pods = {finding.object for finding in findings if finding.kind is Kind.POD_STARVED}
+        unadmitted = {finding.object for finding in findings if finding.kind is Kind.JOB_STARVED}
+        unblocked = (job for job in jobs if job.reason is Reason.STARVED)
+        starved = [job for job in unblocked if job.job in unadmitted or not pods.isdisjoint(job.pods)]
+        pods.update(pod for job in starved if job.job in unadmitted for pod in job.pods)
+        return cls(pods, {job.job for job in starved})
 
 
 @dataclass(frozen=True)
@@ -171,12 +171,12 @@ class Audit:
     @property
     def unaccepted(self) -> "Audit":
         """The audit without the accepted findings, and without the work whose starving is accepted."""
-        starved = Starving.of([each for each in self.findings if each.accepted], self.waiting_jobs)
+        starved = Starving.of([finding for finding in self.findings if finding.accepted], self.waiting_jobs)
         return replace(
             self,
-            findings=tuple(each for each in self.findings if not each.accepted),
-            waiting=tuple(each for each in self.waiting if each.pod not in starved.pods),
-            waiting_jobs=tuple(each for each in self.waiting_jobs if each.job not in starved.jobs),
+            findings=tuple(finding for finding in self.findings if not finding.accepted),
+            waiting=tuple(pod for pod in self.waiting if pod.pod not in starved.pods),
+            waiting_jobs=tuple(job for job in self.waiting_jobs if job.job not in starved.jobs),
         )
 
     @property

@@ -48,7 +48,7 @@ class SchedulerAuditor:
 
     @property
     def kinds(self) -> frozenset[Kind]:
-        return frozenset().union(*(each.kinds for each in self.confirmers))
+        return frozenset().union(*(owner.kinds for owner in self.confirmers))
 
     async def poll(self, cluster: Cluster) -> None:
         await self.reports.poll(cluster)
@@ -63,16 +63,19 @@ class SchedulerAuditor:
             self._probes.compare()
             probed = self._probes.confirmer
             self.reports.suspect(
-                {*probed.confirmed, *(key for key, each in probed.suspects.items() if each.times_seen > 1)}
+                {
+                    *probed.confirmed,
+                    *(key for key, suspect in probed.suspects.items() if suspect.times_seen > 1),
+                }
             )
         self.reports.compare(isolation, starving)
 
     def probed(self) -> Iterator[Finding]:
         """The confirmed findings of probes, less those of which a report says more."""
         reported = self.reports.confirmer
-        known = [*reported.confirmed.values(), *(each.finding for each in reported.suspects.values())]
+        known = [*reported.confirmed.values(), *(suspect.finding for suspect in reported.suspects.values())]
         with_excess = {name for finding in known for name, _ in finding.excess_by_node}
-        names_nodes = any(each.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for each in known)
+        names_nodes = any(finding.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for finding in known)
         for key, finding in self._probes.confirmer.confirmed.items() if self._probes else ():
             is_explained = (finding.kind is Kind.NODE_REQUESTED and finding.node in with_excess) or (
                 finding.kind is Kind.CACHE_SIZE and names_nodes

@@ -9,12 +9,14 @@ _MOST = 10
 
 
 def lately_departed(departures: Iterable[Departure], since: float = 0) -> Candidates:
-    return Candidates(departed=_latest((each.at, each.key) for each in departures if each.at >= since))
+    return Candidates(
+        departed=_latest((departure.at, departure.key) for departure in departures if departure.at >= since)
+    )
 
 
 def lately_bound(pods: Iterable[Pod], since: float = 0) -> Candidates:
     times = ((pod.bound or pod.created or 0, pod.key) for pod in pods)
-    return Candidates(bound=_latest(each for each in times if each[0] >= since))
+    return Candidates(bound=_latest(time for time in times if time[0] >= since))
 
 
 def on_node(cluster: Cluster, name: str, *, is_overbooked: bool, since: float = 0) -> Candidates:

@@ -29,10 +29,10 @@ def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
                 continue
         kept.append(finding)
     return [
-        replace(each, blocks_if_starved=blocked[each.scheduler, each.queue])
-        if each.kind is Kind.POD_GHOST
-        else each
-        for each in kept
+        replace(finding, blocks_if_starved=blocked[finding.scheduler, finding.queue])
+        if finding.kind is Kind.POD_GHOST
+        else finding
+        for finding in kept
     ]
 
 

@@ -38,5 +38,5 @@ def doubted(finding: Finding, cluster: Cluster) -> Finding:
 
 
 def _is_newer(cluster: Cluster) -> str:
-    release, known = (".".join(map(str, each)) for each in (cluster.least_release, NEWEST_KNOWN))
+    release, known = (".".join(map(str, numbers)) for numbers in (cluster.least_release, NEWEST_KNOWN))
     return f"Kubernetes {release} is newer than {known}, the last that this schedrift knows"

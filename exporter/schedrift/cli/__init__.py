@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integrat
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale.
     words = sys.argv[1:] if arguments is None else arguments
     try:
-        wanted = [each for each in words[:1] if each in _COMMANDS]
+        wanted = [word for word in words[:1] if word in _COMMANDS]
         app = application("kubectl schedrift" if is_plugin else "schedrift", integrations, wanted)
         code = app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -77,7 +77,7 @@ def application(
         """Print a completion script for the shell."""
         print(app.generate_completion(prog_name="schedrift", shell=shell))
 
-    commands = [getattr(importlib.import_module(f"{__name__}.{_COMMANDS[each]}"), each) for each in wanted]
+    commands = [getattr(importlib.import_module(f"{__name__}.{_COMMANDS[word]}"), word) for word in wanted]
     for position, command in enumerate([*commands, completion]):
         app.command(_with_flags(command, flags), sort_key=position)
     return app

@@ -51,7 +51,7 @@ class _Remote:
     async def first(self, progress: Callable[[str], None]) -> Audit:
         progress(f"Asking {self.exporter.name}")
         audit = await self.again()
-        if down := next((each for each in audit.sources if each.is_required and each.error), None):
+        if down := next((source for source in audit.sources if source.is_required and source.error), None):
             raise Problem(f"{self.exporter.name} cannot read {down.name}: {down.error}")
         return audit
 

@@ -30,10 +30,10 @@ class Criteria:
 
 
 def _require(name: str, audit: Audit) -> None:
-    schedulers = [each for each in audit.sources if not each.is_cluster]
-    named = [each for each in schedulers if each.name == name]
-    if not (named := named or [each for each in schedulers if each.system == name]):
-        found = some([each.name for each in schedulers], 10) or "none"
+    schedulers = [source for source in audit.sources if not source.is_cluster]
+    named = [source for source in schedulers if source.name == name]
+    if not (named := named or [source for source in schedulers if source.system == name]):
+        found = some([source.name for source in schedulers], 10) or "none"
         raise Problem(f"the cache of {name} was not audited: no such scheduler was found (found: {found})")
     for source in named:
         if not (source.up and source.checked - {Kind.QUOTA_USAGE}):
@@ -53,7 +53,7 @@ def _within(audit: Audit, namespace: str) -> Audit:
     return dataclasses.replace(
         audit,
         findings=tuple(filter(concerns, audit.findings)),
-        waiting=tuple(each for each in audit.waiting if each.pod.startswith(prefix)),
-        waiting_jobs=tuple(each for each in audit.waiting_jobs if each.namespace == namespace),
-        cleared=tuple(each for each in audit.cleared if concerns(each.finding)),
+        waiting=tuple(pod for pod in audit.waiting if pod.pod.startswith(prefix)),
+        waiting_jobs=tuple(job for job in audit.waiting_jobs if job.namespace == namespace),
+        cleared=tuple(cleared for cleared in audit.cleared if concerns(cleared.finding)),
     )

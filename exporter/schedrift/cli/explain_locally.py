@@ -21,7 +21,7 @@ def explain_locally(
 ) -> None:
     if capture:
         capture_data = captures.load(capture, schedulers.registry)[1]
-        state, serving = capture_data.cluster, [each.scheduler for each in capture_data.schedulers]
+        state, serving = capture_data.cluster, [scheduler.scheduler for scheduler in capture_data.schedulers]
     else:
         state, serving = run(_discover(cluster, schedulers))
     reply = ask(wanted, state, serving)

@@ -107,7 +107,7 @@ class SchedulerFlags:
     def instances(self) -> list[InstanceConfig]:
         by_flags = []
         for system, integration in sorted(self.registry.schedulers.items()):
-            names = ("source", *(each.name for each in integration.flags))
+            names = ("source", *(flag.name for flag in integration.flags))
             entry = {name: getattr(self, _field_name(system, name)) for name in names}
             by_flags.append(InstanceConfig.of({"system": system, **entry}, self.registry))
         return instances(by_flags, self.config, self.registry)
@@ -118,9 +118,9 @@ def scheduler_flags(registry: Registry) -> type[SchedulerFlags]:
     for system, integration in registry.schedulers.items():
         source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
         fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
-        for each in integration.flags:
-            parameter = flag(f"{system}.{each.name}", each.help, _SCHEDULERS)
-            fields.append((_field_name(system, each.name), Annotated[each.type, parameter], each.default))
+        for own in integration.flags:
+            parameter = flag(f"{system}.{own.name}", own.help, _SCHEDULERS)
+            fields.append((_field_name(system, own.name), Annotated[own.type, parameter], own.default))
     token = flag("relay.token-file", "A file with the token to show to relays.", _SCHEDULERS)
     config = flag("config", "A YAML file that names several instances.", _SCHEDULERS)
     fields += [

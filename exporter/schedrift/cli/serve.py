@@ -126,7 +126,7 @@ def relay(
     server: ServerOptions = ServerOptions(),
 ) -> None:
     """Hold the right to read one scheduler's whole cache, and serve a stripped report to exporters."""
-    named = [each for each in schedulers.instances() if each.way not in (Way.AUTO, Way.OFF)]
+    named = [config for config in schedulers.instances() if config.way not in (Way.AUTO, Way.OFF)]
     if len(named) != 1 or not (named[0].goes_through_kubelet or named[0].way is Way.PROCESS):
         raise Problem(
             "a relay needs one source that signals its scheduler or forwards its port: "

@@ -144,9 +144,15 @@ OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
 def cluster_of(stores: Mapping[ApiResource, Store], **rest: Any) -> Cluster:
     """A resource that is left out could not be read."""
     objects = {resource: store.items for resource, store in stores.items()}
-    fields: dict[str, Any] = {field: objects.get(each) for each, (field, _) in OTHER_BUILT_IN.items()} | rest
-    custom = {each.group_kind: items for each, items in objects.items() if isinstance(each, CustomResource)}
+    fields: dict[str, Any] = {
+        field: objects.get(resource) for resource, (field, _) in OTHER_BUILT_IN.items()
+    } | rest
+    custom = {
+        resource.group_kind: items
+        for resource, items in objects.items()
+        if isinstance(resource, CustomResource)
+    }
     unreadable = {
-        str(each.group_kind): store.unreadable for each, store in stores.items() if store.unreadable
+        str(resource.group_kind): store.unreadable for resource, store in stores.items() if store.unreadable
     }
     return Cluster(objects[NODES], objects[PODS], custom_objects=custom, unreadable=unreadable, **fields)

@@ -28,7 +28,7 @@ def cluster_info(cluster: dict[str, Any], folder: Path) -> dict[str, Any]:
     info = {name: cluster[name] for name in _CLUSTER_FIELDS if cluster.get(name)}
     if file := cluster.get("certificate-authority"):
         info["certificate-authority-data"] = b64encode((folder / file).read_bytes()).decode()
-    extensions = {each["name"]: each.get("extension") for each in cluster.get("extensions") or ()}
+    extensions = {entry["name"]: entry.get("extension") for entry in cluster.get("extensions") or ()}
     return info | {"config": extensions.get(_CONFIG_EXTENSION)}
 
 
@@ -41,7 +41,7 @@ def run_plugin(plugin: dict[str, Any], cluster: dict[str, Any], folder: Path) ->
         )
     spec = {"interactive": False} | ({"cluster": cluster} if plugin.get("provideClusterInfo") else {})
     request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    variables = {each["name"]: each["value"] for each in plugin.get("env") or ()}
+    variables = {variable["name"]: variable["value"] for variable in plugin.get("env") or ()}
     try:
         done = subprocess.run(
             [folder / command if os.sep in command else command, *(plugin.get("args") or ())],

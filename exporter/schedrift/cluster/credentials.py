@@ -34,7 +34,7 @@ class Identity:
 class Credentials:
     def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
         paths = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-        self._paths = [path for each in paths if each and (path := Path(each).expanduser()).is_file()]
+        self._paths = [path for stated in paths if stated and (path := Path(stated).expanduser()).is_file()]
         self._context = context
         self._contexts: dict[object, ssl.SSLContext] = {}
         self.in_cluster = not (self._paths or kubeconfig or context) and bool(
@@ -166,9 +166,9 @@ def _settle_precedence(user: dict[str, Any]) -> None:
 def _impersonation(user: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     extras = (user.get("as-user-extra") or {}).items()
     headers = [
-        *(("Impersonate-Uid", each) for each in filter(None, [user.get("as-uid")])),
-        *(("Impersonate-Group", each) for each in user.get("as-groups") or ()),
-        *((f"Impersonate-Extra-{quote(key, safe='')}", each) for key, values in extras for each in values),
+        *(("Impersonate-Uid", uid) for uid in filter(None, [user.get("as-uid")])),
+        *(("Impersonate-Group", group) for group in user.get("as-groups") or ()),
+        *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key, values in extras for value in values),
     ]
     if headers and not user.get("as"):
         raise Problem("the kubeconfig has as-groups, as-uid or as-user-extra, but no `as`")

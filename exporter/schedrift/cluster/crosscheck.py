@@ -67,9 +67,9 @@ class Crosscheck:
                 break
         # One lost event of an object that counts in a total would make that total look wrong.
         in_totals = [
-            each
-            for each, informer in self._informers.items()
-            if isinstance(each, CustomResource) and each.state and informer.items is not None
+            resource
+            for resource, informer in self._informers.items()
+            if isinstance(resource, CustomResource) and resource.state and informer.items is not None
         ]
         for resource in (NODES, PODS, *in_totals):
             counted = self._counts.get(resource)
@@ -119,7 +119,7 @@ class Crosscheck:
     def _resource_of(self, fact: Fact) -> ApiResource:
         if fact.subject is Subject.OBJECT:
             served = (informer.resource for informer in self._informers.values())
-            return next(each for each in served if fact.name.startswith(f"{each.group_kind} "))
+            return next(resource for resource in served if fact.name.startswith(f"{resource.group_kind} "))
         return NODES if fact.subject is Subject.NODE else PODS
 
     async def _sample(self, resource: ApiResource) -> None:

@@ -88,7 +88,11 @@ class LiveCluster:
             recent_from=now and now - self._grace,
             earlier_states=self._state_log.states(),
         )
-        objects = {each: store.copy() for each in self._relied_on if (store := self._informers[each].store)}
+        objects = {
+            resource: store.copy()
+            for resource in self._relied_on
+            if (store := self._informers[resource].store)
+        }
         return cluster_of(objects, history=history, now=now, release=self._client.decoder.release)
 
     def changed_since(self, fact: Fact, time: float) -> bool:

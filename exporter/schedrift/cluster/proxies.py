@@ -19,7 +19,7 @@ def proxy_for(server: str, stated: str | None, environment: Mapping[str, str]) -
     url = urlsplit(server)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     proxy, source = stated, "proxy-url"
-    if not stated and not any(_excludes(each, host, port) for each in variable("no_proxy").split(",")):
+    if not stated and not any(_excludes(entry, host, port) for entry in variable("no_proxy").split(",")):
         source = f"{url.scheme}_proxy"
         proxy = None if is_loopback(host) else variable(source)
         proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -31,7 +31,7 @@ class SavedCluster:
 
     async def refresh(self) -> list[str]:
         if (
-            revisions := [revision(each) for path in self._paths for each in _files_of(path)]
+            revisions := [revision(file) for path in self._paths for file in _files_of(path)]
         ) != self._revisions:
             self._cluster, self._notes = await asyncio.to_thread(
                 read_cluster, self._paths, self._decoder, self._signatures
@@ -92,7 +92,7 @@ def _notes(objects: SavedObjects, left_out: LeftOut) -> Iterator[str]:
         kinds = first(
             [
                 f"{number:,} {kind}"
-                for kind, number in sorted(passed.items(), key=lambda each: (-each[1], each[0]))
+                for kind, number in sorted(passed.items(), key=lambda pair: (-pair[1], pair[0]))
             ],
             5,
         )

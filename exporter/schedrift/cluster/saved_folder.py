@@ -13,7 +13,7 @@ from schedrift.text.sniff import WrongFormat
 from schedrift.text.stream import DamagedText, check_count, open_text
 
 _ENDINGS = tuple(f".{form}{packing}" for form in ("json", "yaml", "yml") for packing in ("", ".gz"))
-_BY_PLURAL = {each.plural: each for each in (NODES, PODS, *OTHER_BUILT_IN)}
+_BY_PLURAL = {resource.plural: resource for resource in (NODES, PODS, *OTHER_BUILT_IN)}
 _SET_BY_THE_CLUSTER = {
     "metadata": ("uid", "resourceVersion", "creationTimestamp"),
     "status": ("phase", "conditions", "allocatable"),

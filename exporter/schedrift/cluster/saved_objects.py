@@ -93,9 +93,10 @@ class SavedObjects:
 
     def _resource(self, kind: str, api_version: object) -> ApiResource | None:
         """An object with no `apiVersion` is taken for the first resource of its kind."""
-        resources = (each for each in self._decoder.resources if each.kind == kind)
+        resources = (resource for resource in self._decoder.resources if resource.kind == kind)
         return next(
-            (each for each in resources if not api_version or each.group == _group(api_version)), None
+            (resource for resource in resources if not api_version or resource.group == _group(api_version)),
+            None,
         )
 
     def add(self, item: dict[str, Any], *, may_repeat: bool = False) -> None:

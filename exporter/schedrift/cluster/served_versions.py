@@ -26,7 +26,7 @@ class _Listing(Wire):
 async def served_groups(api: Api) -> Mapping[str, Set[str]]:
     """The versions of each API group."""
     groups = (await api.get("/apis", _Listing)).groups
-    return {"": {"v1"}} | {group.name: {each.version for each in group.versions} for group in groups}
+    return {"": {"v1"}} | {group.name: {entry.version for entry in group.versions} for group in groups}
 
 
 async def at_served_version(api: Api, resource: R, served: Set[str]) -> R | None:
@@ -44,4 +44,4 @@ async def is_served(api: Api, resource: ApiResource, served: Set[str]) -> bool:
 
 
 async def _is_listed(api: Api, resource: ApiResource) -> bool:
-    return resource.plural in {each.name for each in (await api.get(resource.root, _Listing)).resources}
+    return resource.plural in {entry.name for entry in (await api.get(resource.root, _Listing)).resources}

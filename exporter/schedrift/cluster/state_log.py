@@ -19,7 +19,7 @@ class StateLog:
     def note(self, resource: CustomResource[Any], change: Change, now: int) -> None:
         if resource.state is None:
             return
-        old, new = (None if each is None else resource.state(each) for each in (change.old, change.new))
+        old, new = (None if value is None else resource.state(value) for value in (change.old, change.new))
         if old != new:
             states = self._states[str(resource.group_kind)]
             states.append(EarlierState(change.key, old, now))

@@ -28,9 +28,9 @@ def demand(
     """The pods of a waiting job count through their job, and through only one if they are in two."""
     listed_under = {pod.pod: pod.job for pod in pods}
     lone, parts = defaultdict(list), defaultdict[Waiter, list[Mapping[str, int]]](list)
-    for each in (each for each in pods if not each.job):
-        pod = cluster.pods[each.pod]
-        lone[each.scheduler, each.queue, pod.namespace].append(pod)
+    for waiting in (pod for pod in pods if not pod.job):
+        pod = cluster.pods[waiting.pod]
+        lone[waiting.scheduler, waiting.queue, pod.namespace].append(pod)
     for waiter, its_pods in lone.items():
         parts[Waiter(*waiter)].append(total_requests(its_pods))
         parts[Waiter(*waiter)] += (devices_asked(pod, cluster) for pod in its_pods if pod.spec.device_claims)

@@ -99,7 +99,8 @@ class Explanation:
         """The nodes on which the least would have to change, each with its problems."""
         nodes = islice(closest(self._verdict, self._snapshot), _CLOSEST if self.reason else 0)
         return [
-            (node.name, [each for _, each in self._verdict.problems(node, self._snapshot)]) for node in nodes
+            (node.name, [problem for _, problem in self._verdict.problems(node, self._snapshot)])
+            for node in nodes
         ]
 
     def smallest_change(self) -> list[str]:
@@ -140,7 +141,9 @@ class Explanation:
 
 def _waits_only_for_a_node(job: WaitingJob) -> bool:
     """Room that a job's pod lacks is left to `starts_if_ended`, since another job may take what is freed."""
-    return len(job.pods) == 1 and not any(each.holders or each.reason in _OF_ITS_JOB for each in job.blockers)
+    return len(job.pods) == 1 and not any(
+        blocker.holders or blocker.reason in _OF_ITS_JOB for blocker in job.blockers
+    )
 
 
 def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:

@@ -48,7 +48,7 @@ class Outcomes:
         has_free_pods = {
             unit for unit in policy.units if policy.places_pods and self.pods.judge(policy, unit)
         }
-        left, known = _STEPS_FOR_ALL, dict[Hashable, Outcome]()
+        left, known = _STEPS_FOR_ALL, dict[object, Outcome]()
         for job in fair_order(policy, self._first):
             if (key := policy.equivalence_key(job)) not in known:
                 known[key] = Outcome((TOO_COSTLY,), None)

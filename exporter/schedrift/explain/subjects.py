@@ -15,7 +15,7 @@ class Subjects(NamedTuple):
 
 def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
     """A name means a pod if there is one, and else a job."""
-    cluster, named = work.cluster, [each for each in work.jobs.values() if _is_wanted(each, wanted)]
+    cluster, named = work.cluster, [job for job in work.jobs.values() if _is_wanted(job, wanted)]
     # A job that is missing from a list, or is not found, may be one of those whose check failed.
     failed = next((check for check in work.failed_checks if Kind.JOB_STARVED in check.kinds), None)
     if not wanted.name:
@@ -37,8 +37,8 @@ def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
         raise Problem(
             f"there is no pod {wanted.name}{place}{', and no such job waits' * bool(work.with_jobs)}"
         )
-    if len({each.namespace for each in named}) > 1:
-        raise Problem(f"{wanted.name} could be {some([each.job for each in named])}: give its namespace")
+    if len({job.namespace for job in named}) > 1:
+        raise Problem(f"{wanted.name} could be {some([job.job for job in named])}: give its namespace")
     return Subjects([], named)
 
 

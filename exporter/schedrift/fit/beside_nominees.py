@@ -21,7 +21,7 @@ def beside_nominees(pod: Pod, snapshot: Snapshot, candidates: NodeSet) -> Iterat
         return
     own_node = promised & index.named([nominations.node_of.get(pod.key, "")])
     short, short_beside_any = (
-        nominations.short_for(pod, snapshot.served_by_claims, own_only=each) for each in (True, False)
+        nominations.short_for(pod, snapshot.served_by_claims, own_only=own_only) for own_only in (True, False)
     )
     if short is None or short_beside_any is None:
         yield Unknown(promised, TOO_COSTLY)

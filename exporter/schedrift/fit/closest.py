@@ -16,7 +16,7 @@ _MOST_PROBLEMS = 10
 def closest(verdict: Verdict, snapshot: Snapshot) -> Iterator[Node]:
     """The closest node, and then those that fail the same rules, the nearest miss first."""
     by_rule = _efforts_by_rule(verdict)
-    by_effort, left = _added_up(by_rule), union(each.nodes for _, each in verdict.failed)
+    by_effort, left = _added_up(by_rule), union(rejection.nodes for _, rejection in verdict.failed)
     while left:
         among = next(nodes & left for nodes in by_effort if nodes & left)
         # Of equal efforts, the node that gets furthest through the rules wins.

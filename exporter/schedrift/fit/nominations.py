@@ -63,7 +63,7 @@ class Nominations:
 
     def ahead_of(self, pod: Pod, node: str) -> list[Pod]:
         """The nominees of a node whose room the pod may not take."""
-        return [each for each in self._outranking(pod.spec.priority, node) if each.key != pod.key]
+        return [other for other in self._outranking(pod.spec.priority, node) if other.key != pod.key]
 
     def short_for(self, pod: Pod, exempt: Callable[[str], NodeSet], *, own_only: bool) -> NodeSet | None:
         """The nodes with too little room beside their nominees, or None if the pod's namespace cannot pay.
@@ -85,7 +85,7 @@ class Nominations:
         room.changes_seen = len(self._changed)
         for node in changed:
             ahead = self._outranking(pod.spec.priority, node)
-            self._update(room, node, [each for each in ahead if scheduler in (None, each.spec.scheduler)])
+            self._update(room, node, [pod for pod in ahead if scheduler in (None, pod.spec.scheduler)])
         short = 0
         for resource, amount in pod.spec.requests.items():
             counted = room.nodes & ~exempt(resource)
@@ -94,10 +94,10 @@ class Nominations:
 
     def _outranking(self, priority: int, node: str) -> list[Pod]:
         nominees = self._by_node[node].values()
-        return [each for each in nominees if each.spec.priority >= priority or each.key in self._reserved]
+        return [pod for pod in nominees if pod.spec.priority >= priority or pod.key in self._reserved]
 
     def _update(self, room: _RoomLeft, node: str, nominees: list[Pod]) -> None:
-        bit, kept = self._index.named([node]), total(each.spec.requests for each in nominees)
+        bit, kept = self._index.named([node]), total(pod.spec.requests for pod in nominees)
         before = room.by_node.get(node, {})
         left = room.by_node[node] = {
             name: free - kept.get(name, 0) for name, free in self._free[node].items()

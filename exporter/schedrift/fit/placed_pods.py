@@ -59,13 +59,13 @@ class PlacedPods:
     def one_near(self, node: str, key: str) -> str | None:
         """The key of a pod in that node's domain, and on the node itself if there is one."""
         domain = self._nodes.by_label(key)[self._nodes[node].labels[key]]
-        names = (each.name for each in self._nodes.members(domain))
+        names = (node.name for node in self._nodes.members(domain))
         found = node if node in self.by_node else next(filter(self.by_node.__contains__, names), None)
         return found and min(pod.key for pod in self.by_node[found])
 
     def all_near(self, node: str, key: str) -> list[Pod]:
         domain = self._nodes.by_label(key)[self._nodes[node].labels[key]]
-        return [pod for each in self._nodes.members(domain) for pod in self.by_node.get(each.name, ())]
+        return [pod for node in self._nodes.members(domain) for pod in self.by_node.get(node.name, ())]
 
     def change(self, pod: Pod, step: int) -> None:
         """Adds the pod for a step of 1, and removes it for -1."""

@@ -53,8 +53,8 @@ class _Scope:
                 self.by_label.setdefault(key, {}).setdefault(value, []).append(alike)
         self.indexed = len(self.members)
         choices = (
-            [self.by_label.get(each.key, {}).get(value, []) for value in each.values]
-            for each in equalities(selector)
+            [self.by_label.get(equality.key, {}).get(value, []) for value in equality.values]
+            for equality in equalities(selector)
         )
         return min(choices, key=lambda lists: sum(map(len, lists)), default=[self.members])
 
@@ -93,10 +93,10 @@ class PodIndex:
         """The pods that surely match and those that may, or None if the query's owner cannot pay for it."""
         first = query.terms[0]
         lists = [
-            each
+            candidate
             for scope in scopes(first)
             if first.selector
-            for each in self._scopes[scope].candidates(first.selector)
+            for candidate in self._scopes[scope].candidates(first.selector)
         ]
         if not self._budget.spend(query.owner, len(lists) + _size(query) * sum(map(len, lists))):
             return None

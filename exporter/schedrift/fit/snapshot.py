@@ -176,7 +176,9 @@ class Snapshot:
         if self.cluster.needs_devices(pod):
             (self.devices.add if step > 0 else self.devices.remove)(pod)
         others = self.pods_on(pod.node)
-        self._pods_on[pod.node] = [*others, pod] if step > 0 else [each for each in others if each is not pod]
+        self._pods_on[pod.node] = (
+            [*others, pod] if step > 0 else [other for other in others if other is not pod]
+        )
         free, bit = self.free[pod.node], self.nodes.named([pod.node])
         for resource, amount in pod.spec.requests.items():
             before = free.get(resource, 0)

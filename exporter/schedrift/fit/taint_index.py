@@ -16,7 +16,7 @@ class TaintIndex:
         self._by_value: dict[tuple[str, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._by_key: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         for position, node in enumerate(nodes):
-            for taint in (each for each in node.taints if each.repels):
+            for taint in (taint for taint in node.taints if taint.repels):
                 self._by_key[taint.effect][taint.key] |= 1 << position
                 self._by_value[taint.effect, taint.key][taint.value] |= 1 << position
         self._answers: dict[tuple[Toleration, ...], int] = {}
@@ -33,12 +33,12 @@ class TaintIndex:
 
     def _repelling_with(self, effect: str, tolerations: Iterable[Toleration]) -> int:
         left = dict(self._by_key[effect])
-        for each in tolerations:
-            if each.effect not in ("", effect):
+        for toleration in tolerations:
+            if toleration.effect not in ("", effect):
                 continue
-            for key in left.keys() & {each.key} if each.key else left:
-                if each.operator == "Exists":
+            for key in left.keys() & {toleration.key} if toleration.key else left:
+                if toleration.operator == "Exists":
                     left[key] = 0
-                elif each.operator == "Equal":
-                    left[key] &= ~self._by_value[effect, key].get(each.value, 0)
+                elif toleration.operator == "Equal":
+                    left[key] &= ~self._by_value[effect, key].get(toleration.value, 0)
         return reduce(or_, left.values(), 0)

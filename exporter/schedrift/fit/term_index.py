@@ -26,7 +26,7 @@ class TermIndex(Generic[T]):
         labels: list[Label | None] = [None]
         if needed := min(equalities(term.selector), key=self._uses.__getitem__, default=None):
             self._uses[needed] += 1
-            labels = [(needed.key, each) for each in needed.values]
+            labels = [(needed.key, value) for value in needed.values]
         if not self._budget.spend(owner, len(labels) * len(scopes(term))):
             self.dropped.add(value)
             return
@@ -50,4 +50,8 @@ def scopes(term: AffinityTerm) -> tuple[str | None, ...]:
 
 
 def equalities(selector: Selector | None) -> Iterator[Requirement]:
-    return (each for each in (selector.requirements if selector else ()) if each.operator == "In")
+    return (
+        requirement
+        for requirement in (selector.requirements if selector else ())
+        if requirement.operator == "In"
+    )

@@ -31,10 +31,10 @@ class Verdict(NamedTuple):
 
     def failed_on(self, node: Node, snapshot: Snapshot) -> Iterator[FailedFilter]:
         bit = snapshot.nodes.named([node.name])
-        return (each for each in self.failed if each.rejection.nodes & bit)
+        return (failure for failure in self.failed if failure.rejection.nodes & bit)
 
     def problems(self, node: Node, snapshot: Snapshot) -> Iterator[tuple[Reason, str]]:
-        return ((reason, each.problem(node)) for reason, each in self.failed_on(node, snapshot))
+        return ((reason, rejection.problem(node)) for reason, rejection in self.failed_on(node, snapshot))
 
 
 def run_filters(
@@ -63,10 +63,10 @@ def run_filters(
     unknowns += _unreadable(pod, snapshot)
     if heeds_nominees and snapshot.nominations.nodes:
         outcomes = list(beside_nominees(pod, snapshot, _left(offered, failed)))
-        unknowns += (each for each in outcomes if isinstance(each, Unknown))
-        failed += (each for each in outcomes if isinstance(each, FailedFilter))
+        unknowns += (outcome for outcome in outcomes if isinstance(outcome, Unknown))
+        failed += (outcome for outcome in outcomes if isinstance(outcome, FailedFilter))
     _spread_errors(offered, failed, unknowns)
-    failed.sort(key=lambda each: _ORDER[each.reason])
+    failed.sort(key=lambda failure: _ORDER[failure.reason])
 
     if left := _left(offered, failed):
         unknowns = [unknown for unknown in unknowns if unknown.nodes & left]
@@ -84,18 +84,20 @@ def run_filters(
 
 
 def _left(offered: NodeSet, failed: list[FailedFilter]) -> NodeSet:
-    for each in failed:
-        offered &= ~each.rejection.nodes
+    for failure in failed:
+        offered &= ~failure.rejection.nodes
     return offered
 
 
 def _spread_errors(offered: NodeSet, failed: list[FailedFilter], unknowns: list[Unknown]) -> None:
-    reached = _left(offered, [each for each in failed if not each.rejection.ends_the_attempt])
+    reached = _left(offered, [failure for failure in failed if not failure.rejection.ends_the_attempt])
     for position, (reason, rejection) in enumerate(failed):
         if rejection.ends_the_attempt and rejection.nodes & reached:
             failed[position] = FailedFilter(reason, rejection._replace(nodes=rejection.nodes | reached))
     unknowns += [
-        Unknown(offered, each.about) for each in unknowns if each.ends_the_attempt and each.nodes & reached
+        Unknown(offered, unknown.about)
+        for unknown in unknowns
+        if unknown.ends_the_attempt and unknown.nodes & reached
     ]
 
 

@@ -14,19 +14,21 @@ class Registry:
     """The integrations of one run. The command line builds it and passes it down."""
 
     def __init__(self, integrations: Sequence[Integration]) -> None:
-        if len({each.name for each in integrations}) < len(integrations):
+        if len({system.name for system in integrations}) < len(integrations):
             raise ValueError("two integrations have the same name")
         self.integrations = tuple(integrations)
-        self.schedulers = {each.name: each for each in integrations if isinstance(each, SchedulerIntegration)}
-        self.namespaces = tuple(each.namespace for each in integrations)
+        self.schedulers = {
+            system.name: system for system in integrations if isinstance(system, SchedulerIntegration)
+        }
+        self.namespaces = tuple(system.namespace for system in integrations)
         self.signatures = {
-            key: name for each in self.schedulers.values() for key, name in each.signatures.items()
+            key: name for system in self.schedulers.values() for key, name in system.signatures.items()
         }
         sources = " ".join(f"{name} {name}.pod-selector" for name in self.schedulers)
         relay = Conventions(((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {sources}"))
-        self.conventions = Conventions.merged([relay, *(each.conventions for each in integrations)])
+        self.conventions = Conventions.merged([relay, *(system.conventions for system in integrations)])
         declared: dict[GroupKind, CustomResource[Any]] = {}
-        for resource in (resource for each in integrations for resource in each.resources):
+        for resource in (resource for system in integrations for resource in system.resources):
             # Several systems may need one of Kubernetes' own kinds.
             earlier = declared.get(resource.group_kind)
             declared[resource.group_kind] = earlier.only_beside(*resource.read_with) if earlier else resource

@@ -112,15 +112,15 @@ class AuditedObjects:
 
     def __init__(self, audit: Audit) -> None:
         self._found: dict[tuple[str, str], Found] = {}
-        for each in audit.findings:
-            if each.node and each.kind not in (Kind.NODE_GHOST, Kind.NODE_GONE):
-                self._found[NODES.kind, each.node] = Found(_Metadata(each.node))
-            if each.object_kind != NODES.kind and each.live is not None:
-                live = each.live if isinstance(each.live, dict) else {}
-                spec = _Spec(node_name=live.get("node", each.node) or "")
+        for finding in audit.findings:
+            if finding.node and finding.kind not in (Kind.NODE_GHOST, Kind.NODE_GONE):
+                self._found[NODES.kind, finding.node] = Found(_Metadata(finding.node))
+            if finding.object_kind != NODES.kind and finding.live is not None:
+                live = finding.live if isinstance(finding.live, dict) else {}
+                spec = _Spec(node_name=live.get("node", finding.node) or "")
                 status = _Status("Succeeded" if live.get("finished") else "")
-                self._found[each.object_kind, each.object] = Found(
-                    _Metadata(each.object, uid=each.uid), spec, status
+                self._found[finding.object_kind, finding.object] = Found(
+                    _Metadata(finding.object, uid=finding.uid), spec, status
                 )
 
     async def find(self, resource: ApiResource, key: str) -> Found | None:

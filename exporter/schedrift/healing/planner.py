@@ -27,31 +27,35 @@ _BOOKED_WRONGLY = (Kind.POD_GHOST, Kind.POD_WRONG_NODE)
 class Planner:
     def __init__(self, audit: Audit, registry: Registry, objects: Objects) -> None:
         self._audit, self._objects = audit, objects
-        self._systems = {each.name: registry.scheduler(each.system) for each in audit.schedulers}
+        self._systems = {scope.name: registry.scheduler(scope.system) for scope in audit.schedulers}
         self._exiting = {
-            name for name, each in self._systems.items() if each.roles(PodWatch).exits_if_one_moves
+            name for name, system in self._systems.items() if system.roles(PodWatch).exits_if_one_moves
         }
         drift = (
-            each for each in audit.findings if each.kind.check is Check.CACHE and each.level is Level.ERROR
+            finding
+            for finding in audit.findings
+            if finding.kind.check is Check.CACHE and finding.level is Level.ERROR
         )
-        self._drifting = {each.scheduler for each in drift}
+        self._drifting = {finding.scheduler for finding in drift}
         self._removals: dict[Leftover, Write] = {}
         # By kind and namespace, these are the stand-ins that a finalizer holds.
         self._held: dict[tuple[str, str], str] = {}
         # Every scheduler hears of a touch, whichever scheduler it is meant for.
         self._booked: dict[str, list[Finding]] = defaultdict(list)
-        for each in audit.findings:
-            if each.kind in _BOOKED_WRONGLY and each.scheduler in self._exiting:
-                self._booked[each.object].append(each)
+        for finding in audit.findings:
+            if finding.kind in _BOOKED_WRONGLY and finding.scheduler in self._exiting:
+                self._booked[finding.object].append(finding)
 
     def concerns(self, finding: Finding) -> bool:
         if finding.kind is Kind.OUTSIDE_SCOPE:
             # Where the cache is audited, a finding of the node says whether it is still cached.
-            audited = {each.name for each in self._audit.sources if Kind.NODE_DESELECTED_BUSY in each.checked}
-            return any(each.name not in audited for each in self._audit.schedulers_of(finding))
+            audited = {
+                source.name for source in self._audit.sources if Kind.NODE_DESELECTED_BUSY in source.checked
+            }
+            return any(scope.name not in audited for scope in self._audit.schedulers_of(finding))
         if finding.kind is Kind.JOB_STARVED:
             # Drift that is known by name is the likelier cause, and is mended first.
-            return not any(each.name in self._drifting for each in self._audit.schedulers_of(finding))
+            return not any(scope.name in self._drifting for scope in self._audit.schedulers_of(finding))
         return finding.kind.check is Check.CACHE or finding.kind is Kind.STALE_BIND
 
     async def leftovers(self) -> list[Leftover]:
@@ -62,7 +66,9 @@ class Planner:
             if found := await self._objects.find(resource, leftover.object):
                 leftovers += self._note_if_ours(resource, found)
         custom = {resource for system in self._systems.values() for resource in system.resources}
-        for candidate in sorted((each for each in custom if each.stand_in_spec), key=lambda each: each.kind):
+        for candidate in sorted(
+            (resource for resource in custom if resource.stand_in_spec), key=lambda resource: resource.kind
+        ):
             with suppress(Refused):
                 resource = await self._objects.served(candidate)
                 for found in await self._objects.list(resource, Found, labelSelector=STAND_IN_LABEL):
@@ -105,8 +111,8 @@ class Planner:
 
     async def _for_node(self, finding: Finding) -> Write:
         name, schedulers = finding.node, self._audit.schedulers_of(finding)
-        labels = tuple(label for each in schedulers for label in each.node_labels)
-        scope = Scope(node_labels=labels if all(each.node_labels for each in schedulers) else ())
+        labels = tuple(label for scope in schedulers for label in scope.node_labels)
+        scope = Scope(node_labels=labels if all(scope.node_labels for scope in schedulers) else ())
         if (found := await self._objects.find(NODES, name)) is None:
             if finding.kind is not Kind.NODE_GHOST:
                 raise NoWrite("the node was deleted after the audit")
@@ -160,11 +166,15 @@ class Planner:
         return writes
 
     def _system_of(self, finding: Finding) -> SchedulerIntegration | None:
-        return next((self._systems[each.name] for each in self._audit.schedulers_of(finding)), None)
+        return next((self._systems[scope.name] for scope in self._audit.schedulers_of(finding)), None)
 
     async def _resource_of(self, kind: str, finding: Finding) -> CustomResource[Any] | None:
         system = self._system_of(finding)
-        resource = next((each for each in system.resources if each.kind == kind), None) if system else None
+        resource = (
+            next((resource for resource in system.resources if resource.kind == kind), None)
+            if system
+            else None
+        )
         return resource and await self._objects.served(resource)
 
     async def _for_custom_object(self, finding: Finding) -> Write:

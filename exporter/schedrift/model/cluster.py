@@ -85,8 +85,10 @@ class Cluster:
     @cached_property
     def class_resources(self) -> Mapping[str, str]:
         """The device class that serves each resource name. Of several, the newest does."""
-        classes = sorted((self.device_classes or {}).items(), key=lambda each: (-each[1].created, each[0]))
-        named = {each.extended_resource: name for name, each in reversed(classes) if each.extended_resource}
+        classes = sorted((self.device_classes or {}).items(), key=lambda pair: (-pair[1].created, pair[0]))
+        named = {
+            newest.extended_resource: name for name, newest in reversed(classes) if newest.extended_resource
+        }
         return named | {CLASS_RESOURCE + name: name for name, _ in classes}
 
     def is_served_by_claims(self, resource: str, node: Node) -> bool:

@@ -20,12 +20,14 @@ def in_turns(items: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
 
 
 def fair_order(findings: Iterable[Finding]) -> list[Finding]:
-    return in_turns(findings, lambda each: each.kind, lambda each: each.object.rpartition("/")[0])
+    return in_turns(findings, lambda finding: finding.kind, lambda finding: finding.object.rpartition("/")[0])
 
 
 def fair_sample(findings: Sequence[Finding], most: int | None) -> Sequence[Finding]:
     """At most so many of the sorted findings: the gravest, shared among kinds and namespaces."""
     if most is None or len(findings) <= most:
         return findings
-    chosen = sorted(fair_order(findings), key=lambda each: (bool(each.accepted), each.level.rank))[:most]
-    return sorted(chosen, key=lambda each: each.order)
+    chosen = sorted(fair_order(findings), key=lambda finding: (bool(finding.accepted), finding.level.rank))[
+        :most
+    ]
+    return sorted(chosen, key=lambda finding: finding.order)

@@ -57,8 +57,8 @@ class History:
     def departures_by_node(self) -> Mapping[str, list[Departure]]:
         """Of each name only the last departure counts, since a new pod replaces the old in a cache."""
         by_node = defaultdict(list)
-        for each in {each.key: each for each in self.departures}.values():
-            by_node[each.node].append(each)
+        for last in {departure.key: departure for departure in self.departures}.values():
+            by_node[last.node].append(last)
         return dict(by_node)
 
     def is_recent(self, time: int | None) -> bool:

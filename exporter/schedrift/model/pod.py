@@ -141,7 +141,9 @@ class PodSpec(Value, frozen=True, cache_hash=True):
         """The keys of the pod labels that this spec's rules read."""
         rules: tuple[AffinityTerm | Spread, ...] = (*self.affinity, *self.anti_affinity, *self.spread)
         for rule in rules:
-            yield from (each.key for each in rule.selector.requirements) if rule.selector else ()
+            yield from (
+                (requirement.key for requirement in rule.selector.requirements) if rule.selector else ()
+            )
         for spread in self.spread:
             yield from spread.match_label_keys
 
@@ -153,11 +155,15 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     def node_keys(self) -> set[str]:
         """The keys of the node labels that this spec selects by."""
         selectors = (self.node_selector, *(term.labels for term in self.node_terms or ()))
-        return {each.key for selector in selectors for each in selector.requirements}
+        return {requirement.key for selector in selectors for requirement in selector.requirements}
 
     def untolerated(self, taints: Iterable[Taint]) -> list[Taint]:
         repelling = (taint for taint in taints if taint.repels)
-        return [taint for taint in repelling if not any(each.tolerates(taint) for each in self.tolerations)]
+        return [
+            taint
+            for taint in repelling
+            if not any(toleration.tolerates(taint) for toleration in self.tolerations)
+        ]
 
     def selects(self, name: str, labels: Mapping[str, str]) -> bool:
         """Whether the node selector and the required node affinity both accept such a node."""
@@ -251,7 +257,7 @@ class Pod(Value, frozen=True):
 def total_requests(pods: Iterable[Pod]) -> dict[str, int]:
     """Replicas share their requests, so each is added up once."""
     parts = [pod.spec.requests for pod in pods]
-    by_identity, summed = {id(each): each for each in parts}, dict[str, int]()
+    by_identity, summed = {id(part): part for part in parts}, dict[str, int]()
     for identity, number in Counter(map(id, parts)).items():
         for name, amount in by_identity[identity].items():
             summed[name] = summed.get(name, 0) + number * amount

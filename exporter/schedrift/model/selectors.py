@@ -54,7 +54,8 @@ class Selector(Value, frozen=True, order=True):
     def of(cls, labels: Mapping[str, str], expressions: Iterable[Requirement] = ()) -> "Selector":
         equalities = {Requirement(key, "In", (value,)) for key, value in labels.items()}
         others = {
-            Requirement(each.key, each.operator, tuple(sorted(set(each.values)))) for each in expressions
+            Requirement(expression.key, expression.operator, tuple(sorted(set(expression.values))))
+            for expression in expressions
         }
         return cls(tuple(sorted(equalities | others)))
 
@@ -69,19 +70,19 @@ class Selector(Value, frozen=True, order=True):
             if sign or word:
                 operator = "NotIn" if sign == "!=" or word == "notin" else "In"
                 listed = (value if sign else values).split(",")
-                requirements.append(Requirement(key, operator, tuple(each.strip() for each in listed)))
+                requirements.append(Requirement(key, operator, tuple(item.strip() for item in listed)))
             else:
                 requirements.append(Requirement(key, "DoesNotExist" if negated else "Exists"))
             position = clause.end()
         return cls.of({}, requirements)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(each.accepts(labels.get(each.key)) for each in self.requirements)
+        return all(requirement.accepts(labels.get(requirement.key)) for requirement in self.requirements)
 
     @property
     def repeats_a_key(self) -> bool:
         """Only then can the requirements contradict each other."""
-        return len({each.key for each in self.requirements}) < len(self.requirements)
+        return len({requirement.key for requirement in self.requirements}) < len(self.requirements)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.requirements)) or "any labels"

@@ -104,11 +104,11 @@ def _print_jobs(jobs: Sequence[WaitingJob], console: Console) -> None:
 
 def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
     groups: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
-    for each in waiting:
-        groups[each.scheduler, each.reason].append(each)
+    for pod in waiting:
+        groups[pod.scheduler, pod.reason].append(pod)
     table = new_table("WAITING", "SCHEDULER", "REASON", "OLDEST")
     for (scheduler, reason), pods in sorted(groups.items()):
-        oldest = min(pods, key=lambda each: (each.since or 0, each.pod))
+        oldest = min(pods, key=lambda pod: (pod.since or 0, pod.pod))
         table.add_row(
             count(len(pods), "pod"), styled(scheduler), reason, styled(f"{oldest.pod}: {oldest.message}")
         )
@@ -117,10 +117,14 @@ def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
 
 
 def _summary(audit: Audit) -> Text:
-    caches = [f"{each.name} ({each.via})" for each in audit.sources if each.checked and not each.is_cluster]
+    caches = [
+        f"{source.name} ({source.via})"
+        for source in audit.sources
+        if source.checked and not source.is_cluster
+    ]
     scope = f"{count(audit.node_count, 'node')}, {count(audit.pod_count, 'pod')}"
     scope += f" and the cache of {', '.join(caches)}" if caches else " and no cache"
-    style = next((_STYLES[each.level] for each in audit.unaccepted.findings), "green")
+    style = next((_STYLES[finding.level] for finding in audit.unaccepted.findings), "green")
     if audit.failed_checks:
         return styled(f"{audit.tally}, but {count(len(audit.failed_checks), 'check')} failed.", "bold red")
     return Text.assemble(styled(f"{audit.tally}. ", style), styled(f"Checked {scope}."))

@@ -145,7 +145,9 @@ METRICS = (
         "source_info{source,system,via}",
         "A scheduler and what its report comes from. With via=none its cache is not audited.",
         lambda inputs: {
-            (each.name, each.system, each.via): 1 for each in inputs.audit.sources if each.via is not None
+            (source.name, source.system, source.via): 1
+            for source in inputs.audit.sources
+            if source.via is not None
         },
     ),
     _metric(

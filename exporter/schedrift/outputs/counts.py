@@ -18,9 +18,9 @@ _CACHE_KINDS = kinds_of(Check.CACHE)
 
 def by_kind(audit: Audit, check: Check) -> Series:
     found = (
-        (scheduler_label(audit, each.scheduler), each.kind)
-        for each in audit.findings
-        if each.kind.check is check
+        (scheduler_label(audit, finding.scheduler), finding.kind)
+        for finding in audit.findings
+        if finding.kind.check is check
     )
     return _with_zeros(Counter(found), _clear(audit, check))
 
@@ -50,16 +50,16 @@ def unschedulable(audit: Audit) -> Series:
         and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
     )
     return _with_zeros(
-        Counter((scheduler_label(audit, each.scheduler), each.reason) for each in audit.waiting), zeros
+        Counter((scheduler_label(audit, pod.scheduler), pod.reason) for pod in audit.waiting), zeros
     )
 
 
 def oldest(audit: Audit) -> Series:
     times: dict[tuple[str, ...], float] = {}
-    for each in audit.waiting:
-        if each.since is not None:
-            key = (scheduler_label(audit, each.scheduler), each.reason)
-            times[key] = min(each.since, times.get(key, each.since))
+    for pod in audit.waiting:
+        if pod.since is not None:
+            key = (scheduler_label(audit, pod.scheduler), pod.reason)
+            times[key] = min(pod.since, times.get(key, pod.since))
     return times
 
 
@@ -90,11 +90,19 @@ def misbooked(audit: Audit) -> Series:
 
 def ages(audit: Audit, most: int) -> Series:
     times: dict[tuple[str, ...], float] = {}
-    for each in fair_sample(audit.findings, most):
-        namespace, _, name = each.object.rpartition("/")
-        key = each.scheduler, each.kind, each.level, each.node, each.object_kind, namespace, name
+    for finding in fair_sample(audit.findings, most):
+        namespace, _, name = finding.object.rpartition("/")
+        key = (
+            finding.scheduler,
+            finding.kind,
+            finding.level,
+            finding.node,
+            finding.object_kind,
+            namespace,
+            name,
+        )
         # Two pods of one name can both be ghosts.
-        times[key] = min(each.since or 0, times.get(key, each.since or 0))
+        times[key] = min(finding.since or 0, times.get(key, finding.since or 0))
     return times
 
 

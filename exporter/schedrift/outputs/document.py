@@ -25,7 +25,7 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
     findings, waiting = fair_sample(audit.findings, most), audit.waiting[:most]
     flapping = sorted(audit.activity.flapping.items(), key=lambda item: (-item[1], item[0]))[:_MOST_FLAPPING]
     oldest = audit.oldest_node
-    jobs = sorted(in_turns(audit.waiting_jobs, lambda each: each.namespace)[:most], key=lambda each: each.job)
+    jobs = sorted(in_turns(audit.waiting_jobs, lambda job: job.namespace)[:most], key=lambda job: job.job)
     return {
         "schema": SCHEMA,
         "observed_at": timestamp(audit.observed_at),
@@ -43,12 +43,12 @@ def audit_document(audit: Audit, most: int | None = None) -> dict[str, Any]:
         "flapping": [
             {"object": key, "resource": resource, "updates": number} for (resource, key), number in flapping
         ],
-        "unreadable": [each._asdict() for each in audit.unreadable[:most]],
+        "unreadable": [unreadable._asdict() for unreadable in audit.unreadable[:most]],
         "cleared": [
             _finding(finding, audit, None) | {"ended": timestamp(ended)} for finding, ended in audit.cleared
         ],
         "schedulers": audit.schedulers,
-        "leftovers": [each._asdict() for each in audit.leftovers],
+        "leftovers": [leftover._asdict() for leftover in audit.leftovers],
         "interval": audit.interval,
         "oldest_node": oldest and {"name": oldest[0], "created": timestamp(oldest[1])},
         "omitted": {

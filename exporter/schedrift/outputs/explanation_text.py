@@ -17,7 +17,7 @@ _STYLES = {"gated": "cyan", "unschedulable": "red", "unknown": "yellow", "fits":
 
 def print_reply(reply: Reply, console: Console) -> None:
     """The pods of a job that is shown do not repeat its story."""
-    shown = {each.job for each in reply.jobs}
+    shown = {job.job for job in reply.jobs}
     subjects: Iterable[Explanation | WaitingJob] = chain(reply.explanations(), reply.jobs)
     for position, subject in enumerate(subjects):
         if position:

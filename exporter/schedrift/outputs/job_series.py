@@ -48,12 +48,14 @@ class JobGauges:
             if job.since is not None:
                 oldest[labels] = min(job.since, oldest.get(labels, job.since))
         usual = (
-            (each.scheduler, queue(each.name), reason) for each in audit.queues for reason in _USUAL_REASONS
+            (usage.scheduler, queue(usage.name), reason)
+            for usage in audit.queues
+            for reason in _USUAL_REASONS
         )
         # A job that may be starved is in no count yet.
         doubted = {name for name, kind in audit.in_doubt if kind in _STARVED}
         zeros = (
-            each for each in (*usual, *self._jobs) if each[2] != Reason.STARVED or each[0] not in doubted
+            zero for zero in (*usual, *self._jobs) if zero[2] != Reason.STARVED or zero[0] not in doubted
         )
         wanted = _wanted(audit, queue)
         resources = _capped(wanted)
@@ -80,7 +82,7 @@ def _zeros(zeros: Iterable[Labels], audit: Audit) -> dict[Labels, float]:
 
 def _queue_label(audit: Audit) -> Callable[[str], str]:
     busy = Counter(waiter.queue for waiter in audit.demand) + Counter(job.queue for job in audit.waiting_jobs)
-    existing = sorted((each.name for each in audit.queues), key=lambda name: (name not in busy, name))
+    existing = sorted((queue.name for queue in audit.queues), key=lambda name: (name not in busy, name))
     missing = sorted(busy.keys() - {"", *existing})
     kept = {"", *existing[:_MOST_QUEUES], *missing[:_MOST_MISSING_QUEUES]}
     return lambda name: name if name in kept else OTHER
@@ -88,7 +90,9 @@ def _queue_label(audit: Audit) -> Callable[[str], str]:
 
 def _wanted(audit: Audit, queue: Callable[[str], str]) -> dict[Labels, float]:
     """Devices are commonly scaled to zero, so a few resources that no node offers have series too."""
-    waiters = Counter(name for each in audit.demand.values() for name in each if name not in audit.resources)
+    waiters = Counter(
+        name for asked in audit.demand.values() for name in asked if name not in audit.resources
+    )
     unoffered = sorted(waiters, key=lambda name: (-waiters[name], name))[:_MOST_UNOFFERED_RESOURCES]
     named, amounts = {*audit.resources, *unoffered}, defaultdict[Labels, float](float)
     # A job's scheduler is one that we know, also while no pod names it.
@@ -122,7 +126,7 @@ def _problems(jobs: Iterable[WaitingJob], queue: Callable[[str], str]) -> Series
         )
         if applies
     ]
-    kept = in_turns(found, lambda each: each[0], lambda each: each[1].namespace)[:_MOST_SERIES]
+    kept = in_turns(found, lambda pair: pair[0], lambda pair: pair[1].namespace)[:_MOST_SERIES]
     return {
         (job.scheduler, queue(job.queue), problem, *job.job.split("/", 1)): job.since or 0
         for problem, job in kept

@@ -144,27 +144,29 @@ def read_audit(content: bytes) -> Audit:
     """Raises a `ValueError` if the content is no audit."""
     found = decode_json(content, _Audit)
     activity, oldest = ApiStats(), found.oldest_node
-    activity.flapping.update({(each.resource, each.object): each.updates for each in found.flapping})
-    blocks = {each.id: each.blocks_omitted for each in found.findings}
+    activity.flapping.update({(one.resource, one.object): one.updates for one in found.flapping})
+    blocks = {finding.id: finding.blocks_omitted for finding in found.findings}
     return Audit(
-        sources=tuple(each.value() for each in found.sources),
+        sources=tuple(source.value() for source in found.sources),
         observed_at=seconds(found.observed_at),
-        is_saved=any(each.via is None and each.up and not each.last_success for each in found.sources),
-        findings=tuple(each.value() for each in found.findings),
-        unconfirmed=frozenset(each.id for each in found.findings if not each.confirmed),
+        is_saved=any(
+            source.via is None and source.up and not source.last_success for source in found.sources
+        ),
+        findings=tuple(finding.value() for finding in found.findings),
+        unconfirmed=frozenset(finding.id for finding in found.findings if not finding.confirmed),
         waiting=tuple(read(record, Waiting) for record in found.unschedulable),
         waiting_jobs=tuple(read(record, WaitingJob) for record in found.waiting_jobs),
         queues=tuple(read(record, QueueUsage) for record in found.queues),
         stranded=read_amounts(found.stranded),
-        in_doubt=frozenset((each.scheduler, each.kind) for each in found.in_doubt),
+        in_doubt=frozenset((doubt.scheduler, doubt.kind) for doubt in found.in_doubt),
         failed_checks=found.failed_checks,
         pod_count=found.counts.pods,
         notes=found.notes,
         activity=activity,
-        unreadable=tuple(Unreadable(each.kind, each.object, each.cause) for each in found.unreadable),
-        cleared=tuple(Cleared(each.value(), seconds(each.ended) or 0) for each in found.cleared),
+        unreadable=tuple(Unreadable(one.kind, one.object, one.cause) for one in found.unreadable),
+        cleared=tuple(Cleared(finding.value(), seconds(finding.ended) or 0) for finding in found.cleared),
         schedulers=found.schedulers,
-        leftovers=tuple(Leftover(each.kind, each.object) for each in found.leftovers),
+        leftovers=tuple(Leftover(leftover.kind, leftover.object) for leftover in found.leftovers),
         oldest_node=(oldest.name, int(oldest.created.timestamp())) if oldest else None,
         interval=found.interval,
         omitted=Omitted(

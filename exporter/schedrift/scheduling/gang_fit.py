@@ -191,5 +191,5 @@ class GangFit:
 
 def _reason(verdict: Verdict, usable: NodeSet) -> Reason:
     """Where some pods fit, this is the last rule that refuses a node which could take one."""
-    refusing = (reason for reason, each in reversed(verdict.failed) if each.nodes & usable)
+    refusing = (reason for reason, rejection in reversed(verdict.failed) if rejection.nodes & usable)
     return verdict.reason or next(refusing, Reason.RESOURCES)

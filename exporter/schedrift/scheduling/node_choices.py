@@ -41,7 +41,7 @@ def worst(snapshot: Snapshot, requests: Requests, nodes: NodeSet, wanted: Sequen
         whole = slots_in(left, asked)
         return sum(lost), -min(left[name] / amount - whole for name, amount in asked.items())
 
-    contested = union(each.nodes for each in wanted)
+    contested = union(later.nodes for later in wanted)
     return max(_some(snapshot, contested), key=harm) if contested else snapshot.nodes.first(nodes).name
 
 
@@ -57,7 +57,7 @@ def _by_chance(seed: int, snapshot: Snapshot, _: Requests, nodes: NodeSet, __: S
 
 
 def _some(snapshot: Snapshot, nodes: NodeSet) -> list[str]:
-    return [each.name for each in islice(snapshot.nodes.members(nodes), NODES_COMPARED)]
+    return [node.name for node in islice(snapshot.nodes.members(nodes), NODES_COMPARED)]
 
 
 class _Scripted:

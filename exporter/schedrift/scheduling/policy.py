@@ -92,7 +92,7 @@ class Policy(Generic[Job]):
         """All that keeps the job from starting in the world as it is, under that variant or under any."""
         return [*job.own_blockers, *(self.gang_fit.blockers(job) if job.gang.has_enough_pods else ())]
 
-    def equivalence_key(self, job: Job) -> Hashable:
+    def equivalence_key(self, job: Job) -> object:
         """Jobs with one key have the same blockers and the same prospects."""
         return job.ref if job.running else (job.gang, job.own_blockers)
 

@@ -112,7 +112,10 @@ class SchedulersByName:
         return self._serving.get(name, [])
 
     def restart(self, name: str) -> str:
-        return " ".join(each.restart for each in self.all if name in each.names) or f"Restart {name}."
+        return (
+            " ".join(scheduler.restart for scheduler in self.all if name in scheduler.names)
+            or f"Restart {name}."
+        )
 
     def verdict(self, pod: Pod, snapshot: Snapshot, within: NodeSet = -1, **options: bool) -> Verdict:
         """Puts the pod through its scheduler's rules. The options are those of `run_filters`."""
@@ -121,7 +124,7 @@ class SchedulersByName:
         return run_filters(pod, snapshot, self.offered(name) & within, own, **options)
 
     def provisioning(self, pod: Pod) -> Provisioning | None:
-        return next(filter(None, (each(pod) for each in self._provisioners)), None)
+        return next(filter(None, (provisioner(pod) for provisioner in self._provisioners)), None)
 
     def offered(self, name: str) -> NodeSet:
         """The nodes on which the scheduler of that name may place pods."""

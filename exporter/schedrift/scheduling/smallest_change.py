@@ -16,12 +16,16 @@ _MOST_CHANGES = 40
 def smallest_change(pod: Pod, node: Node, snapshot: Snapshot, schedulers: SchedulersByName) -> list[str]:
     """All of the changes are needed. The list is empty if there would be too many."""
     changes = _changes(pod, node, snapshot, schedulers)
-    if any(each.suggests_new_node for each in changes) and (new_node := _new_node(pod, snapshot, schedulers)):
+    if any(change.suggests_new_node for change in changes) and (
+        new_node := _new_node(pod, snapshot, schedulers)
+    ):
         # What is wrong with a claim is wrong on every node.
-        untried = [each for each in changes if not (each.spec or each.gone or each.suggests_new_node)]
+        untried = [
+            change for change in changes if not (change.spec or change.gone or change.suggests_new_node)
+        ]
         other_ways = changes[0].ways[1:] if len(changes) == 1 else ()
         changes = [Change((new_node, *other_ways)), *untried]
-    return [*dict.fromkeys(", or ".join(each.ways) for each in changes)]
+    return [*dict.fromkeys(", or ".join(change.ways) for change in changes)]
 
 
 def _changes(pod: Pod, node: Node, snapshot: Snapshot, schedulers: SchedulersByName) -> list[Change]:
@@ -31,9 +35,9 @@ def _changes(pod: Pod, node: Node, snapshot: Snapshot, schedulers: SchedulersByN
         while len(changes) <= _MOST_CHANGES:
             verdict = schedulers.verdict(pod, snapshot, snapshot.nodes.named([node.name]), thorough=True)
             needed = (rejection.change(node) for _, rejection in verdict.failed)
-            left = [each for each in needed if each.spec or each.gone or each not in untried]
+            left = [change for change in needed if change.spec or change.gone or change not in untried]
             # Pods that must leave in any case also free room, so they go first.
-            if (change := min(left, key=lambda each: not each.gone, default=None)) is None:
+            if (change := min(left, key=lambda change: not change.gone, default=None)) is None:
                 return changes
             changes.append(change)
             if not (change.spec or change.gone):
@@ -48,8 +52,8 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
     spec = pod.spec
     term = next(iter(spec.node_terms or ()), NodeTerm())
     wanted = [*spec.node_selector.requirements, *term.labels.requirements]
-    keys = [each.key for each in wanted]
-    avoided = (*spec.anti_affinity, *(each for each, *_ in snapshot.pods.repelling(pod)))
+    keys = [requirement.key for requirement in wanted]
+    avoided = (*spec.anti_affinity, *(term for term, *_ in snapshot.pods.repelling(pod)))
     if (
         (
             spec.per_node
@@ -62,12 +66,12 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
         )
         or (Selector((*wanted,)).repeats_a_key or (spec.node_terms is not None and term.is_empty))
         or (pod.claims[1:] or (pod.claims and keys))
-        or any(each.topology_key != HOSTNAME for each in avoided)
+        or any(term.topology_key != HOSTNAME for term in avoided)
     ):
         return None
-    scopes = (each.scope.node_labels for each in schedulers.serving(spec.scheduler))
+    scopes = (scheduler.scope.node_labels for scheduler in schedulers.serving(spec.scheduler))
     labels = [*map(str, wanted), *next((["=".join(scope[0])] for scope in scopes if scope), [])]
     amounts = describe_all(without_pod_slots(spec.requests), ceil)
     parts = amounts and f"with {amounts}", labels and f"that matches {', '.join(labels)}"
     reach = f"that can reach the claim {pod.claims[0]}" if pod.claims else ""
-    return " ".join(each for each in ("add a node", *parts, reach) if each)
+    return " ".join(part for part in ("add a node", *parts, reach) if part)

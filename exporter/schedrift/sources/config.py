@@ -143,11 +143,11 @@ def instances(
 ) -> list[InstanceConfig]:
     """A system that the file names is no longer looked for, unless its own flag asks for that."""
     listed = _read_config(file, registry) if file else []
-    named = {each.system for each in listed}
+    named = {config.system for config in listed}
     chosen = [
-        each for each in by_flags if each.system not in named or each.way is not Way.AUTO or each.options
+        flag for flag in by_flags if flag.system not in named or flag.way is not Way.AUTO or flag.options
     ] + listed
-    names = Counter(["cluster", *(each.presumed_name for each in chosen if each.is_audited)])
+    names = Counter(["cluster", *(config.presumed_name for config in chosen if config.is_audited)])
     if repeated := [name for name, uses in names.items() if uses > 1]:
         raise Problem(f"two sources are called {repeated[0]}: give each a `name` of its own")
     return chosen
@@ -157,7 +157,7 @@ def _read_config(path: Path, registry: Registry) -> list[InstanceConfig]:
     with open_text(path) as text:
         cursor = YamlCursor(text)
         documents = (cursor.value() for _ in iter(cursor.peek, ""))
-        match list(islice((each for each in documents if each is not None), 2)):
+        match list(islice((document for document in documents if document is not None), 2)):
             case [{"schedulers": list(entries), **rest}] if not rest:
                 return [
                     _entry(number, entry, path.parent, registry)

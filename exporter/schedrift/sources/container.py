@@ -100,7 +100,7 @@ class Container:
         if not self._pid:
             programs = self._config.dumps.programs
             first = (await self._run("cat", "/proc/1/comm")).strip()
-            found = ["1"] if first.startswith(tuple(each[:NAME_LENGTH] for each in programs)) else []
+            found = ["1"] if first.startswith(tuple(program[:NAME_LENGTH] for program in programs)) else []
             with contextlib.suppress(_Failed):
                 found = found or (await self._run("pidof", *programs)).split()
             if len(found) != 1 or not found[0].isdecimal():

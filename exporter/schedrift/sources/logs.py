@@ -38,7 +38,7 @@ async def follow_file(pattern: str) -> AsyncIterator[AsyncIterator[bytes]]:
 
         try:
             matches = map(Path, glob.glob(pattern))  # noqa: PTH207 (Path.glob takes no absolute pattern)
-            path = max(matches, key=lambda each: each.stat().st_mtime, default=Path(pattern))
+            path = max(matches, key=lambda file: file.stat().st_mtime, default=Path(pattern))
             first = files.enter_context(path.open("rb"))
             first.seek(0, os.SEEK_END)
         except OSError as error:

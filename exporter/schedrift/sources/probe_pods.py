@@ -128,8 +128,8 @@ class ProbePods:
         }
         pod = inert_pod({"name": name, "namespace": self._namespace} | marks, scheduler, amounts)
         tolerations = (
-            {key: value for key, value in msgspec.structs.asdict(each).items() if value}
-            for each in question.tolerations
+            {key: value for key, value in msgspec.structs.asdict(toleration).items() if value}
+            for toleration in question.tolerations
         )
         pod["spec"] |= self._probes.spec(question) | {"tolerations": list(tolerations)}
         return pod
@@ -143,7 +143,7 @@ def _rewritten(sent: Mapping[str, Any], stored: Mapping[str, Any], question: Que
         everything in tolerations and everything in sent["tolerations"]
     ):
         fields.append("tolerations")
-    requests = [each.get("resources", {}).get("requests") for each in stored["containers"]]
-    if [in_scheduler_units(exact(each)) for each in requests] != [question.requests]:
+    requests = [container.get("resources", {}).get("requests") for container in stored["containers"]]
+    if [in_scheduler_units(exact(request)) for request in requests] != [question.requests]:
         fields.append("requests")
     return fields

@@ -30,7 +30,9 @@ class LocalProcess:
         with self._guarded("inspect"):
             self._process = process = _find(config.target)
             self._proc = Path("/proc", str(process.pid))
-            if not process.name().startswith(tuple(each[:NAME_LENGTH] for each in config.dumps.programs)):
+            if not process.name().startswith(
+                tuple(program[:NAME_LENGTH] for program in config.dumps.programs)
+            ):
                 raise Problem(
                     f"{self.name} is {process.name()}, not {config.dumps.programs[0]}, so it gets no signal"
                 )

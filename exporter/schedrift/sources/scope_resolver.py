@@ -29,8 +29,8 @@ class ScopeResolver:
         may_learn_more = self.untrusted_namespaces or self.config.way in (Way.URL, Way.EXEC, Way.PROCESS)
         if len(scopes) > 1 or (may_learn_more and self._is_a_guess):
             # We cannot tell which nodes a pod may use, so no pod can be called starved or misplaced.
-            names = tuple(sorted({name for each in scopes for name in each.scheduler_names}))
-            scope = Scope(names, shares_by_hash=any(each.shares_by_hash for each in scopes), sharded=True)
+            names = tuple(sorted({name for scope in scopes for name in scope.scheduler_names}))
+            scope = Scope(names, shares_by_hash=any(scope.shares_by_hash for scope in scopes), sharded=True)
         name = self.config.name or (*scope.scheduler_names, self.config.system)[0]
         return Scheduler(self.config.system, name, scope, self.config.integration.roles, self.config.options)
 
@@ -68,7 +68,7 @@ class ScopeResolver:
     def _scopes(self) -> set[Scope]:
         scope_of = self.config.integration.scope
         # A process shows its variables only to its own user, but its pod shows them to us.
-        by_hash = self.config.hash_ring or any(scope_of(each)[0].shares_by_hash for each in self.stated)
+        by_hash = self.config.hash_ring or any(scope_of(command)[0].shares_by_hash for command in self.stated)
         scopes = {scope_of(command)[0] for command in self._commands()}
         return {replace(scope, shares_by_hash=scope.shares_by_hash or by_hash) for scope in scopes}
 

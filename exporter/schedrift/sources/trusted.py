@@ -13,7 +13,7 @@ class TrustedNamespaces(Collection[str]):
     def __init__(self, registry: Registry, stated: Iterable[str], api: Api | None) -> None:
         own = [api.namespace] if api and api.in_cluster else []
         self._always, self._api = dict.fromkeys((*registry.namespaces, *stated, *own)), api
-        self._by_group = [item for each in registry.integrations for item in each.distributions.items()]
+        self._by_group = [item for system in registry.integrations for item in system.distributions.items()]
 
     def __iter__(self) -> Iterator[str]:
         yield from self._always
@@ -22,7 +22,7 @@ class TrustedNamespaces(Collection[str]):
         )
 
     def __contains__(self, namespace: object) -> bool:
-        return any(each == namespace for each in self)
+        return any(trusted == namespace for trusted in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

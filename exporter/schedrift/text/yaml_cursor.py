@@ -141,9 +141,9 @@ def _scalar(event: yaml.ScalarEvent, *, is_text: bool) -> yaml_scalars.Scalar:
 def _merged(sources: Any) -> dict[str, Any]:
     """What `<<` brings in. Of several maps, the first wins."""
     maps = sources if isinstance(sources, list) else [sources]
-    if not all(isinstance(each, dict) for each in maps):
+    if not all(isinstance(source, dict) for source in maps):
         raise Problem("is not valid YAML: `<<` takes a map or a list of maps")
-    return {key: value for each in reversed(maps) for key, value in each.items()}
+    return {key: value for source in reversed(maps) for key, value in source.items()}
 
 
 def _check_size(characters: int) -> None:

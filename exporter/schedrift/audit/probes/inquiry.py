@@ -44,10 +44,17 @@ class Inquiry:
             if changed(Fact(Subject.PODS_ON_NODE, name), Fact(Subject.NODE, name, "allocatable")):
                 self.schedule.changed_room.add(now.about_room(name))
         if before.keys() - nodes.keys():
-            self._room_last_met = {each: at for each, at in self._room_last_met.items() if each.node in nodes}
+            self._room_last_met = {
+                expectation: at
+                for expectation, at in self._room_last_met.items()
+                if expectation.node in nodes
+            }
         self._unverified -= now.cluster.unreadable.get("Node", {}).keys()
         for expectation in list(self.unmet):
-            departed = (each.key for each in now.cluster.history.departures_by_node.get(expectation.node, ()))
+            departed = (
+                departure.key
+                for departure in now.cluster.history.departures_by_node.get(expectation.node, ())
+            )
             bound = (pod.key for pod in now.cluster.pods_by_node.get(expectation.node, ()))
             # An event of the node, of a pod on it or of one that left it may have mended the cache.
             events = [Fact(Subject.NODE, expectation.node, ANY_EVENT)]
@@ -81,7 +88,11 @@ class Inquiry:
     def judge(self, batch: Batch, answer: Answer, settled_since: float) -> set[tuple[Kind, str]]:
         """Returns the kinds and nodes whose findings this answer has shown anew, or cleared."""
         shape, asked = batch
-        steady = [each for each in asked if not self._has_changed(settled_since, *self._now.facts(each))]
+        steady = [
+            expectation
+            for expectation in asked
+            if not self._has_changed(settled_since, *self._now.facts(expectation))
+        ]
         accepting = answer.accepting + (0 if shape.topic.is_about_room else answer.full)
         wrong = len(asked) - accepting if shape.is_accepted else accepting
         if shape.topic is Topic.COUNT:
@@ -89,40 +100,54 @@ class Inquiry:
         elif answer.is_cut_short and shape.topic is not Topic.CACHED:
             # One of these nodes is not cached after all.
             self._unverified.update(
-                each.node for each in asked if Expectation(Topic.CACHED, each.node) not in self.unmet
+                expectation.node
+                for expectation in asked
+                if Expectation(Topic.CACHED, expectation.node) not in self.unmet
             )
-            self.schedule.changed_nodes.add(Expectation(Topic.CACHED, each.node) for each in asked)
+            self.schedule.changed_nodes.add(
+                Expectation(Topic.CACHED, expectation.node) for expectation in asked
+            )
             return set()
         elif len(asked) > 1 and (answer.is_cut_short or 0 < wrong < len(asked)):
             self.schedule.bisect(asked[len(asked) // 2 :], asked[: len(asked) // 2])
             return set()
-        self.retry(each for each in asked if each not in steady)
-        settled = [each for each in steady if (self._note_unmet(each) if wrong else self._note_met(each))]
-        return {(kind, each.node) for each in settled for kind in KINDS_BY_TOPIC[each.topic]}
+        self.retry(expectation for expectation in asked if expectation not in steady)
+        settled = [
+            expectation
+            for expectation in steady
+            if (self._note_unmet(expectation) if wrong else self._note_met(expectation))
+        ]
+        return {
+            (kind, expectation.node) for expectation in settled for kind in KINDS_BY_TOPIC[expectation.topic]
+        }
 
     def retry(self, expectations: Iterable[Expectation]) -> None:
-        for each in expectations:
-            (self.schedule.changed_room if each.topic.is_about_room else self.schedule.changed_nodes).add(
-                [each]
-            )
+        for expectation in expectations:
+            (
+                self.schedule.changed_room if expectation.topic.is_about_room else self.schedule.changed_nodes
+            ).add([expectation])
 
     def take_voided(self) -> set[tuple[Kind, str]]:
         """The kinds and nodes whose expectations have ceased to apply."""
         voided, self._voided = self._voided, set()
-        return voided - {(kind, each.node) for each in self.unmet for kind in KINDS_BY_TOPIC[each.topic]}
+        return voided - {
+            (kind, expectation.node)
+            for expectation in self.unmet
+            for kind in KINDS_BY_TOPIC[expectation.topic]
+        }
 
     def findings(self, about: set[tuple[Kind, str]], scheduler: Scheduler) -> list[Finding]:
         findings, groups = ProbeFindings(self._now, scheduler), defaultdict(list)
-        for each in self.unmet:
-            if (key := (KINDS_BY_TOPIC[each.topic][0], each.node)) in about:
-                groups[key].append(each)
+        for expectation in self.unmet:
+            if (key := (KINDS_BY_TOPIC[expectation.topic][0], expectation.node)) in about:
+                groups[key].append(expectation)
         found = (
             findings.of_count(*self._count)
             if group == [_COUNT]
-            else findings.of(group, min(self._room_last_met.get(each, 0) for each in group))
+            else findings.of(group, min(self._room_last_met.get(expectation, 0) for expectation in group))
             for group in groups.values()
         )
-        return [each for each in found if each]
+        return [finding for finding in found if finding]
 
     def _note_unmet(self, expectation: Expectation) -> bool:
         topic, name, _ = expectation
@@ -132,7 +157,7 @@ class Inquiry:
             expectation.details[:1]
         ):
             # The stale labels that are known need not be searched for again.
-            known = {key for each in self.unmet if each[:2] == expectation[:2] for key in each.details}
+            known = {key for other in self.unmet if other[:2] == expectation[:2] for key in other.details}
             keys = tuple(key for key in keys if key not in known)
             halves = (
                 [keys]
@@ -143,7 +168,7 @@ class Inquiry:
             return False
         if topic is Topic.CACHED:
             self._unverified.discard(name)
-            for other in [each for each in self.unmet if each.node == name and each != expectation]:
+            for other in [other for other in self.unmet if other.node == name and other != expectation]:
                 self._forget(other)
         self.unmet[expectation] = None
         return True
@@ -165,7 +190,11 @@ class Inquiry:
 
     def _unnamed_nodes(self, answer: Answer) -> int:
         live = self._now.cluster.nodes
-        named = sum(-1 if each.node in live else 1 for each in self.unmet if each.topic is Topic.CACHED)
+        named = sum(
+            -1 if expectation.node in live else 1
+            for expectation in self.unmet
+            if expectation.topic is Topic.CACHED
+        )
         cached = len(live) + named if answer.cached_nodes is None else answer.cached_nodes
         self._count = cached, cached - len(live) - named
         return self._count[1]
@@ -179,7 +208,7 @@ class Inquiry:
         yield from (Expectation(Topic.CACHED, name) for name in names)
         yield _COUNT
         for about in (self._now.about_node, self._now.about_room):
-            yield from (each for name in names for each in about(name))
+            yield from (expectation for name in names for expectation in about(name))
 
     def _has_changed(self, since: float, *facts: Fact) -> bool:
         return any(self._changed_since(fact, since) for fact in facts)

@@ -29,8 +29,8 @@ class Queue:
         self._waiting.update(dict.fromkeys(expectations))
 
     def discard(self, expectations: Iterable[Expectation]) -> None:
-        for each in expectations:
-            self._waiting.pop(each, None)
+        for expectation in expectations:
+            self._waiting.pop(expectation, None)
 
     def clear(self) -> None:
         self._waiting.clear()

@@ -42,7 +42,9 @@ class Comparison:
         spec = pod.spec
         if self.report.by_name and has_unsure_requests(pod):
             return False
-        return not self.report.by_name or all(len(each) > 1 for each in (spec.requests, *spec.older_requests))
+        return not self.report.by_name or all(
+            len(requests) > 1 for requests in (spec.requests, *spec.older_requests)
+        )
 
     @cached_property
     def assumed(self) -> frozenset[str]:
@@ -71,7 +73,7 @@ class Comparison:
     ) -> Finding:
         """`parts` names what differs, since other changes to the node must not put off the finding."""
         scope = self.scheduler.scope
-        keys = {*dict(scope.node_labels), *(each.key for each in scope.partition.requirements)}
+        keys = {*dict(scope.node_labels), *(requirement.key for requirement in scope.partition.requirements)}
         selector = sorted(f"label {key}" for key in keys)
         facts = tuple(Fact(Subject.NODE, name, part) for part in ("identity", *selector, *parts))
         fields = {"remedy": self.scheduler.heal_or_restart, "basis": ConfirmationRule(facts), **fields}
@@ -102,7 +104,7 @@ class Comparison:
 
 def has_unsure_requests(pod: Pod) -> bool:
     return any(
-        each in pod.spec.unmodelled for each in (Unmodelled.OVERFLOWING_AMOUNT, Unmodelled.UNREAD_SPEC)
+        cause in pod.spec.unmodelled for cause in (Unmodelled.OVERFLOWING_AMOUNT, Unmodelled.UNREAD_SPEC)
     )
 
 

@@ -31,7 +31,7 @@ class SlowBinds:
     def _has_devices_for(self, node: Node, pod: Pod) -> bool:
         if (claims := self._cluster.resource_claims) is None or pod.status.has_extended_claim:
             return self._cluster.needs_devices(pod)
-        own = (claims.get(each.key) for each in claims_of(pod, self._cluster) if isinstance(each, Claim))
+        own = (claims.get(fault.key) for fault in claims_of(pod, self._cluster) if isinstance(fault, Claim))
         return any(
             claim.allocation.node in ("", node.name) and (pod.name, pod.uid) in claim.reserved_for
             for claim in own
@@ -48,8 +48,8 @@ class SlowBinds:
             return claim.selected_node == node.name
         chosen = filter(None, (volumes.get(claim.volume), *self._kept_volumes.get(key, ())))
         return any(
-            each.node_terms is None or any(term.labels.matches(node.labels) for term in each.node_terms)
-            for each in chosen
+            volume.node_terms is None or any(term.labels.matches(node.labels) for term in volume.node_terms)
+            for volume in chosen
         )
 
     @cached_property

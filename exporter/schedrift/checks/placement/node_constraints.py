@@ -79,7 +79,9 @@ def _overdue_eviction(pod: Pod, taints: list[Taint], now: int | None) -> Iterato
         return
     overdue = []
     for taint in taints:
-        allowances = [each.seconds for each in pod.spec.tolerations if each.tolerates(taint)]
+        allowances = [
+            toleration.seconds for toleration in pod.spec.tolerations if toleration.tolerates(taint)
+        ]
         if None in allowances:
             continue
         seconds = max(filter(None, allowances), default=0)

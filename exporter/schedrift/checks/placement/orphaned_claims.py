@@ -30,14 +30,14 @@ def check(snapshot: Snapshot, schedulers: SchedulersByName) -> Iterator[Finding]
 
 
 def _is_orphaned(key: str, claim: ResourceClaim, cluster: Cluster) -> bool:
-    return all(is_gone(each, key.partition("/")[0], cluster) for each in claim.reserved_for)
+    return all(is_gone(consumer, key.partition("/")[0], cluster) for consumer in claim.reserved_for)
 
 
 def _blocked(consumers: set[Hashable], snapshot: Snapshot, schedulers: SchedulersByName) -> dict[str, int]:
     """The pods that fit nowhere, with the nodes that they would fit without those consumers."""
     cluster = snapshot.cluster
     pods = islice(
-        (each for each in cluster.pending if cluster.needs_devices(each) and not each.spec.gates),
+        (pod for pod in cluster.pending if cluster.needs_devices(pod) and not pod.spec.gates),
         _MOST_PODS_TRIED,
     )
     refused = [pod for pod in pods if schedulers.verdict(pod, snapshot).reason]
@@ -66,7 +66,7 @@ def _finding(key: str, claim: ResourceClaim, allocation: Allocation, blocks: tup
         object_kind="ResourceClaim",
         object=key,
         node=allocation.node,
-        live={"devices": ["/".join(each) for each in allocation.devices], "reserved_for": pods},
+        live={"devices": ["/".join(device) for device in allocation.devices], "reserved_for": pods},
         message=f"The resource claim {key} holds {count(len(allocation.devices), 'device')}{where} "
         f"for {some(pods)}, which no longer {'runs' if len(pods) == 1 else 'run'}.",
         remedy="kube-controller-manager should have released it, so see whether that runs. "
@@ -75,7 +75,7 @@ def _finding(key: str, claim: ResourceClaim, allocation: Allocation, blocks: tup
         basis=ConfirmationRule(
             unchanged_throughout=(
                 Fact(Subject.OBJECT, f"{kinds.RESOURCE_CLAIM} {key}"),
-                *(Fact(Subject.POD, each) for each in pods),
+                *(Fact(Subject.POD, pod) for pod in pods),
             ),
         ),
     )

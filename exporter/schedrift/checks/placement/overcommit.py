@@ -13,25 +13,28 @@ def check(cluster: Cluster, shared_devices: tuple[str, ...]) -> Iterator[Finding
         resource for node in cluster.nodes.values() for resource in (*node.allocatable, *node.withdrawn)
     }
     for name, free in cluster.free.items():
-        short = (each for each, amount in free.items() if amount < 0)
-        if all(cluster.is_served_by_claims(each, cluster.nodes[name]) for each in short):
+        short = (resource for resource, amount in free.items() if amount < 0)
+        if all(cluster.is_served_by_claims(resource, cluster.nodes[name]) for resource in short):
             continue
         allocatable, elastic = cluster.nodes[name].allocatable, cluster.nodes[name].oversubscribed
         # A resize that the kubelet has deferred is counted by the scheduler, but uses nothing yet.
         pods_by_node = cluster.pods_by_node.get(name, ())
         pods = [pod for pod in pods_by_node if not (pod.spec.resizing or pod.status.terminating)]
         requested = total(pod.spec.admitted_requests or pod.spec.requests for pod in pods)
-        counted = (each for each in requested.keys() - elastic if not each.startswith(shared_devices))
-        short = (each for each in counted if requested[each] > allocatable.get(each, 0))
-        own = (each for each in short if not _is_from_claims(each, name, pods, cluster))
-        over = sorted(each for each in own if _comes_from_nodes(each, listed))
+        counted = (
+            resource for resource in requested.keys() - elastic if not resource.startswith(shared_devices)
+        )
+        short = (resource for resource in counted if requested[resource] > allocatable.get(resource, 0))
+        own = (resource for resource in short if not _is_from_claims(resource, name, pods, cluster))
+        over = sorted(resource for resource in own if _comes_from_nodes(resource, listed))
         if not over:
             continue
         users = (pod for pod in pods if any(resource in pod.spec.requests for resource in over))
         newest = max(users, key=lambda pod: (pod.bound or pod.created or 0, pod.key))
         amounts = {resource: (requested[resource], allocatable.get(resource, 0)) for resource in over}
         words = (
-            f"{each} {number(each, used)} of {number(each, has)}" for each, (used, has) in amounts.items()
+            f"{resource} {number(resource, used)} of {number(resource, has)}"
+            for resource, (used, has) in amounts.items()
         )
         yield Finding.of_node(
             Kind.NODE_OVERCOMMITTED,
@@ -39,8 +42,11 @@ def check(cluster: Cluster, shared_devices: tuple[str, ...]) -> Iterator[Finding
             name,
             message=f"The pods on {name} request more than it offers: {'; '.join(words)}.",
             live={
-                each: {"requested": in_base_units(each, used), "allocatable": in_base_units(each, has)}
-                for each, (used, has) in amounts.items()
+                resource: {
+                    "requested": in_base_units(resource, used),
+                    "allocatable": in_base_units(resource, has),
+                }
+                for resource, (used, has) in amounts.items()
             },
             remedy=f"See whether the node lost devices ({kubectl('describe', 'node', name)}), "
             f"or move {newest.key}.",

@@ -16,9 +16,9 @@ def check(cluster: Cluster, schedulers: SchedulersByName) -> Iterator[Finding]:
         if not (pod and pod.uid == bind.uid and (node := cluster.nodes.get(pod.node))):
             continue
         name, serving = pod.spec.scheduler, schedulers.serving(pod.spec.scheduler)
-        if any(each.started > bind.at for each in serving):
+        if any(scheduler.started > bind.at for scheduler in serving):
             continue
-        if serving and not any(each.scope.selects(node.labels) for each in serving):
+        if serving and not any(scheduler.scope.selects(node.labels) for scheduler in serving):
             remedy = fence_or_restart(schedulers.restart(name))
         else:
             remedy = heal_or_restart(schedulers.restart(name))

@@ -66,13 +66,13 @@ class Expectations:
     def about_node(self, name: str) -> Iterator[Expectation]:
         if node := self.cluster.nodes.get(name):
             yield Expectation(Topic.NO_OTHER_TAINT, name)
-            yield from (Expectation(Topic.HAS_TAINT, name, (str(each),)) for each in _repelling(node))
+            yield from (Expectation(Topic.HAS_TAINT, name, (str(taint),)) for taint in _repelling(node))
             yield Expectation(Topic.LABELS, name)
 
     def about_room(self, name: str) -> Iterator[Expectation]:
         if node := self.cluster.nodes.get(name):
-            devices = (each for each in node.allocatable if "/" in each and "kubernetes.io/" not in each)
-            yield from (Expectation(Topic.HAS_ROOM, name, (each,)) for each in devices)
+            devices = (name for name in node.allocatable if "/" in name and "kubernetes.io/" not in name)
+            yield from (Expectation(Topic.HAS_ROOM, name, (device,)) for device in devices)
             yield Expectation(Topic.HAS_ROOM, name, _CPU_AND_MEMORY)
             # A profile may ignore a device, but never CPU.
             yield Expectation(Topic.NO_MORE_ROOM, name, ("cpu",))
@@ -92,14 +92,18 @@ class Expectations:
         if topic.is_about_room:
             return self._room_shape(expectation)
         taints = _repelling(node)
-        tolerated = [each for each in taints if str(each) not in details]
+        tolerated = [taint for taint in taints if str(taint) not in details]
         if details and len(tolerated) == len(taints):
             return None
-        tolerations = (Toleration(each.key, "Equal", each.value, each.effect) for each in tolerated)
+        tolerations = (Toleration(taint.key, "Equal", taint.value, taint.effect) for taint in tolerated)
         return Shape(topic, topic is Topic.NO_OTHER_TAINT, (*_ADDED_BY_ADMISSION, *tolerations))
 
     def question(self, shape: Shape, expectations: Sequence[Expectation]) -> Question:
-        nodes = {each.node: tuple(self._requirements(each)) for each in expectations if each.node}
+        nodes = {
+            expectation.node: tuple(self._requirements(expectation))
+            for expectation in expectations
+            if expectation.node
+        }
         names_are_gone = shape.topic in (Topic.COUNT, Topic.CACHED) and not shape.is_accepted
         return Question(nodes, shape.tolerations, dict(shape.requests), names_are_gone)
 
@@ -143,7 +147,8 @@ class Expectations:
         if expectation.topic is Topic.NO_MORE_ROOM:
             return Shape(expectation.topic, False, requests=(("cpu", max(free.get("cpu", 0), 0) + 1),))
         amounts = {
-            each: free.get(each, 0) - _MEMORY_ROUNDING * (each == "memory") for each in expectation.details
+            detail: free.get(detail, 0) - _MEMORY_ROUNDING * (detail == "memory")
+            for detail in expectation.details
         }
         requests = tuple(item for item in amounts.items() if item[1] > 0)
         return Shape(expectation.topic, True, requests=requests) if requests else None
@@ -165,8 +170,12 @@ class Expectations:
 
 
 def _repelling(node: Node) -> list[Taint]:
-    taints = {str(each): each for each in (*node.taints, *([CORDON] if node.cordoned else [])) if each.repels}
-    return [each for each in taints.values() if not any(one.tolerates(each) for one in _ADDED_BY_ADMISSION)]
+    taints = {
+        str(taint): taint for taint in (*node.taints, *([CORDON] if node.cordoned else [])) if taint.repels
+    }
+    return [
+        taint for taint in taints.values() if not any(one.tolerates(taint) for one in _ADDED_BY_ADMISSION)
+    ]
 
 
 def _parts(node: str, *parts: str) -> tuple[Fact, ...]:

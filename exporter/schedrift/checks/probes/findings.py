@@ -42,7 +42,7 @@ class ProbeFindings:
             node = self._cluster.nodes.get(name)
             return missing(node, self._sides) if node else ghost(CachedNode(name), self._sides)
         if topic is Topic.LABELS:
-            return self._labels(name, sorted({key for each in unmet for key in each.details}))
+            return self._labels(name, sorted({key for expectation in unmet for key in expectation.details}))
         return self._room(name, unmet, last_met) if topic.is_about_room else self._taints(name, unmet)
 
     def of_count(self, cached: int, unnamed: int) -> Finding:
@@ -81,9 +81,9 @@ class ProbeFindings:
         )
 
     def _taints(self, name: str, unmet: Collection[Expectation]) -> Finding:
-        lacking = sorted(taint for each in unmet for taint in each.details)
-        has_other = any(each.topic is Topic.NO_OTHER_TAINT for each in unmet)
-        words = [f"only the node has the taint {each}" for each in lacking]
+        lacking = sorted(taint for expectation in unmet for taint in expectation.details)
+        has_other = any(expectation.topic is Topic.NO_OTHER_TAINT for expectation in unmet)
+        words = [f"only the node has the taint {taint}" for taint in lacking]
         words += ["the cache has a taint or a cordon that the node lacks"] * has_other
         node = self._cluster.nodes[name]
         return self._stale(
@@ -92,7 +92,7 @@ class ProbeFindings:
             words,
             ["taints"],
             cached={"lacks": lacking, "has_another": has_other},
-            live={"taints": [str(each) for each in node.taints], "cordoned": node.cordoned},
+            live={"taints": [str(taint) for taint in node.taints], "cordoned": node.cordoned},
             blocks_refused_with=("taint", "were unschedulable") * has_other,
         )
 
@@ -105,10 +105,14 @@ class ProbeFindings:
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
             and self._cluster.could_take(node, pod, free)
         ]
-        short = [each for each in unmet if each.topic is Topic.HAS_ROOM]
+        short = [expectation for expectation in unmet if expectation.topic is Topic.HAS_ROOM]
         if short and any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
             return None
-        room = {resource: free.get(resource, 0) for each in short or unmet for resource in each.details}
+        room = {
+            resource: free.get(resource, 0)
+            for expectation in short or unmet
+            for resource in expectation.details
+        }
         missed = "the end" if short else "the binding"
         direction = "less" if short else "more"
         finding = self._sides.about_node(
@@ -120,7 +124,7 @@ class ProbeFindings:
             cached={"free": direction},
             live={"free": shown(room)},
             candidates=candidates.on_node(self._cluster, name, is_overbooked=bool(short), since=last_met),
-            blocks_refused_with=tuple(f"Insufficient {each}" for each in room if short),
+            blocks_refused_with=tuple(f"Insufficient {resource}" for resource in room if short),
         )
         basis = replace(
             finding.basis,

@@ -65,10 +65,14 @@ class _Pod(Wire):
 
 def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
     pod = msgspec.json.decode(raw, type=_Pod)
-    others = [each for each in pod.spec.containers if each.name != RELAY_CONTAINER]
-    main = min(others, key=lambda each: not _MAIN_CONTAINER.search(each.name), default=None)
+    others = [container for container in pod.spec.containers if container.name != RELAY_CONTAINER]
+    main = min(others, key=lambda container: not _MAIN_CONTAINER.search(container.name), default=None)
     relay = next(
-        (each for each in pod.spec.containers + pod.spec.init_containers if each.name == RELAY_CONTAINER),
+        (
+            container
+            for container in pod.spec.containers + pod.spec.init_containers
+            if container.name == RELAY_CONTAINER
+        ),
         None,
     )
     return ComponentInfo(
@@ -80,15 +84,17 @@ def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
 
 
 def _command(container: _Container, pod: _Status, kept: KeptSettings) -> Command:
-    environment = {each.name: bounded(each.value) for each in container.env if each.value is not None}
+    environment = {
+        variable.name: bounded(variable.value) for variable in container.env if variable.value is not None
+    }
     words = [
         re.sub(r"\$\((\w+)\)", lambda use: environment.get(use[1], use[0]), word, count=_MOST_USES)
-        for word in (each[:_LONGEST_WORD] for each in (container.command + container.args)[:_MOST_WORDS])
+        for word in (word[:_LONGEST_WORD] for word in (container.command + container.args)[:_MOST_WORDS])
     ]
     if "-c" in words[:3]:
         words = [part.strip("'\"") for word in words for part in word.split()]
     status = next(
-        (each for each in pod.container_statuses if each.name == container.name), _ContainerStatus()
+        (status for status in pod.container_statuses if status.name == container.name), _ContainerStatus()
     )
     running = status.state.running if status.state else None
     memory = exact(container.resources.limits if container.resources else None).get("memory")

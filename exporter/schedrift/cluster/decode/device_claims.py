@@ -44,8 +44,11 @@ class _Devices(Wire):
     constraints: list[_Constraint] = []
 
     def value(self) -> ClaimSpec:
-        requests = (tuple(self._request(one, each) for each in one.alternatives) for one in self.requests)
-        attributes = (each.match_attribute for each in self.constraints)
+        requests = (
+            tuple(self._request(one, alternative) for alternative in one.alternatives)
+            for one in self.requests
+        )
+        attributes = (constraint.match_attribute for constraint in self.constraints)
         return share(ClaimSpec(tuple(requests), tuple(attributes), tuple(self._unmodelled())))
 
     def _request(self, request: _Request, alternative: _Alternative) -> DeviceRequest:
@@ -55,19 +58,23 @@ class _Devices(Wire):
             None if alternative.allocation_mode == "All" else alternative.count,
             expressions(alternative.selectors),
             tuple(map(toleration, alternative.tolerations)),
-            tuple(at for at, each in enumerate(self.constraints) if names & set(each.requests or names)),
+            tuple(
+                at
+                for at, constraint in enumerate(self.constraints)
+                if names & set(constraint.requests or names)
+            ),
         )
 
     def _unmodelled(self) -> Iterator[str]:
-        alternatives = [each for request in self.requests for each in request.alternatives]
+        alternatives = [alternative for request in self.requests for alternative in request.alternatives]
         features = {
-            "admin access to devices": any(each.admin_access for each in alternatives),
-            "devices with consumable capacity": any(each.capacity for each in alternatives),
+            "admin access to devices": any(alternative.admin_access for alternative in alternatives),
+            "devices with consumable capacity": any(alternative.capacity for alternative in alternatives),
             "a device constraint other than matchAttribute": not all(
-                each.match_attribute for each in self.constraints
+                constraint.match_attribute for constraint in self.constraints
             ),
-            "a device request of an unknown form": not all(each.alternatives for each in self.requests)
-            or any(each.allocation_mode not in ("All", "ExactCount") for each in alternatives),
+            "a device request of an unknown form": not all(request.alternatives for request in self.requests)
+            or any(alternative.allocation_mode not in ("All", "ExactCount") for alternative in alternatives),
         }
         return (name for name, is_used in features.items() if is_used)
 
@@ -96,14 +103,16 @@ class _Allocation(Wire):
     def value(self) -> Allocation:
         results = self.devices.results
         taken = tuple(
-            (sys.intern(each.driver), sys.intern(each.pool), sys.intern(each.device))
-            for each in results
-            if not (each.admin_access or each.share_id)
+            (sys.intern(result.driver), sys.intern(result.pool), sys.intern(result.device))
+            for result in results
+            if not (result.admin_access or result.share_id)
         )
         # Nearly every allocation is for one node, whose name takes far less memory than a selector.
         node = self.node_selector.only_node if self.node_selector else ""
         terms = self.node_selector.value() if self.node_selector and not node else None
-        return Allocation(taken, sys.intern(node), terms, any(each.binding_conditions for each in results))
+        return Allocation(
+            taken, sys.intern(node), terms, any(result.binding_conditions for result in results)
+        )
 
 
 class _Consumer(Wire):
@@ -126,8 +135,11 @@ class ResourceClaimObject(Wire):
     def value(self) -> ResourceClaim:
         allocation = self.status.allocation
         consumers = tuple(
-            (each.name if (each.api_group, each.resource) == ("", "pods") else "", sys.intern(each.uid))
-            for each in self.status.reserved_for
+            (
+                consumer.name if (consumer.api_group, consumer.resource) == ("", "pods") else "",
+                sys.intern(consumer.uid),
+            )
+            for consumer in self.status.reserved_for
         )
         return ResourceClaim(
             self.spec.devices.value(),

@@ -20,7 +20,7 @@ class DeviceSelector(Wire):
 
 
 def expressions(selectors: list[DeviceSelector]) -> tuple[Expression, ...]:
-    return share(tuple(each.cel.expression.encode() for each in selectors))
+    return share(tuple(selector.cel.expression.encode() for selector in selectors))
 
 
 class _ClassSpec(Wire):
@@ -47,7 +47,9 @@ class _Attribute(Wire):
     def cell(self) -> str:
         values = self.string, self.integer, self.boolean, self.version
         letters = devices.STRING, devices.INTEGER, devices.BOOLEAN, devices.VERSION
-        cells = (f"{letter}{each}" for letter, each in zip(letters, values, strict=True) if each is not None)
+        cells = (
+            f"{letter}{field}" for letter, field in zip(letters, values, strict=True) if field is not None
+        )
         return next(cells, devices.UNREAD)
 
 
@@ -66,9 +68,9 @@ class _Device(Wire):
 
     def cells(self, driver: str) -> dict[str, str]:
         """A name with no domain is in that of the driver."""
-        amounts = {name: f"{devices.QUANTITY}{each.value}" for name, each in self.capacity.items()}
+        amounts = {name: f"{devices.QUANTITY}{capacity.value}" for name, capacity in self.capacity.items()}
         parts = {
-            "attributes": {name: each.cell for name, each in self.attributes.items()},
+            "attributes": {name: attribute.cell for name, attribute in self.attributes.items()},
             "capacity": amounts,
         }
         return {
@@ -125,7 +127,7 @@ class ResourceSliceObject(Wire):
             tuple(share(tuple(row.get(key, "") for row in rows)) for key in keys),
             sys.intern(spec.node_name),
             spec.node_selector.value() if spec.node_selector else None,
-            tuple((at, _taint(each)) for at, device in enumerate(spec.devices) for each in device.taints),
+            tuple((at, _taint(taint)) for at, device in enumerate(spec.devices) for taint in device.taints),
             share(tuple(spec.unmodelled)),
         )
 

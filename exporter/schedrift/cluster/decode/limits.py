@@ -40,7 +40,7 @@ def with_bounded_strings(value: Any) -> Any:
         case list() | tuple():
             return type(value)(map(with_bounded_strings, value))
         case dict():
-            entries = {bounded(key): with_bounded_strings(each) for key, each in value.items()}
+            entries = {bounded(key): with_bounded_strings(item) for key, item in value.items()}
             return FrozenMap(entries) if isinstance(value, FrozenMap) else entries
         case msgspec.Struct():
             return msgspec.structs.replace(value, **with_bounded_strings(msgspec.structs.asdict(value)))

@@ -63,7 +63,7 @@ def decode_node(conventions: Conventions, raw: bytes) -> Decoded:
     allocatable = in_scheduler_units(exact(status.allocatable))
     reserved = minus(in_scheduler_units(exact(status.capacity)), allocatable)
     taints = (
-        Taint(each.key, each.value, each.effect, seconds(each.time_added)) for each in spec.taints or ()
+        Taint(taint.key, taint.value, taint.effect, seconds(taint.time_added)) for taint in spec.taints or ()
     )
     ready = condition(status.conditions, "Ready")
     value = Node(

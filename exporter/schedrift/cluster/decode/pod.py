@@ -108,4 +108,4 @@ def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) ->
 
 
 def _made_claims(status: wire.Status) -> tuple[tuple[str, str], ...]:
-    return tuple((each.name, each.resource_claim_name) for each in status.resource_claim_statuses)
+    return tuple((claim.name, claim.resource_claim_name) for claim in status.resource_claim_statuses)

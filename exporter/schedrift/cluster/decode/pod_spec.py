@@ -56,7 +56,9 @@ _INPUTS = msgspec.json.Decoder(_SpecInputs)
 def pod_spec(pod: wire.Pod, conventions: Conventions, release: Release | None = None) -> PodSpec:
     metadata, status = pod.metadata, pod.status
     volumes = [
-        each for each in pod.spec.volumes if each.persistent_volume_claim or each.ephemeral or each.is_disk
+        volume
+        for volume in pod.spec.volumes
+        if volume.persistent_volume_claim or volume.ephemeral or volume.is_disk
     ]
     resize = condition(status.conditions, "PodResizePending")
     inputs = _SpecInputs(
@@ -89,14 +91,16 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
     request = Request(
-        spec, {each.name: each for each in inputs.statuses}, inputs.whole_pod, inputs.infeasible
+        spec, {status.name: status for status in inputs.statuses}, inputs.whole_pod, inputs.infeasible
     )
     accounting = accounting_of(inputs.release, request)
     requests = request.under(accounting)
     others = () if request.is_plain else tuple(map(request.under, ACCOUNTINGS))
     admitted = request.under(BEFORE_POD_STATUS) if others else requests
     claims = [claim.claim_name for volume in spec.volumes if (claim := volume.persistent_volume_claim)]
-    devices = (name for prefix, name in shared_devices if any(each.startswith(prefix) for each in requests))
+    devices = (
+        name for prefix, name in shared_devices if any(request.startswith(prefix) for request in requests)
+    )
     value = PodSpec(
         scheduler=share(spec.scheduler_name or DEFAULT_SCHEDULER),
         requests=requests,
@@ -110,13 +114,13 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         affinity=_terms(affinity.pod_affinity, inputs.namespace),
         anti_affinity=_terms(affinity.pod_anti_affinity, inputs.namespace),
         spread=_canonical(
-            _spread(each)
-            for each in spec.topology_spread_constraints
-            if each.when_unsatisfiable == "DoNotSchedule"
+            _spread(spread)
+            for spread in spec.topology_spread_constraints
+            if spread.when_unsatisfiable == "DoNotSchedule"
         ),
         claims=tuple(sorted({*claims})),
         repeats_a_claim=len(claims) > len({*claims}),
-        ephemeral_volumes=tuple(sorted(each.name for each in spec.volumes if each.ephemeral)),
+        ephemeral_volumes=tuple(sorted(volume.name for volume in spec.volumes if volume.ephemeral)),
         gates=tuple(sorted(gate.name for gate in spec.scheduling_gates)),
         unmodelled=(*_unmodelled(request), *devices),
         group=inputs.group,
@@ -129,8 +133,8 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         unshared_requests=request.unshared(requests) if spec.init_containers else NOTHING,
         admitted_requests=None if admitted == requests else admitted,
         device_claims=tuple(
-            ClaimReference(each.name, each.resource_claim_name, each.resource_claim_template_name)
-            for each in spec.resource_claims
+            ClaimReference(claim.name, claim.resource_claim_name, claim.resource_claim_template_name)
+            for claim in spec.resource_claims
         ),
         node_features=tuple(_node_features(spec)),
         scheduling_group=_scheduling_group(spec),
@@ -144,12 +148,21 @@ def _canonical(values: Iterable[V]) -> tuple[V, ...]:
     return share(tuple(sorted(set(values), key=repr)))
 
 
-def toleration(each: wire.Toleration) -> Toleration:
-    return Toleration(each.key, each.operator or "Equal", each.value, each.effect, each.toleration_seconds)
+def toleration(toleration: wire.Toleration) -> Toleration:
+    return Toleration(
+        toleration.key,
+        toleration.operator or "Equal",
+        toleration.value,
+        toleration.effect,
+        toleration.toleration_seconds,
+    )
 
 
 def _host_ports(spec: wire.Spec) -> Iterator[HostPort]:
-    for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)):
+    for container in (
+        *spec.containers,
+        *(container for container in spec.init_containers if container.is_sidecar),
+    ):
         for port in container.ports:
             if port.host_port > 0:
                 yield HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
@@ -171,20 +184,24 @@ def _terms(affinity: wire.PodAffinity | None, namespace: str) -> tuple[AffinityT
     )
 
 
-def _spread(each: wire.Spread) -> Spread:
+def _spread(spread: wire.Spread) -> Spread:
     return Spread(
-        each.topology_key,
-        each.max_skew,
-        _selector(each.label_selector),
-        tuple(sorted(each.match_label_keys or ())),
-        each.min_domains or 1,
-        honors_affinity=each.node_affinity_policy == "Honor",
-        honors_taints=each.node_taints_policy == "Honor",
+        spread.topology_key,
+        spread.max_skew,
+        _selector(spread.label_selector),
+        tuple(sorted(spread.match_label_keys or ())),
+        spread.min_domains or 1,
+        honors_affinity=spread.node_affinity_policy == "Honor",
+        honors_taints=spread.node_taints_policy == "Honor",
     )
 
 
 def _node_features(spec: wire.Spec) -> Iterator[str]:
-    rules = (rule for each in (*spec.containers, *spec.init_containers) for rule in each.restart_policy_rules)
+    rules = (
+        rule
+        for container in (*spec.containers, *spec.init_containers)
+        for rule in container.restart_policy_rules
+    )
     if any(rule.action == "RestartAllContainers" for rule in rules):
         yield "RestartAllContainersOnContainerExits"
     if spec.host_network and spec.host_users is False:
@@ -203,5 +220,5 @@ def _unmodelled(request: Request) -> Iterator[Unmodelled]:
         yield Unmodelled.OVERFLOWING_AMOUNT
     if any(volume.is_disk for volume in spec.volumes):
         yield Unmodelled.INLINE_DISKS
-    if any(each.operator in ("Gt", "Lt") for each in spec.tolerations):
+    if any(toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations):
         yield Unmodelled.NUMERIC_TOLERATIONS

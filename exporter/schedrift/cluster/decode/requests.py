@@ -65,7 +65,7 @@ class Request(NamedTuple):
     @property
     def is_resizing(self) -> bool:
         containers = (*self.spec.containers, *self.spec.init_containers)
-        pairs = [(_asked(each), self._granted(each, BEFORE_POD_STATUS)) for each in containers]
+        pairs = [(_asked(container), self._granted(container, BEFORE_POD_STATUS)) for container in containers]
         if self.spec.resources and self.whole_pod.resources:
             pairs.append(
                 (_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False)))
@@ -76,13 +76,20 @@ class Request(NamedTuple):
         """The totals over all containers of the extended resources, where those exceed `requests`."""
         totals = in_scheduler_units(_sum(*map(_asked, (*self.spec.containers, *self.spec.init_containers))))
         return resources(
-            {name: each for name, each in totals.items() if "/" in name and each > requests.get(name, 0)}
+            {
+                name: amount
+                for name, amount in totals.items()
+                if "/" in name and amount > requests.get(name, 0)
+            }
         )
 
     @property
     def overflows(self) -> bool:
         spec = self.spec
-        parts = (spec.resources, *(each.resources for each in (*spec.containers, *spec.init_containers)))
+        parts = (
+            spec.resources,
+            *(container.resources for container in (*spec.containers, *spec.init_containers)),
+        )
         return any(overflows(amount) for part in parts if part for amount in (part.requests or {}).values())
 
     @property
@@ -92,13 +99,13 @@ class Request(NamedTuple):
         if (
             spec.resources
             or self.whole_pod.resources
-            or any(each.is_sidecar for each in spec.init_containers)
+            or any(container.is_sidecar for container in spec.init_containers)
         ):
             return False
         return all(
-            self._granted(each, BEFORE_POD_STATUS) in (None, _asked(each))
-            and self._allocated(each) == self._applied(each) == _asked(each)
-            for each in (*spec.containers, *spec.init_containers)
+            self._granted(container, BEFORE_POD_STATUS) in (None, _asked(container))
+            and self._allocated(container) == self._applied(container) == _asked(container)
+            for container in (*spec.containers, *spec.init_containers)
         )
 
     def _total(self, amount: Callable[[Container], Exact], *, has_sidecars: bool = True) -> Exact:
@@ -115,7 +122,7 @@ class Request(NamedTuple):
         return _most(_sum(running, sidecars), starting)
 
     def _sum_of_largest(self, rules: Accounting) -> Exact:
-        resizable = {each.name for each in self.spec.containers}
+        resizable = {container.name for container in self.spec.containers}
 
         def largest(container: Container) -> Exact:
             granted = self._granted(container, rules)
@@ -136,7 +143,9 @@ class Request(NamedTuple):
         return granted if self.infeasible else _most(granted, self._total(_asked))
 
     def _pod_level(self, rules: Accounting) -> Exact:
-        asked = {name: each for name, each in _requests(self.spec.resources).items() if _is_pod_level(name)}
+        asked = {
+            name: amount for name, amount in _requests(self.spec.resources).items() if _is_pod_level(name)
+        }
         if not (asked and rules.pod_status and self.whole_pod.resources):
             return asked
         granted = self._of_whole_pod(rules)

@@ -160,7 +160,9 @@ class _Topology(Wire):
     match_label_expressions: list[_AllowedValues] = []
 
     def value(self) -> NodeTerm:
-        allowed = (Requirement(each.key, "In", (*each.values,)) for each in self.match_label_expressions)
+        allowed = (
+            Requirement(term.key, "In", (*term.values,)) for term in self.match_label_expressions
+        )
         return NodeTerm(Selector.of({}, allowed))
 
 
@@ -174,7 +176,7 @@ class StorageClassObject(Wire):
         return StorageClass(
             self.volume_binding_mode == "WaitForFirstConsumer",
             self.provisioner and _PROVISIONERS.get(self.provisioner, self.provisioner),
-            tuple(each.value() for each in self.allowed_topologies) or None,
+            tuple(topology.value() for topology in self.allowed_topologies) or None,
         )
 
 
@@ -197,7 +199,7 @@ class CsiNodeObject(Wire):
 
     def value(self) -> FrozenMap[int]:
         drivers = self.spec.drivers or ()
-        return share(FrozenMap({each.name: (each.allocatable or _Limit()).count for each in drivers}))
+        return share(FrozenMap({driver.name: (driver.allocatable or _Limit()).count for driver in drivers}))
 
 
 class _DriverSpec(Wire):

@@ -138,7 +138,11 @@ class NodeSelector(Wire):
 
 def _selector(labels: dict[str, str], expressions: Iterable[Expression]) -> Selector:
     return Selector.of(
-        labels, (Requirement(each.key, each.operator, tuple(each.values or ())) for each in expressions)
+        labels,
+        (
+            Requirement(expression.key, expression.operator, tuple(expression.values or ()))
+            for expression in expressions
+        ),
     )
 
 
@@ -147,4 +151,4 @@ def seconds(time: datetime | None) -> int | None:
 
 
 def condition(conditions: Iterable[Condition] | None, name: str) -> Condition | None:
-    return next((each for each in conditions or () if each.type == name), None)
+    return next((condition for condition in conditions or () if condition.type == name), None)

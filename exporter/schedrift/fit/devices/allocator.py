@@ -51,11 +51,13 @@ class Allocator:
         release: Release,
     ) -> None:
         self._claims, self._release = claims, release
-        self._requests = [(claim, each) for claim, spec in enumerate(claims) for each in spec.requests]
-        self.selections = {each: select(each) for _, alternatives in self._requests for each in alternatives}
+        self._requests = [(claim, request) for claim, spec in enumerate(claims) for request in spec.requests]
+        self.selections = {
+            request: select(request) for _, alternatives in self._requests for request in alternatives
+        }
         attributes = {name for spec in claims for name in spec.match_attributes}
-        cells = [dict(each.device.cells) for each in devices] if attributes else []
-        self._values = {name: [each.get(f"attributes/{name}", "") for each in cells] for name in attributes}
+        cells = [dict(device.device.cells) for device in devices] if attributes else []
+        self._values = {name: [cell.get(f"attributes/{name}", "") for cell in cells] for name in attributes}
         self._sorts = [self._sort(position) for position in range(len(devices))]
         self._spend: Callable[[int], None] = lambda _: None
 
@@ -68,15 +70,15 @@ class Allocator:
         if request == len(self._requests):
             return given
         claim, alternatives = self._requests[request]
-        for each in alternatives:
-            devices = self._devices_before_1_36(each, alternatives)
-            number = self._number(each) if devices is None else devices.bit_count()
+        for alternative in alternatives:
+            devices = self._devices_before_1_36(alternative, alternatives)
+            number = self._number(alternative) if devices is None else devices.bit_count()
             if not 0 < number <= _MOST_DEVICES_OF_A_CLAIM - given[claim].bit_count():
                 continue
             if devices is None:
-                ways = self._ways(claim, each, free, shared)
+                ways = self._ways(claim, alternative, free, shared)
             else:
-                ways = self._ways_before_1_36(claim, each, devices, alternatives[0], free, shared)
+                ways = self._ways_before_1_36(claim, alternative, devices, alternatives[0], free, shared)
             for chosen, now_shared in ways:
                 with_them = [*given[:claim], given[claim] | chosen, *given[claim + 1 :]]
                 if (result := self._meet(request + 1, free & ~chosen, now_shared, with_them)) is not None:
@@ -172,10 +174,12 @@ class Allocator:
 
     def _sort(self, device: int) -> Hashable:
         selected = (
-            each.matching >> device & 1 and 1 + (each.tainted >> device & 1)
-            for each in self.selections.values()
+            selection.matching >> device & 1 and 1 + (selection.tainted >> device & 1)
+            for selection in self.selections.values()
         )
-        faulty = (self._devices_before_1_36(each, listed) for _, listed in self._requests for each in listed)
+        faulty = (
+            self._devices_before_1_36(request, listed) for _, listed in self._requests for request in listed
+        )
         # Under those faults, it matters where a device stands among the others.
         position = device if any(faulty) else None
         return position, *selected, *(values[device] for values in self._values.values())

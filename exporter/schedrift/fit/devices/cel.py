@@ -132,7 +132,7 @@ def _precedence(value: bytes) -> tuple[Any, ...]:
     if not (found := value.startswith(_VERSION) and _SEMVER.fullmatch(value.removeprefix(_VERSION).decode())):
         raise ValueError("a version was expected")
     *numbers, early = found.groups("")
-    labels = [(0, int(each)) if each.isdigit() else (1, each) for each in early.split(".")]
+    labels = [(0, int(part)) if part.isdigit() else (1, part) for part in early.split(".")]
     return *map(int, numbers), not early, labels
 
 
@@ -177,7 +177,7 @@ def _environment() -> Any:
     from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 
     def overload(name: str, signature: str, function: Callable[..., object]) -> cel.Overload:
-        result, *arguments = (getattr(cel.Type, each) for each in signature.split())
+        result, *arguments = (getattr(cel.Type, name) for name in signature.split())
         is_method = arguments[0] == cel.Type.BYTES
         return cel.Overload(f"{name} {signature}", result, arguments, is_method, function)
 
@@ -185,7 +185,9 @@ def _environment() -> Any:
         variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
         extensions=[ext_bindings.ExtBindings(), ext_optional.ExtOptional(), ext_strings.ExtStrings()],
         functions=[
-            cel.FunctionDecl(name, [overload(name, each, function) for each in signatures.split(", ")])
+            cel.FunctionDecl(
+                name, [overload(name, signature, function) for signature in signatures.split(", ")]
+            )
             for name, (signatures, function) in FUNCTIONS.items()
         ],
     )

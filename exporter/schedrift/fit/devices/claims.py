@@ -55,7 +55,7 @@ def faults_of(claim: Claim, cluster: Cluster) -> Iterator[Fault]:
     """What keeps a claim from being allocated anywhere."""
     yield from map(Fault, claim.spec.unmodelled)
     classes = cluster.device_classes
-    for name in sorted({each.device_class for request in claim.spec.requests for each in request}):
+    for name in sorted({option.device_class for request in claim.spec.requests for option in request}):
         if classes is None or cluster.is_unreadable(kinds.DEVICE_CLASS, name):
             yield Fault("device classes, which could not be read")
         elif name not in classes:

@@ -54,7 +54,7 @@ class Demand:
     def outcomes(self) -> Mapping[Outcome, NodeSet]:
         changes = self._ledger.changes
         stale = -1 if self._changes_seen is None else union(changes[self._changes_seen :])
-        nodes = defaultdict(int, {outcome: each & ~stale for outcome, each in self._nodes.items()})
+        nodes = defaultdict(int, {outcome: nodes & ~stale for outcome, nodes in self._nodes.items()})
         self.pay(len(self.layouts) // 4 if stale else 0)
         for layout in self.layouts if stale else ():
             for taken, alike in self._ledger.by_taken(layout.nodes & stale):
@@ -66,10 +66,10 @@ class Demand:
     @cached_property
     def met_when_free(self) -> NodeSet:
         """The nodes where the claims could be met if no device were taken."""
-        return union(each.nodes for each in self.layouts if self.outcome(each, 0) != UNMET)
+        return union(layout.nodes for layout in self.layouts if self.outcome(layout, 0) != UNMET)
 
     def layout_of(self, node: NodeSet) -> Layout:
-        return next(each for each in self.layouts if each.nodes & node)
+        return next(layout for layout in self.layouts if layout.nodes & node)
 
     def allocator(self, layout: Layout) -> Allocator:
         if id(layout) not in self._allocators:
@@ -103,13 +103,13 @@ class Demand:
                 looked_at = ~taken if request.count else -1
                 yield from (cause for devices, cause in part(selection) if devices & looked_at)
 
-        if cause := next(doubts(lambda each: each.failing), None):
+        if cause := next(doubts(lambda selection: selection.failing), None):
             return Outcome(unknown=cause, is_error=True)
         try:
             is_met = self.allocate(layout, taken) is not None
         except BrokenConstraint:
             return BROKEN_CONSTRAINT
-        return MET if is_met else Outcome(unknown=next(doubts(lambda each: each.unmodelled), ""))
+        return MET if is_met else Outcome(unknown=next(doubts(lambda selection: selection.unmodelled), ""))
 
     @cached_property
     def layouts(self) -> list[Layout]:
@@ -131,7 +131,9 @@ class Demand:
 
     def _names_read(self) -> Names:
         self.pay(self._steps_for_a_device)
-        names = {each.rpartition("/")[2] for claim in self.claims for each in claim.match_attributes}
+        names = {
+            attribute.rpartition("/")[2] for claim in self.claims for attribute in claim.match_attributes
+        }
         for request in self._requests:
             for expression in self._expressions(request):
                 if (read := self._selector(expression).names_read) is None:
@@ -146,13 +148,15 @@ class Demand:
         matching = tainted = 0
         failing, unmodelled = defaultdict[str, int](int), defaultdict[str, int](int)
         for position, (device, taints, feature) in enumerate(layout.devices):
-            results = (self._evaluate(each, device) for each in self._expressions(request))
-            result, bit = next((each for each in results if each is not True), True), 1 << position
+            results = (self._evaluate(expression, device) for expression in self._expressions(request))
+            result, bit = next((result for result in results if result is not True), True), 1 << position
             if isinstance(result, str):
                 failing[result] |= bit
             elif result:
                 matching |= bit
-                if not all(any(each.tolerates(taint) for each in request.tolerations) for taint in taints):
+                if not all(
+                    any(toleration.tolerates(taint) for toleration in request.tolerations) for taint in taints
+                ):
                     tainted |= bit
                 elif feature:
                     unmodelled[feature] |= bit

@@ -43,17 +43,17 @@ class DeviceState:
 
     def needs(self, pod: Pod) -> Needs:
         found = list(claims_of(pod, self._cluster))
-        claims = [each for each in found if isinstance(each, Claim)]
+        claims = [fault for fault in found if isinstance(fault, Claim)]
         # While a pod is being bound, the scheduler has made it a claim for its extended resources.
-        made = {*self.ledger.claims_used_by(pod.uid)} - {each.key for each in claims}
+        made = {*self.ledger.claims_used_by(pod.uid)} - {claim.key for claim in claims}
         claims += (Claim(key, ClaimSpec(), "its claim for extended resources") for key in sorted(made))
-        faults = [each for each in found if isinstance(each, Fault)]
-        unallocated = [each for each in claims if each.key not in self.ledger.allocations]
+        faults = [fault for fault in found if isinstance(fault, Fault)]
+        unallocated = [claim for claim in claims if claim.key not in self.ledger.allocations]
         allocated = [claim for claim in claims if claim.key in self.ledger.allocations]
         if sum(sum(map(len, claim.spec.requests)) for claim in unallocated) > _MOST_REQUESTS:
             return Needs([*faults, Fault(f"more than {_MOST_REQUESTS} requests for devices")], allocated, [])
-        faults += (fault for each in unallocated for fault in faults_of(each, self._cluster))
-        if len(keys := [each.key for each in unallocated if each.key]) > len({*keys}):
+        faults += (fault for claim in unallocated for fault in faults_of(claim, self._cluster))
+        if len(keys := [claim.key for claim in unallocated if claim.key]) > len({*keys}):
             faults.append(Fault("a resource claim that the pod names twice"))
         resources = [] if made else sorted(self._cluster.class_resources.keys() & pod.spec.requests.keys())
         if len(resources) > _MOST_RESOURCES:
@@ -79,7 +79,7 @@ class DeviceState:
             if payer is not None and not budget.spend(payer, steps):
                 raise TooCostly
 
-        if (specs := tuple(each.spec for each in claims)) not in self._demands:
+        if (specs := tuple(claim.spec for claim in claims)) not in self._demands:
             self._demands[specs] = Demand(specs, self._cluster, self.ledger, self._selectors)
         self._demands[specs].pay = pay
         return self._demands[specs]
@@ -135,7 +135,7 @@ class DeviceState:
     def _allocate(self, pod: Pod) -> dict[str, Allocation]:
         """A pod is also assumed where we cannot tell that it fits. It then takes no device."""
         needs, bit = self.needs(pod), self._nodes.named([pod.node])
-        result = {each.key: self.ledger.allocations[each.key] for each in needs.allocated}
+        result = {claim.key: self.ledger.allocations[claim.key] for claim in needs.allocated}
         for claims in (claims for nodes, claims in needs.unallocated if nodes & bit):
             demand, taken = self.demand(claims, pod.namespace), self.ledger.taken_on(pod.node)
             try:

@@ -44,11 +44,11 @@ class Inventory:
         self._layouts: dict[Names, list[Layout]] = {}
         for pool, slices in _newest_pools(cluster.custom_objects.get(kinds.RESOURCE_SLICE, {})):
             self._pools[pool] = [*map(self._add, slices)]
-            names = [name for each in slices for name in each.names]
+            names = [name for piece in slices for name in piece.names]
             if len(slices) != slices[0].slices_in_pool or len(names) > len({*names}):
                 for position in self._pools[pool]:
                     self.in_unsettled_pools |= self.reaching(position)
-        self.attribute_names = {_name(key) for keys in {each.keys for each in self.slices} for key in keys}
+        self.attribute_names = {_name(key) for keys in {piece.keys for piece in self.slices} for key in keys}
 
     def local(self, node: str) -> Sequence[int]:
         return self._local.get(node, ())
@@ -60,7 +60,7 @@ class Inventory:
 
     def ids(self, node: str) -> list[DeviceId]:
         slices = (self.slices[position] for position in self.on(node))
-        return [(each.driver, each.pool, name) for each in slices for name in each.names]
+        return [(piece.driver, piece.pool, name) for piece in slices for name in piece.names]
 
     def reaching(self, position: int) -> NodeSet:
         return self._shared.get(position) or self._nodes.named([self.slices[position].node])
@@ -77,7 +77,7 @@ class Inventory:
 
     def layouts(self, names: Names) -> list[Layout]:
         if names not in self._layouts:
-            looks = [self._look(each, names) for each in self.slices]
+            looks = [self._look(piece, names) for piece in self.slices]
 
             def look_of(position: int) -> object:
                 return position if position in self._shared else looks[position]
@@ -127,11 +127,11 @@ def _newest_pools(
     slices: Mapping[str, ResourceSlice],
 ) -> Iterator[tuple[tuple[str, str], list[ResourceSlice]]]:
     pools = defaultdict(list)
-    for _, each in sorted(slices.items()):
-        pools[each.driver, each.pool].append(each)
+    for _, piece in sorted(slices.items()):
+        pools[piece.driver, piece.pool].append(piece)
     for pool, members in sorted(pools.items()):
-        newest = max(each.generation for each in members)
-        yield pool, [each for each in members if each.generation == newest]
+        newest = max(member.generation for member in members)
+        yield pool, [member for member in members if member.generation == newest]
 
 
 def _columns(found: ResourceSlice, names: Names) -> tuple[tuple[str, tuple[str, ...]], ...]:

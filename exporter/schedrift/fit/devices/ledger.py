@@ -69,12 +69,12 @@ class DeviceLedger:
 
     @contextmanager
     def without(self, consumers: set[Hashable]) -> Iterator[None]:
-        removed = {each: self.remove(each) for each in consumers}
+        removed = {consumer: self.remove(consumer) for consumer in consumers}
         try:
             yield
         finally:
-            for each, claims in removed.items():
-                self.add(each, claims)
+            for uid, claims in removed.items():
+                self.add(uid, claims)
 
     def _set(self, key: str, allocation: Allocation | None) -> None:
         concerned = allocation or self.allocations[key]

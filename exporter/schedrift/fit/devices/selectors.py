@@ -45,7 +45,7 @@ def _names_read(text: str) -> frozenset[str] | None:
     Devices differ in their serial numbers. Without those, one evaluation serves thousands.
     """
     aliases = _ALIAS.findall(text)
-    domain = "(?:{})".format("|".join([_DOMAIN, *(rf"\b{each}" for each in aliases[:4])]))
+    domain = "(?:{})".format("|".join([_DOMAIN, *(rf"\b{alias}" for alias in aliases[:4])]))
     reads = rf"{domain}{_MEMBER}|(?:^|[(&|,])\s*{_TEXT} in {domain}(?=\s*(?:[)&|]|$))|\bdevice\.driver\b"
     rest = set(re.findall(r"\w+", re.sub(reads, " ", _ALIAS.sub("(", text))))
     is_plain = not _COMMENT.search(text) and rest.isdisjoint(["device", *aliases])

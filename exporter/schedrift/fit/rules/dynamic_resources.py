@@ -39,8 +39,8 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
 
 def _without(pod: Pod, claims: Sequence[Claim | Fault]) -> PodSpec | None:
     """The pod's spec if it did not ask for those. Other rules treat it as a pod whose claims are met."""
-    names, spec = {each.asked_as for each in claims}, pod.spec
-    references = tuple(each for each in spec.device_claims if each.name not in names)
+    names, spec = {claim.asked_as for claim in claims}, pod.spec
+    references = tuple(claim for claim in spec.device_claims if claim.name not in names)
     # A claim's name has no slash, and so cannot be mistaken for an extended resource.
     requests = {
         name: amount for name, amount in spec.requests.items() if "/" not in name or name not in names
@@ -53,7 +53,7 @@ def _do_without(pod: Pod, claims: Sequence[Claim], *other_ways: str) -> Change:
 
 
 def _named(claims: Sequence[Claim]) -> str:
-    return " and ".join(each.description for each in claims)
+    return " and ".join(claim.description for claim in claims)
 
 
 def _by_allocation(claim: Claim, pod: Pod, snapshot: Snapshot) -> Rejection:
@@ -123,7 +123,9 @@ class _Shortage:
         shared = sorted({name for claim in self.claims for name in claim.spec.match_attributes})
         rule = f" with the same {some(shared)}" if shared else ""
         wanted = sum(
-            1 << at for at in positions(taken) if any(each.matching >> at & 1 for each in selections.values())
+            1 << at
+            for at in positions(taken)
+            if any(selection.matching >> at & 1 for selection in selections.values())
         )
         return f"has too few free devices{rule} for all requests at once{self._holders(node, wanted)}"
 
@@ -135,12 +137,14 @@ class _Shortage:
         if consumers is None:
             return _do_without(self.pod, self.claims, f"give {node.name} devices for {_named(self.claims)}")
         pods = self._pods(node)
-        gone = tuple(sorted((pods[each] for each in consumers if each in pods), key=lambda each: each.key))
-        if orphans := {key for each in consumers - pods.keys() for key in self._ledger.claims_used_by(each)}:
-            others = f", and stop {', '.join(each.key for each in gone)}" * bool(gone)
+        gone = tuple(
+            sorted((pods[consumer] for consumer in consumers if consumer in pods), key=lambda pod: pod.key)
+        )
+        if orphans := {key for uid in consumers - pods.keys() for key in self._ledger.claims_used_by(uid)}:
+            others = f", and stop {', '.join(pod.key for pod in gone)}" * bool(gone)
             return Change((f"release the resource claim {', '.join(sorted(orphans))}{others}",))
-        names = ", ".join(each.key for each in gone)
-        is_leaving = all(each.status.terminating for each in gone)
+        names = ", ".join(pod.key for pod in gone)
+        is_leaving = all(pod.status.terminating for pod in gone)
         return Change(
             (f"wait for the terminating {names} to leave" if is_leaving else f"stop {names}",), gone=gone
         )
@@ -151,24 +155,22 @@ class _Shortage:
         layout = demand.layout_of(self.snapshot.nodes.named([node.name]))
         ids, taken = self._ledger.inventory.ids(node.name), self._ledger.taken_on(node.name)
         users = {at: {*self._ledger.consumers[self._ledger.claim_of[ids[at]]]} for at in positions(taken)}
-        pods, own = self._pods(node), {each.key for each in self.snapshot.devices.needs(self.pod).allocated}
+        pods, own = self._pods(node), {claim.key for claim in self.snapshot.devices.needs(self.pod).allocated}
         # If a claim that this pod shares were released, it would need devices again.
         kept = sum(1 << at for at in users if self._ledger.claim_of[ids[at]] in own)
 
         def is_enough(ended: set[Hashable]) -> bool:
-            still_used = sum(1 << at for at, each in users.items() if each - ended)
+            still_used = sum(1 << at for at, uids in users.items() if uids - ended)
             return demand.outcome(layout, kept | still_used).is_met
 
         def worth_sparing(consumer: Hashable) -> tuple[bool, int, str]:
-            pod, held = pods.get(consumer), sum(consumer in each for each in users.values())
+            pod, held = pods.get(consumer), sum(consumer in user for user in users.values())
             return not pod or pod.status.terminating, held, pod.key if pod else str(consumer)
 
         # A pod that is only assumed is not known by its UID, and nobody can stop it.
-        ended: set[Hashable] = {
-            each for each, pod in pods.items() if each == pod.uid and not pod.spec.per_node
-        }
+        ended: set[Hashable] = {uid for uid, pod in pods.items() if uid == pod.uid and not pod.spec.per_node}
         ended |= self._gone({self._ledger.claim_of[ids[at]] for at in users})
-        ended &= {each for some_users in users.values() for each in some_users}
+        ended &= {user for some_users in users.values() for user in some_users}
         if not is_enough(ended):
             return None
         for consumer in sorted(ended, key=worth_sparing):
@@ -182,7 +184,9 @@ class _Shortage:
         for key in keys:
             if claim := (cluster.resource_claims or {}).get(key):
                 gone |= {
-                    each[1] for each in claim.reserved_for if is_gone(each, key.partition("/")[0], cluster)
+                    consumer[1]
+                    for consumer in claim.reserved_for
+                    if is_gone(consumer, key.partition("/")[0], cluster)
                 }
         return gone
 
@@ -190,7 +194,9 @@ class _Shortage:
         ids, ledger = self._ledger.inventory.ids(node.name), self._ledger
         pods = {consumer: pod.key for consumer, pod in self._pods(node).items()}
         claims = {ledger.claim_of[ids[position]] for position in positions(devices)}
-        names = {pods.get(each, f"the claim {key}") for key in claims for each in ledger.consumers[key]}
+        names = {
+            pods.get(consumer, f"the claim {key}") for key in claims for consumer in ledger.consumers[key]
+        }
         return f"; held by {some(names)}" if names else ""
 
     def _pods(self, node: Node) -> dict[Hashable, Pod]:
@@ -202,4 +208,4 @@ class _Shortage:
             for name, uid in claim.reserved_for if claim else ():
                 pod = cluster.pods.get(f"{key.partition('/')[0]}/{name}")
                 pods += [pod] if pod and pod.uid == uid and pod.uses_room else []
-        return {self.snapshot.devices.consumer(each): each for each in pods}
+        return {self.snapshot.devices.consumer(pod): pod for pod in pods}

@@ -18,10 +18,18 @@ def unmet(spec: PodSpec, node: Node) -> str:
     """The requirements that the node fails, of the node selector and of the term that comes closest."""
 
     def failed(term: NodeTerm) -> list[str]:
-        labels = [each for each in term.labels.requirements if not each.accepts(node.labels.get(each.key))]
+        labels = [
+            requirement
+            for requirement in term.labels.requirements
+            if not requirement.accepts(node.labels.get(requirement.key))
+        ]
         return [
             *map(str, labels),
-            *(str(each) for each in term.fields.requirements if not each.accepts(node.name)),
+            *(
+                str(requirement)
+                for requirement in term.fields.requirements
+                if not requirement.accepts(node.name)
+            ),
         ]
 
     missed = failed(NodeTerm(spec.node_selector))
@@ -59,16 +67,24 @@ def _change(pod: Pod, node: Node, snapshot: Snapshot) -> Change:
 
 
 def _met(selector: Selector, node: Node) -> Selector:
-    return Selector(tuple(each for each in selector.requirements if each.accepts(node.labels.get(each.key))))
+    return Selector(
+        tuple(
+            requirement
+            for requirement in selector.requirements
+            if requirement.accepts(node.labels.get(requirement.key))
+        )
+    )
 
 
 def _can_be_relabelled(pod: Pod, node: Node, snapshot: Snapshot) -> bool:
     """A new label can move the node to another topology domain, or break another requirement on its key."""
     spec = pod.spec
     selectors = (spec.node_selector, *(term.labels for term in spec.node_terms or ()))
-    wanted = [each for selector in selectors for each in selector.requirements]
-    uses = Counter(each.key for each in wanted)
-    missed = {each.key for each in wanted if not each.accepts(node.labels.get(each.key))}
+    wanted = [requirement for selector in selectors for requirement in selector.requirements]
+    uses = Counter(requirement.key for requirement in wanted)
+    missed = {
+        requirement.key for requirement in wanted if not requirement.accepts(node.labels.get(requirement.key))
+    }
     domains = {HOSTNAME, *(term.topology_key for term, *_ in snapshot.pods.repelling(pod))}
     return not (spec.has_rules_between_pods or pod.claims or missed & domains) and all(
         uses[key] == 1 for key in missed

@@ -13,7 +13,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
         # Before 1.36 the rule is off by default, and the API server then stores no node's features.
         if snapshot.cluster.least_release >= (1, 36) or any(by_features):
             lacking = sum(nodes for features, nodes in by_features.items() if feature not in features)
-            others = tuple(each for each in pod.spec.node_features if each != feature)
+            others = tuple(other for other in pod.spec.node_features if other != feature)
             change = Change(
                 (f"turn on {feature} in the node's kubelet",), replace(pod.spec, node_features=others)
             )

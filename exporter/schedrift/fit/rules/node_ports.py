@@ -18,10 +18,10 @@ def _rejection(wanted: HostPort, pod: Pod, snapshot: Snapshot) -> Rejection:
 
     def change(node: Node) -> Change:
         keys = snapshot.ports.users(wanted, node.name)
-        users = tuple(each for each in snapshot.pods_on(node.name) if each.key in keys)
+        users = tuple(pod for pod in snapshot.pods_on(node.name) if pod.key in keys)
         # A pod that leaves may be one that this pod needs beside it.
-        if pod.spec.affinity or pod.spec.spread or any(each.spec.per_node for each in users):
-            others = tuple(each for each in pod.spec.host_ports if each != wanted)
+        if pod.spec.affinity or pod.spec.spread or any(user.spec.per_node for user in users):
+            others = tuple(port for port in pod.spec.host_ports if port != wanted)
             return Change((f"use another host port than {wanted}",), replace(pod.spec, host_ports=others))
         return Change((f"use another host port than {wanted}", f"move {', '.join(keys)}"), gone=users)
 

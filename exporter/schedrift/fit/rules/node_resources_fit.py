@@ -61,16 +61,16 @@ def lack_of(resource: str, needed: int, pod: Pod, snapshot: Snapshot) -> Rejecti
 def _change(resource: str, needed: int, pod: Pod, node: Node, snapshot: Snapshot) -> Change:
     free = snapshot.free[node.name].get(resource, 0)
     lacking, peers = needed - free, peers_on(node, pod, snapshot)
-    users = [each for each in snapshot.pods_on(node.name) if resource in each.spec.requests]
-    leaving = [each for each in users if each.status.terminating]
-    if sum(each.spec.requests[resource] for each in leaving) >= lacking:
-        names = ", ".join(sorted(each.key for each in leaving))
+    users = [pod for pod in snapshot.pods_on(node.name) if resource in pod.spec.requests]
+    leaving = [user for user in users if user.status.terminating]
+    if sum(pod.spec.requests[resource] for pod in leaving) >= lacking:
+        names = ", ".join(sorted(pod.key for pod in leaving))
         return Change((f"wait for the terminating {names} to leave {node.name}",), gone=(*leaving,))
 
     # The scheduler needs but one peer, so that one stays.
-    kept = min(peers, key=lambda each: (each.spec.requests.get(resource, 0), each.key), default=None)
-    movable = (each for each in users if each is not kept and not each.spec.per_node)
-    is_too_small = sum(each.spec.requests[resource] for each in movable) < lacking
+    kept = min(peers, key=lambda pod: (pod.spec.requests.get(resource, 0), pod.key), default=None)
+    movable = (user for user in users if user is not kept and not user.spec.per_node)
+    is_too_small = sum(pod.spec.requests[resource] for pod in movable) < lacking
     if is_too_small:
         way = f"give {node.name} another {describe(resource, lacking, ceil)}"
     else:

@@ -19,7 +19,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         is_read = kinds.VOLUME_ATTACHMENT in cluster.custom_objects
         unsure = snapshot.with_inline_disks if is_read else everywhere
         yield Unknown(unsure, "attach limits, against which volumes count that were not read")
-    for driver, its_volumes in groupby(volumes, key=lambda each: each[0]):
+    for driver, its_volumes in groupby(volumes, key=lambda pair: pair[0]):
         yield _by_limit(driver, {*its_volumes}, snapshot)
         found = cluster.custom_objects.get(kinds.CSI_DRIVER, {}).get(driver)
         if found and found.must_be_on_node:

@@ -28,7 +28,7 @@ def peers_on(node: Node, pod: Pod, snapshot: Snapshot) -> list[Pod]:
 
 def can_start_a_domain(node: Node, key: str, pod: Pod, snapshot: Snapshot) -> bool:
     """Whether the node could be the first with that label, with no other rule the worse for it."""
-    specs = (pod.spec, *(each.spec for each in snapshot.pods_on(node.name)))
+    specs = (pod.spec, *(pod.spec for pod in snapshot.pods_on(node.name)))
     is_avoided = any(term.topology_key == key for spec in specs for term in spec.anti_affinity)
     is_used = snapshot.nodes.lacking([key]) != snapshot.nodes.all
     is_spread_wider = any(spread.min_domains > 1 for spread in pod.spec.spread)

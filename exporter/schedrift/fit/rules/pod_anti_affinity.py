@@ -40,8 +40,8 @@ def _rejection(conflicting: list[PlacedPods], key: str, snapshot: Snapshot) -> R
         return f"anti-affinity with {other}, which runs in {key}={node.labels[key]}"
 
     def change(node: Node) -> Change:
-        others = {id(each): each for pods in conflicting for each in pods.all_near(node.name, key)}.values()
-        names = some({each.key for each in others}, _MOST_NAMED)
+        others = {id(pod): pod for pods in conflicting for pod in pods.all_near(node.name, key)}.values()
+        names = some({pod.key for pod in others}, _MOST_NAMED)
         return Change((f"move {names} out of {key}={node.labels[key]}",), gone=(*others,))
 
     return Rejection(union(pods.around(key) for pods in conflicting), problem, change)

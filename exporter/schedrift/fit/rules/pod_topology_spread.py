@@ -51,7 +51,7 @@ def _rejection(
         return f"{key}={node.labels[key]} would have a skew of {skew(node)}, above {spread.max_skew}"
 
     def change(node: Node) -> Change:
-        others = tuple(each for each in pod.spec.spread if each is not spread)
+        others = tuple(other for other in pod.spec.spread if other is not spread)
         if key in node.labels:
             raised = (*others, replace(spread, max_skew=skew(node)))
             return Change(
@@ -75,7 +75,7 @@ def _selector(spread: Spread, pod: Pod) -> Selector | None:
 def _matching(selector: Selector | None, pod: Pod, snapshot: Snapshot) -> PlacedPods | None:
     if selector == Selector():
         # For an empty selector, which matches every pod, the scheduler counts only nominees.
-        nominees = (each for each in snapshot.assumed_nominees if each.namespace == pod.namespace)
+        nominees = (nominee for nominee in snapshot.assumed_nominees if nominee.namespace == pod.namespace)
         return PlacedPods(snapshot.nodes, nominees)
     query = Query((AffinityTerm("", selector, (pod.namespace,)),), pod.namespace, counts_terminating=False)
     matches = snapshot.pods.follow(query)

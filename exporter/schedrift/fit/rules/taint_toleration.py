@@ -13,7 +13,7 @@ def repelled(spec: PodSpec, index: NodeIndex) -> NodeSet:
 
 
 def tolerating(spec: PodSpec, taints: Iterable[Taint]) -> PodSpec:
-    added = (Toleration(each.key, "Equal", each.value, each.effect) for each in taints)
+    added = (Toleration(taint.key, "Equal", taint.value, taint.effect) for taint in taints)
     return replace(spec, tolerations=(*spec.tolerations, *added))
 
 

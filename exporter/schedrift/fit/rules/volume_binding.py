@@ -22,7 +22,7 @@ def _filter_by_users(name: str, pod: Pod, snapshot: Snapshot) -> Iterator[Reject
     if (
         claim
         and claim.single_pod
-        and (users := {each.key: each for each in snapshot.volumes.users[key].values()})
+        and (users := {user.key: user for user in snapshot.volumes.users[key].values()})
     ):
         change = Change((f"stop {', '.join(sorted(users))}",), gone=(*users.values(),))
         problem = f"claim {name} is ReadWriteOncePod and used by {min(users)}"

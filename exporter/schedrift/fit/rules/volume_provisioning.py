@@ -16,7 +16,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
     cluster, volumes, everywhere = snapshot.cluster, snapshot.volumes, snapshot.nodes.all
     classes = cluster.storage_classes or {}
     claims = [
-        each for each in volumes.waiting_claims(pod) if classes[each.storage_class].provisioner is not None
+        claim for claim in volumes.waiting_claims(pod) if classes[claim.storage_class].provisioner is not None
     ]
     if not claims:
         return
@@ -27,7 +27,7 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         yield Unknown(everywhere, "an unbound claim beside one that the pod names twice")
     if kinds.CSI_DRIVER not in cluster.custom_objects and "enough free storage" in pod.refusal_message:
         yield Unknown(everywhere, "CSI drivers, which could not be read")
-    open_claims = [each for each in claims if not volumes.selected_node(each.key)]
+    open_claims = [claim for claim in claims if not volumes.selected_node(claim.key)]
     matches = volumes.unbound.matches(open_claims)
     # On any node but its selected one, a claim would first be released, and then matched like the others.
     if_released = volumes.unbound.matches(claims) if open_claims != claims else matches

@@ -35,9 +35,9 @@ class Attachments:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._left: dict[str, FreeResourceIndex] = {}
         self._without: dict[str, NodeSet] = {}
-        for each in cluster.custom_objects.get(kinds.VOLUME_ATTACHMENT, {}).values():
-            if (volume := (cluster.volumes or {}).get(each.volume)) and volume.handle:
-                self._attached.add(((volume.driver, volume.handle), each.node))
+        for attachment in cluster.custom_objects.get(kinds.VOLUME_ATTACHMENT, {}).values():
+            if (volume := (cluster.volumes or {}).get(attachment.volume)) and volume.handle:
+                self._attached.add(((volume.driver, volume.handle), attachment.node))
         self._counts.update((driver, node) for (driver, _), node in self._attached)
         for pod in pods:
             self.change(pod, 1)
@@ -62,7 +62,7 @@ class Attachments:
 
     def new_on(self, node: str, volumes: set[VolumeId]) -> int:
         """Like the scheduler, this counts a volume anew if it is attached there but no pod uses it."""
-        return sum(not self._users[each].get(node) for each in volumes)
+        return sum(not self._users[volume].get(node) for volume in volumes)
 
     def full(self, driver: str, volumes: set[VolumeId]) -> NodeSet:
         """The nodes that cannot attach all of these volumes of one driver."""
@@ -71,7 +71,7 @@ class Attachments:
                 self._nodes.grouped(lambda node: self.left(driver, node.name))
             )
         full = self._left[driver].below(len(volumes), self._nodes.all)
-        sharing = {node for each in volumes for node in self._users[each]} if full else ()
+        sharing = {node for volume in volumes for node in self._users[volume]} if full else ()
         with_room = (
             node for node in sharing if self.new_on(node, volumes) <= max(self.left(driver, node), 0)
         )

@@ -42,7 +42,7 @@ class UnboundClaims:
         """For each claim, the nodes on which it gets each volume. The smallest claim chooses first."""
         used = defaultdict(int, {volume: -1 for _, volume in self.assumed.values()})
         result: dict[str, dict[str, NodeSet]] = {}
-        for claim in sorted(claims, key=lambda each: each.request.traits.size):
+        for claim in sorted(claims, key=lambda unbound: unbound.request.traits.size):
             lacking, result[claim.key] = self._nodes.all, {}
             for name, _, nodes in self._suitable(claim):
                 if served := nodes & lacking & ~used.get(name, 0):
@@ -84,45 +84,47 @@ class UnboundClaims:
             )
 
         # A volume that is kept for the claim is the only one that it may get.
-        for each in self._kept.get((claim.storage_class, claim.key), ()):
-            if each.offer.claim_uid in ("", claim.request.uid) and is_large_enough(each.offer):
-                yield each
+        for volume in self._kept.get((claim.storage_class, claim.key), ()):
+            if volume.offer.claim_uid in ("", claim.request.uid) and is_large_enough(volume.offer):
+                yield volume
                 return
-        for each in self._offered[claim.storage_class]:
-            if id(offer := each.offer) not in suits:
+        for volume in self._offered[claim.storage_class]:
+            if id(offer := volume.offer) not in suits:
                 has_modes = {*wanted.access_modes} <= {*offer.traits.access_modes}
                 suits[id(offer)] = (
                     has_modes and is_large_enough(offer) and claim.request.selector.matches(offer.labels)
                 )
             if suits[id(offer)]:
-                yield each
+                yield volume
 
     @cached_property
     def _open_volumes(self) -> list[_Volume]:
         volumes = (self._cluster.volumes or {}).items()
         found = (
-            _Volume(name, each.offer, by_affinity(each, self._nodes)) for name, each in volumes if each.offer
+            _Volume(name, volume.offer, by_affinity(volume, self._nodes))
+            for name, volume in volumes
+            if volume.offer
         )
-        return sorted(found, key=lambda each: (each.offer.traits.size, each.name))
+        return sorted(found, key=lambda volume: (volume.offer.traits.size, volume.name))
 
     @cached_property
     def _offered(self) -> dict[str, list[_Volume]]:
         by_class = defaultdict(list)
-        for each in (each for each in self._open_volumes if not each.offer.claim):
-            by_class[each.offer.storage_class].append(each)
+        for unclaimed in (volume for volume in self._open_volumes if not volume.offer.claim):
+            by_class[unclaimed.offer.storage_class].append(unclaimed)
         return by_class
 
     @cached_property
     def _kept(self) -> dict[tuple[str, str], list[_Volume]]:
         by_claim = defaultdict(list)
-        for each in (each for each in self._open_volumes if each.offer.claim):
-            by_claim[each.offer.storage_class, each.offer.claim].append(each)
+        for kept in (volume for volume in self._open_volumes if volume.offer.claim):
+            by_claim[kept.offer.storage_class, kept.offer.claim].append(kept)
         return by_claim
 
     def is_being_bound(self, claim: Unbound) -> bool:
         """The scheduler has chosen a volume for the claim, and a controller is yet to bind them."""
         kept = self._kept.get((claim.storage_class, claim.key), ())
-        return any(each.offer.claim_uid == claim.request.uid for each in kept)
+        return any(volume.offer.claim_uid == claim.request.uid for volume in kept)
 
     @cached_property
     def _capacities(self) -> dict[str, list[tuple[int, NodeSet]]]:
@@ -130,10 +132,10 @@ class UnboundClaims:
         capacities: list[StorageCapacity] = [
             *self._cluster.custom_objects.get(kinds.STORAGE_CAPACITY, {}).values()
         ]
-        for each in capacities:
-            if each.topology is not None:
-                by_class[each.storage_class].append(
-                    (each.largest_volume, self._nodes.matching(each.topology))
+        for capacity in capacities:
+            if capacity.topology is not None:
+                by_class[capacity.storage_class].append(
+                    (capacity.largest_volume, self._nodes.matching(capacity.topology))
                 )
         return by_class
 

@@ -44,7 +44,7 @@ class VolumeState:
             self.users[key][id(pod)] = pod
         if self._cluster.pods.get(pod.key) is not pod:
             bit = self._nodes.named([pod.node])
-            claims = [each for each in self.waiting_claims(pod) if not self.selected_node(each.key)]
+            claims = [claim for claim in self.waiting_claims(pod) if not self.selected_node(claim.key)]
             for key, volumes in self.unbound.matches(claims).items():
                 volume = next((name for name, nodes in volumes.items() if nodes & bit), "")
                 self.unbound.assumed[key] = pod.node, volume

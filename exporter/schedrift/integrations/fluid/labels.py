@@ -33,10 +33,10 @@ class Cache(NamedTuple):
 
     def keys(self, *infixes: str) -> list[str]:
         return [
-            f"{prefix}{infix}{each}"
+            f"{prefix}{infix}{name}"
             for prefix in (_CACHE, _OLD_CACHE)
             for infix in infixes
-            for each in self.ids
+            for name in self.ids
         ]
 
     @property
@@ -57,7 +57,7 @@ def check_labels(cluster: Cluster, excluded: Selector | None) -> list[Finding]:
         if key.startswith((_CACHE, _OLD_CACHE, _FUSE))
     }
     for cache in caches.values():
-        for label in in_use.intersection([*cache.keys(*_INFIXES), *(_FUSE + each for each in cache.ids)]):
+        for label in in_use.intersection([*cache.keys(*_INFIXES), *(_FUSE + name for name in cache.ids)]):
             owners[label].append(cache)
         for value in (cache.key.replace("/", "_"), cache.dataset.uid):
             owners[f"{_EXCLUSIVE}={value}"].append(cache)
@@ -65,7 +65,7 @@ def check_labels(cluster: Cluster, excluded: Selector | None) -> list[Finding]:
     workers: dict[str, dict[str, Pod]] = defaultdict(dict)
     for pod in cluster.pods.values() if caches else ():
         if pod.node and (key := _worker_of(pod)) in caches:
-            workers[pod.node][key] = min(pod, workers[pod.node].get(key, pod), key=lambda each: each.key)
+            workers[pod.node][key] = min(pod, workers[pod.node].get(key, pod), key=lambda pod: pod.key)
 
     findings: list[Finding] = []
     for node in cluster.nodes.values():
@@ -77,7 +77,11 @@ def check_labels(cluster: Cluster, excluded: Selector | None) -> list[Finding]:
 
 
 def _cache(key: str, dataset: Dataset, cluster: Cluster) -> Cache:
-    found = ((each.kind, runtime) for each in RUNTIMES if (runtime := (each.objects(cluster) or {}).get(key)))
+    found = (
+        (resource.kind, runtime)
+        for resource in RUNTIMES
+        if (runtime := (resource.objects(cluster) or {}).get(key))
+    )
     return Cache(key, dataset, *next(found, ("", None)))
 
 

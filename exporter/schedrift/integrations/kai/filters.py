@@ -29,7 +29,7 @@ def as_kai_reads(pod: Pod, cluster: Cluster) -> Pod:
 
 def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[FailedFilter]:
     nodes = snapshot.nodes
-    for pool in (each.removeprefix(_POOL) for each in pod.spec.marks if each.startswith(_POOL)):
+    for pool in (mark.removeprefix(_POOL) for mark in pod.spec.marks if mark.startswith(_POOL)):
         words = f"the node pool {pool or 'default'}"
         outside, change = nodes.all & ~nodes.matching(of_pool(pool)), Change((f"move the node to {words}",))
         yield FailedFilter(

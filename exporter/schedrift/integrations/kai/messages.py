@@ -24,7 +24,7 @@ def unmodelled(pod: Pod) -> str | None:
     # With --detailed-fit-errors, a line for each node comes first.
     if (message := message.lstrip()).startswith((_NODE_COUNTS, "<")):
         causes = re.split(r"\.? ?\n", message.replace(_NODE_COUNTS, "").strip(":. "))
-        odd = [each for each in causes if each.strip() and not _MODELLED_CAUSE.search(each)]
+        odd = [cause for cause in causes if cause.strip() and not _MODELLED_CAUSE.search(cause)]
     else:
         odd = [message] if message and not _MODELLED.search(message) else []
     return f'what KAI means by "{" ".join(odd[0].split())[:200]}"' if odd else None

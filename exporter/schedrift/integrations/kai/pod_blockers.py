@@ -71,9 +71,9 @@ class PodBlockers:
 
     def _kept_for_another(self, pod: Pod) -> Blocker | None:
         """KAI keeps idle room, too, for a gang that will fit once terminating pods have left."""
-        others = [each for each in self._awaiting_room if each.key != pod.own_group_key]
+        others = [gang for gang in self._awaiting_room if gang.key != pod.own_group_key]
         nodes = self._schedulers.verdict(pod, self._snapshot).fits.bit_count()
-        if nodes > sum(len(each.waiting) for each in others):
+        if nodes > sum(len(gang.waiting) for gang in others):
             return None
         gang = names(POD_GROUPS.ref(others[0].key if others else pod.own_group_key))
         return Blocker(

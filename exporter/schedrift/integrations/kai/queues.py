@@ -48,7 +48,7 @@ class Queues:
         # KAI counts some of the GPUs of these queues by rules that we do not follow.
         self._unsure: set[str] = set()
         self._cluster = cluster
-        self._parents = {(each.parent, each.pool) for each in self.by_name.values()}
+        self._parents = {(queue.parent, queue.pool) for queue in self.by_name.values()}
         for key, group in self.groups.items():
             pods = cluster.pods_by_own_group.get(key, ())
             if placed := [pod for pod in pods if holds_room(pod, cluster)]:
@@ -82,7 +82,7 @@ class Queues:
                 Reason.QUEUE,
                 f"its queue {name} descends from {missing}, which is missing or its own child",
             )
-        if other := next((each for each in ancestry if self.by_name[each].pool != group.pool), None):
+        if other := next((above for above in ancestry if self.by_name[above].pool != group.pool), None):
             return Reason.QUEUE, f"the queue {other} is not in the node pool of its PodGroup"
         if (name, group.pool) in self._parents:
             return Reason.QUEUE, f"its queue {name} has child queues, and only a leaf takes work"
@@ -123,7 +123,7 @@ class Queues:
         )
         for is_of_quota in (False,) if is_preemptible else (False, True):
             for queue in self.ancestry(group.queue):
-                yield from (Account(queue, each, is_of_quota) for each in requests if requests[each])
+                yield from (Account(queue, request, is_of_quota) for request in requests if requests[request])
 
 
 def holds_room(pod: Pod, cluster: Cluster) -> bool:

@@ -71,7 +71,7 @@ def _most_unschedulable(cluster: Cluster) -> int:
         for node in cluster.nodes.values()
         if node.deleting
         or node.provider_id in deleting
-        or any(each.key == "karpenter.sh/disrupted" for each in node.taints)
+        or any(taint.key == "karpenter.sh/disrupted" for taint in node.taints)
         for pod in cluster.pods_by_node.get(node.name, ())
     ]
     refused = [

@@ -39,7 +39,7 @@ class Provisioner:
             suits = spec.selects(node.name, node.labels) and not beyond(
                 spec.requests, self._cluster.free[node.name]
             )
-            if suits and (named := [str(each) for each in in_the_way if each in taints]):
+            if suits and (named := [str(taint) for taint in in_the_way if taint in taints]):
                 yield Provisioning(
                     f"Karpenter's new node {node.name} still has the startup taint {', '.join(named)}"
                 )
@@ -72,9 +72,9 @@ class Provisioner:
         found = []
         for node in self._cluster.nodes.values() if self._pools else ():
             if node.taints and (pool := self._pools.get(node.labels.get(NODE_POOL, ""))):
-                startup = {(each.key, each.effect) for each in pool.template.startup_taints}
-                found.append((node, [each for each in node.taints if (each.key, each.effect) in startup]))
-        return sorted((each for each in found if each[1]), key=lambda each: each[0].name)[:_MOST_CANDIDATES]
+                startup = {(taint.key, taint.effect) for taint in pool.template.startup_taints}
+                found.append((node, [taint for taint in node.taints if (taint.key, taint.effect) in startup]))
+        return sorted((pair for pair in found if pair[1]), key=lambda pair: pair[0].name)[:_MOST_CANDIDATES]
 
     @cached_property
     def _launching(self) -> list[tuple[str, NodeTemplate, Resources]]:
@@ -104,12 +104,14 @@ def _suits(template: NodeTemplate, spec: PodSpec) -> bool:
 
 
 def _can_meet(offered: Selector, wanted: tuple[Requirement, ...]) -> bool:
-    for key in {each.key for each in wanted}:
-        stated = [each for each in offered.requirements if each.key == key]
-        every = [*stated, *(each for each in wanted if each.key == key)]
-        values: list[str | None] = [value for each in every if each.operator == "In" for value in each.values]
+    for key in {requirement.key for requirement in wanted}:
+        stated = [requirement for requirement in offered.requirements if requirement.key == key]
+        every = [*stated, *(requirement for requirement in wanted if requirement.key == key)]
+        values: list[str | None] = [
+            value for requirement in every if requirement.operator == "In" for value in requirement.values
+        ]
         if not (stated or (key != HOSTNAME and _WELL_KNOWN.search(key))):
             values = [None]
-        if values and not any(all(each.accepts(value) for each in every) for value in values):
+        if values and not any(all(requirement.accepts(value) for requirement in every) for value in values):
             return False
     return True

@@ -61,7 +61,7 @@ class _ClaimSpec(Wire):
 
     def template(self, labels: dict[str, str] | None) -> NodeTemplate:
         taints, at_startup = (
-            tuple(Taint(each.key, each.value, each.effect) for each in listed or ())
+            tuple(Taint(taint.key, taint.value, taint.effect) for taint in listed or ())
             for listed in (self.taints, self.startup_taints)
         )
         return NodeTemplate(LabelSelector(labels, self.requirements).value(), taints, at_startup)

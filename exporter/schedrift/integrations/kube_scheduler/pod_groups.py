@@ -67,7 +67,7 @@ class _WorkloadObject(Wire):
     spec: _WorkloadSpec = field(default_factory=_WorkloadSpec)
 
     def value(self) -> FrozenMap[int]:
-        return FrozenMap({each.name: each.policy.gang.min_count for each in self.spec.pod_groups})
+        return FrozenMap({group.name: group.policy.gang.min_count for group in self.spec.pod_groups})
 
 
 class _CoschedulingSpec(Wire):

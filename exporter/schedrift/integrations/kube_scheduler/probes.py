@@ -15,7 +15,7 @@ from schedrift.model import SCHEDULER_ERROR, Answer, Question, Refusal, Requirem
 _NEVER = "schedrift/never"
 # Nothing can match both of these, whatever labels a tenant gives a pod.
 _CONTRADICTION = {
-    "matchExpressions": [{"key": _NEVER, "operator": each} for each in ("Exists", "DoesNotExist")]
+    "matchExpressions": [{"key": _NEVER, "operator": operator} for operator in ("Exists", "DoesNotExist")]
 }
 # Each of these refuses every node by itself, so a profile that lacks one filter still binds no probe.
 _UNMEETABLE_SPREAD = {
@@ -58,8 +58,9 @@ def _spec(question: Question) -> dict[str, Any]:
 
 def _term(name: str, labels: Iterable[Requirement]) -> dict[str, Any]:
     expressions = [
-        {"key": each.key, "operator": each.operator} | ({"values": list(each.values)} if each.values else {})
-        for each in labels
+        {"key": label.key, "operator": label.operator}
+        | ({"values": list(label.values)} if label.values else {})
+        for label in labels
     ]
     by_name = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}
     return by_name | ({"matchExpressions": expressions} if expressions else {})

@@ -14,7 +14,9 @@ Figure = str | FlavorResource
 
 
 def amounts(quantities: Quantities | None) -> Resources:
-    whole = ((name, ceil(each * 1000 if name == "cpu" else each)) for name, each in exact(quantities).items())
+    whole = (
+        (name, ceil(amount * 1000 if name == "cpu" else amount)) for name, amount in exact(quantities).items()
+    )
     return share(FrozenMap(sorted(item for item in whole if item[1] > 0)))
 
 

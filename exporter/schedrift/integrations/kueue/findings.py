@@ -37,8 +37,8 @@ def of_cluster(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Schedule
     found, scheduler = differences(cluster), schedulers[0]
     blocked = Blocked(cluster, found, orphaned := list(orphans(cluster)))
     return [
-        *(_usage(each, (), blocked, cluster, scheduler) for each in found.values()),
-        *(_orphan(each, blocked, scheduler) for each in orphaned),
+        *(_usage(drift, (), blocked, cluster, scheduler) for drift in found.values()),
+        *(_orphan(orphan, blocked, scheduler) for orphan in orphaned),
     ]
 
 
@@ -50,10 +50,10 @@ def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> It
     has_named_cause = any(not waits for name in found for _, waits in ghosts.get(name, ()))
     compares_jobs = not (has_named_cause or unattributed(cluster))
     rooms = list(topology_drift.differences(cluster, report, compares_jobs=compares_jobs))
-    blocked = Blocked(cluster, found, list(orphans(cluster)), {each.domain: each.excess for each in rooms})
-    for name, each in found.items():
+    blocked = Blocked(cluster, found, list(orphans(cluster)), {room.domain: room.excess for room in rooms})
+    for name, drift in found.items():
         if name in ghosts or name in report.job_counts:
-            yield _usage(each, ghosts.get(name, ()), blocked, cluster, scheduler)
+            yield _usage(drift, ghosts.get(name, ()), blocked, cluster, scheduler)
     for room in rooms:
         yield topology_drift.finding(room, blocked.by_room(room.domain), cluster, scheduler)
 
@@ -61,9 +61,9 @@ def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> It
 def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
     workloads, local = WORKLOADS.objects(cluster) or {}, LOCAL_QUEUES.objects(cluster) or {}
     earlier = cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
-    changed_lately = {each.key for each in earlier if cluster.history.is_recent(each.until)}
+    changed_lately = {state.key for state in earlier if cluster.history.is_recent(state.until)}
     by_queue = defaultdict(list)
-    for job in (each for each in jobs if each.key not in changed_lately):
+    for job in (job for job in jobs if job.key not in changed_lately):
         state = counted(workloads[job.key]) if job.key in workloads else None
         is_sound = state and bool(state.reservation) == job.has_quota
         if not (is_sound or cluster.is_unreadable(WORKLOADS.group_kind, job.key)):
@@ -82,9 +82,9 @@ def _usage(
     if named:
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
-    unanswered = [key for key, each in waiting.items() if not each.answer]
+    unanswered = [key for key, workload in waiting.items() if not workload.answer]
     ghosts = islice(named or Tally(cluster).likely_ghosts(difference), _MOST_CANDIDATES)
-    objects = [each for ghost in ghosts for each in _to_mend(*ghost, cluster)]
+    objects = [part for ghost in ghosts for part in _to_mend(*ghost, cluster)]
     objects += ((WORKLOADS.kind, key) for key in unanswered[:_MOST_CANDIDATES])
     blocks = blocked.by_usage(difference)
     return Finding(
@@ -106,7 +106,7 @@ def _usage(
                 *([CLUSTER_QUEUES.fact(difference.queue)] if difference.since is None else ()),
                 *(WORKLOADS.fact(key) for key in _keys(objects)),
             ),
-            fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in booked),
+            fingerprints=frozenset(f"{figure} {booked[figure] > live[figure]}" for figure in booked),
             # Kueue books an admission before it writes it.
             backlog=frozenset(waiting),
         ),
@@ -127,10 +127,16 @@ def _to_mend(key: str, is_waiting: bool, cluster: Cluster) -> list[tuple[str, st
 
 def _waiting_in(queue: str, cluster: Cluster) -> dict[str, Workload]:
     local = {
-        key for key, each in (LOCAL_QUEUES.objects(cluster) or {}).items() if each.cluster_queue == queue
+        key
+        for key, local_queue in (LOCAL_QUEUES.objects(cluster) or {}).items()
+        if local_queue.cluster_queue == queue
     }
     workloads = sorted((WORKLOADS.objects(cluster) or {}).items())
-    return {key: each for key, each in workloads if each.local_queue in local and not each.reservation}
+    return {
+        key: workload
+        for key, workload in workloads
+        if workload.local_queue in local and not workload.reservation
+    }
 
 
 def _orphan(orphan: Orphan, blocked: Blocked, scheduler: Scheduler) -> Finding:
@@ -155,14 +161,14 @@ def _orphan(orphan: Orphan, blocked: Blocked, scheduler: Scheduler) -> Finding:
         object_kind=WORKLOADS.kind,
         object=key,
         uid=workload.uid,
-        cached={each: in_base_units(each, amount) for each, amount in sorted(held.items())},
+        cached={resource: in_base_units(resource, amount) for resource, amount in sorted(held.items())},
         live={"queue": queue, "owner": {"kind": owner.kind, "name": owner.name}},
         message=f"{key} holds {describe_all(held) or 'a place'} in ClusterQueue {queue}, "
         f"but its {owner.kind} {owner.name} {fate}.",
         remedy=remedy,
         blocks=blocks,
         candidates=Candidates(
-            objects=tuple((each.kind, f"{namespace}/{each.name}") for each in workload.owners)
+            objects=tuple((owner.kind, f"{namespace}/{owner.name}") for owner in workload.owners)
         )
         if orphan.is_kueues_fault
         else None,
@@ -182,8 +188,8 @@ def _words(figures: Mapping[Figure, int]) -> str:
 def _shown(figures: Mapping[Figure, int]) -> dict[str, float]:
     """An amount stands under `flavor:resource`."""
     return {
-        each if isinstance(each, str) else ":".join(each): amount
-        if isinstance(each, str)
-        else in_base_units(each[1], amount)
-        for each, amount in figures.items()
+        figure if isinstance(figure, str) else ":".join(figure): amount
+        if isinstance(figure, str)
+        else in_base_units(figure[1], amount)
+        for figure, amount in figures.items()
     }

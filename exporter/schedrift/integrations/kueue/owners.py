@@ -95,9 +95,9 @@ def orphans(cluster: Cluster) -> Iterator[Orphan]:
         if not (workload.reservation and workload.is_active and workload.owners):
             continue
         namespace = key.partition("/")[0]
-        states = [_is_gone(each, namespace, cluster) for each in workload.owners]
+        states = [_is_gone(owner, namespace, cluster) for owner in workload.owners]
         if all(states) and (workload.follows_its_owners or workload.is_deleting):
-            yield Orphan(key, workload, tuple(_fact(each, namespace) for each in workload.owners))
+            yield Orphan(key, workload, tuple(_fact(owner, namespace) for owner in workload.owners))
         # The garbage collector deletes a Workload whose owner is gone. One that a person deleted stays
         # until the pods of its job have left.
         elif False not in states and workload.is_deleting and namespace not in leaving:

@@ -55,8 +55,8 @@ def gate_blocker(pod: Pod, cluster: Cluster) -> Blocker | None:
         return None
     if key in (WORKLOADS.objects(cluster) or {}) or cluster.is_unreadable(WORKLOADS.group_kind, key):
         return None
-    others = (each for each in cluster.pending if each.namespace == pod.namespace)
-    if (members := sum(_stated(each, _GROUP_NAME) == group for each in others)) >= int(size):
+    others = (other for other in cluster.pending if other.namespace == pod.namespace)
+    if (members := sum(_stated(pod, _GROUP_NAME) == group for pod in others)) >= int(size):
         return None
     return Blocker(
         Reason.GANG, f"only {members} of the {size} pods of its group {group} exist, so it has no Workload"

@@ -132,14 +132,14 @@ class _QueueSpec(Wire):
         return tuple(
             Quota(
                 flavor.name,
-                each.name,
-                amount(each.name, each.nominal_quota),
-                limit(each.name, each.borrowing_limit),
-                limit(each.name, each.lending_limit),
+                resource.name,
+                amount(resource.name, resource.nominal_quota),
+                limit(resource.name, resource.borrowing_limit),
+                limit(resource.name, resource.lending_limit),
             )
             for group in self.resource_groups
             for flavor in group.flavors
-            for each in flavor.resources
+            for resource in flavor.resources
         )
 
 
@@ -163,13 +163,13 @@ class ClusterQueueObject(_Queue):
     def value(self) -> ClusterQueue:
         spec, status, borrowing = self.spec, self.status, self.spec.preemption.borrow_within_cohort
         groups = (
-            ResourceGroup(each.covered_resources, tuple(flavor.name for flavor in each.flavors))
-            for each in spec.resource_groups
+            ResourceGroup(group.covered_resources, tuple(flavor.name for flavor in group.flavors))
+            for group in spec.resource_groups
         )
         reserved = (
-            (flavor.name, each.name, amount(each.name, each.total))
+            (flavor.name, resource.name, amount(resource.name, resource.total))
             for flavor in status.flavors_reservation
-            for each in flavor.resources
+            for resource in flavor.resources
         )
         reclaims_fairly = status.fair_sharing is not None and spec.preemption.reclaim_within_cohort != "Never"
         return ClusterQueue(
@@ -181,7 +181,7 @@ class ClusterQueueObject(_Queue):
             closure=self._closure(),
             checks=(
                 *spec.admission_checks,
-                *(each.name for each in spec.admission_checks_strategy.admission_checks),
+                *(check.name for check in spec.admission_checks_strategy.admission_checks),
             ),
             avoids_borrowing=spec.flavor_fungibility.when_can_borrow == "TryNextFlavor",
             prefers_preemption=spec.flavor_fungibility.preference == "PreemptionOverBorrowing",
@@ -235,7 +235,7 @@ class FlavorObject(Wire):
 
     def value(self) -> Flavor:
         spec = self.spec
-        taints = tuple(Taint(each.key, each.value, each.effect) for each in spec.node_taints)
+        taints = tuple(Taint(taint.key, taint.value, taint.effect) for taint in spec.node_taints)
         tolerations = tuple(map(toleration, spec.tolerations))
         return Flavor(shared_labels(spec.node_labels or {}), taints, tolerations, spec.topology_name)
 
@@ -254,7 +254,7 @@ class TopologyObject(Wire):
 
     def value(self) -> tuple[str, ...]:
         """The node labels of its levels, the widest first."""
-        return tuple(each.node_label for each in self.spec.levels)
+        return tuple(level.node_label for level in self.spec.levels)
 
 
 CLUSTER_QUEUES = CustomResource(

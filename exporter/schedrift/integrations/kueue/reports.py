@@ -37,9 +37,9 @@ _COUNTS = {
 
 def visibility_paths(cluster: Cluster, groups: Mapping[str, Set[str]]) -> list[str]:
     """Only a queue that counts more waiting Workloads than exist is asked for their names."""
-    version = next((each for each in VERSIONS if each in groups.get(_VISIBILITY, ())), None)
+    version = next((version for version in VERSIONS if version in groups.get(_VISIBILITY, ())), None)
     found = differences(cluster) if version else {}
-    queues = sorted(name for name, each in found.items() if each.excess(PENDING) > 0)[:_MOST_QUEUES]
+    queues = sorted(name for name, drift in found.items() if drift.excess(PENDING) > 0)[:_MOST_QUEUES]
     return [
         f"/apis/{_VISIBILITY}/{version}/clusterqueues/{name}/pendingworkloads?limit={_MOST_NAMES}"
         for name in queues
@@ -66,7 +66,9 @@ def _from_metrics(text: Text) -> CacheReport:
             counts[labels.get("cluster_queue", "")][_COUNTS[name]] += int(value)
     if not is_kueues:
         raise WrongFormat("holds none of Kueue's metrics")
-    return CacheReport(Via.METRICS, _QUOTAS, job_counts={name: dict(each) for name, each in counts.items()})
+    return CacheReport(
+        Via.METRICS, _QUOTAS, job_counts={name: dict(figures) for name, figures in counts.items()}
+    )
 
 
 class _Pending(Wire):
@@ -135,9 +137,9 @@ def _from_log(text: Text) -> CacheReport:
         jobs += (CachedJob(key, queue, has_quota=True) for key in line.workloads or ())
         jobs += (CachedJob(key, queue) for key in (*(line.pending or ()), *(line.inadmissible or ())))
         domains = msgspec.json.decode(line.free_capacity_per_domain or "{}", type=dict[str, _Domain])
-        for name, each in domains.items():
+        for name, domain in domains.items():
             nodes[name] = CachedNode(
-                name, left_by_others=amounts(each.free_capacity), held_by_jobs=amounts(each.tas_usage)
+                name, left_by_others=amounts(domain.free_capacity), held_by_jobs=amounts(domain.tas_usage)
             )
     aspects = _QUOTAS | ({Aspect.REQUESTED} if nodes else set())
     return CacheReport(Via.LOG, aspects, nodes, jobs=tuple(jobs), stamp=str(whole[0].ts))

@@ -28,7 +28,7 @@ class SteadyExcess(NamedTuple):
 def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last: int) -> SteadyExcess | None:
     """The smallest excess that fits each of those seconds, unless none does or 0 does."""
     # A status that merely trails a total which only rises, or only falls, looks the same.
-    totals = [each.most for each in _during(live, first, last)]
+    totals = [span.most for span in _during(live, first, last)]
     if totals in (sorted(totals), sorted(totals, reverse=True)):
         return None
     least, most = -math.inf, math.inf
@@ -49,9 +49,9 @@ def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last
 
 
 def _excess_at(second: int, booked: Sequence[Span], live: Sequence[Span]) -> tuple[int, int]:
-    stated = [each.most for each in _during(booked, second, second)]
+    stated = [span.most for span in _during(booked, second, second)]
     shown = _during(live, second - _SECONDS_BEHIND, second + _SECONDS_AHEAD)
-    return max(stated) - max(each.most for each in shown), min(stated) - min(each.least for each in shown)
+    return max(stated) - max(span.most for span in shown), min(stated) - min(span.least for span in shown)
 
 
 def _during(series: Sequence[Span], first: int, last: int) -> Sequence[Span]:

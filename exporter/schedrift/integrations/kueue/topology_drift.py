@@ -55,28 +55,30 @@ def differences(cluster: Cluster, report: CacheReport, *, compares_jobs: bool) -
         live = total_requests(others)
         left = minus(beyond(node.allocatable, live), cached.left_by_others)
         excess = {
-            name: each
-            for name, each in left.items()
-            if name in node.allocatable and abs(each) > _ROUNDING.get(name, 0)
+            name: amount
+            for name, amount in left.items()
+            if name in node.allocatable and abs(amount) > _ROUNDING.get(name, 0)
         }
         # Kueue adds defaults to the requests of a Workload, so only the number of its pods is compared.
         held = cached.held_by_jobs or NOTHING
         if compares_jobs and not excess and (ghosts := held.get("pods", 0) - assigned[host]) > 0:
-            excess, live = {name: each * ghosts // held["pods"] for name, each in held.items()}, {}
+            excess, live = {name: amount * ghosts // held["pods"] for name, amount in held.items()}, {}
         if excess:
             yield RoomDifference(node.name, host, excess, {name: live.get(name, 0) for name in excess})
 
 
 def finding(room: RoomDifference, blocks: tuple[str, ...], cluster: Cluster, scheduler: Scheduler) -> Finding:
     name, is_overbooked = room.node, max(room.excess.values()) > 0
-    amounts = {each: abs(amount) for each, amount in room.excess.items() if (amount > 0) == is_overbooked}
+    amounts = {
+        resource: abs(amount) for resource, amount in room.excess.items() if (amount > 0) == is_overbooked
+    }
     size, side = describe_all(without_pod_slots(amounts) or amounts), "more" if is_overbooked else "less"
     return Finding.of_node(
         Kind.NODE_REQUESTED,
         scheduler.name,
         name,
         level=Level.ERROR if blocks else Level.WARNING,
-        cached=shown({each: room.live[each] + amount for each, amount in room.excess.items()}),
+        cached=shown({resource: room.live[resource] + amount for resource, amount in room.excess.items()}),
         live=shown(room.live),
         message=f"Kueue's topology books {size} {side} on {name} than is in use there.",
         remedy=scheduler.heal_or_restart,

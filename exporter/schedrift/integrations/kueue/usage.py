@@ -32,15 +32,17 @@ class Difference(NamedTuple):
     @property
     def withheld(self) -> dict[FlavorResource, int]:
         return {
-            each: self.excess(each)
-            for each in self.booked
-            if isinstance(each, tuple) and self.excess(each) > 0
+            figure: self.excess(figure)
+            for figure in self.booked
+            if isinstance(figure, tuple) and self.excess(figure) > 0
         }
 
 
 def can_compare(cluster: Cluster) -> bool:
     """A saved file with queues and no Workload at all may have been saved without them."""
-    return all(each.objects(cluster) is not None for each in (WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES))
+    return all(
+        resource.objects(cluster) is not None for resource in (WORKLOADS, CLUSTER_QUEUES, LOCAL_QUEUES)
+    )
 
 
 def differences(
@@ -63,7 +65,9 @@ def differences(
             elif booked < least[name, figure] or (booked > most[name, figure] and not is_open_ended):
                 right[figure] = live[name, figure]
         if right:
-            since = max((steady[name, each].since for each in right if (name, each) in steady), default=None)
+            since = max(
+                (steady[name, figure].since for figure in right if (name, figure) in steady), default=None
+            )
             found[name] = Difference(name, {figure: stated[figure] for figure in right}, right, since)
     return found
 
@@ -98,7 +102,9 @@ def _steady_excesses(cluster: Cluster, tally: "Tally") -> dict[tuple[str, Figure
         statuses[name].append((until, dict(figures or ())))
     for (name, figure), live in tally.series().items():
         if name in queues and figure in (now := queues[name].figures):
-            stated = ((until, each.get(figure, 0)) for until, each in (*statuses[name], (math.inf, now)))
+            stated = (
+                (until, figures.get(figure, 0)) for until, figures in (*statuses[name], (math.inf, now))
+            )
             booked = [Span(until, amount, amount) for until, amount in stated]
             if excess := steady_excess(booked, live, int(history.recent_from), cluster.now):
                 found[name, figure] = excess
@@ -119,7 +125,7 @@ class Tally:
         self._concurrent = {name for name, queue in queues if queue.admits_concurrently}
         unreadable = {key.partition("/")[0] for key in cluster.unreadable.get(str(WORKLOADS.group_kind), ())}
         self.with_unreadable = {
-            each.cluster_queue for key, each in self._local.items() if key.partition("/")[0] in unreadable
+            queue.cluster_queue for key, queue in self._local.items() if key.partition("/")[0] in unreadable
         }
 
     def bounds(self) -> tuple[_Totals, _Totals, _Totals]:
@@ -127,13 +133,13 @@ class Tally:
         lately = self._lately(self._earlier)
         courses = Counter(
             (state, frozenset(lately.pop(key, ())))
-            for key, each in self._workloads.items()
-            if (state := counted(each)) or key in lately
+            for key, workload in self._workloads.items()
+            if (state := counted(workload)) or key in lately
         )
         courses.update((None, frozenset(states)) for states in lately.values())
         live, least, most = _Totals(), _Totals(), _Totals()
         for (state, earlier), number in courses.items():
-            possible = [each for one in (state, *earlier) for each in self._possible(one)]
+            possible = [totals for one in (state, *earlier) for totals in self._possible(one)]
             for totals, part in (
                 (live, possible[0]),
                 (least, reduce(and_, possible)),
@@ -146,7 +152,7 @@ class Tally:
         """The course of each total that has changed, if any has lately."""
         if not (self._earlier and self._history.is_recent(self._earlier[-1].until)):
             return {}
-        states = {key: counted(each) for key, each in self._workloads.items()}
+        states = {key: counted(workload) for key, workload in self._workloads.items()}
         least, most, series = _Totals(), _Totals(), dict[tuple[str, Figure], list[Span]]()
 
         @cache
@@ -162,19 +168,19 @@ class Tally:
         for key, state, until in reversed(self._earlier):
             later, states[key] = states.get(key), state
             changed = bounds(later)[1].keys() | bounds(state)[1].keys()
-            for each in changed - series.keys():
-                series[each] = [Span(math.inf, least[each], most[each])]
+            for total in changed - series.keys():
+                series[total] = [Span(math.inf, least[total], most[total])]
             add(later, -1)
             add(state, 1)
-            for each in changed:
-                series[each].append(Span(until, least[each], most[each]))
+            for total in changed:
+                series[total].append(Span(until, least[total], most[total]))
         return {key: spans[::-1] for key, spans in series.items()}
 
     def likely_ghosts(self, difference: Difference) -> Iterator[tuple[str, bool]]:
         """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
         since, latest_first = difference.since, self._earlier[::-1]
         for key, state, until in sorted(
-            latest_first, key=lambda each: 0 if since is None else abs(each.until - since)
+            latest_first, key=lambda state: 0 if since is None else abs(state.until - since)
         ):
             if state and not self._history.is_recent(until):
                 was = self._possible(state)[0]
@@ -200,8 +206,8 @@ class Tally:
             # A tenant can label any Workload as a parent, and only such a queue heeds that.
             return [_Totals()] if queue in self._concurrent else [_Totals(), totals]
         queues = [self._local.get(state.local_queue), *self._local_lately.get(state.local_queue, ())]
-        is_optional = state.is_optional or any(each and each.is_stopped for each in queues)
-        possible = [_Totals({(each.cluster_queue, PENDING): 1} if each else {}) for each in queues]
+        is_optional = state.is_optional or any(queue and queue.is_stopped for queue in queues)
+        possible = [_Totals({(queue.cluster_queue, PENDING): 1} if queue else {}) for queue in queues]
         return possible + [_Totals()] * is_optional
 
     def _lately(self, earlier: Iterable[EarlierState]) -> dict[str, set[Any]]:

@@ -86,13 +86,13 @@ class TopologyAssignment(Wire):
     domains: tuple[_Domain, ...] = ()
 
     def pods_by_domain(self) -> Iterator[tuple[tuple[str, ...], int]]:
-        yield from ((each.values, each.count) for each in self.domains)
-        for each in self.slices:
+        yield from ((domain.values, domain.count) for domain in self.domains)
+        for part in self.slices:
             # Every other domain takes some bytes of the object, which bounds their number.
-            if each.domain_count > 1 and not any(level.individual for level in each.values_per_level):
+            if part.domain_count > 1 and not any(level.individual for level in part.values_per_level):
                 raise BeyondLimit("its topology assignment repeats one domain")
-            counts = each.pod_counts.individual or repeat(each.pod_counts.universal, each.domain_count)
-            domains = zip(*(level.values() for level in each.values_per_level), strict=False)
+            counts = part.pod_counts.individual or repeat(part.pod_counts.universal, part.domain_count)
+            domains = zip(*(level.values() for level in part.values_per_level), strict=False)
             yield from zip(domains, counts, strict=False)
 
 

@@ -207,8 +207,8 @@ class WorkloadObject(Wire):
         return workload if workload.is_admitted else self._as_waiting(workload)
 
     def _as_waiting(self, workload: Workload) -> Workload:
-        unready = (each for each in self.status.admission_checks[:_MOST_POD_SETS] if each.state != "Ready")
-        checks = tuple((each.name, each.state, bounded(each.message)) for each in unready)
+        unready = (check for check in self.status.admission_checks[:_MOST_POD_SETS] if check.state != "Ready")
+        checks = tuple((state.name, state.state, bounded(state.message)) for state in unready)
         try:
             read = tuple(map(self._pod_set, self.spec.pod_sets[:_MOST_POD_SETS]))
             pod_sets = share(within_limits(read, NAMESPACED_BYTES))
@@ -245,16 +245,16 @@ class WorkloadObject(Wire):
         return PodTemplate.decode(found.template).pod_spec(self.metadata.namespace, "", Conventions())
 
     def _count(self, found: wire.PodSet) -> int:
-        reclaimed = sum(each.count for each in self.status.reclaimable_pods if each.name == found.name)
+        reclaimed = sum(pod.count for pod in self.status.reclaimable_pods if pod.name == found.name)
         return max(found.count - reclaimed, 0)
 
     def _unmodelled(self, pod_sets: tuple[PodSet, ...]) -> Iterator[str]:
         marks = {*(self.metadata.annotations or ()), *(self.metadata.labels or ())}
         yield from (words for mark, words in _UNMODELLED_MARKS.items() if mark in marks)
-        if any(each.spec.device_claims for each in pod_sets) and not self.status.resource_requests:
+        if any(pod_set.spec.device_claims for pod_set in pod_sets) and not self.status.resource_requests:
             yield "how Kueue counts its device claims"
-        for each in (each.topology_request for each in self.spec.pod_sets):
-            if each.has_slices or each.pod_set_group_name:
+        for request in (pod_set.topology_request for pod_set in self.spec.pod_sets):
+            if request.has_slices or request.pod_set_group_name:
                 yield "the slices or groups of its topology request"
 
     def _reservation(self) -> Reservation | None:
@@ -262,7 +262,7 @@ class WorkloadObject(Wire):
             return None
         if len(admission.pod_set_assignments) > _MOST_POD_SETS:
             raise BeyondLimit(f"its admission has more than {_MOST_POD_SETS} pod sets")
-        by_name, usage, placements = {each.name: each for each in self.spec.pod_sets}, [], []
+        by_name, usage, placements = {pod_set.name: pod_set for pod_set in self.spec.pod_sets}, [], []
         for assigned in admission.pod_set_assignments:
             pod_set, flavors = by_name.get(assigned.name, wire.PodSet()), assigned.flavors or {}
             count, left = pod_set.count if assigned.count is None else assigned.count, self._count(pod_set)
@@ -281,10 +281,12 @@ class WorkloadObject(Wire):
             return FrozenMap({"pods": 1})
 
     def _owners(self) -> Iterator[OwnerReference]:
-        for each in sorted(self.metadata.owner_references, key=lambda each: not each.controller)[
+        for reference in sorted(self.metadata.owner_references, key=lambda owner: not owner.controller)[
             :_MOST_OWNERS
         ]:
-            yield OwnerReference(each.api_version.rpartition("/")[0], each.kind, each.name, each.uid)
+            yield OwnerReference(
+                reference.api_version.rpartition("/")[0], reference.kind, reference.name, reference.uid
+            )
 
     def _follows_its_owners(self) -> bool:
         is_pod_group = self.metadata.annotation(f"{GROUP}/is-group-workload") == "true"

@@ -18,4 +18,6 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[FailedFilter]:
     for resource in snapshot.cluster.class_resources.keys() & requests.keys():
         yield FailedFilter(Reason.RESOURCES, lack_of(resource, requests[resource], pod, snapshot))
     if pod.spec.marks:
-        yield from (FailedFilter(Reason.DEVICES, each) for each in shared_gpus.rejections(pod, snapshot))
+        yield from (
+            FailedFilter(Reason.DEVICES, rejection) for rejection in shared_gpus.rejections(pod, snapshot)
+        )

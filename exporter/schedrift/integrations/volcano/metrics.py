@@ -44,7 +44,7 @@ def _port(leader: Pod) -> int | None:
 
 def _has_waiting_groups(cluster: Cluster) -> bool:
     return any(
-        each.phase not in ("Running", "Completed") for each in (POD_GROUPS.objects(cluster) or {}).values()
+        group.phase not in ("Running", "Completed") for group in (POD_GROUPS.objects(cluster) or {}).values()
     )
 
 

@@ -36,7 +36,7 @@ class _Usage:
 def check(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Scheduler]) -> list[Finding] | None:
     queues = QUEUES.objects(cluster) or {}
     # Each replica on a hash ring writes its own share over the others'.
-    is_shared = any(each.scope.shares_by_hash for each in schedulers)
+    is_shared = any(scheduler.scope.shares_by_hash for scheduler in schedulers)
     is_written = any(queue.allocated is not None for queue in queues.values())
     if is_shared or not (is_written and schedulers) or POD_GROUPS.objects(cluster) is None:
         return None
@@ -53,12 +53,17 @@ def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Sched
         if booked is None or usage.is_unsure:
             continue
         # Older releases do not count pods.
-        compared = (each for each in offered - ({"pods"} - booked.keys()) if not each.startswith(_UNRELIABLE))
+        compared = (
+            resource
+            for resource in offered - ({"pods"} - booked.keys())
+            if not resource.startswith(_UNRELIABLE)
+        )
         wrong = [
-            each
-            for each in compared
-            if booked.get(each, 0) < usage.least[each] - _slack(each, usage)
-            or booked.get(each, 0) > usage.most[each] + usages[""].most[each] + _slack(each, usage)
+            resource
+            for resource in compared
+            if booked.get(resource, 0) < usage.least[resource] - _slack(resource, usage)
+            or booked.get(resource, 0)
+            > usage.most[resource] + usages[""].most[resource] + _slack(resource, usage)
         ]
         if wrong:
             usage.departures += usages[""].departures
@@ -92,7 +97,7 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
         is_booked = pod.node or (pod.group_key in partly_booked and room_found_on(pod))
         if is_booked or may_bind_slowly(pod, cluster):
             usage.most.update(
-                {name: max(each.get(name, 0) for each in accountings) for name in accountings[0]}
+                {name: max(accounting.get(name, 0) for accounting in accountings) for name in accountings[0]}
             )
         if not pod.node:
             usage.waiting.append(pod)
@@ -102,9 +107,9 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
         usage.live.update(pod.spec.requests)
         if not history.is_recent(pod.bound or pod.created):
             usage.least.update(
-                {name: min(each.get(name, 0) for each in accountings) for name in accountings[0]}
+                {name: min(accounting.get(name, 0) for accounting in accountings) for name in accountings[0]}
             )
-    for departure in (each for each in history.departures if each.group):
+    for departure in (departure for departure in history.departures if departure.group):
         usage = usage_of(departure.group)
         if history.is_recent(departure.at):
             usage.most.update(departure.requests)
@@ -116,14 +121,15 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
 def _finding(
     name: str, queue: Queue, wrong: list[str], usage: _Usage, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
-    booked = {each: queue.allocated.get(each, 0) if queue.allocated else 0 for each in wrong}
-    live = {each: usage.live[each] for each in wrong}
+    booked = {resource: queue.allocated.get(resource, 0) if queue.allocated else 0 for resource in wrong}
+    live = {resource: usage.live[resource] for resource in wrong}
     untried = frozenset(pod.uid for pod in usage.waiting if not pod.status.refusal)
 
     def is_over_the_limit(pod: Pod) -> bool:
         return any(
-            each in pod.spec.requests and booked[each] + pod.spec.requests[each] > queue.capability[each]
-            for each in booked.keys() & queue.capability.keys() - {"pods"}
+            resource in pod.spec.requests
+            and booked[resource] + pod.spec.requests[resource] > queue.capability[resource]
+            for resource in booked.keys() & queue.capability.keys() - {"pods"}
         )
 
     return Finding(
@@ -138,11 +144,11 @@ def _finding(
         remedy=f"Check that {scheduler.name} runs. A dump of its cache would show which pods it has wrong. "
         f"{scheduler.heal_or_restart}",
         candidates=lately_departed(usage.departures)
-        if any(booked[each] > live[each] for each in wrong)
+        if any(booked[resource] > live[resource] for resource in wrong)
         else lately_bound(usage.bound),
         blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod)),
         basis=ConfirmationRule(
-            fingerprints=frozenset(f"{each} {booked[each] > live[each]}" for each in wrong),
+            fingerprints=frozenset(f"{resource} {booked[resource] > live[resource]}" for resource in wrong),
             # Volcano books a pod before its bind is sent.
             backlog=untried,
             is_normal_briefly=cluster.has_bound_lately(scheduler.name) and bool(untried),

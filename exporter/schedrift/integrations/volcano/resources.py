@@ -128,7 +128,9 @@ def _minimum(quantities: Quantities | None) -> Exact | None:
         amounts = exact(named) if len(named) <= _MOST_NAMES and not is_odd else None
     except BeyondLimit:
         return None
-    return amounts if all(0 <= 1000 * each <= LARGEST_AMOUNT for each in (amounts or {}).values()) else None
+    return (
+        amounts if all(0 <= 1000 * amount <= LARGEST_AMOUNT for amount in (amounts or {}).values()) else None
+    )
 
 
 def _counted(minimum: Exact) -> Resources:
@@ -136,7 +138,7 @@ def _counted(minimum: Exact) -> Resources:
     only_of_quotas = ("requests.", "count/")
     return without_pod_slots(
         in_scheduler_units(
-            {name: each for name, each in minimum.items() if not name.startswith(only_of_quotas)}
+            {name: amount for name, amount in minimum.items() if not name.startswith(only_of_quotas)}
         )
     )
 

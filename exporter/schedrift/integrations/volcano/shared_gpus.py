@@ -43,8 +43,12 @@ def _node_marks(metadata: Metadata) -> Iterator[str]:
 
 
 def _pod_marks(pod: pod_wire.Pod) -> Iterator[str]:
-    requests = (each.resources.requests or {} for each in pod.spec.containers[:_MOST_CARDS] if each.resources)
-    wanted = [exact(each) for each in requests if _NUMBER in each]
+    requests = (
+        container.resources.requests or {}
+        for container in pod.spec.containers[:_MOST_CARDS]
+        if container.resources
+    )
+    wanted = [exact(request) for request in requests if _NUMBER in request]
     for amounts in wanted:
         yield f"vgpu-wanted {' '.join(str(int(amounts.get(name, 0))) for name in _AMOUNTS)}"
     if wanted:
@@ -63,7 +67,7 @@ def rejections(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
     for words in dict.fromkeys(_marked("vgpu-wanted", pod.spec.marks)):
         sharing = snapshot.nodes.all & ~snapshot.allocatable_index(_NUMBER).below(1, snapshot.nodes.all)
         nodes = [node for node in snapshot.nodes.members(sharing) if node.marks]
-        if snapshot.budget.spend(pod.namespace, _STEPS_PER_POD * sum(len(each.marks) for each in nodes)):
+        if snapshot.budget.spend(pod.namespace, _STEPS_PER_POD * sum(len(node.marks) for node in nodes)):
             yield _rejection(_Wanted(*map(int, words)), nodes, snapshot)
 
 
@@ -86,7 +90,7 @@ def _rejection(wanted: _Wanted, nodes: list[Node], snapshot: Snapshot) -> Reject
 
     short = [node for node in nodes if _cards_with_room(wanted, node, users(node)) < wanted.cards]
     small = snapshot.nodes.named(
-        each.name for each in short if _cards_with_room(wanted, each, []) < wanted.cards
+        node.name for node in short if _cards_with_room(wanted, node, []) < wanted.cards
     )
     rejected = snapshot.nodes.named(node.name for node in short)
     return Rejection(rejected, problem, change, other_efforts=lambda: [(Effort.LARGE, small)])
@@ -95,7 +99,7 @@ def _rejection(wanted: _Wanted, nodes: list[Node], snapshot: Snapshot) -> Reject
 def _cards_with_room(wanted: _Wanted, node: Node, users: list[Pod]) -> int:
     shares, memory, cores = Counter[str](), Counter[str](), Counter[str]()
     for card, its_memory, its_cores in (
-        each for pod in users for each in _marked("vgpu-assigned", pod.spec.marks)
+        mark for pod in users for mark in _marked("vgpu-assigned", pod.spec.marks)
     ):
         shares[card] += 1
         memory[card] += int(its_memory)

@@ -48,9 +48,9 @@ def list_findings(findings: Iterable[Finding]) -> Listing[Finding]:
 def list_waiting(waiting: Iterable[Waiting]) -> Listing[Waiting]:
     """Starved pods first, then the largest groups. In each, the pod that has waited longest leads."""
     groups: dict[Heading, list[Waiting]] = defaultdict(list)
-    for each in sorted(waiting, key=lambda each: (each.since or 0, each.pod)):
-        state = "error" if each.reason is Reason.STARVED else "waiting"
-        groups[Heading(state, each.reason, each.scheduler)].append(each)
+    for record in sorted(waiting, key=lambda pod: (pod.since or 0, pod.pod)):
+        state = "error" if record.reason is Reason.STARVED else "waiting"
+        groups[Heading(state, record.reason, record.scheduler)].append(record)
     order = sorted(groups, key=lambda heading: (heading.state != "error", -len(groups[heading]), heading))
     return _bounded({heading: groups[heading] for heading in order})
 
@@ -65,7 +65,7 @@ def list_jobs(jobs: Iterable[WaitingJob]) -> Listing[WaitingJob]:
 
 def list_queues(queues: Iterable[QueueUsage]) -> list[QueueUsage]:
     """Those in which work waits come first, and idle ones last."""
-    return sorted(queues, key=lambda each: (not each.waiting, not each.used, each.name))[:_MOST_QUEUES]
+    return sorted(queues, key=lambda queue: (not queue.waiting, not queue.used, queue.name))[:_MOST_QUEUES]
 
 
 def _bounded(groups: Mapping[Heading, Sequence[Row]], room: int = _MOST_ROWS) -> Listing[Row]:

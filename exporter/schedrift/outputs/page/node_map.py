@@ -51,13 +51,13 @@ def map_nodes(audit: Audit, listing: Listing[Finding], *, is_complete: bool) -> 
         )
 
     order = [*Level, quiet]
-    cells = sorted(map(cell, live | by_node.keys()), key=lambda each: (order.index(each.state), each.name))
-    states = Counter(each.state for each in cells)
+    cells = sorted(map(cell, live | by_node.keys()), key=lambda cell: (order.index(cell.state), cell.name))
+    states = Counter(cell.state for cell in cells)
     return NodeMap(
         # Cells are sorted by name, so that a pool stays together and a node keeps its place.
-        sorted(cells[:_MOST_CELLS], key=lambda each: each.name),
+        sorted(cells[:_MOST_CELLS], key=lambda cell: cell.name),
         states,
-        sum(each.is_gone for each in cells),
+        sum(cell.is_gone for cell in cells),
         len(cells[_MOST_CELLS:]),
     )
 

@@ -49,7 +49,7 @@ def judge(audit: Audit) -> Verdict:
         scope = f"Checked {count(len(audit.nodes), 'node')}, {count(audit.pod_count, 'pod')} and "
         scope += f"the cache of {some(caches, 5)}." if caches else "no scheduler's cache."
         if blocked := {pod for finding in audit.findings for pod in finding.blocks}:
-            jobs = blocked & {each.job for each in audit.waiting_jobs} - {each.pod for each in audit.waiting}
+            jobs = blocked & {job.job for job in audit.waiting_jobs} - {pod.pod for pod in audit.waiting}
             parts = (
                 count(len(keys), noun) for keys, noun in ((blocked - jobs, "pod"), (jobs, "job")) if keys
             )

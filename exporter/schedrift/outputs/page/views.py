@@ -48,14 +48,14 @@ def node(name: str, audit: Audit, peek: Peek) -> Body:
     shared = {"root": "..", "name": name, "audit": audit, "as_of": cluster.now}
     if name not in cluster.nodes:
         return _not_found(f"there is no node {name}", shared)
-    pods = [each for each in cluster.pods.values() if each.node == name and each.uses_room]
+    pods = [pod for pod in cluster.pods.values() if pod.node == name and pod.uses_room]
     return rendered(
         "node.html",
         node=cluster.nodes[name],
         requested=total_requests(pods),
-        pods=sorted(pods, key=lambda each: each.key)[:_MOST_ROWS],
+        pods=sorted(pods, key=lambda pod: pod.key)[:_MOST_ROWS],
         pod_count=len(pods),
-        findings=[each for each in audit.findings if each.node == name][:_MOST_FINDINGS],
+        findings=[finding for finding in audit.findings if finding.node == name][:_MOST_FINDINGS],
         **shared,
     )
 
@@ -68,12 +68,14 @@ def _view(
         own = values(reply := reply_to(wanted, peek))
     except Problem as problem:
         return _not_found(str(problem), shared | {"as_of": peek.cluster.now})
-    keys = {wanted.name, *(key for each in own["jobs"] for key in (each.job, *each.pods))}
-    findings = [each for each in audit.findings if each.object in keys or not keys.isdisjoint(each.blocks)]
+    keys = {wanted.name, *(key for job in own["jobs"] for key in (job.job, *job.pods))}
+    findings = [
+        finding for finding in audit.findings if finding.object in keys or not keys.isdisjoint(finding.blocks)
+    ]
     return rendered(
         template,
         waiting_jobs={ref.key for ref in reply.work.jobs},
-        queues={each.name: each for each in reply.work.queues},
+        queues={queue.name: queue for queue in reply.work.queues},
         findings=findings[:_MOST_FINDINGS],
         as_of=reply.work.cluster.now,
         **own,

@@ -43,7 +43,7 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
         if name and value:
             yield name, ", ".join(map(str, value))
         else:
-            yield from ((name, str(each)) for each in value or ["none"])
+            yield from ((name, str(item)) for item in value or ["none"])
     else:
         yield name, _scalar(name, value)
 

@@ -30,32 +30,38 @@ class Blocked:
     ) -> None:
         """`rooms` has what Kueue books too much on each node of a topology."""
         self._cluster, self._differences, self._rooms = cluster, differences, rooms or {}
-        self._orphans = [each.key for each in orphans if each.is_kueues_fault]
+        self._orphans = [orphan.key for orphan in orphans if orphan.is_kueues_fault]
 
     def by_usage(self, difference: Difference) -> tuple[str, ...]:
         queue = self._ledger.queues[difference.queue]
         is_ahead = queue.is_strict and difference.excess(PENDING) > 0
-        behind = (key for key, each in self._kept_out.items() if is_ahead and each.queue == difference.queue)
+        behind = (
+            key
+            for key, reservation in self._kept_out.items()
+            if is_ahead and reservation.queue == difference.queue
+        )
         return tuple(sorted({*behind, *self._needing(difference.queue, difference.withheld)}))
 
     def by_orphan(self, orphan: Orphan) -> tuple[str, ...]:
         if not (orphan.is_kueues_fault and (held := orphan.workload.held)):
             return ()
-        leaves = (leaf for each in held.placements for leaf, _ in each.pods_by_domain)
+        leaves = (leaf for placement in held.placements for leaf, _ in placement.pods_by_domain)
         by_quota = self._needing(held.queue, [(flavor, resource) for flavor, resource, _ in held.usage])
         return tuple(sorted({*by_quota, *(key for leaf in leaves for key in self.by_room(leaf))}))
 
     def by_room(self, leaf: str) -> tuple[str, ...]:
         def is_there(reservation: Reservation) -> bool:
-            return any(leaf == each for placed in reservation.placements for each, _ in placed.pods_by_domain)
+            return any(
+                leaf == domain for placed in reservation.placements for domain, _ in placed.pods_by_domain
+            )
 
-        return tuple(sorted(key for key, each in self._kept_out.items() if is_there(each)))
+        return tuple(sorted(key for key, reservation in self._kept_out.items() if is_there(reservation)))
 
     def _needing(self, queue: str, held: Iterable[FlavorResource]) -> Iterable[str]:
         accounts, keys = self._ledger.accounts, set(held)
-        for key, each in self._kept_out.items() if queue in accounts else ():
-            if accounts[each.queue].root is accounts[queue].root and any(
-                used[:2] in keys for used in each.usage
+        for key, reservation in self._kept_out.items() if queue in accounts else ():
+            if accounts[reservation.queue].root is accounts[queue].root and any(
+                used[:2] in keys for used in reservation.usage
             ):
                 yield key
 
@@ -67,7 +73,7 @@ class Blocked:
     def _kept_out(self) -> dict[str, Reservation]:
         """Each with what it would get. If the work is cut short, those that were found by then."""
         ledger, sound = self._ledger, dict[str, Reservation]()
-        in_line = [each for each in entries(ledger, "") if each.is_in_line]
+        in_line = [entry for entry in entries(ledger, "") if entry.is_in_line]
         with ledger.steps.limit(_STEPS), ledger.journal.trial():
             for key in self._orphans:
                 ledger.end(WORKLOADS.ref(key))

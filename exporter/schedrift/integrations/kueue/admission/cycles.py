@@ -38,7 +38,7 @@ class PendingQueues:
             self._lines.setdefault(entry.queue, deque()).append(entry)
             if target and entry is not target and _LOST_ITS_TURN in entry.workload.answer:
                 retried.setdefault(entry.queue, entry)
-        self._retried = [each for each in retried.values() if not ledger.queues[each.queue].is_strict]
+        self._retried = [entry for entry in retried.values() if not ledger.queues[entry.queue].is_strict]
         ledger.steps.spend(sum(map(len, self._lines.values())))
         if (
             target
@@ -87,13 +87,13 @@ class PendingQueues:
     def claimants(self, entry: Entry) -> list[Head]:
         """The heads of strict queues that take away, in each cycle, what the entry would fit in."""
         others = [name for name in self._lines if name != entry.queue and self._ledger.queues[name].is_strict]
-        waiting = [each for each in self._heads(others) if each.assignment.mode is Mode.CLAIMS]
+        waiting = [head for head in self._heads(others) if head.assignment.mode is Mode.CLAIMS]
         admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
         return [] if admitted else claimants
 
     def _admit_the_retried(self) -> Iterator[tuple[Entry, Reservation]]:
         """A head that keeps losing its turn is also tried again and again, so it takes freed quota first."""
-        for entry in [each for each in self._retried if each in self._lines[each.queue]]:
+        for entry in [entry for entry in self._retried if entry in self._lines[entry.queue]]:
             if (assignment := assign(entry, self._ledger)).mode is Mode.FITS and not self.claimants(entry):
                 self._lines[entry.queue].remove(entry)
                 self._ledger.reserve(entry.ref, assignment.reservation)
@@ -103,7 +103,7 @@ class PendingQueues:
         """After a lost turn Kueue tries only the later flavors, and none if it was nodes that were lost."""
         return (
             entry is self._target
-            and all(each.entry is not entry for each in admitted)
+            and all(head.entry is not entry for head in admitted)
             and (
                 self._places_badly
                 or any(group.flavors[1:] for group in self._ledger.queues[entry.queue].groups)
@@ -160,7 +160,7 @@ class PendingQueues:
         topologies = self._ledger.topologies
         flavors = sorted({flavor for flavor, _, _ in reservation.usage if flavor in topologies})
         placements = (
-            topologies[one].worst_placement(each) for one in flavors for each in entry.workload.pod_sets
+            topologies[one].worst_placement(pod_set) for one in flavors for pod_set in entry.workload.pod_sets
         )
         return Reservation(reservation.queue, reservation.usage, tuple(placements))
 

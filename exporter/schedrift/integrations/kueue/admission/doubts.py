@@ -80,7 +80,7 @@ class Doubts:
     def _overbooked_roots(self) -> set[object]:
         """If that lasts, it becomes a finding of its own."""
         at_once = differences(dataclasses.replace(self._cluster, history=History())).values()
-        queues = (each.queue for each in at_once if each.withheld or each.excess(PENDING) > 0)
+        queues = (drift.queue for drift in at_once if drift.withheld or drift.excess(PENDING) > 0)
         accounts, known = self._ledger.accounts, self._ledger.ghosts
         return {accounts[name].root for name in queues if name in accounts and name not in known}
 

@@ -78,18 +78,18 @@ def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[
     """Once Kueue has refused a Workload, it sets those like it aside without a reason."""
 
     def equivalence_key(workload: Workload) -> object:
-        pod_sets = (replace(each, requests=each.spec.requests) for each in workload.pod_sets)
+        pod_sets = (replace(pod_set, requests=pod_set.spec.requests) for pod_set in workload.pod_sets)
         return workload.local_queue, workload.priority, *pod_sets
 
-    refused = (each for each in waiting.values() if each.answer and not each.keeps_the_head)
-    answered = {equivalence_key(each): each for each in refused if each.has_stated_requests}
-    for key, each in waiting.items():
-        is_unjudged = not each.answer or each.answer.startswith("Bypassed scheduling evaluation")
-        if is_unjudged and (like := answered.get(equivalence_key(each))):
-            each = replace(
-                each, pod_sets=like.pod_sets, answer_pieces=like.answer_pieces, has_stated_requests=True
+    refused = (workload for workload in waiting.values() if workload.answer and not workload.keeps_the_head)
+    answered = {equivalence_key(workload): workload for workload in refused if workload.has_stated_requests}
+    for key, waiter in waiting.items():
+        is_unjudged = not waiter.answer or waiter.answer.startswith("Bypassed scheduling evaluation")
+        if is_unjudged and (like := answered.get(equivalence_key(waiter))):
+            waiter = replace(
+                waiter, pod_sets=like.pod_sets, answer_pieces=like.answer_pieces, has_stated_requests=True
             )
-        yield key, each
+        yield key, waiter
 
 
 def _gated_pods(cluster: Cluster) -> dict[str, list[str]]:

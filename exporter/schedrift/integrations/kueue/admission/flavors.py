@@ -58,7 +58,7 @@ class Assignment(NamedTuple):
 def assign(entry: Entry, ledger: Ledger, first: str = "") -> Assignment:
     """If the whole Workload does not fit, a part of it may. The flavor `first` is tried before all others."""
     pod_sets = entry.workload.pod_sets
-    most_spared = max((each.count - each.least for each in pod_sets), default=0)
+    most_spared = max((pod_set.count - pod_set.least for pod_set in pod_sets), default=0)
     best = _Assigner(entry, ledger, first).assign(0)
     if best.mode is Mode.FITS or not most_spared:
         return best
@@ -107,7 +107,9 @@ class _Assigner:
                         continue
                     offers = tuple(self._offers(pod_set, count, group, amounts, is_placed=is_placed))
                     best = max(
-                        offers, key=lambda each: (each.mode, -each.borrowing), default=Offer("", Mode.NO_FIT)
+                        offers,
+                        key=lambda offer: (offer.mode, -offer.borrowing),
+                        default=Offer("", Mode.NO_FIT),
                     )
                     if offers and offers[-1].mode is Mode.FITS and not self._queue.avoids_borrowing:
                         best = offers[-1]
@@ -120,11 +122,11 @@ class _Assigner:
                         self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
                     chosen.append(best)
         usage = tuple((*key, amount) for key, amount in self._usage.items())
-        placements = tuple(each.placement for each in chosen if each.placement)
-        is_covered = all(each.offers for each in shortfalls)
+        placements = tuple(offer.placement for offer in chosen if offer.placement)
+        is_covered = all(shortfall.offers for shortfall in shortfalls)
         return Assignment(
-            min((each.mode for each in chosen), default=Mode.FITS) if is_covered else Mode.NO_FIT,
-            max((each.borrowing for each in chosen), default=0),
+            min((offer.mode for offer in chosen), default=Mode.FITS) if is_covered else Mode.NO_FIT,
+            max((offer.borrowing for offer in chosen), default=0),
             Reservation(self._entry.queue, usage, placements),
             tuple(shortfalls),
         )
@@ -133,7 +135,7 @@ class _Assigner:
         """Kueue can be set to ignore such a resource, and then refuses the Workload for something else."""
         workload, covered = (
             self._entry.workload,
-            (each for group in self._queue.groups for each in group.resources),
+            (resource for group in self._queue.groups for resource in group.resources),
         )
         is_ignored = workload.has_stated_requests and "unavailable in ClusterQueue" not in workload.answer
         if (uncovered := wanted.keys() - {"pods", *covered}) and not is_ignored:
@@ -211,8 +213,12 @@ def _may_select(spec: PodSpec, flavor: Flavor, keys: Set[str]) -> bool:
 
     def may_match(selector: Selector) -> bool:
         labels = flavor.labels
-        return all(each.accepts(labels.get(each.key)) for each in selector.requirements if each.key in keys)
+        return all(
+            requirement.accepts(labels.get(requirement.key))
+            for requirement in selector.requirements
+            if requirement.key in keys
+        )
 
     return may_match(spec.node_selector) and any(
-        may_match(each.labels) for each in spec.node_terms or [NodeTerm()]
+        may_match(term.labels) for term in spec.node_terms or [NodeTerm()]
     )

@@ -27,9 +27,9 @@ class Ledger:
         self.accounts = accounts(self.queues, COHORTS.objects(cluster) or {})
         levels = TOPOLOGIES.objects(cluster) or {}
         self.topologies = {
-            name: Topology(name, each, levels[each.topology], nodes, steps)
-            for name, each in self.flavors.items()
-            if levels.get(each.topology)
+            name: Topology(name, flavor, levels[flavor.topology], nodes, steps)
+            for name, flavor in self.flavors.items()
+            if levels.get(flavor.topology)
         }
         self._roots_with_topologies = {
             account.root
@@ -92,7 +92,7 @@ class Ledger:
             self.steps.spend(20 + len(held))
             other.use(key, -(used := sum(held.values())))
             if other is account or account.available(key) > available:
-                found |= dict(sorted(held.items(), key=lambda each: (-each[1], each[0])))
+                found |= dict(sorted(held.items(), key=lambda pair: (-pair[1], pair[0])))
             other.use(key, used)
         return found
 
@@ -132,7 +132,7 @@ def _cost(reservation: Reservation) -> int:
     return (
         10
         + 10 * len(reservation.usage)
-        + 10 * sum(len(each.pods_by_domain) for each in reservation.placements)
+        + 10 * sum(len(placement.pods_by_domain) for placement in reservation.placements)
     )
 
 

@@ -21,12 +21,14 @@ def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
     if assign(entry, emptied).mode is Mode.FITS:
         return True
     groups, workload = emptied.queues[entry.queue].groups, entry.workload
-    has_choices = any(each.flavors[1:] or emptied.topologies.keys() & each.flavors for each in groups)
-    parts = [(each,) for each in workload.pod_sets] if has_choices else [workload.pod_sets]
+    has_choices = any(group.flavors[1:] or emptied.topologies.keys() & group.flavors for group in groups)
+    parts = [(pod_set,) for pod_set in workload.pod_sets] if has_choices else [workload.pod_sets]
     for pod_sets in parts:
         part = dataclasses.replace(entry, workload=replace(workload, pod_sets=pod_sets))
-        blockers = [shortfalls.blocker(part, each, emptied) for each in assign(part, emptied).shortfalls]
-        if any(each.reason is not Reason.UNKNOWN for each in blockers):
+        blockers = [
+            shortfalls.blocker(part, shortfall, emptied) for shortfall in assign(part, emptied).shortfalls
+        ]
+        if any(blocker.reason is not Reason.UNKNOWN for blocker in blockers):
             return False
     return None
 

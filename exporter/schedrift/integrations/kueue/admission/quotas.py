@@ -14,9 +14,9 @@ class Account:
         self.name = name
         self.parent: Account | None = None
         self.height = 0
-        self.quotas = {(each.flavor, each.resource): each for each in quotas}
+        self.quotas = {(quota.flavor, quota.resource): quota for quota in quotas}
         # This is its own quota, and what its children lend it.
-        self.pooled = Counter({key: each.nominal for key, each in self.quotas.items()})
+        self.pooled = Counter({key: quota.nominal for key, quota in self.quotas.items()})
         # Of a child's usage, a cohort counts only what goes beyond the quota that the child keeps back.
         self.used = Counter[FlavorResource]()
 
@@ -65,9 +65,9 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
         account.parent = of_cohorts.get(parent)
 
     found = {
-        name: Account(name, each.quotas)
-        for name, each in queues.items()
-        if not _has_cycle(each.cohort, cohorts)
+        name: Account(name, queue.quotas)
+        for name, queue in queues.items()
+        if not _has_cycle(queue.cohort, cohorts)
     }
     for name, account in found.items():
         attach(account, queues[name].cohort)
@@ -75,11 +75,13 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
         if name not in of_cohorts and not _has_cycle(name, cohorts):
             attach(of_cohorts.setdefault(name, Account(name, cohort.quotas)), cohort.parent)
     for account in sorted(
-        (*found.values(), *of_cohorts.values()), key=lambda each: -len([*_ancestors(each)])
+        (*found.values(), *of_cohorts.values()), key=lambda account: -len([*_ancestors(account)])
     ):
         if parent := account.parent:
             parent.height = max(parent.height, account.height + 1)
-            parent.pooled.update({key: each - account.kept_back(key) for key, each in account.pooled.items()})
+            parent.pooled.update(
+                {key: pooled - account.kept_back(key) for key, pooled in account.pooled.items()}
+            )
     return found
 
 

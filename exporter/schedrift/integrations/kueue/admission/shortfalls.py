@@ -86,11 +86,11 @@ def _of_quota(entry: Entry, key: FlavorResource, needed: int, ledger: Ledger) ->
     words = f"{lead} has {number(resource, max(available, 0))} left"
     words += _bound(account, key, available, account.used[key])
     related = (
-        each
-        for name, each in ledger.ghosts.items()
+        drift
+        for name, drift in ledger.ghosts.items()
         if name in ledger.accounts and ledger.accounts[name].root is account.root
     )
-    if ghosts := sum(each.withheld.get(key, 0) for each in related):
+    if ghosts := sum(drift.withheld.get(key, 0) for drift in related):
         words += f", since Kueue counts {number(resource, ghosts)} for no Workload"
     holders = {ref: amount for ref, amount in ledger.holders(account, key).items() if not entry.is_part(ref)}
     return Blocker(Reason.QUOTA, words, holders, partial(covering, needed - available, holders))

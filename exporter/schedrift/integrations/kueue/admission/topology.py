@@ -76,9 +76,9 @@ class Topology:
         """Takes the tightest domain that will do. Kueue's own choice within it may differ."""
         layers = self._layers(pod_set, count + _SPARE_SLOTS_COMPARED)
         level = pod_set.required_level or pod_set.preferred_level
-        fitting = [each for each in self._slots(level, layers) if each[0] >= count]
+        fitting = [slot for slot in self._slots(level, layers) if slot[0] >= count]
         if not (fitting or pod_set.required_level):
-            fitting = [each for each in self._slots("", layers) if each[0] >= count]
+            fitting = [slot for slot in self._slots("", layers) if slot[0] >= count]
         if count and not fitting:
             return None
         within, pods = min(fitting, default=(0, 0))[1], Counter[str]()
@@ -120,12 +120,14 @@ class Topology:
             nodes: room for room, nodes in self._slots(pod_set.required_level, self._layers(pod_set, count))
         }
         domains = self._domains.get(pod_set.required_level, {(): self._all}).values()
-        ranked = sorted((each for each in domains if each & allowed), key=lambda each: -slots.get(each, 0))
+        ranked = sorted(
+            (domain for domain in domains if domain & allowed), key=lambda domain: -slots.get(domain, 0)
+        )
         leaves = (
             self.leaf_of[node.name] for domain in ranked for node in self._nodes.members(domain & allowed)
         )
         for leaf in islice(
-            (each for each in leaves if self.holders.get(each)),
+            (leaf for leaf in leaves if self.holders.get(leaf)),
             _DOMAINS_LOOKED_AT + min(count, _MOST_PODS_FOLLOWED),
         ):
             lacking = {name for name, amount in requests.items() if self._free[leaf][name] < count * amount}

@@ -96,8 +96,8 @@ class Doubts:
         factor = overcommit_factor(scheduler) if OVERCOMMIT_FACTOR.name in scheduler.options else 1
         nodes = instance.nodes & ~instance.world.snapshot.nodes.not_ready
         return [
-            instance.limits(each, factor, nodes)
-            for each in possible_plugins(instance.ledger, scheduler.shares)
+            instance.limits(plugin, factor, nodes)
+            for plugin in possible_plugins(instance.ledger, scheduler.shares)
         ]
 
     @cached_property
@@ -118,10 +118,10 @@ class Doubts:
 
     @cached_property
     def _has_unread_bookings(self) -> bool:
-        groups = (each.group for each in self._instance.ledger.usages.values())
-        return any(str(each.group_kind) in self._cluster.unreadable for each in (POD_GROUPS, QUEUES)) or any(
-            each.admitted and UNREAD_MINIMUM in each.unmodelled for each in groups
-        )
+        groups = (usage.group for usage in self._instance.ledger.usages.values())
+        return any(
+            str(resource.group_kind) in self._cluster.unreadable for resource in (POD_GROUPS, QUEUES)
+        ) or any(group.admitted and UNREAD_MINIMUM in group.unmodelled for group in groups)
 
     @cached_property
     def _with_unread_quotas(self) -> set[str]:

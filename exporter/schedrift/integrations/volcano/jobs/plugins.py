@@ -65,7 +65,7 @@ class QueuePlugin:
 
     @cached_property
     def _all_guaranteed(self) -> dict[str, int]:
-        return total(each.guarantee for each in self._queues.values() if each.guarantee)
+        return total(queue.guarantee for queue in self._queues.values() if queue.guarantee)
 
 
 class Proportion(QueuePlugin):
@@ -89,7 +89,7 @@ class Proportion(QueuePlugin):
         active = sorted(+ledger.groups_in)
         self._steps.spend(len(active) * (3 + len(names)))
         sums = (ledger.sum(Column.REQUESTED, queue) for queue in active)
-        requests = tuple(tuple(each[name] for name in names) for each in sums)
+        requests = tuple(tuple(amounts[name] for name in names) for amounts in sums)
         if (key := (*active, requests)) not in self._known:
 
             def scaled(amounts: Sequence[float]) -> list[float]:
@@ -154,7 +154,7 @@ class HierarchicalCapacity(Capacity):
     def in_order(self, queues: Sequence[str]) -> list[str]:
         def compare(one: str, other: str) -> int:
             """Two queues are ranked as their ancestors are, at the level where they part."""
-            lines = zip_longest(*(reversed(self.ledger.ancestry(each)) for each in (one, other)))
+            lines = zip_longest(*(reversed(self.ledger.ancestry(queue)) for queue in (one, other)))
             parted = next((pair for pair in lines if pair[0] != pair[1] and all(pair)), (one, other))
             left, right = (
                 (-self._queues[name].priority, self._use(ancestor), self._age(name))
@@ -189,15 +189,15 @@ class HierarchicalCapacity(Capacity):
 def possible_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[QueuePlugin]]:
     plugins = [Proportion, Capacity, *([HierarchicalCapacity] if ROOT in ledger.queues else [])]
     # Older releases do not show whether the hierarchy is on.
-    return [each for each in plugins if each.name.endswith(shares.policy if shares else "")] or plugins
+    return [plugin for plugin in plugins if plugin.name.endswith(shares.policy if shares else "")] or plugins
 
 
 def likely_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[QueuePlugin]]:
     """Without Volcano's metrics, the fields that the queues set tell which plugin they were written for."""
     queues, possible = ledger.queues.values(), possible_plugins(ledger, shares)
     has_parents = is_nested(ledger.queues)
-    for_capacity = has_parents or any(each.deserved for each in queues)
-    for_proportion = any(each.weight != 1 for each in queues)
+    for_capacity = has_parents or any(queue.deserved for queue in queues)
+    for_proportion = any(queue.weight != 1 for queue in queues)
     # With one queue in use, the two allow the same.
     is_contested = len(+ledger.groups_in) > 1
     is_likely = {
@@ -205,4 +205,4 @@ def likely_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[Queue
         Capacity: not has_parents and (for_capacity or (is_contested and not for_proportion)),
         HierarchicalCapacity: has_parents,
     }
-    return [each for each in possible if is_likely[each]] or possible[:1]
+    return [plugin for plugin in possible if is_likely[plugin]] or possible[:1]

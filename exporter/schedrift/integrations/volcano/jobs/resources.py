@@ -68,7 +68,7 @@ class JobObject(Wire):
     def value(self) -> VolcanoJob:
         if self.status.state.phase not in ("", "Pending", "Restarting"):
             return VolcanoJob()
-        return VolcanoJob(tuple(self._task(each) for each in self.spec.tasks or () if each.replicas > 0))
+        return VolcanoJob(tuple(self._task(task) for task in self.spec.tasks or () if task.replicas > 0))
 
     def _task(self, task: _Task) -> Task:
         metadata, template = self.metadata, PodTemplate.decode(task.template)
@@ -101,7 +101,7 @@ class QuotaObject(Wire):
     status: _QuotaStatus = msgspec.field(default_factory=_QuotaStatus)
 
     def value(self) -> ResourceQuota:
-        hard, used = (in_thousandths(exact(each)) for each in (self.status.hard, self.status.used))
+        hard, used = (in_thousandths(exact(amounts)) for amounts in (self.status.hard, self.status.used))
         return ResourceQuota(hard, used, bool(self.spec.scopes or self.spec.scope_selector))
 
 
