@@ -158,7 +158,7 @@ groups:
         annotations:
           summary: A queue's status differs from its pods or Workloads.
           description: >-
-            {{ $labels.scheduler }} books more or less for queue {{ $labels.queue }} than its work comes to.
+            {{ $labels.scheduler }} reports more or less for queue {{ $labels.queue }} than its work comes to.
             Check that it runs, then run `schedrift heal`.
           runbook_url: docs/runbooks.md#schedriftquotausagewrong
 

@@ -146,7 +146,7 @@ tests:
             exp_annotations:
               summary: A queue's status differs from its pods or Workloads.
               description: >-
-                volcano books more or less for queue nlp than its work comes to.
+                volcano reports more or less for queue nlp than its work comes to.
                 Check that it runs, then run `schedrift heal`.
               runbook_url: docs/runbooks.md#schedriftquotausagewrong
       - {eval_time: 19m, alertname: SchedriftCacheDrift}

@@ -83,7 +83,7 @@ def test_it_refuses_what_is_unsafe_or_useless_and_names_it(plane, api, proxy, sc
 
     code, steps = heal(plane, "--apply", f"--server={exporter.url}")
 
-    exits = "default-scheduler books that name on n1, and would exit on hearing that it is on n2"
+    exits = "default-scheduler has cached that name on n1, and would exit on an update that puts it on n2"
     assert {subject: step["message"].removeprefix("No write, since ") for subject, step in steps.items()} == {
         ("node_ghost", "rebooting"): "a kubelet that still renews its Lease may be about to register "
         "a node of that name.",
@@ -93,7 +93,7 @@ def test_it_refuses_what_is_unsafe_or_useless_and_names_it(plane, api, proxy, sc
             "pod_ghost",
             "default/db-1",
         ): "the StatefulSet default/db may be about to create a pod of that name.",
-        ("pod_ghost", "default/done"): "default-scheduler hears nothing of a finished pod: "
+        ("pod_ghost", "default/done"): "default-scheduler does not watch finished pods: "
         "delete it, then heal again.",
     }
     assert (code, set(outcomes(steps).values()), versions(api)) == (1, {("none", False)}, before)

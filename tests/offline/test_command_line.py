@@ -206,7 +206,7 @@ class TestTable:
         lines = [" ".join(line.split()) for line in out.splitlines() if line]
         assert lines[0].startswith("Note: volcano: Its node selector is not known")
         assert lines[2] == (
-            "error volcano pod_ghost 3 CPUs booked on gpu-c for default/batch-0, which no longer exists. "
+            "error volcano pod_ghost 3 CPUs counted on gpu-c for default/batch-0, which no longer exists. "
             "It blocks default/starved-0. [1]"
         )
         gentle = "Mend it with `schedrift heal --apply`."

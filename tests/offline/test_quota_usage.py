@@ -89,5 +89,5 @@ def test_the_message_gives_both_sides():
     (found,) = audit(cluster(16, MEMBER)).json["findings"]
 
     assert found["message"] == (
-        "The status of queue a books 2 CPUs, 16 nvidia.com/gpu, but its pods request 1 CPU, 8 nvidia.com/gpu."
+        "Queue a reports 2 CPUs, 16 nvidia.com/gpu allocated, but its pods request 1 CPU, 8 nvidia.com/gpu."
     )

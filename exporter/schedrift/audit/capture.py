@@ -1,4 +1,4 @@
-"""Both sides of an audit in a folder, so that the evidence outlives the restart that cures the fault."""
+"""A cluster and its caches in a folder, so that the evidence outlives the restart that cures the fault."""
 
 import dataclasses
 import gzip

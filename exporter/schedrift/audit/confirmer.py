@@ -1,4 +1,4 @@
-"""Confirmation over time. The two sides are never read at one instant, so a difference is only a suspect."""
+"""Confirmation over time. A cache and the cluster are never read at one instant, so a difference is only a suspect."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set

@@ -1,4 +1,4 @@
-"""One scheduler's reports and probes together, so that each fault is told once."""
+"""One scheduler's reports and probes together, so that each fault is reported once."""
 
 import asyncio
 from collections.abc import Iterator, Set

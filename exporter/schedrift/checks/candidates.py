@@ -19,8 +19,8 @@ def lately_bound(pods: Iterable[Pod], since: float = 0) -> Candidates:
     return Candidates(bound=_latest(time for time in times if time[0] >= since))
 
 
-def on_node(cluster: Cluster, name: str, *, is_overbooked: bool, since: float = 0) -> Candidates:
-    if is_overbooked:
+def on_node(cluster: Cluster, name: str, *, counts_too_much: bool, since: float = 0) -> Candidates:
+    if counts_too_much:
         return lately_departed(cluster.history.departures_by_node.get(name, ()), since)
     return lately_bound(cluster.pods_by_node.get(name, ()), since)
 

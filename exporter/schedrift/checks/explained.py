@@ -13,17 +13,17 @@ _ABOUT_PODS = (Kind.POD_GHOST, Kind.POD_MISSING)
 
 def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
     """A pod accounts for the total of one queue only. It takes over the pods that this total blocks."""
-    booked = defaultdict[tuple[str, str | None], Counter[tuple[str, bool]]](Counter)
+    counted = defaultdict[tuple[str, str | None], Counter[tuple[str, bool]]](Counter)
     for finding in findings:
         for _, room in finding.excess_by_node if finding.kind in _ABOUT_PODS else ():
-            booked[finding.scheduler, finding.queue].update(_by_direction(room))
+            counted[finding.scheduler, finding.queue].update(_by_direction(room))
     kept, blocked = [], defaultdict[tuple[str, str | None], frozenset[str]](frozenset)
     for finding in findings:
         if finding.kind is Kind.QUOTA_USAGE:
             own, of_any_queue = (finding.scheduler, finding.object), (finding.scheduler, None)
-            rest = _by_direction(_excess(finding)) - booked[own]
-            if all(amount < 1e-6 for amount in (rest - booked[of_any_queue]).values()):
-                booked[of_any_queue] -= rest
+            rest = _by_direction(_excess(finding)) - counted[own]
+            if all(amount < 1e-6 for amount in (rest - counted[of_any_queue]).values()):
+                counted[of_any_queue] -= rest
                 blocked[own] |= finding.blocks_if_starved
                 blocked[of_any_queue] |= finding.blocks_if_starved if rest else frozenset()
                 continue

@@ -11,7 +11,9 @@ from schedrift.cli.options import Kubeconfig
 from schedrift.cluster.api import Api, Refused
 from schedrift.cluster.api_resources import PODS, ApiResource
 from schedrift.cluster.credentials import Credentials, Identity, is_exposed
-from schedrift.cluster.decode.wire import Wire
+from schedrift.cluster.decode.wire import Page, Wire, condition
+from schedrift.cluster.decode import pod_wire
+from schedrift.text.nesting import decode_json
 from schedrift.model import Problem
 from schedrift.outputs.routes import PROXIED_AUTHORIZATION
 from schedrift.sources.config import read_token
@@ -35,48 +37,6 @@ class _ServiceSpec(Wire):
 
 class _Service(Wire):
     spec: _ServiceSpec
-
-
-class _ContainerPort(Wire):
-    container_port: int
-    name: str = ""
-
-
-class _Container(Wire):
-    ports: tuple[_ContainerPort, ...] = ()
-
-
-class _PodSpec(Wire):
-    containers: tuple[_Container, ...] = ()
-
-
-class _Condition(Wire):
-    type: str
-    status: str
-
-
-class _PodStatus(Wire):
-    conditions: tuple[_Condition, ...] = ()
-
-
-class _Metadata(Wire):
-    name: str
-    deletion_timestamp: str | None = None
-
-
-class _Pod(Wire):
-    metadata: _Metadata
-    spec: _PodSpec
-    status: _PodStatus
-
-    @property
-    def is_serving(self) -> bool:
-        is_ready = ("Ready", "True") in [(state.type, state.status) for state in self.status.conditions]
-        return is_ready and not self.metadata.deletion_timestamp
-
-
-class _PodList(Wire):
-    items: tuple[_Pod, ...] = ()
 
 
 class _PassedOnCredentials(Credentials):
@@ -150,16 +110,17 @@ class ExporterService:
         async for chunk in forwarded_get(self.api, f"{self.namespace}/{pod.metadata.name}", number, path):
             yield chunk
 
-    async def _serving_pod(self) -> _Pod:
+    async def _serving_pod(self) -> pod_wire.Pod:
         if selector := ",".join(f"{key}={value}" for key, value in (self.spec.selector or {}).items()):
             try:
                 pods = await self.api.get(
-                    PODS.path(f"{self.namespace}/"), _PodList, "list", labelSelector=selector
+                    PODS.path(f"{self.namespace}/"), Page, "list", labelSelector=selector
                 )
             except Refused as refused:
                 raise Problem(str(refused)) from None
-            for pod in pods.items:
-                if pod.is_serving:
+            for pod in (decode_json(bytes(raw), pod_wire.Pod) for raw in pods.items or ()):
+                ready = condition(pod.status.conditions, "Ready")
+                if ready and ready.status == "True" and not pod.metadata.deleting:
                     return pod
         raise Problem(f"the Service {self._key} selects no pod that is ready")
 

@@ -264,4 +264,6 @@ def refuse_mixed_sources(
         raise Problem("give --capture or --server, not both")
     if (capture or server.address) and (cluster.files or schedulers != type(schedulers)()):
         flag = "--capture" if capture else "--server"
-        raise Problem(f"{flag} holds both sides, so it goes with no --cluster-file and no scheduler's flags")
+        raise Problem(
+            f"{flag} has the cluster and the caches, so it goes with no --cluster-file and no scheduler's flags"
+        )

@@ -1,4 +1,4 @@
-"""All that waits at one instant, pods and jobs, with one story between them."""
+"""All that waits at one instant, pods and jobs, from one simulation."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

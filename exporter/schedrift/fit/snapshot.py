@@ -123,9 +123,9 @@ class Snapshot:
         return self.nodes.named(pod.node for pod in pods)
 
     def assume_pod(self, pod: Pod, node: str) -> Pod:
-        """Pretends that the pod is bound there, until the result is booked with a step of -1."""
+        """Pretends that the pod is bound there, until the result is given to `count_pod` with -1."""
         placed = replace(pod, node=node)
-        self.book(placed, 1)
+        self.count_pod(placed, 1)
         return placed
 
     @contextmanager
@@ -133,12 +133,12 @@ class Snapshot:
         """Pretends that these pods have left their nodes."""
         gone = [pod for pod in pods if pod.uses_room and pod.node in self.cluster.nodes]
         for pod in gone:
-            self.book(pod, -1)
+            self.count_pod(pod, -1)
         try:
             yield
         finally:
             for pod in gone:
-                self.book(pod, 1)
+                self.count_pod(pod, 1)
 
     @contextmanager
     def with_nominees(self, nominees: Iterable[Pod], node: str) -> Iterator[None]:
@@ -146,7 +146,7 @@ class Snapshot:
         self.assumed_nominees = [self.assume_pod(nominee, node) for nominee in nominees]
         yield
         for placed in self.assumed_nominees:
-            self.book(placed, -1)
+            self.count_pod(placed, -1)
         self.assumed_nominees, self.generation = [], generation
 
     def nominate(self, pod: Pod, node: str | None, is_reserved: bool) -> None:
@@ -166,7 +166,7 @@ class Snapshot:
                 return node.name if self.cluster.could_take(node, pod, self.free[node.name]) else None
         return None
 
-    def book(self, pod: Pod, step: int) -> None:
+    def count_pod(self, pod: Pod, step: int) -> None:
         """Adds the pod to its node for a step of 1, and removes it for -1."""
         self.generation += 1
         self.pods.change(pod, step)

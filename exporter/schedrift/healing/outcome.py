@@ -53,7 +53,7 @@ def judged(steps: Sequence[Step], audit: Audit) -> list[Step]:
         elif not _is_unsure(found, audit):
             step.healed = True
             ended.append(found)
-    # Any event of its node ends a stale bind, even one that its scheduler never heard.
+    # Any event of its node ends a stale bind, even one that its scheduler never received.
     for step, found in stale_binds:
         if _has_stale_copy(found, [other for other in audit.findings if other.id in standing], audit):
             step.healed = False

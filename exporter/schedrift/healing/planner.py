@@ -40,11 +40,11 @@ class Planner:
         self._removals: dict[Leftover, Write] = {}
         # By kind and namespace, these are the stand-ins that a finalizer holds.
         self._held: dict[tuple[str, str], str] = {}
-        # Every scheduler hears of a touch, whichever scheduler it is meant for.
-        self._booked: dict[str, list[Finding]] = defaultdict(list)
+        # Every scheduler's watch receives this update, whichever scheduler it is meant for.
+        self._counted: dict[str, list[Finding]] = defaultdict(list)
         for finding in audit.findings:
             if finding.kind in _BOOKED_WRONGLY and finding.scheduler in self._exiting:
-                self._booked[finding.object].append(finding)
+                self._counted[finding.object].append(finding)
 
     def concerns(self, finding: Finding) -> bool:
         if finding.kind is Kind.OUTSIDE_SCOPE:
@@ -146,12 +146,12 @@ class Planner:
             return self._stand_in(PODS, key)
         system = self._systems.get(finding.scheduler)
         if found.is_finished and system and system.roles(PodWatch).ignores_finished:
-            raise NoWrite(f"{finding.scheduler} hears nothing of a finished pod: delete it, then heal again")
-        for booked in self._booked.get(key, ()):
-            if found.spec.node_name not in ("", booked.node):
+            raise NoWrite(f"{finding.scheduler} does not watch finished pods: delete it, then heal again")
+        for cached in self._counted.get(key, ()):
+            if found.spec.node_name not in ("", cached.node):
                 raise NoWrite(
-                    f"{booked.scheduler} books that name on {booked.node}, "
-                    f"and would exit on hearing that it is on {found.spec.node_name}"
+                    f"{cached.scheduler} has cached that name on {cached.node}, "
+                    f"and would exit on an update that puts it on {found.spec.node_name}"
                 )
         return Touch(PODS, key, found)
 
@@ -190,7 +190,7 @@ class Planner:
             if (found := await self._objects.find(PODS, key)) is None:
                 is_worthwhile = key in candidates.departed
             else:
-                # A total does not show whether an earlier pod of this name is booked on another node.
+                # A total does not show whether an earlier pod of this name is cached on another node.
                 is_safe = finding.scheduler not in self._exiting or _has_unique_name(found)
                 is_worthwhile = is_safe and key in candidates.bound
             with suppress(NoWrite):

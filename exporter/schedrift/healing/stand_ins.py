@@ -1,4 +1,4 @@
-"""A stand-in takes the name of an object that is gone, so that its deletion can be heard once more."""
+"""A stand-in takes the name of an object that is gone, so that watches see its deletion again."""
 
 import uuid
 from contextlib import suppress

@@ -16,7 +16,7 @@ _STYLES = {"gated": "cyan", "unschedulable": "red", "unknown": "yellow", "fits":
 
 
 def print_reply(reply: Reply, console: Console) -> None:
-    """The pods of a job that is shown do not repeat its story."""
+    """The pods of a job that is shown do not repeat its answer."""
     shown = {job.job for job in reply.jobs}
     subjects: Iterable[Explanation | WaitingJob] = chain(reply.explanations(), reply.jobs)
     for position, subject in enumerate(subjects):

@@ -52,7 +52,7 @@ class World:
     def assume(self, pod: Pod, node: str, holder: Ref | None) -> None:
         self.steps.spend(_STEPS_TO_MOVE)
         placed = self.snapshot.assume_pod(pod, node)
-        self.journal.record(partial(self.snapshot.book, placed, -1))
+        self.journal.record(partial(self.snapshot.count_pod, placed, -1))
         self.journal.put(self._assumed, id(placed), (placed, holder))
 
     def remove(self, holder: Ref) -> None:
@@ -63,8 +63,8 @@ class World:
                 self.journal.add(self.ended, pod.ref)
             elif pod.uses_room and pod.node in self.cluster.nodes and id(pod) not in self._removed:
                 self.steps.spend(_STEPS_TO_MOVE)
-                self.snapshot.book(pod, -1)
-                self.journal.record(partial(self.snapshot.book, pod, 1))
+                self.snapshot.count_pod(pod, -1)
+                self.journal.record(partial(self.snapshot.count_pod, pod, 1))
                 self.journal.add(self._removed, id(pod))
 
     def reserve(self, pod: Pod, node: str | None) -> None:

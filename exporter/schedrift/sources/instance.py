@@ -142,7 +142,7 @@ class Instance:
 
     async def _follow_leader(self, replicas: Sequence[Pod], pods: Sequence[Pod]) -> None:
         config, api = self.config, self._sources.api
-        # A system that reports through the API server is heard while it has no leader too.
+        # A system that reports through the API server is read even while it has no leader.
         needs_leader = replicas and not config.integration.status_reports
         leader = await discovery.leader(api, replicas, config.integration) if api and needs_leader else None
         found = (leader and self._sources.found(config, leader, pods)) or self._sources.managed(config)

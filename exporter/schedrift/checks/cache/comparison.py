@@ -26,7 +26,7 @@ _LARGEST_EXACT = 2**53
 
 @dataclass(frozen=True)
 class Comparison:
-    """The two sides, and what every part of the cache check needs of them."""
+    """A report and the live cluster, and what every part of the cache check needs of them."""
 
     cluster: Cluster
     report: CacheReport
@@ -48,7 +48,7 @@ class Comparison:
 
     @cached_property
     def assumed(self) -> frozenset[str]:
-        """The UIDs of the pods that the cache books on a node, and that are not bound yet."""
+        """The UIDs of the pods that the cache counts on a node, and that are not bound yet."""
         waiting = {pod.uid for pod in self.cluster.pending}
         return frozenset(
             pod.uid for node in self.report.nodes.values() for pod in node.pods if pod.uid in waiting

@@ -1,4 +1,4 @@
-"""Which pods are booked on each node, and whether the totals add up."""
+"""Which pods are counted on each node, and whether the totals add up."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -32,7 +32,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
             yield from _totals(report.nodes[name], cluster.pods_by_node.get(name, []), sides)
         return
 
-    booked: set[str] = set()
+    counted: set[str] = set()
     agreeing = set()
     for node in report.nodes.values():
         if node.hides_pods and node.name in cluster.nodes:
@@ -46,7 +46,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
                 ghosts.append(cached)
                 continue
             alive.append(pod)
-            booked.add(pod.key)
+            counted.add(pod.key)
             if pod.node != node.name:
                 yield _wrong_node(pod, node.name, sides)
         if ghosts:
@@ -57,7 +57,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
     for name in cluster.nodes.keys() - agreeing:
         if name in report.nodes or not report.hides_placeholders:
             for pod in cluster.pods_by_node.get(name, ()):
-                if pod.key not in booked and sides.can_list(pod):
+                if pod.key not in counted and sides.can_list(pod):
                     yield _missing(pod, sides)
 
 
@@ -99,7 +99,7 @@ def _ghosts(
         finding = sides.about_pod(
             Kind.POD_GHOST,
             ghost,
-            f"{room} booked on {node.name} for {ghost.key}, which {sides.what_became_of(ghost)}.",
+            f"{room} counted on {node.name} for {ghost.key}, which {sides.what_became_of(ghost)}.",
             node=node.name,
             cached=cached,
             live=sides.live_placement(ghost),
@@ -107,7 +107,7 @@ def _ghosts(
             queue=sides.queue_of(ghost.group),
         )
         if pod and not pod.status.finished:
-            # A scheduler books a pod at once, and sends its binds at the pace of its rate limit.
+            # A scheduler counts a pod at once, and sends its binds at the pace of its rate limit.
             is_draining = len(sides.assumed) > 1 and sides.cluster.has_bound_lately(pod.spec.scheduler)
             basis = replace(
                 finding.basis, backlog=sides.assumed, is_normal_briefly=ghost.binding or is_draining
@@ -121,7 +121,7 @@ def _missing(pod: Pod, sides: Comparison) -> Finding:
     return sides.about_pod(
         Kind.POD_MISSING,
         pod,
-        f"{pod.key} is bound to {pod.node} but not booked, so its room "
+        f"{pod.key} is bound to {pod.node} but not counted, so its room "
         f"({describe_all(size) or 'a pod slot'}) can be given away again.",
         node=pod.node,
         live=shown(size),
@@ -130,15 +130,15 @@ def _missing(pod: Pod, sides: Comparison) -> Finding:
     )
 
 
-def _wrong_node(pod: Pod, booked_on: str, sides: Comparison) -> Finding:
+def _wrong_node(pod: Pod, cached_on: str, sides: Comparison) -> Finding:
     return sides.about_pod(
         Kind.POD_WRONG_NODE,
         pod,
-        f"{pod.key} is booked on {booked_on} but bound to {pod.node}.",
-        node=booked_on,
-        cached={"node": booked_on},
+        f"{pod.key} is counted on {cached_on} but bound to {pod.node}.",
+        node=cached_on,
+        cached={"node": cached_on},
         live={"node": pod.node},
-        excess_by_node=((booked_on, pod.spec.requests), (pod.node, negated(pod.spec.requests))),
+        excess_by_node=((cached_on, pod.spec.requests), (pod.node, negated(pod.spec.requests))),
     )
 
 
@@ -154,17 +154,17 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
     live = {name: requested.get(name, 0) for name in excess}
     cached = {name: live[name] + excess[name] for name in excess}
     words = (
-        f"{number(name, cached[name])} {name} is booked, and {number(name, live[name])} is requested"
+        f"{number(name, cached[name])} {name} is counted, and {number(name, live[name])} is requested"
         for name in excess
     )
     yield sides.about_node(
         Kind.NODE_REQUESTED,
         node.name,
-        f"The total booked on {node.name} is not what its pods request: {'; '.join(words)}.",
+        f"The total counted on {node.name} is not what its pods request: {'; '.join(words)}.",
         cached=shown(cached),
         live=shown(live),
         excess_by_node=((node.name, excess),),
-        candidates=candidates.on_node(sides.cluster, node.name, is_overbooked=max(excess.values()) > 0),
+        candidates=candidates.on_node(sides.cluster, node.name, counts_too_much=max(excess.values()) > 0),
         basis=ConfirmationRule(
             unchanged_around_report=(Fact(Subject.PODS_ON_NODE, node.name),),
             fingerprints=frozenset({str(excess)}),
@@ -173,7 +173,7 @@ def _totals(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> Iterato
 
 
 def _excess(node: CachedNode, pods: Sequence[Pod], sides: Comparison) -> dict[str, int]:
-    """What is booked beyond these pods. No report gives its version, so any version's accounting will do."""
+    """What is counted beyond these pods. No report gives its version, so any version's accounting will do."""
     if (
         node.requested is None
         or Aspect.REQUESTED not in sides.report.aspects

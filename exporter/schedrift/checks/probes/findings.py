@@ -98,7 +98,7 @@ class ProbeFindings:
 
     def _room(self, name: str, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         node, free = self._cluster.nodes[name], self._expectations.free(name) or {}
-        # The scheduler may have booked any of these here, and not yet have bound it.
+        # The scheduler may have counted any of these here, and not yet have bound it.
         fitting = [
             pod
             for pod in self._cluster.pending
@@ -123,7 +123,7 @@ class ProbeFindings:
             ["allocatable"],
             cached={"free": direction},
             live={"free": shown(room)},
-            candidates=candidates.on_node(self._cluster, name, is_overbooked=bool(short), since=last_met),
+            candidates=candidates.on_node(self._cluster, name, counts_too_much=bool(short), since=last_met),
             blocks_refused_with=tuple(f"Insufficient {resource}" for resource in room if short),
         )
         basis = replace(

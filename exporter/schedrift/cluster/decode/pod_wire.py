@@ -12,6 +12,8 @@ class Requirements(Wire):
 
 
 class Port(Wire):
+    name: str = ""
+    container_port: int = 0
     host_port: int = 0
     protocol: str = "TCP"
     host_ip: str = field(default="", name="hostIP")

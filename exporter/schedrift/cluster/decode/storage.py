@@ -160,9 +160,7 @@ class _Topology(Wire):
     match_label_expressions: list[_AllowedValues] = []
 
     def value(self) -> NodeTerm:
-        allowed = (
-            Requirement(term.key, "In", (*term.values,)) for term in self.match_label_expressions
-        )
+        allowed = (Requirement(term.key, "In", (*term.values,)) for term in self.match_label_expressions)
         return NodeTerm(Selector.of({}, allowed))
 
 

@@ -75,10 +75,8 @@ def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
 def _usage(
     difference: Difference, named: _Ghosts, blocked: Blocked, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
-    booked, live = difference.booked, difference.live
-    message = (
-        f"ClusterQueue {difference.queue} books {_words(booked)}, but its Workloads come to {_words(live)}."
-    )
+    reported, live = difference.reported, difference.live
+    message = f"ClusterQueue {difference.queue} reports {_words(reported)}, but its Workloads come to {_words(live)}."
     if named:
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
@@ -93,7 +91,7 @@ def _usage(
         level=Level.ERROR if blocks else Level.WARNING,
         object_kind=CLUSTER_QUEUES.kind,
         object=difference.queue,
-        cached=_shown(booked),
+        cached=_shown(reported),
         live=_shown(live),
         message=message,
         remedy=f"Check that {scheduler.name} runs. {scheduler.heal_or_restart}",
@@ -106,8 +104,8 @@ def _usage(
                 *([CLUSTER_QUEUES.fact(difference.queue)] if difference.since is None else ()),
                 *(WORKLOADS.fact(key) for key in _keys(objects)),
             ),
-            fingerprints=frozenset(f"{figure} {booked[figure] > live[figure]}" for figure in booked),
-            # Kueue books an admission before it writes it.
+            fingerprints=frozenset(f"{figure} {reported[figure] > live[figure]}" for figure in reported),
+            # Kueue counts an admission before it writes it.
             backlog=frozenset(waiting),
         ),
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-# Kueue writes a status once a second, and it books an admission just before it writes the Workload.
+# Kueue writes a status once a second, and it counts an admission just before it writes the Workload.
 _SECONDS_BEHIND, _SECONDS_AHEAD = 3, 1
 _SECONDS_LOOKED_BACK = 3600
 _UNTIL = attrgetter("until")
@@ -25,7 +25,9 @@ class SteadyExcess(NamedTuple):
     since: int
 
 
-def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last: int) -> SteadyExcess | None:
+def steady_excess(
+    reported: Sequence[Span], live: Sequence[Span], first: int, last: int
+) -> SteadyExcess | None:
     """The smallest excess that fits each of those seconds, unless none does or 0 does."""
     # A status that merely trails a total which only rises, or only falls, looks the same.
     totals = [span.most for span in _during(live, first, last)]
@@ -33,7 +35,7 @@ def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last
         return None
     least, most = -math.inf, math.inf
     for second in range(last, first - 1, -1):
-        low, high = _excess_at(second, booked, live)
+        low, high = _excess_at(second, reported, live)
         least, most = max(least, low), min(most, high)
         if least > most or least == most == 0:
             return None
@@ -41,15 +43,15 @@ def steady_excess(booked: Sequence[Span], live: Sequence[Span], first: int, last
         return None
     amount, since = int(min(least, most, key=abs)), first
     while since > last - _SECONDS_LOOKED_BACK:
-        low, high = _excess_at(since - 1, booked, live)
+        low, high = _excess_at(since - 1, reported, live)
         if not low <= amount <= high:
             break
         since -= 1
     return SteadyExcess(amount, since)
 
 
-def _excess_at(second: int, booked: Sequence[Span], live: Sequence[Span]) -> tuple[int, int]:
-    stated = [span.most for span in _during(booked, second, second)]
+def _excess_at(second: int, reported: Sequence[Span], live: Sequence[Span]) -> tuple[int, int]:
+    stated = [span.most for span in _during(reported, second, second)]
     shown = _during(live, second - _SECONDS_BEHIND, second + _SECONDS_AHEAD)
     return max(stated) - max(span.most for span in shown), min(stated) - min(span.least for span in shown)
 

@@ -29,7 +29,7 @@ _ROUNDING = {"memory": 4096, "ephemeral-storage": 4096}
 class RoomDifference(NamedTuple):
     node: str
     domain: str
-    # Kueue books this much more than it should, or less where an amount is negative.
+    # Kueue counts this much more than it should, or less where an amount is negative.
     excess: Mapping[str, int]
     live: Mapping[str, int]
 
@@ -68,11 +68,11 @@ def differences(cluster: Cluster, report: CacheReport, *, compares_jobs: bool) -
 
 
 def finding(room: RoomDifference, blocks: tuple[str, ...], cluster: Cluster, scheduler: Scheduler) -> Finding:
-    name, is_overbooked = room.node, max(room.excess.values()) > 0
+    name, counts_too_much = room.node, max(room.excess.values()) > 0
     amounts = {
-        resource: abs(amount) for resource, amount in room.excess.items() if (amount > 0) == is_overbooked
+        resource: abs(amount) for resource, amount in room.excess.items() if (amount > 0) == counts_too_much
     }
-    size, side = describe_all(without_pod_slots(amounts) or amounts), "more" if is_overbooked else "less"
+    size, side = describe_all(without_pod_slots(amounts) or amounts), "more" if counts_too_much else "less"
     return Finding.of_node(
         Kind.NODE_REQUESTED,
         scheduler.name,
@@ -80,11 +80,11 @@ def finding(room: RoomDifference, blocks: tuple[str, ...], cluster: Cluster, sch
         level=Level.ERROR if blocks else Level.WARNING,
         cached=shown({resource: room.live[resource] + amount for resource, amount in room.excess.items()}),
         live=shown(room.live),
-        message=f"Kueue's topology books {size} {side} on {name} than is in use there.",
+        message=f"Kueue's topology counts {size} {side} on {name} than is in use there.",
         remedy=scheduler.heal_or_restart,
         blocks=blocks,
         excess_by_node=((name, room.excess),),
-        candidates=candidates.on_node(cluster, name, is_overbooked=is_overbooked),
+        candidates=candidates.on_node(cluster, name, counts_too_much=counts_too_much),
         basis=ConfirmationRule(
             unchanged_around_report=(Fact(Subject.PODS_ON_NODE, name),),
             fingerprints=frozenset({str(room.excess)}),

@@ -21,19 +21,19 @@ class Difference(NamedTuple):
     """The figures of one ClusterQueue that no delay accounts for."""
 
     queue: str
-    booked: Mapping[Figure, int]
+    reported: Mapping[Figure, int]
     live: Mapping[Figure, int]
     # In a busy queue, this is about when the figures parted.
     since: int | None = None
 
     def excess(self, figure: Figure) -> int:
-        return self.booked.get(figure, 0) - self.live.get(figure, 0)
+        return self.reported.get(figure, 0) - self.live.get(figure, 0)
 
     @property
     def withheld(self) -> dict[FlavorResource, int]:
         return {
             figure: self.excess(figure)
-            for figure in self.booked
+            for figure in self.reported
             if isinstance(figure, tuple) and self.excess(figure) > 0
         }
 
@@ -59,10 +59,10 @@ def differences(
         stated, right = queue.figures, {}
         stated.update((counts or {}).get(name, {}).items())
         is_open_ended = name in tally.with_unreadable
-        for figure, booked in stated.items():
+        for figure, reported in stated.items():
             if (excess := steady.get((name, figure))) and not is_open_ended:
-                right[figure] = max(booked - excess.amount, 0)
-            elif booked < least[name, figure] or (booked > most[name, figure] and not is_open_ended):
+                right[figure] = max(reported - excess.amount, 0)
+            elif reported < least[name, figure] or (reported > most[name, figure] and not is_open_ended):
                 right[figure] = live[name, figure]
         if right:
             since = max(
@@ -73,7 +73,7 @@ def differences(
 
 
 def unattributed(cluster: Cluster) -> list[Reservation]:
-    """What each queue rightly books for Workloads that we cannot read, or do not take for holders."""
+    """What each queue rightly counts for Workloads that we cannot read, or do not take for holders."""
     tally, found = Tally(dataclasses.replace(cluster, history=History())), []
     workloads = (WORKLOADS.objects(cluster) or {}).values()
     if not (
@@ -83,10 +83,10 @@ def unattributed(cluster: Cluster) -> list[Reservation]:
     live, _, most = tally.bounds()
     for name, queue in (CLUSTER_QUEUES.objects(cluster) or {}).items():
         usage = tuple(
-            (flavor, resource, booked - live[key])
-            for flavor, resource, booked in queue.reserved
-            if booked > live[key := (name, (flavor, resource))]
-            and (booked <= most[key] or name in tally.with_unreadable)
+            (flavor, resource, reported - live[key])
+            for flavor, resource, reported in queue.reserved
+            if reported > live[key := (name, (flavor, resource))]
+            and (reported <= most[key] or name in tally.with_unreadable)
         )
         found += [Reservation(name, usage)] if usage else []
     return found
@@ -105,8 +105,8 @@ def _steady_excesses(cluster: Cluster, tally: "Tally") -> dict[tuple[str, Figure
             stated = (
                 (until, figures.get(figure, 0)) for until, figures in (*statuses[name], (math.inf, now))
             )
-            booked = [Span(until, amount, amount) for until, amount in stated]
-            if excess := steady_excess(booked, live, int(history.recent_from), cluster.now):
+            reported = [Span(until, amount, amount) for until, amount in stated]
+            if excess := steady_excess(reported, live, int(history.recent_from), cluster.now):
                 found[name, figure] = excess
     return found
 

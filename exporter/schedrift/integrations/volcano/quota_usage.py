@@ -49,20 +49,20 @@ def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Sched
     offered -= {*uncounted(offered, offered)}
     # A parent's status only repeats the faults of its children.
     for name in queues.keys() - {ROOT, *(queue.parent for queue in queues.values())}:
-        usage, booked = usages[name], queues[name].allocated
-        if booked is None or usage.is_unsure:
+        usage, reported = usages[name], queues[name].allocated
+        if reported is None or usage.is_unsure:
             continue
         # Older releases do not count pods.
         compared = (
             resource
-            for resource in offered - ({"pods"} - booked.keys())
+            for resource in offered - ({"pods"} - reported.keys())
             if not resource.startswith(_UNRELIABLE)
         )
         wrong = [
             resource
             for resource in compared
-            if booked.get(resource, 0) < usage.least[resource] - _slack(resource, usage)
-            or booked.get(resource, 0)
+            if reported.get(resource, 0) < usage.least[resource] - _slack(resource, usage)
+            or reported.get(resource, 0)
             > usage.most[resource] + usages[""].most[resource] + _slack(resource, usage)
         ]
         if wrong:
@@ -79,9 +79,9 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
     groups, history = POD_GROUPS.objects(cluster) or {}, cluster.history
     usages: dict[str, _Usage] = defaultdict(_Usage)
 
-    # A gang is booked for the members that have room while the others await a victim's, or have none.
-    partly_booked = {key for key, group in groups.items() if group.has_booked_members}
-    partly_booked |= {pod.group_key for pod in cluster.pending if room_awaited_on(pod)}
+    # A gang is counted for the members that have room while the others await a victim's, or have none.
+    partly_counted = {key for key, group in groups.items() if group.has_booked_members}
+    partly_counted |= {pod.group_key for pod in cluster.pending if room_awaited_on(pod)}
 
     def usage_of(group: str) -> _Usage:
         return usages[groups[group].queue if group in groups else ""]
@@ -94,8 +94,8 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
         if not pod.spec.group:
             continue
         usage, accountings = usage_of(pod.group_key), (pod.spec.requests, *pod.spec.older_requests)
-        is_booked = pod.node or (pod.group_key in partly_booked and room_found_on(pod))
-        if is_booked or may_bind_slowly(pod, cluster):
+        is_counted = pod.node or (pod.group_key in partly_counted and room_found_on(pod))
+        if is_counted or may_bind_slowly(pod, cluster):
             usage.most.update(
                 {name: max(accounting.get(name, 0) for accounting in accountings) for name in accountings[0]}
             )
@@ -121,15 +121,15 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
 def _finding(
     name: str, queue: Queue, wrong: list[str], usage: _Usage, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
-    booked = {resource: queue.allocated.get(resource, 0) if queue.allocated else 0 for resource in wrong}
+    reported = {resource: queue.allocated.get(resource, 0) if queue.allocated else 0 for resource in wrong}
     live = {resource: usage.live[resource] for resource in wrong}
     untried = frozenset(pod.uid for pod in usage.waiting if not pod.status.refusal)
 
     def is_over_the_limit(pod: Pod) -> bool:
         return any(
             resource in pod.spec.requests
-            and booked[resource] + pod.spec.requests[resource] > queue.capability[resource]
-            for resource in booked.keys() & queue.capability.keys() - {"pods"}
+            and reported[resource] + pod.spec.requests[resource] > queue.capability[resource]
+            for resource in reported.keys() & queue.capability.keys() - {"pods"}
         )
 
     return Finding(
@@ -137,19 +137,19 @@ def _finding(
         scheduler=scheduler.name,
         object_kind=QUEUES.kind,
         object=name,
-        cached=shown(booked),
+        cached=shown(reported),
         live=shown(live),
-        message=f"The status of queue {name} books {describe_all(booked)}, "
+        message=f"Queue {name} reports {describe_all(reported)} allocated, "
         f"but its pods request {describe_all(live)}.",
         remedy=f"Check that {scheduler.name} runs. A dump of its cache would show which pods it has wrong. "
         f"{scheduler.heal_or_restart}",
         candidates=lately_departed(usage.departures)
-        if any(booked[resource] > live[resource] for resource in wrong)
+        if any(reported[resource] > live[resource] for resource in wrong)
         else lately_bound(usage.bound),
         blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod)),
         basis=ConfirmationRule(
-            fingerprints=frozenset(f"{resource} {booked[resource] > live[resource]}" for resource in wrong),
-            # Volcano books a pod before its bind is sent.
+            fingerprints=frozenset(f"{resource} {reported[resource] > live[resource]}" for resource in wrong),
+            # Volcano counts a pod before its bind is sent.
             backlog=untried,
             is_normal_briefly=cluster.has_bound_lately(scheduler.name) and bool(untried),
         ),

@@ -38,7 +38,7 @@ class PodGroup(Value, frozen=True):
     min_resources: Resources | None = None
     # This is all of `minResources`, in thousandths, as it is held against a ResourceQuota.
     quota_needs: FrozenMap[int] | None = None
-    # In each cycle, Volcano books some members that it does not bind, since the rest have no room yet.
+    # In each cycle, Volcano counts some members that it does not bind, since the rest have no room yet.
     has_booked_members: bool = False
     prefers_topology: bool = False
     refusal: str = ""

@@ -1,1 +1,1 @@
-"""Follows Kueue's admission on paper: quota, flavors, topologies, and the order of its queues."""
+"""Simulates Kueue's admission: quota, flavors, topologies, and the order of its queues."""

@@ -28,7 +28,7 @@ class Blocked:
         orphans: Sequence[Orphan],
         rooms: Mapping[str, Mapping[str, int]] | None = None,
     ) -> None:
-        """`rooms` has what Kueue books too much on each node of a topology."""
+        """`rooms` has what Kueue counts too much on each node of a topology."""
         self._cluster, self._differences, self._rooms = cluster, differences, rooms or {}
         self._orphans = [orphan.key for orphan in orphans if orphan.is_kueues_fault]
 

@@ -28,7 +28,7 @@ class Doubts:
     def about(self, entry: Entry, would_get: Reservation) -> Iterator[str | Phrase]:
         """It is starved only if Kueue's last answer is one that the cluster now refutes."""
         ledger, queue, answer = self._ledger, self._ledger.queues[entry.queue], entry.workload.answer
-        if ledger.accounts[entry.queue].root in self._overbooked_roots:
+        if ledger.accounts[entry.queue].root in self._overcounted_roots:
             yield "Kueue's status still counts a Workload that has just left"
         if (head := self.kept_heads.get(entry.queue, entry)) is not entry:
             yield "Kueue may be trying only ", names(head.ref), " in its queue"
@@ -73,11 +73,11 @@ class Doubts:
 
     @cached_property
     def _has_unseen_placements(self) -> bool:
-        flavors = (flavor for booked in self._ledger.unattributed for flavor, _, _ in booked.usage)
+        flavors = (flavor for reported in self._ledger.unattributed for flavor, _, _ in reported.usage)
         return not self._ledger.topologies.keys().isdisjoint(flavors)
 
     @cached_property
-    def _overbooked_roots(self) -> set[object]:
+    def _overcounted_roots(self) -> set[object]:
         """If that lasts, it becomes a finding of its own."""
         at_once = differences(dataclasses.replace(self._cluster, history=History())).values()
         queues = (drift.queue for drift in at_once if drift.withheld or drift.excess(PENDING) > 0)

@@ -38,19 +38,19 @@ class Ledger:
             if flavor in self.topologies
         }
         self.reservations: dict[Ref, Reservation] = {}
-        # This is what each queue's status books for no Workload.
+        # This is what each queue's status counts for no Workload.
         self.ghosts: dict[str, Difference] = {}
         self.unattributed = [] if is_emptied else unattributed(cluster)
         self._holders: dict[tuple[Account, FlavorResource], dict[str, dict[Ref, int]]] = defaultdict(dict)
         for node in {node for topology in self.topologies.values() for node in topology.leaf_of}:
             for pod in cluster.pods_by_node.get(node, ()):
                 if not (is_emptied and pod.may_be_ended):
-                    self._book_pod(pod, pod.ref if pod.may_be_ended else None, 1)
+                    self._count_pod(pod, pod.ref if pod.may_be_ended else None, 1)
         for key, workload in () if is_emptied else (WORKLOADS.objects(cluster) or {}).items():
             if workload.held:
-                self._book(WORKLOADS.ref(key), workload.held, 1)
+                self._count(WORKLOADS.ref(key), workload.held, 1)
         for reservation in self.unattributed:
-            self._book(None, reservation, 1)
+            self._count(None, reservation, 1)
 
     def arena(self, queue: str) -> Hashable:
         """Workloads compete within a tree of cohorts, and all that have a topology may compete for nodes."""
@@ -59,18 +59,18 @@ class Ledger:
 
     def reserve(self, holder: Ref | None, reservation: Reservation) -> None:
         self.steps.spend(_cost(reservation))
-        self._book(holder, reservation, 1)
-        self.journal.record(partial(self._book, holder, reservation, -1))
+        self._count(holder, reservation, 1)
+        self.journal.record(partial(self._count, holder, reservation, -1))
 
     def add_pod(self, pod: Pod, holder: Ref | None, sign: int = 1) -> None:
-        self._book_pod(pod, holder, sign)
-        self.journal.record(partial(self._book_pod, pod, holder, -sign))
+        self._count_pod(pod, holder, sign)
+        self.journal.record(partial(self._count_pod, pod, holder, -sign))
 
     def end(self, holder: Ref) -> None:
         if reservation := self.reservations.get(holder):
             self.steps.spend(_cost(reservation))
-            self._book(holder, reservation, -1)
-            self.journal.record(partial(self._book, holder, reservation, 1))
+            self._count(holder, reservation, -1)
+            self.journal.record(partial(self._count, holder, reservation, 1))
         elif holder.kind == kinds.POD:
             self.add_pod(self.cluster.pods[holder.key], holder, -1)
 
@@ -96,7 +96,7 @@ class Ledger:
             other.use(key, used)
         return found
 
-    def _book(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
+    def _count(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
         if holder and sign > 0:
             self.reservations[holder] = reservation
         elif holder:
@@ -122,7 +122,7 @@ class Ledger:
             if name in placement.flavors or (placement.is_by_host and topology.is_by_host):
                 yield topology
 
-    def _book_pod(self, pod: Pod, holder: Ref | None, sign: int) -> None:
+    def _count_pod(self, pod: Pod, holder: Ref | None, sign: int) -> None:
         for topology in self.topologies.values() if IN_TOPOLOGY not in pod.spec.marks else ():
             if leaf := topology.leaf_of.get(pod.node):
                 topology.use(leaf, holder, pod.spec.requests, sign)

@@ -1,1 +1,1 @@
-"""Volcano's PodGroups as waiting jobs: its enqueue and allocate actions, followed on paper."""
+"""Volcano's PodGroups as waiting jobs: a simulation of its enqueue and allocate actions."""

@@ -32,7 +32,7 @@ class Doubts:
         cluster, scope, minimum = self._cluster, self._instance.scheduler.scope, job.minimum
         if scope.shares_by_hash or scope.sharded:
             yield "it depends on which nodes and jobs its scheduler's shard holds"
-        if self._has_unread_bookings:
+        if self._has_unread_usage:
             yield "a PodGroup or a Queue that could not be read may hold or reserve room"
         if (
             QUOTAS.objects(cluster) is None and not cluster.is_saved
@@ -117,7 +117,7 @@ class Doubts:
         return by_queue, by_namespace
 
     @cached_property
-    def _has_unread_bookings(self) -> bool:
+    def _has_unread_usage(self) -> bool:
         groups = (usage.group for usage in self._instance.ledger.usages.values())
         return any(
             str(resource.group_kind) in self._cluster.unreadable for resource in (POD_GROUPS, QUEUES)
