@@ -169,7 +169,8 @@ class TestAdvice:
         (blocker,) = jobs_of("kueue-greedy-flavors.yaml")["tune"]["blockers"]
 
         assert blocker["change"] == (
-            "list the flavor small first in ClusterQueue ml, or have the pod set master select that flavor's nodes"
+            "list the flavor small first in ClusterQueue ml, "
+            "or have the pod set master select that flavor's nodes"
         )
 
     def test_nodes_that_lack_a_level_of_the_topology(self):

@@ -162,7 +162,7 @@ async def test_any_trial_restores_the_world_even_if_it_is_cut_short(systems, tmp
         )
 
         for policy, job in [
-            (policy, unit) for policy in engine.policies for unit in policy.units if unit.is_job
+            (owner, unit) for owner in engine.policies for unit in owner.units if unit.is_job
         ]:
             changes = [End(holder) for holder in dice.sample(holders, 3) if holder != job.ref]
             choices, ending = dice.choice(list(policy.choices(job, thorough=True))), "cut short"

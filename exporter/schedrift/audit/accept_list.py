@@ -65,9 +65,8 @@ class AcceptList:
         except Problem as problem:
             note = f"The last valid --accept list still holds, since {problem}."
             audit = dataclasses.replace(audit, notes=(*audit.notes, note))
-        return dataclasses.replace(
-            audit, findings=tuple(self._marked(finding, now) for finding in audit.findings)
-        )
+        marked = (self._marked(finding, now) for finding in audit.findings)
+        return dataclasses.replace(audit, findings=tuple(marked))
 
     def _marked(self, finding: Finding, now: float) -> Finding:
         rule = next((rule for rule in self._rules if rule.covers(finding, now)), None)

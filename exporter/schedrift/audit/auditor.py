@@ -79,9 +79,8 @@ class Auditor:
             status, checked=checked, reads=status.reads + 1, read_seconds=self.clock.monotonic() - began
         )
         statuses = sorted((cache.status() for cache in self._audited), key=lambda source: source.name)
-        return dataclasses.replace(
-            self._last, sources=(self._status, *statuses), activity=copy.deepcopy(self._view.stats)
-        )
+        activity = copy.deepcopy(self._view.stats)
+        return dataclasses.replace(self._last, sources=(self._status, *statuses), activity=activity)
 
     def keep_capture_data(self) -> None:
         """By default a report is dropped once it is compared, since it is large."""
@@ -115,9 +114,8 @@ class Auditor:
         agreed = await self._view.verify(facts, cluster) if facts else set()
         for confirmer in self._confirmers:
             confirmer.confirm(agreed)
-        if len(facts) > READS_PER_AUDIT and (
-            unread := sum(1 for owner in self._confirmers for _ in owner.ready_to_verify())
-        ):
+        is_capped = len(facts) > READS_PER_AUDIT
+        if is_capped and (unread := sum(1 for owner in self._confirmers for _ in owner.ready_to_verify())):
             notes.append(
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
             )
@@ -217,17 +215,13 @@ class Auditor:
     def _in_doubt(self, failed: Sequence[FailedCheck], checked: Iterable[str]) -> frozenset[tuple[str, Kind]]:
         unsettled = {(suspect.finding.scheduler, suspect.finding.kind) for suspect, _ in self.unsettled}
         unsettled |= {case for confirmer in self._confirmers for case in confirmer.over_limit}
-        names = {
-            *checked,
-            *self._systems,
-            *(name for scheduler in self._schedulers for name in (scheduler.name, *scheduler.names)),
-        }
+        own_names = (name for scheduler in self._schedulers for name in (scheduler.name, *scheduler.names))
+        names = {*checked, *self._systems, *own_names}
         for check in failed:
             unsettled |= {(name, kind) for name in names for kind in Kind if check.covers(name, kind)}
         awaited = (cache.scheduler.name for cache in self._caches if cache.is_awaited)
-        return frozenset(
-            unsettled | {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}
-        )
+        unreported = {(name, kind) for name in awaited for kind in Kind if kind.check is Check.CACHE}
+        return frozenset(unsettled | unreported)
 
     def _new_confirmer(self, graces: Graces) -> Confirmer:
         return Confirmer(partial(self.timing.grace_for, graces), self._view.changed_since, self.clock)

@@ -165,9 +165,8 @@ class CacheAuditor:
         cluster = isolation.snapshot.cluster
         report, scheduler, ended = reading.report, self.scheduler, reading.ended
         self._last_began = reading.began
-        self._wanted_early_at = (
-            self._wanted_early_at if self._wanted_early_at > reading.began else float("inf")
-        )
+        is_still_wanted = self._wanted_early_at > reading.began
+        self._wanted_early_at = self._wanted_early_at if is_still_wanted else float("inf")
         if self._view.is_saved:
             require_comparable(cluster, report)
         has_work = any(scheduler.scope.holds(node.labels) for node in cluster.nodes.values())
@@ -184,9 +183,8 @@ class CacheAuditor:
             observation, self._distrust_note = found
             (self.confirmer.accept if self.is_instant else self.confirmer.observe)(observation)
         self._problem, self._shows_names = None, Aspect.PODS in report.aspects
-        self._count_read(
-            via=report.via, last_success=self._clock.wall_at(ended), read_seconds=ended - reading.began
-        )
+        last_success = self._clock.wall_at(ended)
+        self._count_read(via=report.via, last_success=last_success, read_seconds=ended - reading.began)
         self.report = report if self.keeps_report else None
 
     def _observation(self, reading: Reading, cluster: Cluster) -> tuple[Observation, str]:
@@ -210,9 +208,8 @@ class CacheAuditor:
         """Each reason for a costly report, as the time from which it is wanted."""
         timing, confirmer, last = self._timing, self.confirmer, self._last_began
         if last is None:
-            yield self._clock.monotonic() - (
-                0 if self._timing.is_one_shot else min(timing.dump_interval, _FIRST_REPORT_AGE)
-            )
+            oldest_age = 0 if self._timing.is_one_shot else min(timing.dump_interval, _FIRST_REPORT_AGE)
+            yield self._clock.monotonic() - (oldest_age)
             return
         soon = last + 0.9 * timing.interval
         yield last + timing.until_routine_dump(self._clock.wall_at(last))

@@ -119,9 +119,8 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
     instances = []
     for position, (scheduler, report) in enumerate(capture_data.schedulers):
         bare, options = report and replace(report, nodes={}), dict(scheduler.options)
-        instances.append(
-            _Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options, scheduler.shares)
-        )
+        stored = _Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options, scheduler.shares)
+        instances.append(stored)
         if report:
             _write_lines(folder / f"cache-{position}.jsonl.gz", _by_key(report.nodes))
     manifest = _Manifest(
@@ -181,9 +180,8 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
             instance.system, instance.name, instance.scope, roles, instance.options, shares=instance.shares
         )
         schedulers.append(CapturedScheduler(scheduler, report))
-    return manifest, CaptureData(
-        dataclasses.replace(others, nodes=nodes, pods=pods), schedulers, manifest.trusted, manifest.probed
-    )
+    cluster = dataclasses.replace(others, nodes=nodes, pods=pods)
+    return manifest, CaptureData(cluster, schedulers, manifest.trusted, manifest.probed)
 
 
 def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:

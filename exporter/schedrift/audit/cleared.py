@@ -29,9 +29,8 @@ class ClearedLog:
             kept = replace(finding, basis=ConfirmationRule(), blocks=finding.blocks[:_MOST_BLOCKS])
             log = self._errors if finding.level is Level.ERROR else self._others
             log.append(Cleared(kept, audit.finished_at or 0))
-        latest_first = sorted(
-            (*self._errors, *self._others), key=lambda cleared: (-cleared.ended, cleared.finding.order)
-        )
+        ended_lately = (*self._errors, *self._others)
+        latest_first = sorted(ended_lately, key=lambda cleared: (-cleared.ended, cleared.finding.order))
         return dataclasses.replace(audit, cleared=tuple(latest_first))
 
 

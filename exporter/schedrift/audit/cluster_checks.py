@@ -104,8 +104,8 @@ class ClusterChecks:
             )
         if jobs := self.work.costly_jobs:
             yield (
-                f"{count(len(jobs), 'job')} would take too long to evaluate, and may be starved unnoticed: "
-                f"{some(jobs)}. `schedrift explain` answers for any one of them."
+                f"{count(len(jobs), 'job')} would take too long to evaluate: {some(jobs)}. "
+                "Any of them may be starved. `schedrift explain` answers for one at a time."
             )
         yield from releases.notes(self._cluster)
 
@@ -126,9 +126,8 @@ class ClusterChecks:
     def scheduler_names(self) -> set[str]:
         """The scheduler names that any pod asks for."""
         cluster = self._cluster
-        on_gone_nodes = chain(
-            *(pods for name, pods in cluster.pods_by_node.items() if name not in cluster.nodes)
-        )
+        by_gone_node = (pods for name, pods in cluster.pods_by_node.items() if name not in cluster.nodes)
+        on_gone_nodes = chain(*by_gone_node)
         pods = (*(alike.sample for alike in cluster.equivalence_classes), *cluster.pending, *on_gone_nodes)
         return {DEFAULT_SCHEDULER} | {pod.spec.scheduler for pod in pods}
 

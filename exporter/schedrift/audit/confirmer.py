@@ -1,4 +1,4 @@
-"""Confirmation over time. A cache and the cluster are never read at one instant, so a difference is only a suspect."""
+"""Confirmation over time. No two reads are of one instant, so a difference is at first only a suspect."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -77,10 +77,8 @@ class Confirmer:
         return [self.suspects[key] for key in self._from_first_report if key in self.suspects]
 
     def observe(self, observation: Observation) -> None:
-        has_restarted, self._incarnation = (
-            observation.incarnation != self._incarnation,
-            observation.incarnation,
-        )
+        has_restarted = observation.incarnation != self._incarnation
+        self._incarnation = observation.incarnation
         (seen, over_limit), covers = self.within_limit(observation.differences), observation.covers
         self.over_limit = over_limit + observation.over_limit
         self.confirmed = {
@@ -99,9 +97,8 @@ class Confirmer:
             if suspect := self._seen_again(seen[key], earlier.get(key), observation):
                 self.suspects[key] = suspect
         self._from_first_report &= self.suspects.keys()
-        self._from_first_report |= {
-            key for key, suspect in self.suspects.items() if suspect.finding.kind not in self.kinds
-        }
+        new_kinds = {key for key, suspect in self.suspects.items() if suspect.finding.kind not in self.kinds}
+        self._from_first_report |= new_kinds
         self.kinds |= observation.kinds
 
     def accept(self, observation: Observation) -> None:
@@ -130,9 +127,8 @@ class Confirmer:
 
     def confirm(self, agreed: Set[Fact]) -> None:
         self.drop_changed()
-        for suspect in [
-            suspect for suspect in self.ready_to_verify() if agreed >= set(facts_of(suspect.finding))
-        ]:
+        verified = [suspect for suspect in self.ready_to_verify() if agreed >= set(facts_of(suspect.finding))]
+        for suspect in verified:
             key = suspect.finding.id
             self.confirmed[key] = replace(self.suspects.pop(key).finding, since=suspect.wall_time)
 

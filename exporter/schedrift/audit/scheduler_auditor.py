@@ -62,12 +62,8 @@ class SchedulerAuditor:
         if self._probes:
             self._probes.compare()
             probed = self._probes.confirmer
-            self.reports.suspect(
-                {
-                    *probed.confirmed,
-                    *(key for key, suspect in probed.suspects.items() if suspect.times_seen > 1),
-                }
-            )
+            lasting = (key for key, suspect in probed.suspects.items() if suspect.times_seen > 1)
+            self.reports.suspect({*probed.confirmed, *lasting})
         self.reports.compare(isolation, starving)
 
     def probed(self) -> Iterator[Finding]:
@@ -77,9 +73,8 @@ class SchedulerAuditor:
         with_excess = {name for finding in known for name, _ in finding.excess_by_node}
         names_nodes = any(finding.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for finding in known)
         for key, finding in self._probes.confirmer.confirmed.items() if self._probes else ():
-            is_explained = (finding.kind is Kind.NODE_REQUESTED and finding.node in with_excess) or (
-                finding.kind is Kind.CACHE_SIZE and names_nodes
-            )
+            has_cause = finding.kind is Kind.NODE_REQUESTED and finding.node in with_excess
+            is_explained = (has_cause) or (finding.kind is Kind.CACHE_SIZE and names_nodes)
             if not (is_explained or key in reported.confirmed):
                 yield finding
 

@@ -51,11 +51,8 @@ def with_blocks(
                 continue
             on_nodes: list[Finding] = []
             for node in islice(snapshot.nodes.members(fits), _NODES_BLAMED):
-                if not (
-                    here := _keeping_off(
-                        pod, node.name, by_node.get((scheduler.name, node.name), []), snapshot
-                    )
-                ):
+                on_node = by_node.get((scheduler.name, node.name), [])
+                if not (here := _keeping_off(pod, node.name, on_node, snapshot)):
                     break  # The scheduler sees a node that fits, so drift is not what stops it.
                 on_nodes += here
             else:
@@ -93,13 +90,11 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) 
             return any(words in refusal for words in finding.blocks_refused_with)
         if finding.kind is Kind.NODE_LABELS and cached:
             labels = {**snapshot.cluster.nodes[node].labels, **finding.cached}
-            return not pod.spec.selects(
-                node, {key: value for key, value in labels.items() if value is not None}
-            )
+            cached_labels = {key: value for key, value in labels.items() if value is not None}
+            return not pod.spec.selects(node, cached_labels)
         if finding.kind is Kind.NODE_TAINTS and cached:
-            return bool(
-                pod.spec.untolerated([*(cached.taints or ()), *([CORDON] if cached.cordoned else [])])
-            )
+            cordon = [CORDON] if cached.cordoned else []
+            return bool(pod.spec.untolerated([*(cached.taints or ()), *(cordon)]))
         if finding.kind is Kind.NOMINATION_GHOST:
             # No dump gives the nominee's size, so we take the scheduler's word that room is what it lacks.
             return "Insufficient" in refusal

@@ -9,9 +9,8 @@ _MOST = 10
 
 
 def lately_departed(departures: Iterable[Departure], since: float = 0) -> Candidates:
-    return Candidates(
-        departed=_latest((departure.at, departure.key) for departure in departures if departure.at >= since)
-    )
+    lately = ((departure.at, departure.key) for departure in departures if departure.at >= since)
+    return Candidates(departed=_latest(lately))
 
 
 def lately_bound(pods: Iterable[Pod], since: float = 0) -> Candidates:

@@ -35,12 +35,10 @@ async def assembled(
             view = SavedCluster(cluster.files, registry.decoder, registry.signatures)
             await view.refresh()
         else:
-            api = await stack.enter_async_context(
-                Api.connect(Credentials(cluster.kubeconfig, cluster.context))
-            )
-            view = await stack.enter_async_context(
-                LiveCluster(api, registry.decoder, REAL_CLOCK, timing.usual_grace)
-            )
+            credentials = Credentials(cluster.kubeconfig, cluster.context)
+            api = await stack.enter_async_context(Api.connect(credentials))
+            live = LiveCluster(api, registry.decoder, REAL_CLOCK, timing.usual_grace)
+            view = await stack.enter_async_context(live)
         trusted = TrustedNamespaces(registry, stated, view.api)
         session = await stack.enter_async_context(new_session())
         max_age = None if view.is_saved or timing.is_one_shot else 2 * timing.dump_interval

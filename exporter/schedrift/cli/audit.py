@@ -61,7 +61,7 @@ def capture(
     schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
 ) -> None:
-    """Audit once and save the cluster and the caches in a new folder, before a restart destroys the evidence."""
+    """Audit once and save the cluster and its caches in a new folder, before a restart wipes them."""
     captures.require_vacant(folder)
 
     async def saved() -> Audit:

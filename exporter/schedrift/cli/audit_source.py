@@ -59,7 +59,7 @@ class _Remote:
         return await self.exporter.audit()
 
     def save(self, folder: Path, audit: Audit) -> None:
-        """Only the exporter holds the cluster and its caches, so its findings are all that can be saved here."""
+        """Only the exporter has the caches, so its findings are all that can be saved here."""
         captures.require_vacant(folder)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -46,9 +46,8 @@ def _within(audit: Audit, namespace: str) -> Audit:
     prefix = f"{namespace}/"
 
     def concerns(finding: Finding) -> bool:
-        return "/" not in finding.object or any(
-            key.startswith(prefix) for key in (finding.object, *finding.blocks)
-        )
+        is_cluster_wide = "/" not in finding.object
+        return is_cluster_wide or any(key.startswith(prefix) for key in (finding.object, *finding.blocks))
 
     return dataclasses.replace(
         audit,

@@ -11,13 +11,13 @@ from schedrift.cli.options import Kubeconfig
 from schedrift.cluster.api import Api, Refused
 from schedrift.cluster.api_resources import PODS, ApiResource
 from schedrift.cluster.credentials import Credentials, Identity, is_exposed
-from schedrift.cluster.decode.wire import Page, Wire, condition
 from schedrift.cluster.decode import pod_wire
-from schedrift.text.nesting import decode_json
+from schedrift.cluster.decode.wire import Page, Wire, condition
 from schedrift.model import Problem
 from schedrift.outputs.routes import PROXIED_AUTHORIZATION
 from schedrift.sources.config import read_token
 from schedrift.sources.port_forward import forwarded_get
+from schedrift.text.nesting import decode_json
 
 ADDRESS = re.compile(r"service:([a-z0-9-]+/[a-z0-9-]+)")
 _SERVICES = ApiResource("", "Service", "services")

@@ -82,9 +82,8 @@ def heal(
                 raise Problem(f"{server.address} is too old to say what `heal` needs: upgrade it")
             if apply and audit.is_saved:
                 raise Problem(f"{server.address} audits saved files, so there is nothing to write to")
-            api = (
-                None if audit.is_saved or is_saved else await _connect(stack, cluster, audit, is_needed=apply)
-            )
+            is_offline = audit.is_saved or is_saved
+            api = None if is_offline else await _connect(stack, cluster, audit, is_needed=apply)
             planner = Planner(audit, schedulers.registry, LiveObjects(api) if api else AuditedObjects(audit))
             steps = await plan(chosen, planner)
             if apply or output == "table":

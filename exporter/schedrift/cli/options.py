@@ -265,5 +265,5 @@ def refuse_mixed_sources(
     if (capture or server.address) and (cluster.files or schedulers != type(schedulers)()):
         flag = "--capture" if capture else "--server"
         raise Problem(
-            f"{flag} has the cluster and the caches, so it goes with no --cluster-file and no scheduler's flags"
+            f"{flag} supplies all input, so it goes with no --cluster-file and no scheduler's flags"
         )

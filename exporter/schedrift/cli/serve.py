@@ -150,9 +150,8 @@ def relay(
             with contextlib.suppress(
                 *([] if config.goes_through_kubelet or cluster != Kubeconfig() else [Problem])
             ):
-                api = await stack.enter_async_context(
-                    Api.connect(Credentials(cluster.kubeconfig, cluster.context))
-                )
+                credentials = Credentials(cluster.kubeconfig, cluster.context)
+                api = await stack.enter_async_context(Api.connect(credentials))
             site = RelaySite(server.metrics_path, new_relay(config, api, REAL_CLOCK), config.system)
             async with listener.serving(site.app):
                 await asyncio.Event().wait()

@@ -45,9 +45,8 @@ class _Version(msgspec.Struct, rename="camel"):
 def new_session(**options: Any) -> aiohttp.ClientSession:
     timeout = aiohttp.ClientTimeout(total=None, connect=5, sock_read=_SILENCE_SECONDS)
     headers = {"User-Agent": f"schedrift/{__version__}"}
-    return aiohttp.ClientSession(
-        timeout=timeout, headers=headers, cookie_jar=aiohttp.DummyCookieJar(), **options
-    )
+    no_cookies = aiohttp.DummyCookieJar()
+    return aiohttp.ClientSession(timeout=timeout, headers=headers, cookie_jar=no_cookies, **options)
 
 
 @contextlib.contextmanager
@@ -202,9 +201,8 @@ class Api:
                 )
             except aiohttp.WSServerHandshakeError as error:
                 self.requests[verb, str(error.status)] += 1
-                raise Refused(
-                    error.status, f"the API server refused {path} with status {error.status}"
-                ) from None
+                message = f"the API server refused {path} with status {error.status}"
+                raise Refused(error.status, message) from None
             self.requests[verb, "101"] += 1
             async with socket:
                 yield socket
@@ -212,9 +210,8 @@ class Api:
     def _note(self, verb: str, response: aiohttp.ClientResponse) -> None:
         self.requests[verb, str(response.status)] += 1
         with contextlib.suppress(KeyError, ValueError):
-            self._clock_offset = (
-                parsedate_to_datetime(response.headers["Date"]).timestamp() - time.monotonic()
-            )
+            server_time = parsedate_to_datetime(response.headers["Date"])
+            self._clock_offset = server_time.timestamp() - time.monotonic()
 
     async def _current(self, stale: Identity | None = None) -> Identity:
         async with self._renewal:

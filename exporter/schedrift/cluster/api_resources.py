@@ -144,9 +144,8 @@ OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
 def cluster_of(stores: Mapping[ApiResource, Store], **rest: Any) -> Cluster:
     """A resource that is left out could not be read."""
     objects = {resource: store.items for resource, store in stores.items()}
-    fields: dict[str, Any] = {
-        field: objects.get(resource) for resource, (field, _) in OTHER_BUILT_IN.items()
-    } | rest
+    built_in = {field: objects.get(resource) for resource, (field, _) in OTHER_BUILT_IN.items()}
+    fields: dict[str, Any] = built_in | rest
     custom = {
         resource.group_kind: items
         for resource, items in objects.items()

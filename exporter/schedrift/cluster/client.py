@@ -50,9 +50,8 @@ class Client:
         while token := page.metadata.next_page:
             # The server prepares the next page while we decode this one.
             following = self.page(resource, limit=_PAGE, **{"continue": token})
-            page, _ = await asyncio.gather(
-                following, asyncio.to_thread(self._fill, store, resource, page, earlier)
-            )
+            filling = asyncio.to_thread(self._fill, store, resource, page, earlier)
+            page, _ = await asyncio.gather(following, filling)
         await asyncio.to_thread(self._fill, store, resource, page, earlier)
         return store, page.metadata.resource_version
 

@@ -37,9 +37,8 @@ class Credentials:
         self._paths = [path for stated in paths if stated and (path := Path(stated).expanduser()).is_file()]
         self._context = context
         self._contexts: dict[object, ssl.SSLContext] = {}
-        self.in_cluster = not (self._paths or kubeconfig or context) and bool(
-            os.environ.get("KUBERNETES_SERVICE_HOST")
-        )
+        is_named = self._paths or kubeconfig or context
+        self.in_cluster = not (is_named) and bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
         if kubeconfig and not self._paths:
             raise Problem(f"the kubeconfig {kubeconfig} does not exist")
         if not (self._paths or self.in_cluster):
@@ -57,9 +56,8 @@ class Credentials:
             raise Problem(f"cannot use {source}: {(str(error) or repr(error)).splitlines()[0]}") from None
 
     def _from_account(self) -> Identity:
-        folder = Path(
-            os.environ.get("SCHEDRIFT_SERVICE_ACCOUNT_DIR", "/var/run/secrets/kubernetes.io/serviceaccount")
-        )
+        usual_folder = "/var/run/secrets/kubernetes.io/serviceaccount"
+        folder = Path(os.environ.get("SCHEDRIFT_SERVICE_ACCOUNT_DIR", usual_folder))
         namespace = folder / "namespace"
         host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", 443)
         return Identity(

@@ -38,12 +38,10 @@ class Crosscheck:
     def __init__(
         self, client: Client, informers: Mapping[ApiResource, Informer], change_log: ChangeLog
     ) -> None:
-        self._client, self._informers, self._change_log, self._clock = (
-            client,
-            informers,
-            change_log,
-            client.clock,
-        )
+        self._client = client
+        self._informers = informers
+        self._change_log = change_log
+        self._clock = client.clock
         self._counts: dict[ApiResource, _ServerCount] = {}
         # A direct read disagreed with us on these facts. Each has the time of the view that was wrong.
         self._disputed: dict[Fact, float] = {}
@@ -104,17 +102,15 @@ class Crosscheck:
         async with self._turn:
             page = await self._client.page(PODS, fieldSelector=f"spec.nodeName={fact.name}", **query)
         direct = (self._client.decoder.decode(PODS, bytes(raw)).value for raw in page.items or ())
-        return self._settle(
-            fact, _room_users(direct) == _room_users(cluster.pods_by_node.get(fact.name, ())), seen
-        )
+        known_users = _room_users(cluster.pods_by_node.get(fact.name, ()))
+        return self._settle(fact, _room_users(direct) == known_users, seen)
 
     async def _verify_custom_object(self, fact: Fact, cluster: Cluster, seen: float) -> bool:
         resource, key = self._resource_of(fact), fact.name.partition(" ")[2]
         async with self._turn:
             direct = await self._client.get_by_listing(resource, key)
-        return self._settle(
-            fact, direct == cluster.custom_objects.get(resource.group_kind, {}).get(key), seen
-        )
+        objects = cluster.custom_objects.get(resource.group_kind, {})
+        return self._settle(fact, direct == objects.get(key), seen)
 
     def _resource_of(self, fact: Fact) -> ApiResource:
         if fact.subject is Subject.OBJECT:
@@ -173,9 +169,8 @@ class Crosscheck:
         self._counts.pop(resource, None)
         self._client.stats.repairs[resource.plural] += 1
         log.warning("our own watch of %s missed %s; listing them again", resource.plural, missed)
-        informer.list_again(
-            f"our own watch of {resource.plural} missed {missed}, and they are being listed again"
-        )
+        cause = f"our own watch of {resource.plural} missed {missed}, and they are being listed again"
+        informer.list_again(cause)
         return True
 
 

@@ -105,9 +105,8 @@ class Informer:
             # An outage should be over soon after the server is back. A missing right or resource can wait.
             lasting = isinstance(self.problem, Refused) and self.items is None
             pause = min(0.25 * 2 ** min(failures, 10), _LONGEST_PAUSE if lasting else 5)
-            await self._clock.sleep(
-                pause * random.uniform(0.5, 1) if failures or self._clock.monotonic() - began < 1 else 0
-            )
+            is_hasty = failures or self._clock.monotonic() - began < 1
+            await self._clock.sleep(pause * random.uniform(0.5, 1) if is_hasty else 0)
 
     def _own_fault(self, error: Exception) -> Problem:
         """A task that ended here would leave a frozen view that looks healthy."""
@@ -165,9 +164,8 @@ class Informer:
                     self._apply(decode_json(line, _Event))
                 except ValueError as error:
                     self._needs_list = True
-                    raise Problem(
-                        f"a watch of {self.resource.plural} sent what cannot be read: {error}"
-                    ) from None
+                    message = f"a watch of {self.resource.plural} sent what cannot be read: {error}"
+                    raise Problem(message) from None
 
     def _apply(self, event: _Event) -> None:
         if event.type in ("BOOKMARK", "ERROR"):
@@ -176,9 +174,8 @@ class Informer:
                 raise Refused(notice.code, f"a watch of {self.resource.plural} ended: {notice.message}")
             self.version = notice.metadata.resource_version
         else:
-            self._store(
-                self._client.decoder.decode(self.resource, event.object), deleted=event.type == "DELETED"
-            )
+            decoded = self._client.decoder.decode(self.resource, event.object)
+            self._store(decoded, deleted=event.type == "DELETED")
         self.watched_version = self.version
 
     def _store(self, decoded: Decoded, *, deleted: bool) -> None:

@@ -54,9 +54,8 @@ class LiveCluster:
         await asyncio.gather(*(informer.stop() for informer in self._informers.values()))
 
     async def refresh(self) -> list[str]:
-        self._change_log.forget_before(
-            max(self._last_copied - _MEMORY_SECONDS, self._clock.monotonic() - _HOUR)
-        )
+        needed_from = self._last_copied - _MEMORY_SECONDS
+        self._change_log.forget_before(max(needed_from, self._clock.monotonic() - _HOUR))
         groups = await served_groups(self._api)
         await self._follow_the_release()
         notes = await self._follow_what_is_served(groups)

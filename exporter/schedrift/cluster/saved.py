@@ -30,12 +30,10 @@ class SavedCluster:
         self._cluster, self._notes = Cluster({}, {}), list[str]()
 
     async def refresh(self) -> list[str]:
-        if (
-            revisions := [revision(file) for path in self._paths for file in _files_of(path)]
-        ) != self._revisions:
-            self._cluster, self._notes = await asyncio.to_thread(
-                read_cluster, self._paths, self._decoder, self._signatures
-            )
+        current = [revision(file) for path in self._paths for file in _files_of(path)]
+        if (revisions := current) != self._revisions:
+            reading = asyncio.to_thread(read_cluster, self._paths, self._decoder, self._signatures)
+            self._cluster, self._notes = await reading
             self._revisions = revisions
         return list(self._notes)
 
@@ -89,13 +87,8 @@ def _notes(objects: SavedObjects, left_out: LeftOut) -> Iterator[str]:
             "they are: give `kubectl cluster-info dump` the flag --all-namespaces."
         )
     if passed := objects.passed_over:
-        kinds = first(
-            [
-                f"{number:,} {kind}"
-                for kind, number in sorted(passed.items(), key=lambda pair: (-pair[1], pair[0]))
-            ],
-            5,
-        )
+        commonest = sorted(passed.items(), key=lambda pair: (-pair[1], pair[0]))
+        kinds = first([f"{number:,} {kind}" for kind, number in commonest], 5)
         yield f"Passed over {count(passed.total(), 'object')} of kinds that are not read: {kinds}."
     if others := left_out.other_files:
         yield f"Passed over {count(len(others), 'file')} with no Kubernetes objects: {some(others)}."

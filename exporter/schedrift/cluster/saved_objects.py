@@ -128,11 +128,8 @@ def _group(api_version: object) -> str:
 
 def _of_list(item: Any, fields: dict[str, Any]) -> Any:
     kind = str(fields.get("kind", "")).removesuffix("List")
-    return (
-        {"kind": kind, "apiVersion": fields.get("apiVersion")} | item
-        if kind and isinstance(item, dict)
-        else item
-    )
+    is_listed = kind and isinstance(item, dict)
+    return {"kind": kind, "apiVersion": fields.get("apiVersion")} | item if is_listed else item
 
 
 def _encoded(item: dict[str, Any]) -> bytes:

@@ -14,9 +14,8 @@ class SocksConnector(aiohttp_socks.ProxyConnector):
     def to(cls, proxy: str) -> aiohttp.BaseConnector:
         """As with kubectl, the proxy looks up the server's name."""
         url = URL(proxy)
-        return cls(
-            url.host or "", url.port or _DEFAULT_PORT, username=url.user, password=url.password, rdns=True
-        )
+        port = url.port or _DEFAULT_PORT
+        return cls(url.host or "", port, username=url.user, password=url.password, rdns=True)
 
     async def connect(self, *arguments: Any, **options: Any) -> Any:
         try:

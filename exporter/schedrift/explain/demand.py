@@ -34,9 +34,8 @@ def demand(
     for waiter, its_pods in lone.items():
         parts[Waiter(*waiter)].append(total_requests(its_pods))
         parts[Waiter(*waiter)] += (devices_asked(pod, cluster) for pod in its_pods if pod.spec.device_claims)
-    for job in (
-        job for job in jobs if all(listed_under.get(key, job.job) == job.job for key in job.pods[:1])
-    ):
+    counted = (job for job in jobs if all(listed_under.get(key, job.job) == job.job for key in job.pods[:1]))
+    for job in counted:
         parts[Waiter(job.scheduler, job.queue, job.namespace)].append(job.requests)
     return {waiter: without_pod_slots(total(amounts)) for waiter, amounts in parts.items()}
 

@@ -69,9 +69,8 @@ class Explanation:
     @property
     def other_blocker(self) -> Blocker | None:
         """What would hold a pod that fits nowhere even if it fitted, where no waiting job tells that."""
-        blocker = (
-            self._engine.policy_of(self.pod).pod_blocker(self.pod) if self.reason and not self.job else None
-        )
+        stands_alone = self.reason and not self.job
+        blocker = self._engine.policy_of(self.pod).pod_blocker(self.pod) if stands_alone else None
         return blocker if blocker and blocker.reason in _OF_ITS_JOB else None
 
     def refused(self) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -79,10 +78,8 @@ class Explanation:
         outside = set(self._names(self._snapshot.nodes.all & ~self._offered))
         for node in self._snapshot.nodes:
             if node.name in outside:
-                yield (
-                    node.name,
-                    [(OUTSIDE_SCOPE, f"is outside the node selector of {self.pod.spec.scheduler}")],
-                )
+                why = f"is outside the node selector of {self.pod.spec.scheduler}"
+                yield (node.name, [(OUTSIDE_SCOPE, why)])
             elif failed := list(self._verdict.problems(node, self._snapshot)):
                 yield node.name, [*failed]
 

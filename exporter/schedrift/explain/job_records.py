@@ -54,9 +54,8 @@ def _depth_of_an_audit(jobs: int) -> Depth:
 
 
 def _may_have_a_set(outcome: Outcome) -> bool:
-    has_holders = all(
-        blocker.holders for blocker in outcome.blockers if blocker.reason is not Reason.RESOURCES
-    )
+    liftable = (blocker.holders for blocker in outcome.blockers if blocker.reason is not Reason.RESOURCES)
+    has_holders = all(liftable)
     return bool(outcome.blockers) and has_holders and outcome.can_ever_start is not False
 
 

@@ -72,13 +72,10 @@ class Outcomes:
             return Outcome((), True if job.gang.pod_sets or not job.is_admitted else None)
         world, can_ever_start = self._world, job.has_minimum or policy.can_ever_start(job)
         short = short_pod_sets(job.gang, world) if world.is_short(job.gang) else ()
-        offers = dict.fromkeys(
-            filter(None, (world.schedulers.provisioning(pod_set.sample) for pod_set in short))
-        )
-        blockers = [
-            *blockers,
-            *(Blocker(Reason.RESOURCES, offer.message, change=offer.change) for offer in offers),
-        ]
+        prospects = (world.schedulers.provisioning(pod_set.sample) for pod_set in short)
+        offers = dict.fromkeys(filter(None, prospects))
+        new_nodes = (Blocker(Reason.RESOURCES, offer.message, change=offer.change) for offer in offers)
+        blockers = [*blockers, *new_nodes]
         if can_ever_start is False:
             blockers = [blocker for blocker in blockers if blocker.reason is not Reason.UNKNOWN]
         return Outcome(tuple(blockers), can_ever_start)
@@ -129,9 +126,8 @@ class Outcomes:
         if any(pod.key in pods.starved for pod in job.pods):
             return ()
         held = ((pod, pods.blockers[pod.key]) for pod in job.pods if pod.key in pods.blockers)
-        if blockers not in ((), (TOO_COSTLY,)) or not (
-            shortfall := pods.shortfalls.get(job) or next(held, None)
-        ):
+        is_blocked = blockers not in ((), (TOO_COSTLY,))
+        if is_blocked or not (shortfall := pods.shortfalls.get(job) or next(held, None)):
             return blockers or (LOSES_ITS_TURN,)
         pod, blocker = shortfall
         return (blocker._replace(phrase=(names(pod.ref), ": ", *blocker.parts)),)

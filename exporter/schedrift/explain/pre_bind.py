@@ -12,9 +12,8 @@ def awaited(pod: Pod, snapshot: Snapshot) -> Blocker | None:
         if node := (cluster.claims or {})[claim.key].selected_node:
             return Blocker(Reason.VOLUME, f"waits for the volume of its claim {name} to be made on {node}")
         if snapshot.volumes.unbound.is_being_bound(claim):
-            return Blocker(
-                Reason.VOLUME, f"waits for its claim {name} to be bound to the volume chosen for it"
-            )
+            words = f"waits for its claim {name} to be bound to the volume chosen for it"
+            return Blocker(Reason.VOLUME, words)
     if cluster.needs_devices(pod):
         ledger = snapshot.devices.ledger
         for key in ledger.claims_used_by(pod.uid):

@@ -34,9 +34,8 @@ def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
     if wanted.is_job and not named:
         raise Problem(f"no job {wanted.name} waits{place}")
     if not named:
-        raise Problem(
-            f"there is no pod {wanted.name}{place}{', and no such job waits' * bool(work.with_jobs)}"
-        )
+        message = f"there is no pod {wanted.name}{place}{', and no such job waits' * bool(work.with_jobs)}"
+        raise Problem(message)
     if len({job.namespace for job in named}) > 1:
         raise Problem(f"{wanted.name} could be {some([job.job for job in named])}: give its namespace")
     return Subjects([], named)

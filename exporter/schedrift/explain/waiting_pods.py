@@ -55,9 +55,8 @@ class WaitingPods:
                     taken = more
             if unit.gang.is_met_by(world.pod_sets(starved.pod for starved in placed)):
                 policy.charge(unit, taken)
-                world.journal.put(
-                    world.placed, unit, tuple(pod_set.replicas for pod_set in unit.gang.pod_sets)
-                )
+                all_placed = (pod_set.replicas for pod_set in unit.gang.pod_sets)
+                world.journal.put(world.placed, unit, tuple(all_placed))
                 self.starved |= {starved.pod.key: starved for starved in placed}
                 self.blockers |= refused
                 trial.keep()
@@ -92,9 +91,8 @@ class WaitingPods:
         if blocker := policy.pod_blocker(pod) or awaited(pod, self._snapshot):
             return blocker
         if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
-            return Blocker(
-                Reason.SCHEDULER_ERROR, f"its scheduler failed with: {pod.refusal_message[:_LONGEST_ERROR]}"
-            )
+            words = f"its scheduler failed with: {pod.refusal_message[:_LONGEST_ERROR]}"
+            return Blocker(Reason.SCHEDULER_ERROR, words)
         unknown = self._unknown(pod, verdict) or policy.known_refusals.unmodelled(pod)
         return Blocker(Reason.UNKNOWN, f"depends on {unknown}") if unknown else None
 
@@ -130,9 +128,8 @@ class WaitingPods:
         if self._has_placed or world.placed:
             # The pod fitted before any other had its turn. Those only wait, and must not be said to run.
             pods = snapshot.pods_on(next(closest(verdict, snapshot)).name)
-            ahead = names(
-                *filter(None, (world.holder_of(other) for other in pods if world.is_assumed(other)))
-            )
+            assumed = (world.holder_of(other) for other in pods if world.is_assumed(other))
+            ahead = names(*filter(None, assumed))
             return Blocker(verdict.reason, ("it would fit, but is behind ", ahead or "other pods that wait"))
         provisioning = world.schedulers.provisioning(pod)
         suffix = f"; {provisioning.message}" if provisioning else ""

@@ -81,9 +81,8 @@ def check_waiting(
             )
             pods = [pod for pod in pending[role] if not pod.spec.gates]
             served = {pod.spec.scheduler for pod in pods}.union(*(scheduler.names for scheduler in instances))
-            if alone := isolation.run(
-                name, partial(check, [role]), {Kind.POD_STARVED, Kind.JOB_STARVED}, served
-            ):
+            kinds = {Kind.POD_STARVED, Kind.JOB_STARVED}
+            if alone := isolation.run(name, partial(check, [role]), kinds, served):
                 work.add(alone)
             for pod in () if alone else pods:
                 why = f"the check of {name} failed"

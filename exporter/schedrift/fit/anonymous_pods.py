@@ -27,9 +27,8 @@ class AnonymousPods:
 
 def is_independent(pod: Pod) -> bool:
     """Whether the pod's replicas compete for nothing but resources."""
-    return not (
-        pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims or pod.spec.device_claims
-    )
+    has_rules = pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims or pod.spec.device_claims
+    return not (has_rules)
 
 
 def equivalence_key(anonymous: Pod, snapshot: Snapshot) -> Hashable:

@@ -75,9 +75,8 @@ class Nominations:
         if own_only and scheduler not in self._schedulers:
             return 0
         # Pods whose priorities lie between the same two of the nominees' see the same room.
-        room = self._rooms.setdefault(
-            (bisect_left(self._priorities, pod.spec.priority), scheduler), _RoomLeft()
-        )
+        band = bisect_left(self._priorities, pod.spec.priority)
+        room = self._rooms.setdefault((band, scheduler), _RoomLeft())
         changed = dict.fromkeys(self._changed[room.changes_seen :])
         steps = len(self._changed) - room.changes_seen + sum(3 + len(self._by_node[node]) for node in changed)
         if not self._budget.spend(pod.namespace, steps):

@@ -23,9 +23,8 @@ class TaintIndex:
 
     def repelling(self, tolerations: tuple[Toleration, ...]) -> int:
         if tolerations not in self._answers:
-            self._answers[tolerations] = reduce(
-                or_, (self._repelling_with(effect, tolerations) for effect in self._by_key), 0
-            )
+            by_effect = (self._repelling_with(effect, tolerations) for effect in self._by_key)
+            self._answers[tolerations] = reduce(or_, by_effect, 0)
         return self._answers[tolerations]
 
     def having(self, key: str) -> int:

@@ -50,8 +50,5 @@ def scopes(term: AffinityTerm) -> tuple[str | None, ...]:
 
 
 def equalities(selector: Selector | None) -> Iterator[Requirement]:
-    return (
-        requirement
-        for requirement in (selector.requirements if selector else ())
-        if requirement.operator == "In"
-    )
+    requirements = selector.requirements if selector else ()
+    return (requirement for requirement in (requirements) if requirement.operator == "In")

@@ -30,9 +30,8 @@ class UsedPorts:
             return
         if (users := self._by_ports.get(ports)) is None:
             users = self._by_ports[ports] = _Users()
-            for use in {
-                (port.port, port.protocol, where) for port in ports for where in (port.address, None)
-            }:
+            uses = {(port.port, port.protocol, where) for port in ports for where in (port.address, None)}
+            for use in uses:
                 self._by_use[use].append(users)
         self._taken.clear()
         keys, bit = users.by_node[pod.node], self._index.named([pod.node])

@@ -73,9 +73,8 @@ def run_filters(
         fits = left
         for unknown in unknowns:
             fits &= ~unknown.nodes
-        return Verdict(
-            fits, left ^ fits, tuple(sorted({unknown.about for unknown in unknowns})), tuple(failed)
-        )
+        causes = {unknown.about for unknown in unknowns}
+        return Verdict(fits, left ^ fits, tuple(sorted(causes)), tuple(failed))
     last = Reason.NO_NODES
     for reason, rejection in failed:
         if offered & rejection.nodes:

@@ -52,9 +52,8 @@ class Fence:
         taints = [*_taints_but(found, FENCE_TAINT), {"key": FENCE_TAINT.key, "effect": FENCE_TAINT.effect}]
         metadata = unchanged(found) | {"labels": self.labels, "annotations": {FENCE: record}}
         try:
-            await api.write(
-                "patch", NODES.path(found.metadata.name), {"metadata": metadata, "spec": {"taints": taints}}
-            )
+            patch = {"metadata": metadata, "spec": {"taints": taints}}
+            await api.write("patch", NODES.path(found.metadata.name), patch)
             await asyncio.sleep(_HOLD_SECONDS)
         finally:
             await FinishFence(found.metadata.name).run(api)

@@ -119,9 +119,8 @@ class AuditedObjects:
                 live = finding.live if isinstance(finding.live, dict) else {}
                 spec = _Spec(node_name=live.get("node", finding.node) or "")
                 status = _Status("Succeeded" if live.get("finished") else "")
-                self._found[finding.object_kind, finding.object] = Found(
-                    _Metadata(finding.object, uid=finding.uid), spec, status
-                )
+                metadata = _Metadata(finding.object, uid=finding.uid)
+                self._found[finding.object_kind, finding.object] = Found(metadata, spec, status)
 
     async def find(self, resource: ApiResource, key: str) -> Found | None:
         return self._found.get((resource.kind, key))

@@ -66,9 +66,8 @@ class Planner:
             if found := await self._objects.find(resource, leftover.object):
                 leftovers += self._note_if_ours(resource, found)
         custom = {resource for system in self._systems.values() for resource in system.resources}
-        for candidate in sorted(
-            (resource for resource in custom if resource.stand_in_spec), key=lambda resource: resource.kind
-        ):
+        with_stand_ins = (resource for resource in custom if resource.stand_in_spec)
+        for candidate in sorted(with_stand_ins, key=lambda resource: resource.kind):
             with suppress(Refused):
                 resource = await self._objects.served(candidate)
                 for found in await self._objects.list(resource, Found, labelSelector=STAND_IN_LABEL):

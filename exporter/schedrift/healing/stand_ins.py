@@ -70,11 +70,8 @@ class StandIn:
         # If we crash, the garbage collector deletes an object whose owner does not exist.
         owner = {"apiVersion": "v1", "kind": "Namespace", "name": _OWNER, "uid": str(uuid.uuid4())}
         resource, (namespace, _, name) = self.resource, self.key.rpartition("/")
-        metadata = {
-            "name": name,
-            "labels": self.labels | {STAND_IN_LABEL: "true"},
-            "ownerReferences": [owner],
-        }
+        labels = self.labels | {STAND_IN_LABEL: "true"}
+        metadata = {"name": name, "labels": labels, "ownerReferences": [owner]}
         if isinstance(resource, CustomResource):
             of_kind = {"apiVersion": f"{resource.group}/{resource.versions[0]}", "kind": resource.kind}
             return [of_kind | {"metadata": metadata, "spec": resource.stand_in_spec}]

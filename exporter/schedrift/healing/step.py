@@ -14,7 +14,7 @@ class Step:
     action: Action = Action.NONE
     message: str = ""
     is_written: bool = False
-    # This is None before anything is written, and where nothing shows whether the scheduler received the event.
+    # This is None before any write, and where nothing shows whether the scheduler received the event.
     healed: bool | None = None
 
     @property

@@ -56,10 +56,8 @@ class KeptSettings(NamedTuple):
 
     def pick(self, arguments: Iterable[str], environment: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
         """Variables come first, since flags override them."""
-        settings = [
-            (name.lower().replace("_", "-"), environment[name])
-            for name in sorted(environment.keys() & self.variables.split())
-        ]
+        stated = sorted(environment.keys() & self.variables.split())
+        settings = [(name.lower().replace("_", "-"), environment[name]) for name in stated]
         words, flags, switches = iter(arguments), self.flags.split(), self.switches.split()
         for word in words:
             name, equals, value = word.lstrip("-").partition("=")

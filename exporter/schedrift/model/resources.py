@@ -39,9 +39,8 @@ def is_scheduled(name: str) -> bool:
 
 
 def in_scheduler_units(exact: Mapping[str, Fraction]) -> Resources:
-    return resources(
-        {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
-    )
+    scaled = {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
+    return resources(scaled)
 
 
 def resources(amounts: Mapping[str, int]) -> Resources:

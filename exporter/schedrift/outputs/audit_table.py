@@ -75,9 +75,8 @@ def _description(finding: Finding, audit: Audit) -> Text:
         story.append_text(styled(f" It blocks {some(finding.blocks)}.", "bold"))
     if accepted := finding.accepted:
         until = f" until {timestamp(accepted.until)}" if accepted.until else ""
-        story.append_text(
-            styled(f" Accepted{until}{': ' if accepted.reason else ''}{accepted.reason}", "green")
-        )
+        note = f" Accepted{until}{': ' if accepted.reason else ''}{accepted.reason}"
+        story.append_text(styled(note, "green"))
     if finding.id in audit.unconfirmed:
         story.append(" (unconfirmed)", "dim")
     elif finding.since and audit.observed_at and not audit.is_saved:
@@ -109,9 +108,8 @@ def _print_waiting(waiting: Iterable[Waiting], console: Console) -> None:
     table = new_table("WAITING", "SCHEDULER", "REASON", "OLDEST")
     for (scheduler, reason), pods in sorted(groups.items()):
         oldest = min(pods, key=lambda pod: (pod.since or 0, pod.pod))
-        table.add_row(
-            count(len(pods), "pod"), styled(scheduler), reason, styled(f"{oldest.pod}: {oldest.message}")
-        )
+        example = f"{oldest.pod}: {oldest.message}"
+        table.add_row(count(len(pods), "pod"), styled(scheduler), reason, styled(example))
     console.print(table)
     console.print()
 

@@ -34,9 +34,8 @@ class Metric(NamedTuple):
 def _metric(selector: str, text: str, series: Callable[[MetricInputs], Series]) -> Metric:
     """The selector is a name and its labels, as in `findings{check,level}`."""
     name, *labels = re.findall(r"\w+", selector)
-    return Metric(
-        f"schedrift_{name}", "counter" if name.endswith("_total") else "gauge", (*labels,), text, series
-    )
+    kind: Literal["counter", "gauge"] = "counter" if name.endswith("_total") else "gauge"
+    return Metric(f"schedrift_{name}", kind, (*labels,), text, series)
 
 
 def _of_sources(value: Callable[[SourceStatus], float | None]) -> Callable[[MetricInputs], Series]:

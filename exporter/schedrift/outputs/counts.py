@@ -49,9 +49,8 @@ def unschedulable(audit: Audit) -> Series:
         and not audit.has_failed(name, Kind.POD_STARVED)
         and (reason is not Reason.STARVED or (name, Kind.POD_STARVED) in clear)
     )
-    return _with_zeros(
-        Counter((scheduler_label(audit, pod.scheduler), pod.reason) for pod in audit.waiting), zeros
-    )
+    by_labels = ((scheduler_label(audit, pod.scheduler), pod.reason) for pod in audit.waiting)
+    return _with_zeros(Counter(by_labels), zeros)
 
 
 def oldest(audit: Audit) -> Series:
@@ -67,9 +66,8 @@ def blocked(audit: Audit) -> Series:
     drift = (finding for finding in audit.findings if finding.kind.check is Check.CACHE)
     pods = {(finding.scheduler, pod) for finding in drift for pod in finding.blocks}
     is_settled = not any(kind is Kind.POD_STARVED for _, kind in audit.in_doubt)
-    return _with_zeros(
-        Counter((name,) for name, _ in pods), ((name,) for name in _settled_caches(audit) if is_settled)
-    )
+    zeros = ((name,) for name in _settled_caches(audit) if is_settled)
+    return _with_zeros(Counter((name,) for name, _ in pods), zeros)
 
 
 def misbooked(audit: Audit) -> Series:
@@ -81,9 +79,8 @@ def misbooked(audit: Audit) -> Series:
                 direction = "withheld" if room[resource] > 0 else "overpromised"
                 amounts[finding.scheduler, resource, direction] += abs(room[resource])
     in_units = {key: round(in_base_units(key[1], amount), 3) for key, amount in amounts.items()}
-    sized = (
-        name for name in _settled_caches(audit) if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST}
-    )
+    settled = _settled_caches(audit)
+    sized = (name for name in settled if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST})
     zeros = product(sized, resources, ("withheld", "overpromised"))
     return _with_zeros(in_units, zeros)
 

@@ -63,9 +63,8 @@ class KubernetesGuard:
             if str(problem) != self._last_error:
                 log.warning("cannot review tokens: %s", problem)
             self._last_error = str(problem)
-            raise web.HTTPServiceUnavailable(
-                text="the token cannot be reviewed: the exporter's log says why\n"
-            ) from None
+            text = "the token cannot be reviewed: the exporter's log says why\n"
+            raise web.HTTPServiceUnavailable(text=text) from None
         if caller is None:
             raise _unauthorized()
         if not caller.lists_all_pods:

@@ -32,9 +32,8 @@ def print_plan(steps: Sequence[Step], audit: Audit, console: Console) -> None:
     table = new_table("ACTION", "SCHEDULER", "KIND", "WHAT")
     for step in steps:
         scheduler = step.subject.scheduler if isinstance(step.subject, Finding) else ""
-        table.add_row(
-            step.action, styled(scheduler), step.kind, styled(f"{step.subject.object}: {step.message}")
-        )
+        what = f"{step.subject.object}: {step.message}"
+        table.add_row(step.action, styled(scheduler), step.kind, styled(what))
     planned = {step.id for step in steps}
     errors = (found for found in audit.unaccepted.findings if found.level is Level.ERROR)
     unplanned = [f"{found.kind} {found.object}" for found in errors if found.id not in planned]

@@ -54,9 +54,8 @@ class JobGauges:
         )
         # A job that may be starved is in no count yet.
         doubted = {name for name, kind in audit.in_doubt if kind in _STARVED}
-        zeros = (
-            zero for zero in (*usual, *self._jobs) if zero[2] != Reason.STARVED or zero[0] not in doubted
-        )
+        known = (*usual, *self._jobs)
+        zeros = (zero for zero in known if zero[2] != Reason.STARVED or zero[0] not in doubted)
         wanted = _wanted(audit, queue)
         resources = _capped(wanted)
         is_all_known = not any(check.kinds & _STARVED for check in audit.failed_checks)
@@ -90,9 +89,10 @@ def _queue_label(audit: Audit) -> Callable[[str], str]:
 
 def _wanted(audit: Audit, queue: Callable[[str], str]) -> dict[Labels, float]:
     """Devices are commonly scaled to zero, so a few resources that no node offers have series too."""
-    waiters = Counter(
+    unoffered_names = (
         name for asked in audit.demand.values() for name in asked if name not in audit.resources
     )
+    waiters = Counter(unoffered_names)
     unoffered = sorted(waiters, key=lambda name: (-waiters[name], name))[:_MOST_UNOFFERED_RESOURCES]
     named, amounts = {*audit.resources, *unoffered}, defaultdict[Labels, float](float)
     # A job's scheduler is one that we know, also while no pod names it.

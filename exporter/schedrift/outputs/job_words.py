@@ -10,10 +10,8 @@ from schedrift.model.words import first, some
 def verdict(job: WaitingJob) -> str:
     if job.state is JobState.SUSPENDED:
         return "is suspended, and in no queue"
-    lead = {
-        JobState.ADMITTED: "is admitted, but ",
-        JobState.PARTIAL: f"runs {job.running_pods} of its {job.running_pods + job.waiting_pods} pods, and ",
-    }.get(job.state, "")
+    runs = f"runs {job.running_pods} of its {job.running_pods + job.waiting_pods} pods, and "
+    lead = {JobState.ADMITTED: "is admitted, but ", JobState.PARTIAL: runs}.get(job.state, "")
     if job.can_ever_start is False:
         return f"{lead}can never start as things stand, even with every other job gone"
     if job.reason is Reason.STARVED:

@@ -15,11 +15,8 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        fields = {
-            "time": timestamp(record.created),
-            "level": record.levelname.lower(),
-            "msg": record.getMessage(),
-        }
+        time = timestamp(record.created)
+        fields = {"time": time, "level": record.levelname.lower(), "msg": record.getMessage()}
         fields |= {name: str(getattr(record, name)) for name in ("source", "kind") if hasattr(record, name)}
         if record.exc_info:
             fields["trace"] = self.formatException(record.exc_info)

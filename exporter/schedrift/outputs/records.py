@@ -29,9 +29,8 @@ def written(value: object) -> Any:
     for field in (field for field in _fields(type(value)) if field.name != _LEFT_OUT):
         item = getattr(value, field.name)
         is_unset = item == field.default == ""
-        record[field.encode_name] = (
-            timestamp(item) if field.name == _TIME else None if is_unset else written(item)
-        )
+        is_time = field.name == _TIME
+        record[field.encode_name] = timestamp(item) if is_time else None if is_unset else written(item)
     return record
 
 

@@ -36,9 +36,8 @@ class RelaySite(Collector):
             return web.Response(status=400, text="max-age is a number of seconds\n")
         try:
             # A client that hangs up must not stop a dump halfway.
-            encoded = await asyncio.shield(
-                self._relay.latest(max_age, json_is_safe=request.query.get("json") == "true")
-            )
+            allows_json = request.query.get("json") == "true"
+            encoded = await asyncio.shield(self._relay.latest(max_age, json_is_safe=allows_json))
         except Problem as problem:
             if str(problem) != self._last_error:
                 log.warning("%s", problem)

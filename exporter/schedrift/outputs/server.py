@@ -129,6 +129,5 @@ def application(is_ready: Callable[[], bool]) -> web.Application:
 
 
 def not_ready() -> web.Response:
-    return web.Response(
-        status=503, text="the first audit is under way\n", headers={"Retry-After": "2", "Refresh": "2"}
-    )
+    headers = {"Retry-After": "2", "Refresh": "2"}
+    return web.Response(status=503, text="the first audit is under way\n", headers=headers)

@@ -40,9 +40,8 @@ class Site:
             or "{" in metrics_path
         ):
             raise Problem(f"{metrics_path!r} cannot be the path of the metrics")
-        self.app.add_routes(
-            web.get(path, handler) for path, handler in {**routes, metrics_path: self._metrics}.items()
-        )
+        handlers = {**routes, metrics_path: self._metrics}.items()
+        self.app.add_routes(web.get(path, handler) for path, handler in handlers)
 
     def answer_questions(self, questions: Questions) -> None:
         def add(path: str, render: Callable[[web.Request, Audit, Peek], Body]) -> None:

@@ -14,9 +14,8 @@ _PIPE_WIDTH = 160
 
 def new_console(*, for_errors: bool = False, file: TextIO | None = None) -> Console:
     file = file or (sys.stderr if for_errors else sys.stdout)
-    return Console(
-        file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else _PIPE_WIDTH
-    )
+    width = None if file.isatty() else _PIPE_WIDTH
+    return Console(file=file, markup=False, emoji=False, highlight=False, width=width)
 
 
 def styled(text: str, style: str = "") -> Text:
@@ -25,9 +24,8 @@ def styled(text: str, style: str = "") -> Text:
 
 def say(console: Console, *parts: str | Text) -> None:
     """Leaves the wrapping to the terminal, so that a command in the text can be copied whole."""
-    console.print(
-        Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts)), soft_wrap=True
-    )
+    pieces = (styled(part) if isinstance(part, str) else part for part in parts)
+    console.print(Text.assemble(*pieces), soft_wrap=True)
 
 
 def new_table(*headings: str) -> Table:

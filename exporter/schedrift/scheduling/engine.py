@@ -19,9 +19,8 @@ class Engine:
         self, snapshot: Snapshot, schedulers: SchedulersByName, roles: Collection[Scheduling]
     ) -> None:
         cluster, pods = snapshot.cluster, pending_by_role(snapshot, schedulers)
-        self.world = World(
-            snapshot, schedulers, Holders(cluster, (role.jobs(cluster) for role in roles)), Steps()
-        )
+        jobs = (role.jobs(cluster) for role in roles)
+        self.world = World(snapshot, schedulers, Holders(cluster, jobs), Steps())
         self._by_role = {
             role: role.policy(
                 self.world, [one for one in schedulers.all if one.role(Scheduling) == role], pods[role]

@@ -143,10 +143,8 @@ class GangFit:
         return known[key]
 
     def _figures(self, resource: str, amount: int, pods: int, nodes: NodeSet) -> str:
-        free, largest = (
-            self._snapshot.free_index(resource),
-            self._snapshot.allocatable_index(resource).most(nodes),
-        )
+        free = self._snapshot.free_index(resource)
+        largest = self._snapshot.allocatable_index(resource).most(nodes)
         need = f"it needs {number(resource, amount)} for {'one pod' if pods == 1 else f'each of {pods} pods'}"
         if largest < amount:
             return f"no node that it may use has more than {describe(resource, largest)}; {need}"
@@ -174,9 +172,8 @@ class GangFit:
         """What would let one such pod fit, where no node could take it even if it were empty."""
         self.world.steps.spend(1000)
         node = next(closest(self.world.verdict(sample), self._snapshot), None)
-        return "; and ".join(
-            smallest_change(sample, node, self._snapshot, self.world.schedulers) if node else ()
-        )
+        changes = smallest_change(sample, node, self._snapshot, self.world.schedulers) if node else ()
+        return "; and ".join(changes)
 
     def _usable(self, sample: Pod) -> NodeSet:
         failed = self.world.verdict(sample).failed

@@ -63,9 +63,8 @@ class NodeHolders:
     ) -> list[Ref]:
         """Cheap holders whose end makes room for so many more such pods, or for as many as we can find."""
         options, offered = list[_Option](), 0
-        for node in islice(
-            filter(self._held_on, self._likeliest(resource, nodes)), _NODES_LOOKED_AT + 2 * slots
-        ):
+        in_use = filter(self._held_on, self._likeliest(resource, nodes))
+        for node in islice(in_use, _NODES_LOOKED_AT + 2 * slots):
             if option := self._option(sample, node, unit, cost):
                 options.append(option)
                 offered += option.slots

@@ -36,5 +36,5 @@ def nominated_wait(pod: Pod, cluster: Cluster) -> Blocker | None:
             late,
             "; meanwhile it preempts no other pod",
         ),
-        change=f"mend the kubelet or the runtime of {node}, or force the deletion with {' and '.join(commands)}",
+        change=f"mend the container runtime of {node}, or force the deletion with {' and '.join(commands)}",
     )

@@ -68,9 +68,8 @@ class Policy(Generic[Job]):
         """Its jobs, and a unit for each pod that is in none of them."""
         units, gangs = list[Unit](self.jobs()), dict[Pod, Gang]()
         in_jobs = {pod.key for job in units for pod in job.pods}
-        for pod in (
-            self.as_scheduled(pod) for pod in self.pods if not (pod.spec.gates or pod.key in in_jobs)
-        ):
+        lone = (self.as_scheduled(pod) for pod in self.pods if not (pod.spec.gates or pod.key in in_jobs))
+        for pod in lone:
             sample = self.world.sample(pod)
             gang = gangs.get(sample) or gangs.setdefault(sample, Gang((PodSet(sample, 1),), 1))
             scheduler, priority = pod.spec.scheduler, pod.spec.priority

@@ -112,10 +112,8 @@ class SchedulersByName:
         return self._serving.get(name, [])
 
     def restart(self, name: str) -> str:
-        return (
-            " ".join(scheduler.restart for scheduler in self.all if name in scheduler.names)
-            or f"Restart {name}."
-        )
+        restarts = (scheduler.restart for scheduler in self.all if name in scheduler.names)
+        return " ".join(restarts) or f"Restart {name}."
 
     def verdict(self, pod: Pod, snapshot: Snapshot, within: NodeSet = -1, **options: bool) -> Verdict:
         """Puts the pod through its scheduler's rules. The options are those of `run_filters`."""

@@ -40,17 +40,15 @@ def start_samples(policy: AnyPolicy, unit: Unit, choices: Choices) -> None:
     world, gang, target = policy.world, unit.gang, choices.target
     world.steps.spend(5)
     if unit not in world.placed and world.is_short(gang):
-        return None
+        return
     placed, taken = list(world.placed.get(unit) or [0] * len(gang.pod_sets)), Taken()
     rivals = [pod_set.sample for pod_set in target.gang.pod_sets[:_POD_SETS_RIVALLED]] if target else []
     with world.journal.trial() as trial:
         for position, (sample, replicas, _) in enumerate(gang.pod_sets):
             while placed[position] < replicas:
                 more = taken + Taken([sample.spec])
-                if not (
-                    policy.allows(unit, more, choices.variant)
-                    and world.place(sample, unit, rivals, choices.node)
-                ):
+                is_allowed = policy.allows(unit, more, choices.variant)
+                if not (is_allowed and world.place(sample, unit, rivals, choices.node)):
                     break
                 placed[position], taken = placed[position] + 1, more
                 if gang.is_met(placed):

@@ -16,9 +16,8 @@ _MOST_CHANGES = 40
 def smallest_change(pod: Pod, node: Node, snapshot: Snapshot, schedulers: SchedulersByName) -> list[str]:
     """All of the changes are needed. The list is empty if there would be too many."""
     changes = _changes(pod, node, snapshot, schedulers)
-    if any(change.suggests_new_node for change in changes) and (
-        new_node := _new_node(pod, snapshot, schedulers)
-    ):
+    wants_node = (change.suggests_new_node for change in changes)
+    if any(wants_node) and (new_node := _new_node(pod, snapshot, schedulers)):
         # What is wrong with a claim is wrong on every node.
         untried = [
             change for change in changes if not (change.spec or change.gone or change.suggests_new_node)

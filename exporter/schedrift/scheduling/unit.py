@@ -50,9 +50,8 @@ class Gang:
 
     def is_met_by(self, placed: Iterable[PodSet]) -> bool:
         numbers = {(sample, role): replicas for sample, replicas, role in placed}
-        return self.is_met(
-            [min(numbers.get((sample, role), 0), most) for sample, most, role in self.pod_sets]
-        )
+        counts = [min(numbers.get((sample, role), 0), most) for sample, most, role in self.pod_sets]
+        return self.is_met(counts)
 
     @property
     def has_enough_pods(self) -> bool:

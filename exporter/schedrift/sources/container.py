@@ -69,13 +69,9 @@ class Container:
     async def has_crashed(self) -> bool:
         """A pod that someone deleted has not crashed."""
         pod = await read_pod(self._api, self.name, self._config.integration.conventions)
-        if (
-            not (pod and pod.component and pod.component.main)
-            or pod.uid != self._pod.uid
-            or pod.status.terminating
-        ):
-            return False
-        return pod.component.main.stopped or pod.component.main.restarts > self.command.restarts
+        is_same = pod and pod.uid == self._pod.uid and not pod.status.terminating
+        main = pod.component.main if pod and is_same and pod.component else None
+        return bool(main and (main.stopped or main.restarts > self.command.restarts))
 
     async def dump_files(self) -> set[str]:
         return set((await self._run("ls", "-1", "--", self._dump_dir)).splitlines())

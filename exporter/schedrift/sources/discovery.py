@@ -115,9 +115,8 @@ def relay_of(
             # Relays of one system differ in the shard that they follow.
             stated = relay.last(f"{config.system}.pod-selector")
             follows = stated == config.pod_selector or bool(stated and _selects(stated, leader_pod))
-            is_its_own = target in ("", leader_pod.key) and (
-                way == "exec" or (way == "portforward" and follows)
-            )
+            has_target = target in ("", leader_pod.key)
+            is_its_own = has_target and (way == "exec" or (way == "portforward" and follows))
             if beside or is_its_own:
                 return pod
     return None

@@ -40,9 +40,8 @@ async def from_log(target: Target, dump: LogDump, send: Send) -> CacheReport:
 
     async with target.log() as chunks:
         await send(dump.signal)
-        return await parse_stream(
-            _while_dumping(chunks, target, dump), first_dump, f"the log of {target.name}"
-        )
+        name = f"the log of {target.name}"
+        return await parse_stream(_while_dumping(chunks, target, dump), first_dump, name)
 
 
 async def _while_dumping(chunks: AsyncIterator[bytes], target: Target, dump: LogDump) -> AsyncIterator[bytes]:

@@ -97,9 +97,8 @@ class SourceFactory:
             return SnapshotSource(download, self._parser(config), self.clock, as_relay)
         if url.path == relay.PATH or not metrics:
             return as_relay
-        return MetricsSource(
-            route, [path] if path.strip("/") else metrics.paths, self._parser(config), self.clock, as_relay
-        )
+        paths = [path] if path.strip("/") else metrics.paths
+        return MetricsSource(route, paths, self._parser(config), self.clock, as_relay)
 
     def found(self, config: InstanceConfig, leader: Pod, pods: Sequence[Pod]) -> tuple[str, Source] | None:
         """The source for a leader that we found, and an address that changes when the source does."""

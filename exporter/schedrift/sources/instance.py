@@ -46,12 +46,8 @@ class Instance:
         metrics = config.integration.shares
         self._shares = ShareReader(config, metrics, sources) if metrics else None
         # The operator says that the scheduler exists, whether or not we can find its pods.
-        stated = (
-            config.name,
-            config.node_selector,
-            config.scheduler_name,
-            self._shares and self._shares.is_named,
-        )
+        has_shares = self._shares and self._shares.is_named
+        stated = config.name, config.node_selector, config.scheduler_name, has_shares
         self.is_declared = self.is_named or any(stated)
 
     @property
@@ -94,9 +90,8 @@ class Instance:
         shards = discovery.shards(pods, config, self._sources.trusted)
         scope_resolver.other_shards = [] if config.is_bound_to_one else [*shards][1:]
         others = [] if replicas or config.namespace else discovery.labelled_pods(pods, config.integration)
-        scope_resolver.untrusted_namespaces = sorted(
-            {pod.namespace for pod in others} - {*self._sources.trusted}
-        )
+        elsewhere = {pod.namespace for pod in others}
+        scope_resolver.untrusted_namespaces = sorted(elsewhere - {*self._sources.trusted})
         if config.way is Way.PROCESS:
             with contextlib.suppress(Problem):  # The next read will say what is wrong.
                 scope_resolver.reported = LocalProcess(config, None, None).command

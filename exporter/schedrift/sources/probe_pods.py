@@ -77,9 +77,8 @@ class ProbePods:
     async def remove_leftovers(self, pods: Iterable[Pod], created_before: float) -> None:
         for pod in pods:
             is_probe = pod.namespace == self._namespace and PROBE_LABEL in pod.labels
-            is_due = (pod.created or 0) < created_before and not (
-                pod.status.terminating and pod.key in self._left
-            )
+            is_old = (pod.created or 0) < created_before
+            is_due = is_old and not (pod.status.terminating and pod.key in self._left)
             if is_probe and pod.name.startswith("schedrift-probe-") and is_due:
                 await self._delete(pod.key, pod.uid)
 
@@ -139,9 +138,8 @@ def _rewritten(sent: Mapping[str, Any], stored: Mapping[str, Any], question: Que
     fields = [name for name in _DECIDING if sent.get(name) != stored.get(name)]
     everything = {"operator": "Exists"}
     tolerations = stored.get("tolerations", [])
-    if tolerations != sent["tolerations"] and not (
-        everything in tolerations and everything in sent["tolerations"]
-    ):
+    has_changed = tolerations != sent["tolerations"]
+    if has_changed and not (everything in tolerations and everything in sent["tolerations"]):
         fields.append("tolerations")
     requests = [container.get("resources", {}).get("requests") for container in stored["containers"]]
     if [in_scheduler_units(exact(request)) for request in requests] != [question.requests]:

@@ -30,9 +30,8 @@ class LocalProcess:
         with self._guarded("inspect"):
             self._process = process = _find(config.target)
             self._proc = Path("/proc", str(process.pid))
-            if not process.name().startswith(
-                tuple(program[:NAME_LENGTH] for program in config.dumps.programs)
-            ):
+            programs = (program[:NAME_LENGTH] for program in config.dumps.programs)
+            if not process.name().startswith(tuple(programs)):
                 raise Problem(
                     f"{self.name} is {process.name()}, not {config.dumps.programs[0]}, so it gets no signal"
                 )

@@ -60,12 +60,10 @@ class Relay:
             reading = await self._signaller.read(await self._complete(ReportRequest(since, json_is_safe)))
             if reading:
                 self.dumps += 1
-                envelope = Envelope(
-                    reading.report, reading.ended - reading.began, reading.incarnation, reading.command
-                )
-                self._latest = EncodedReport(
-                    uuid.uuid4().hex, await asyncio.to_thread(codec.encode, envelope), reading.began
-                )
+                seconds = reading.ended - reading.began
+                envelope = Envelope(reading.report, seconds, reading.incarnation, reading.command)
+                encoded = asyncio.to_thread(codec.encode, envelope)
+                self._latest = EncodedReport(uuid.uuid4().hex, await encoded, reading.began)
             return self._latest if self._signaller.has_reported else None
 
 
@@ -87,9 +85,8 @@ class RelaySource:
         # A relay that is new to us may serve a scheduler that is new to us.
         max_age = max(self._clock.monotonic() - request.since, -3600 if self._tag else 0)
         query = {"max-age": f"{max_age:.3f}", "json": str(request.json_is_safe).lower()}
-        asking = self._route.open(
-            PATH, params=query, headers={"If-None-Match": self._tag}, timeout=_LONGEST_DUMP
-        )
+        headers = {"If-None-Match": self._tag}
+        asking = self._route.open(PATH, params=query, headers=headers, timeout=_LONGEST_DUMP)
         async with asking as response:
             if (served := response.headers.get(HEADER)) != self._system:
                 raise Problem(
@@ -99,10 +96,8 @@ class RelaySource:
                 return None
             if response.status != HTTPStatus.OK:
                 raise Problem(f"the relay at {self._route.name} answered {await refusal(response)}")
-            if (
-                not 0 < (response.content_length or 0) <= _LARGEST_REPORT
-                or "Content-Encoding" in response.headers
-            ):
+            size = response.content_length or 0
+            if not 0 < (size) <= _LARGEST_REPORT or "Content-Encoding" in response.headers:
                 raise Problem(f"the report of {self._route.name} is not within {_LARGEST_REPORT // MIB} MiB")
             answered = self._clock.monotonic()
             body = await response.read()

@@ -29,9 +29,8 @@ def new_relay(config: InstanceConfig, api: Api | None, clock: Clock) -> Relay:
             if config.goes_through_kubelet:
                 raise
             return request  # A process may have no need of its pod, and says so if it has.
-        pods = discovery.replicas(
-            (decoder.decode(PODS, bytes(raw)).value for raw in page.items or ()), config, [namespace]
-        )
+        decoded = (decoder.decode(PODS, bytes(raw)).value for raw in page.items or ())
+        pods = discovery.replicas(decoded, config, [namespace])
         if config.goes_through_kubelet:
             return request._replace(pod=await discovery.leader(api, pods, config.integration))
         return request._replace(pod=discovery.own_pod(pods))

@@ -152,11 +152,8 @@ def revision(path: Path) -> tuple[float, int, int]:
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}") from None
     # A pipe can be read only once.
-    return (
-        (0, 0, 0)
-        if stat.S_ISFIFO(status.st_mode) or path == STDIN
-        else (status.st_mtime, status.st_size, status.st_ino)
-    )
+    is_pipe = stat.S_ISFIFO(status.st_mode) or path == STDIN
+    return (0, 0, 0) if is_pipe else (status.st_mtime, status.st_size, status.st_ino)
 
 
 def _contents(file: io.BufferedReader) -> Iterator[bytes]:

@@ -51,10 +51,8 @@ class Inquiry:
             }
         self._unverified -= now.cluster.unreadable.get("Node", {}).keys()
         for expectation in list(self.unmet):
-            departed = (
-                departure.key
-                for departure in now.cluster.history.departures_by_node.get(expectation.node, ())
-            )
+            departures = now.cluster.history.departures_by_node.get(expectation.node, ())
+            departed = (departure.key for departure in departures)
             bound = (pod.key for pod in now.cluster.pods_by_node.get(expectation.node, ()))
             # An event of the node, of a pod on it or of one that left it may have mended the cache.
             events = [Fact(Subject.NODE, expectation.node, ANY_EVENT)]
@@ -104,9 +102,8 @@ class Inquiry:
                 for expectation in asked
                 if Expectation(Topic.CACHED, expectation.node) not in self.unmet
             )
-            self.schedule.changed_nodes.add(
-                Expectation(Topic.CACHED, expectation.node) for expectation in asked
-            )
+            stale = (Expectation(Topic.CACHED, expectation.node) for expectation in asked)
+            self.schedule.changed_nodes.add(stale)
             return set()
         elif len(asked) > 1 and (answer.is_cut_short or 0 < wrong < len(asked)):
             self.schedule.bisect(asked[len(asked) // 2 :], asked[: len(asked) // 2])
@@ -153,17 +150,13 @@ class Inquiry:
         topic, name, _ = expectation
         if topic is not Topic.CACHED and Expectation(Topic.CACHED, name) in self.unmet:
             return False
-        if topic is Topic.LABELS and len(keys := self._now.label_keys(expectation)) != len(
-            expectation.details[:1]
-        ):
+        is_about_labels = topic is Topic.LABELS
+        if is_about_labels and len(keys := self._now.label_keys(expectation)) != len(expectation.details[:1]):
             # The stale labels that are known need not be searched for again.
             known = {key for other in self.unmet if other[:2] == expectation[:2] for key in other.details}
             keys = tuple(key for key in keys if key not in known)
-            halves = (
-                [keys]
-                if known & set(self._now.label_keys(expectation))
-                else [keys[len(keys) // 2 :], keys[: len(keys) // 2]]
-            )
+            is_narrow = known & set(self._now.label_keys(expectation))
+            halves = [keys] if is_narrow else [keys[len(keys) // 2 :], keys[: len(keys) // 2]]
             self.schedule.bisect(*([Expectation(topic, name, half)] for half in halves if half))
             return False
         if topic is Topic.CACHED:

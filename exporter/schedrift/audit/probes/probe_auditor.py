@@ -43,13 +43,11 @@ class ProbeAuditor:
         self.sent = self.failures = 0
         self.last_success: float | None = None
         self.has_asked_all = False
-        self._pods, self._scheduler, self._view, self._timing, self._clock = (
-            pods,
-            scheduler,
-            view,
-            timing,
-            clock,
-        )
+        self._pods = pods
+        self._scheduler = scheduler
+        self._view = view
+        self._timing = timing
+        self._clock = clock
         self._task: asyncio.Task[None] | None = None
         self._observations: deque[Observation] = deque(maxlen=1000)
         self._inquiry: Inquiry | None = None
@@ -158,10 +156,8 @@ class ProbeAuditor:
         if is_first:
             self._has_reported, self.last_success = True, self._clock.wall()
         if about or is_first:
-            findings, kinds = (
-                inquiry.findings(about, self._scheduler()),
-                KINDS if self._has_reported else frozenset(),
-            )
+            findings = inquiry.findings(about, self._scheduler())
+            kinds = KINDS if self._has_reported else frozenset()
             self._observations.append(
                 Observation(
                     findings, kinds, settled_since, self._clock.monotonic(), covers=partial(_is_about, about)

@@ -50,9 +50,8 @@ class Comparison:
     def assumed(self) -> frozenset[str]:
         """The UIDs of the pods that the cache counts on a node, and that are not bound yet."""
         waiting = {pod.uid for pod in self.cluster.pending}
-        return frozenset(
-            pod.uid for node in self.report.nodes.values() for pod in node.pods if pod.uid in waiting
-        )
+        uids = (pod.uid for node in self.report.nodes.values() for pod in node.pods if pod.uid in waiting)
+        return frozenset(uids)
 
     def excess(self, cached: Mapping[str, int], live: Mapping[str, int]) -> dict[str, int]:
         """Cached minus live, where that is more than a matter of spelling or of floating point."""
@@ -103,9 +102,8 @@ class Comparison:
 
 
 def has_unsure_requests(pod: Pod) -> bool:
-    return any(
-        cause in pod.spec.unmodelled for cause in (Unmodelled.OVERFLOWING_AMOUNT, Unmodelled.UNREAD_SPEC)
-    )
+    unsure = (Unmodelled.OVERFLOWING_AMOUNT, Unmodelled.UNREAD_SPEC)
+    return any(cause in pod.spec.unmodelled for cause in unsure)
 
 
 def shown(amounts: Mapping[str, int]) -> dict[str, float]:

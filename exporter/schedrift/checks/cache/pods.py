@@ -109,9 +109,8 @@ def _ghosts(
         if pod and not pod.status.finished:
             # A scheduler counts a pod at once, and sends its binds at the pace of its rate limit.
             is_draining = len(sides.assumed) > 1 and sides.cluster.has_bound_lately(pod.spec.scheduler)
-            basis = replace(
-                finding.basis, backlog=sides.assumed, is_normal_briefly=ghost.binding or is_draining
-            )
+            is_normal = ghost.binding or is_draining
+            basis = replace(finding.basis, backlog=sides.assumed, is_normal_briefly=is_normal)
             finding = replace(finding, basis=basis)
         yield finding
 

@@ -42,12 +42,8 @@ def compare(sides: Comparison) -> Iterator[Finding]:
                 if cached.key in absent and sides.live(cached):
                     del absent[cached.key]  # The pod is being bound to that node.
     for pod in absent.values():
-        yield sides.about_pod(
-            Kind.QUEUE_MISSING,
-            pod,
-            f"{pod.key} waits but is not queued, so it will never be tried.",
-            live={"queued": True},
-        )
+        message = f"{pod.key} waits but is not queued, so it will never be tried."
+        yield sides.about_pod(Kind.QUEUE_MISSING, pod, message, live={"queued": True})
 
 
 def _no_longer_waits(cached: CachedPod, sides: Comparison) -> bool:

@@ -80,9 +80,8 @@ def _affinity(pod: Pod, matches: Matches, snapshot: Snapshot) -> Finding | None:
             remedy=f"Give {pod.node} the label, or have the pod placed again: {delete(pod)}.",
         )
     is_lone_first_pod = matches.anywhere == [pod.key]
-    without_peer = ", ".join(
-        f"{key}={labels[key]}" for key in keys if not matches.other(pod, key, labels[key])
-    )
+    lonely = (f"{key}={labels[key]}" for key in keys if not matches.other(pod, key, labels[key]))
+    without_peer = ", ".join(lonely)
     if is_lone_first_pod or not without_peer or not matches.certain:
         return None
     wanted = " and ".join(term.pods for term in terms)

@@ -36,10 +36,8 @@ def _is_orphaned(key: str, claim: ResourceClaim, cluster: Cluster) -> bool:
 def _blocked(consumers: set[Hashable], snapshot: Snapshot, schedulers: SchedulersByName) -> dict[str, int]:
     """The pods that fit nowhere, with the nodes that they would fit without those consumers."""
     cluster = snapshot.cluster
-    pods = islice(
-        (pod for pod in cluster.pending if cluster.needs_devices(pod) and not pod.spec.gates),
-        _MOST_PODS_TRIED,
-    )
+    with_devices = (pod for pod in cluster.pending if cluster.needs_devices(pod) and not pod.spec.gates)
+    pods = islice(with_devices, _MOST_PODS_TRIED)
     refused = [pod for pod in pods if schedulers.verdict(pod, snapshot).reason]
     with snapshot.devices.ledger.without(consumers):
         return {pod.key: schedulers.verdict(pod, snapshot).fits for pod in refused}

@@ -135,6 +135,5 @@ class ProbeFindings:
         return replace(finding, basis=basis)
 
     def _stale(self, kind: Kind, name: str, words: list[str], parts: list[str], **fields: Any) -> Finding:
-        return self._sides.about_node(
-            kind, name, f"The cached copy of {name} is stale: {some(words)}.", parts, **fields
-        )
+        message = f"The cached copy of {name} is stale: {some(words)}."
+        return self._sides.about_node(kind, name, message, parts, **fields)

@@ -67,14 +67,8 @@ def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
     pod = msgspec.json.decode(raw, type=_Pod)
     others = [container for container in pod.spec.containers if container.name != RELAY_CONTAINER]
     main = min(others, key=lambda container: not _MAIN_CONTAINER.search(container.name), default=None)
-    relay = next(
-        (
-            container
-            for container in pod.spec.containers + pod.spec.init_containers
-            if container.name == RELAY_CONTAINER
-        ),
-        None,
-    )
+    containers = pod.spec.containers + pod.spec.init_containers
+    relay = next((container for container in containers if container.name == RELAY_CONTAINER), None)
     return ComponentInfo(
         _command(main, pod.status, kept) if main else None,
         _command(relay, pod.status, kept) if relay else None,
@@ -93,9 +87,8 @@ def _command(container: _Container, pod: _Status, kept: KeptSettings) -> Command
     ]
     if "-c" in words[:3]:
         words = [part.strip("'\"") for word in words for part in word.split()]
-    status = next(
-        (status for status in pod.container_statuses if status.name == container.name), _ContainerStatus()
-    )
+    named = (status for status in pod.container_statuses if status.name == container.name)
+    status = next(named, _ContainerStatus())
     running = status.state.running if status.state else None
     memory = exact(container.resources.limits if container.resources else None).get("memory")
     return Command(

@@ -110,9 +110,8 @@ class _Allocation(Wire):
         # Nearly every allocation is for one node, whose name takes far less memory than a selector.
         node = self.node_selector.only_node if self.node_selector else ""
         terms = self.node_selector.value() if self.node_selector and not node else None
-        return Allocation(
-            taken, sys.intern(node), terms, any(result.binding_conditions for result in results)
-        )
+        conditions = (result.binding_conditions for result in results)
+        return Allocation(taken, sys.intern(node), terms, any(conditions))
 
 
 class _Consumer(Wire):

@@ -69,10 +69,8 @@ class _Device(Wire):
     def cells(self, driver: str) -> dict[str, str]:
         """A name with no domain is in that of the driver."""
         amounts = {name: f"{devices.QUANTITY}{capacity.value}" for name, capacity in self.capacity.items()}
-        parts = {
-            "attributes": {name: attribute.cell for name, attribute in self.attributes.items()},
-            "capacity": amounts,
-        }
+        attributes = {name: attribute.cell for name, attribute in self.attributes.items()}
+        parts = {"attributes": attributes, "capacity": amounts}
         return {
             f"{part}/{name}" if "/" in name else f"{part}/{driver}/{name}": sys.intern(cell)
             for part, cells in parts.items()

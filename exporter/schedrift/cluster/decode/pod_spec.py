@@ -90,9 +90,8 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
     spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
-    request = Request(
-        spec, {status.name: status for status in inputs.statuses}, inputs.whole_pod, inputs.infeasible
-    )
+    by_container = {status.name: status for status in inputs.statuses}
+    request = Request(spec, by_container, inputs.whole_pod, inputs.infeasible)
     accounting = accounting_of(inputs.release, request)
     requests = request.under(accounting)
     others = () if request.is_plain else tuple(map(request.under, ACCOUNTINGS))
@@ -159,10 +158,8 @@ def toleration(toleration: wire.Toleration) -> Toleration:
 
 
 def _host_ports(spec: wire.Spec) -> Iterator[HostPort]:
-    for container in (
-        *spec.containers,
-        *(container for container in spec.init_containers if container.is_sidecar),
-    ):
+    sidecars = (container for container in spec.init_containers if container.is_sidecar)
+    for container in (*spec.containers, *sidecars):
         for port in container.ports:
             if port.host_port > 0:
                 yield HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
@@ -197,11 +194,8 @@ def _spread(spread: wire.Spread) -> Spread:
 
 
 def _node_features(spec: wire.Spec) -> Iterator[str]:
-    rules = (
-        rule
-        for container in (*spec.containers, *spec.init_containers)
-        for rule in container.restart_policy_rules
-    )
+    containers = (*spec.containers, *spec.init_containers)
+    rules = (rule for container in containers for rule in container.restart_policy_rules)
     if any(rule.action == "RestartAllContainers" for rule in rules):
         yield "RestartAllContainersOnContainerExits"
     if spec.host_network and spec.host_users is False:

@@ -67,9 +67,8 @@ class Request(NamedTuple):
         containers = (*self.spec.containers, *self.spec.init_containers)
         pairs = [(_asked(container), self._granted(container, BEFORE_POD_STATUS)) for container in containers]
         if self.spec.resources and self.whole_pod.resources:
-            pairs.append(
-                (_requests(self.spec.resources), self._of_whole_pod(Accounting(overhead_twice=False)))
-            )
+            whole = self._of_whole_pod(Accounting(overhead_twice=False))
+            pairs.append((_requests(self.spec.resources), whole))
         return any(has is not None and _most(has, asked) != has for asked, has in pairs)
 
     def unshared(self, requests: Resources) -> Resources:
@@ -172,9 +171,8 @@ class Request(NamedTuple):
         status = self.statuses.get(container.name)
         if not (rules.status and status and status.resources):
             return None
-        return _most(
-            exact(status.resources.requests), exact(status.allocated_resources if rules.allocated else None)
-        )
+        allocated = status.allocated_resources if rules.allocated else None
+        return _most(exact(status.resources.requests), exact(allocated))
 
 
 def _asked(container: Container) -> Exact:

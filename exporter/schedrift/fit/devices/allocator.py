@@ -125,9 +125,8 @@ class Allocator:
             if first.count:
                 rests = self._some(claim, first, first.count - 1, selection.usable & free & ~one, with_it)
             else:
-                rests = self._all(
-                    claim, first, selection.matching & selection.matching - 1, free & ~one, with_it
-                )
+                remaining = selection.matching & selection.matching - 1
+                rests = self._all(claim, first, remaining, free & ~one, with_it)
             yield from ((one | rest, with_all) for rest, with_all in rests)
 
     def _some(

@@ -169,7 +169,6 @@ def _matching(regex: bytes, text_length: int) -> int:
         atoms, copies = (atoms, min(copies * number, 1000)) if of_a_group else (atoms + number, copies)
     atoms *= copies
     # Each class of Unicode takes over a millisecond.
-    per_atom = (
-        1500 if b"\\p" in regex.lower() else 2 if regex.isascii() and b"\\x{" not in regex else len(regex)
-    )
+    has_classes = b"\\p" in regex.lower()
+    per_atom = 1500 if has_classes else 2 if regex.isascii() and b"\\x{" not in regex else len(regex)
     return _PER_STEP * (atoms * per_atom + atoms**2 // 200) + atoms * text_length // 4

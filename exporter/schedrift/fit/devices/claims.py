@@ -60,11 +60,8 @@ def faults_of(claim: Claim, cluster: Cluster) -> Iterator[Fault]:
             yield Fault("device classes, which could not be read")
         elif name not in classes:
             problem = f"{claim.description} names the device class {name}, which does not exist"
-            yield Fault(
-                problem,
-                f"provide devices of the class {name}, or do without {claim.description}",
-                claim.asked_as,
-            )
+            remedy = f"provide devices of the class {name}, or do without {claim.description}"
+            yield Fault(problem, remedy, claim.asked_as)
 
 
 def is_gone(consumer: tuple[str, str], namespace: str, cluster: Cluster) -> bool:

@@ -114,9 +114,8 @@ class Demand:
     @cached_property
     def layouts(self) -> list[Layout]:
         inventory, names = self._ledger.inventory, self._names_read()
-        self.pay(
-            0 if inventory.has_layouts(names) else (5 if names is not None else 100) * len(inventory.slices)
-        )
+        is_known = inventory.has_layouts(names)
+        self.pay(0 if is_known else (5 if names is not None else 100) * len(inventory.slices))
         return inventory.layouts(names)
 
     @cached_property

@@ -127,9 +127,8 @@ class DeviceState:
     def _for_resource(self, name: str, pod: Pod) -> Claim:
         # Up to 1.34, an init container gets devices of its own.
         unshared = pod.spec.unshared_requests if self._cluster.least_release < (1, 35) else {}
-        request = DeviceRequest(
-            self._cluster.class_resources[name], unshared.get(name, pod.spec.requests[name])
-        )
+        amount = unshared.get(name, pod.spec.requests[name])
+        request = DeviceRequest(self._cluster.class_resources[name], amount)
         return Claim("", ClaimSpec(((request,),)), name, name)
 
     def _allocate(self, pod: Pod) -> dict[str, Allocation]:

@@ -38,9 +38,8 @@ class Inventory:
         self._local: dict[str, list[int]] = defaultdict(list)
         self._shared: dict[int, NodeSet] = {}
         self._pools: dict[tuple[str, str], list[int]] = {}
-        self._rules: Sequence[DeviceTaintRule] = [
-            *cluster.custom_objects.get(kinds.DEVICE_TAINT_RULE, {}).values()
-        ]
+        taint_rules = cluster.custom_objects.get(kinds.DEVICE_TAINT_RULE, {})
+        self._rules: Sequence[DeviceTaintRule] = [*taint_rules.values()]
         self._layouts: dict[Names, list[Layout]] = {}
         for pool, slices in _newest_pools(cluster.custom_objects.get(kinds.RESOURCE_SLICE, {})):
             self._pools[pool] = [*map(self._add, slices)]

@@ -11,7 +11,7 @@ from schedrift.model.devices import Allocation, DeviceId
 
 
 class DeviceLedger:
-    """A claim is known by its key, and a consumer by its UID. Those that exist only in the simulation get others."""
+    """A claim is known by its key, and a consumer by its UID. Simulated ones get made-up names."""
 
     def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
         self.inventory, self._nodes = Inventory(cluster, nodes), nodes

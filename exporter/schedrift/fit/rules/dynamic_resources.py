@@ -68,10 +68,8 @@ def _by_allocation(claim: Claim, pod: Pod, snapshot: Snapshot) -> Rejection:
 
 def _by_demand(shortage: "_Shortage", nodes: NodeSet) -> Iterator[Rejection | Unknown]:
     snapshot = shortage.snapshot
-    demand, unsettled = (
-        snapshot.devices.demand(shortage.claims, shortage.pod.namespace),
-        snapshot.devices.ledger.inventory.in_unsettled_pools,
-    )
+    demand = snapshot.devices.demand(shortage.claims, shortage.pod.namespace)
+    unsettled = snapshot.devices.ledger.inventory.in_unsettled_pools
     yield Unknown(nodes & unsettled, "a pool of devices that is incomplete or invalid")
     for outcome, found in demand.outcomes().items():
         if not (found := found & nodes & ~unsettled):
@@ -137,17 +135,15 @@ class _Shortage:
         if consumers is None:
             return _do_without(self.pod, self.claims, f"give {node.name} devices for {_named(self.claims)}")
         pods = self._pods(node)
-        gone = tuple(
-            sorted((pods[consumer] for consumer in consumers if consumer in pods), key=lambda pod: pod.key)
-        )
+        users = (pods[consumer] for consumer in consumers if consumer in pods)
+        gone = tuple(sorted(users, key=lambda pod: pod.key))
         if orphans := {key for uid in consumers - pods.keys() for key in self._ledger.claims_used_by(uid)}:
             others = f", and stop {', '.join(pod.key for pod in gone)}" * bool(gone)
             return Change((f"release the resource claim {', '.join(sorted(orphans))}{others}",))
         names = ", ".join(pod.key for pod in gone)
         is_leaving = all(pod.status.terminating for pod in gone)
-        return Change(
-            (f"wait for the terminating {names} to leave" if is_leaving else f"stop {names}",), gone=gone
-        )
+        words = f"wait for the terminating {names} to leave" if is_leaving else f"stop {names}"
+        return Change((words,), gone=gone)
 
     def _to_end(self, node: Node) -> set[Hashable] | None:
         """Consumers whose end frees enough, and of which none can be spared."""

@@ -57,10 +57,8 @@ def _change(pod: Pod, node: Node, snapshot: Snapshot) -> Change:
             return Change(("drop the pod's node affinity",), replace(spec, node_terms=None))
         term = NodeTerm(_met(terms[0].labels, node))
         terms = None if term.is_empty else (term,)
-    relaxed, missed = (
-        replace(spec, node_selector=_met(spec.node_selector, node), node_terms=terms),
-        unmet(spec, node),
-    )
+    relaxed = replace(spec, node_selector=_met(spec.node_selector, node), node_terms=terms)
+    missed = unmet(spec, node)
     if _can_be_relabelled(pod, node, snapshot):
         return Change((f"make {node.name} match {missed}", "drop that from the pod"), relaxed)
     return Change((f"drop {missed} from the pod",), relaxed)
@@ -86,6 +84,5 @@ def _can_be_relabelled(pod: Pod, node: Node, snapshot: Snapshot) -> bool:
         requirement.key for requirement in wanted if not requirement.accepts(node.labels.get(requirement.key))
     }
     domains = {HOSTNAME, *(term.topology_key for term, *_ in snapshot.pods.repelling(pod))}
-    return not (spec.has_rules_between_pods or pod.claims or missed & domains) and all(
-        uses[key] == 1 for key in missed
-    )
+    is_tied = spec.has_rules_between_pods or pod.claims or missed & domains
+    return not (is_tied) and all(uses[key] == 1 for key in missed)

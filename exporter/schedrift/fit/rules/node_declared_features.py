@@ -14,7 +14,6 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection]:
         if snapshot.cluster.least_release >= (1, 36) or any(by_features):
             lacking = sum(nodes for features, nodes in by_features.items() if feature not in features)
             others = tuple(other for other in pod.spec.node_features if other != feature)
-            change = Change(
-                (f"turn on {feature} in the node's kubelet",), replace(pod.spec, node_features=others)
-            )
+            remedy = f"turn on {feature} in the node's kubelet"
+            change = Change((remedy,), replace(pod.spec, node_features=others))
             yield Rejection.alike(lacking, f"does not declare the feature {feature}", change, Effort.LARGE)

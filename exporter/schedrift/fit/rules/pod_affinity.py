@@ -14,9 +14,8 @@ UNREAD_NAMESPACES = "a namespaceSelector, since namespaces could not be read"
 
 def can_count(pods: PlacedPods, keys: Iterable[str], pod: Pod, snapshot: Snapshot) -> bool:
     """Has the pod's namespace pay for counting those pods by domain."""
-    return snapshot.budget.spend(
-        pod.namespace, sum(pods.steps_to_count(key, snapshot.nodes.all) for key in keys)
-    )
+    steps = (pods.steps_to_count(key, snapshot.nodes.all) for key in keys)
+    return snapshot.budget.spend(pod.namespace, sum(steps))
 
 
 def peers_on(node: Node, pod: Pod, snapshot: Snapshot) -> list[Pod]:

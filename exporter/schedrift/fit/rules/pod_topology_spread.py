@@ -27,9 +27,8 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[Rejection | Unknown]:
         pods = _matching(selector, pod, snapshot)
         if pods and snapshot.budget.spend(pod.namespace, pods.steps_to_count(spread.topology_key, counted)):
             itself = selector is not None and selector.matches(pod.labels)
-            yield _rejection(
-                spread, pods.domains(spread.topology_key, counted), counted, itself, pod, snapshot
-            )
+            domains = pods.domains(spread.topology_key, counted)
+            yield _rejection(spread, domains, counted, itself, pod, snapshot)
         else:
             yield Unknown(index.all, TOO_COSTLY)
 
@@ -54,9 +53,8 @@ def _rejection(
         others = tuple(other for other in pod.spec.spread if other is not spread)
         if key in node.labels:
             raised = (*others, replace(spread, max_skew=skew(node)))
-            return Change(
-                (f"raise the maxSkew over {key} to {skew(node)}",), replace(pod.spec, spread=raised)
-            )
+            remedy = f"raise the maxSkew over {key} to {skew(node)}"
+            return Change((remedy,), replace(pod.spec, spread=raised))
         is_first = can_start_a_domain(node, key, pod, snapshot)
         way = f"give {node.name} the label {key}" if is_first else f"drop the pod's spread over {key}"
         return Change((way,), replace(pod.spec, spread=others))

@@ -64,10 +64,8 @@ def _by_provisioning(claim: Unbound, nodes: NodeSet, snapshot: Snapshot) -> Iter
     allowed, with_capacity = unbound.allowed(claim.storage_class), unbound.with_capacity(claim)
     if with_capacity is None:
         yield Unknown(nodes & allowed, "storage capacities, which could not be read")
-    refused, short = (
-        nodes & ~allowed,
-        nodes & allowed & ~(allowed if with_capacity is None else with_capacity),
-    )
+    refused = nodes & ~allowed
+    short = nodes & allowed & ~(allowed if with_capacity is None else with_capacity)
     if cluster.volumes is None or "PersistentVolume" in cluster.unreadable:
         yield Unknown(refused | short, "persistent volumes, which could not be read")
         return

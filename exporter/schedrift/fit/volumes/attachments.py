@@ -67,9 +67,8 @@ class Attachments:
     def full(self, driver: str, volumes: set[VolumeId]) -> NodeSet:
         """The nodes that cannot attach all of these volumes of one driver."""
         if driver not in self._left:
-            self._left[driver] = FreeResourceIndex(
-                self._nodes.grouped(lambda node: self.left(driver, node.name))
-            )
+            by_amount = self._nodes.grouped(lambda node: self.left(driver, node.name))
+            self._left[driver] = FreeResourceIndex(by_amount)
         full = self._left[driver].below(len(volumes), self._nodes.all)
         sharing = {node for volume in volumes for node in self._users[volume]} if full else ()
         with_room = (

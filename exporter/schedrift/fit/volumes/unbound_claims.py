@@ -68,9 +68,8 @@ class UnboundClaims:
         if not cluster.has_all(kinds.STORAGE_CAPACITY):
             return None
         if (name, size) not in self._with_capacity:
-            self._with_capacity[name, size] = union(
-                nodes for most, nodes in self._capacities[name] if most >= size
-            )
+            large_enough = (nodes for most, nodes in self._capacities[name] if most >= size)
+            self._with_capacity[name, size] = union(large_enough)
         return self._with_capacity[name, size]
 
     def _suitable(self, claim: Unbound) -> Iterator[_Volume]:
@@ -129,14 +128,12 @@ class UnboundClaims:
     @cached_property
     def _capacities(self) -> dict[str, list[tuple[int, NodeSet]]]:
         by_class = defaultdict(list)
-        capacities: list[StorageCapacity] = [
-            *self._cluster.custom_objects.get(kinds.STORAGE_CAPACITY, {}).values()
-        ]
+        by_name = self._cluster.custom_objects.get(kinds.STORAGE_CAPACITY, {})
+        capacities: list[StorageCapacity] = [*by_name.values()]
         for capacity in capacities:
             if capacity.topology is not None:
-                by_class[capacity.storage_class].append(
-                    (capacity.largest_volume, self._nodes.matching(capacity.topology))
-                )
+                reach = self._nodes.matching(capacity.topology)
+                by_class[capacity.storage_class].append((capacity.largest_volume, reach))
         return by_class
 
 

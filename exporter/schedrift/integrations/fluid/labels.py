@@ -46,9 +46,8 @@ class Cache(NamedTuple):
 
 
 def check_labels(cluster: Cluster, excluded: Selector | None) -> list[Finding]:
-    caches = {
-        key: _cache(key, dataset, cluster) for key, dataset in (DATASETS.objects(cluster) or {}).items()
-    }
+    datasets = DATASETS.objects(cluster) or {}
+    caches = {key: _cache(key, dataset, cluster) for key, dataset in (datasets).items()}
     owners: dict[str, list[Cache]] = defaultdict(list)
     in_use = {
         key
@@ -102,9 +101,8 @@ def _labels(node: Node, owners: dict[str, list[Cache]], with_worker: Set[str]) -
     for label in sorted(labels):
         if label in owners and not label.startswith(_FUSE):  # A FUSE label has nothing to do with workers.
             # Two names can give one key. Credit the dataset that has a reason to be here.
-            labelled[min(owners[label], key=lambda cache: (cache.key not in with_worker, cache.key))].append(
-                label
-            )
+            owner = min(owners[label], key=lambda cache: (cache.key not in with_worker, cache.key))
+            labelled[owner].append(label)
 
     for cache, keys in labelled.items():
         if cache.is_settled and cache.key not in with_worker:
@@ -113,10 +111,8 @@ def _labels(node: Node, owners: dict[str, list[Cache]], with_worker: Set[str]) -
     for name, keys in leftovers.items():
         yield _ghost(node, name, keys, "for a dataset that no longer exists")
 
-    datasets = sum(
-        any(key.startswith((_CACHE, _OLD_CACHE)) for key in keys)
-        for keys in (*labelled.values(), *leftovers.values())
-    )
+    by_owner = (*labelled.values(), *leftovers.values())
+    datasets = sum(any(key.startswith((_CACHE, _OLD_CACHE)) for key in keys) for keys in by_owner)
     if (stated := node.labels.get(_COUNT, "0")) != str(datasets):
         mend = kubectl(
             "label", "--overwrite", "node", node.name, f"{_COUNT}={datasets}" if datasets else f"{_COUNT}-"

@@ -48,10 +48,8 @@ class ExtraRequests:
 
     def __init__(self, cluster: Cluster, nodes: NodeIndex) -> None:
         # Each is known by the words with which it would make KAI refuse a pod.
-        self._causes = {
-            LACKS_ROOM: dict(sorted(_resizes(cluster))),
-            f"{LACKS_ROOM}: GPU": dict(sorted(_extra_gpus(cluster))),
-        }
+        extra_gpus = dict(sorted(_extra_gpus(cluster)))
+        self._causes = {LACKS_ROOM: dict(sorted(_resizes(cluster))), f"{LACKS_ROOM}: GPU": extra_gpus}
         self._nodes = {words: nodes.named(causes) for words, causes in self._causes.items()}
 
     def nodes(self, refused: Pod) -> NodeSet:

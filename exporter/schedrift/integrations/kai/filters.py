@@ -37,9 +37,8 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[FailedFilter]:
         )
     # No toleration opens such nodes.
     if not pod.spec.untolerated([CORDON]):
-        yield FailedFilter(
-            Reason.CORDONED, Rejection.alike(nodes.cordoned, "is cordoned", Change(("uncordon the node",)))
-        )
+        cordoned = Rejection.alike(nodes.cordoned, "is cordoned", Change(("uncordon the node",)))
+        yield FailedFilter(Reason.CORDONED, cordoned)
     tolerated, change = ~repelled(pod.spec, nodes), Change(("make the node ready",))
     unready = nodes.not_ready & tolerated
     yield FailedFilter(Reason.TAINT, Rejection.alike(unready, "is not ready", change, Effort.OTHER_NODE))

@@ -41,9 +41,8 @@ class PodGroups(Jobs):
 
     def holder(self, job: Ref) -> Holder:
         group = self._groups[job.key]
-        return holder_of_pods(
-            job, self.pods_of(job), group.owner, group.queue, priority_of(group, self.cluster)
-        )
+        priority = priority_of(group, self.cluster)
+        return holder_of_pods(job, self.pods_of(job), group.owner, group.queue, priority)
 
 
 def gpu_groups(pod: Pod) -> list[str]:

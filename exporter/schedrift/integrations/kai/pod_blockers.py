@@ -20,9 +20,8 @@ class PodBlockers:
 
     def binding(self, pod: Pod) -> Blocker | None:
         if (request := (BIND_REQUESTS.objects(self._cluster) or {}).get(pod.key)) and request.failures:
-            return Blocker(
-                Reason.SCHEDULER_ERROR, f"KAI's binder failed to bind it to {request.node}: {request.reason}"
-            )
+            failure = f"KAI's binder failed to bind it to {request.node}: {request.reason}"
+            return Blocker(Reason.SCHEDULER_ERROR, failure)
         node = awaited_node(pod, self._cluster)
         return Blocker(Reason.BINDING, f"has room on {node}, and waits for KAI's binder") if node else None
 
@@ -61,9 +60,8 @@ class PodBlockers:
         if not (fits := fuller and self._schedulers.verdict(pod, self._snapshot).fits) or fits & ~fuller:
             return None
         node = self._snapshot.nodes.first(fits).name
-        return Blocker(
-            Reason.RESOURCES, f"KAI finds no room on {node}, where it counts {self._extra.on(node)}"
-        )
+        words = f"KAI finds no room on {node}, where it counts {self._extra.on(node)}"
+        return Blocker(Reason.RESOURCES, words)
 
     @cached_property
     def _extra(self) -> ExtraRequests:

@@ -76,15 +76,12 @@ class KaiPolicy(Policy[Unit]):
     def equivalence_key(self, job: Unit) -> Hashable:
         pods = self._gangs[job.ref.key]
         kind = pods.group.is_preemptible, pods.group.priority_class, self._gangs.doubt(pods)
-        return (
-            job if self._gangs.namesakes.any(job.ref.key) else (super().equivalence_key(job), job.queue, kind)
-        )
+        is_merged = self._gangs.namesakes.any(job.ref.key)
+        return job if is_merged else (super().equivalence_key(job), job.queue, kind)
 
     def can_ever_start(self, job: Unit) -> bool | None:
-        reasons, is_merged = (
-            {blocker.reason for blocker in job.own_blockers},
-            self._gangs.namesakes.any(job.ref.key),
-        )
+        reasons = {blocker.reason for blocker in job.own_blockers}
+        is_merged = self._gangs.namesakes.any(job.ref.key)
         is_too_large = job.gang.has_one_minimum and any(
             one.exceeds_limit_alone for one in self._breaches(job)
         )
@@ -104,9 +101,8 @@ class KaiPolicy(Policy[Unit]):
 
     def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
         """Fair shares order the queues, and we do not follow them. So every other queue goes first."""
-        target = (
-            choices.target if choices.target and choices.target.ref.kind == POD_GROUPS.group_kind else None
-        )
+        is_own = choices.target and choices.target.ref.kind == POD_GROUPS.group_kind
+        target = choices.target if is_own else None
         # Others can only take more away from a target that is blocked already.
         for unit in units if is_settled and not (target and self.blockers(target, 0)) else ():
             self.world.steps.spend(5)
@@ -129,9 +125,8 @@ class KaiPolicy(Policy[Unit]):
     def release(self, holder: Ref) -> None:
         if holder.kind == POD_GROUPS.group_kind:
             pods = self.cluster.pods_by_own_group.get(holder.key, ())
-            self._charge(
-                holder.key, charged((pod.spec, 1) for pod in pods if holds_room(pod, self.cluster)), -1
-            )
+            held = ((pod.spec, 1) for pod in pods if holds_room(pod, self.cluster))
+            self._charge(holder.key, charged(held), -1)
 
     def _job(self, pods: GroupPods) -> Unit:
         group, missing = pods.group, max(pods.missing, 1)

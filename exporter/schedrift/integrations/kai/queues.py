@@ -71,17 +71,13 @@ class Queues:
         if QUEUES.is_unknown(self._cluster, missing):
             return Reason.UNKNOWN, "depends on its queue, which could not be read"
         if not ancestry and name in self._all:
-            return (
-                Reason.QUEUE,
-                f"its queue {name} has no parent, and so takes no work with --{HIERARCHY}=false",
-            )
+            why = f"its queue {name} has no parent, and so takes no work with --{HIERARCHY}=false"
+            return Reason.QUEUE, why
         if not ancestry:
             return Reason.QUEUE, f"its queue {name} does not exist" if name else "its PodGroup names no queue"
         if missing:
-            return (
-                Reason.QUEUE,
-                f"its queue {name} descends from {missing}, which is missing or its own child",
-            )
+            cause = f"its queue {name} descends from {missing}, which is missing or its own child"
+            return Reason.QUEUE, cause
         if other := next((above for above in ancestry if self.by_name[above].pool != group.pool), None):
             return Reason.QUEUE, f"the queue {other} is not in the node pool of its PodGroup"
         if (name, group.pool) in self._parents:
@@ -101,9 +97,8 @@ class Queues:
             if bound is not None and used / unit + needed / unit > bound:
                 reason = Reason.QUOTA if account.is_of_quota else Reason.QUEUE
                 excess = max(used + needed - int(bound * unit), 1)
-                yield Breach(
-                    reason, _words(account, needed, used, bound), account, excess, needed / unit > bound
-                )
+                words = _words(account, needed, used, bound)
+                yield Breach(reason, words, account, excess, needed / unit > bound)
 
     def doubt(self, group: PodGroup, pod: Pod) -> str | None:
         """What keeps us from telling whether the pod is within the bounds of its queues."""

@@ -171,9 +171,8 @@ class BindRequestObject(Wire):
     def value(self) -> BindRequest:
         status, has_failed = self.status, self.status.phase == "Failed"
         is_final = has_failed and status.failed_attempts >= self.spec.backoff_limit
-        return BindRequest(
-            self.spec.selected_node, max(status.failed_attempts, int(has_failed)), is_final, status.reason
-        )
+        failures = max(status.failed_attempts, int(has_failed))
+        return BindRequest(self.spec.selected_node, failures, is_final, status.reason)
 
 
 def _pool(metadata: Metadata) -> str:

@@ -21,11 +21,8 @@ def of_pool(pool: str, key: str = POOL_LABEL) -> Selector:
 def scope(command: Command) -> tuple[Scope, list[str]]:
     key = command.last(POOL_KEY, POOL_LABEL)
     partition = of_pool(command.last(POOL_VALUE), key) if key else Selector()
-    odd = [
-        flag
-        for flag, is_set in ((POOL_KEY, key != POOL_LABEL), (RESTRICTS, command.is_on(RESTRICTS)))
-        if is_set
-    ]
+    flags = ((POOL_KEY, key != POOL_LABEL), (RESTRICTS, command.is_on(RESTRICTS)))
+    odd = [flag for flag, is_set in flags if is_set]
     notes = [f"It runs with --{flag}, so none of its pods is called starved." for flag in odd]
     names = (command.last("scheduler-name", NAME),)
     marks = () if command.is_on(HIERARCHY, default=True) else (IGNORES_PARENTS,)

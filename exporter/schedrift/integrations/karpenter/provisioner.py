@@ -36,13 +36,11 @@ class Provisioner:
         """The nearest to a node comes first."""
         for node, taints in self._starting:
             in_the_way = spec.untolerated(node.taints)
-            suits = spec.selects(node.name, node.labels) and not beyond(
-                spec.requests, self._cluster.free[node.name]
-            )
+            is_selected = spec.selects(node.name, node.labels)
+            suits = is_selected and not beyond(spec.requests, self._cluster.free[node.name])
             if suits and (named := [str(taint) for taint in in_the_way if taint in taints]):
-                yield Provisioning(
-                    f"Karpenter's new node {node.name} still has the startup taint {', '.join(named)}"
-                )
+                starting = f"Karpenter's new node {node.name} still has the startup taint {', '.join(named)}"
+                yield Provisioning(starting)
         for name, template, room in self._launching:
             if _suits(template, spec) and not beyond(without_pod_slots(spec.requests), room):
                 message = f"Karpenter is launching a node that is large enough, for the NodeClaim {name}"
@@ -50,9 +48,8 @@ class Provisioner:
         pools = {name: pool for name, pool in self._pools.items() if _suits(pool.template, spec)}
         limits = {name: _limit_in_the_way(pool, spec) for name, pool in pools.items() if pool.is_ready}
         for name in (name for name, limit in limits.items() if not limit):
-            yield Provisioning(
-                f"Karpenter could add a node from NodePool {name}, if an instance type suits the pod"
-            )
+            offer = f"Karpenter could add a node from NodePool {name}, if an instance type suits the pod"
+            yield Provisioning(offer)
         for name, limit in limits.items():
             used, most = number(limit, pools[name].used[limit]), pools[name].limits[limit]
             whole = count(most, "node") if limit == "nodes" else describe(limit, most)
@@ -62,9 +59,8 @@ class Provisioner:
                 is_possible=False,
             )
         for name in pools:
-            yield Provisioning(
-                f"Karpenter adds no node, since NodePool {name} is not ready", is_possible=False
-            )
+            refusal = f"Karpenter adds no node, since NodePool {name} is not ready"
+            yield Provisioning(refusal, is_possible=False)
 
     @cached_property
     def _starting(self) -> list[tuple[Node, list[Taint]]]:
@@ -89,9 +85,8 @@ class Provisioner:
 
 def _limit_in_the_way(pool: NodePool, spec: PodSpec) -> str:
     least = dict.fromkeys(_ALWAYS_TAKEN, 1) | spec.requests
-    return next(
-        (name for name, most in pool.limits.items() if pool.used[name] + least.get(name, 0) > most), ""
-    )
+    exceeded = (name for name, most in pool.limits.items() if pool.used[name] + least.get(name, 0) > most)
+    return next(exceeded, "")
 
 
 def _suits(template: NodeTemplate, spec: PodSpec) -> bool:

@@ -110,10 +110,8 @@ def group_of(pod: Pod, cluster: Cluster) -> PodGroup | str:
     """The group that a pod of a gang names. A string says why there is none."""
     stated = pod.spec.scheduling_group
     name, _, within = (stated or pod.labels.get(_COSCHEDULING_LABEL, "")).partition("/")
-    resource, key = (
-        COSCHEDULING_GROUPS if not stated else WORKLOADS if within else POD_GROUPS,
-        f"{pod.namespace}/{name}",
-    )
+    resource = COSCHEDULING_GROUPS if not stated else WORKLOADS if within else POD_GROUPS
+    key = f"{pod.namespace}/{name}"
     if resource.is_unknown(cluster, key):
         return f"its {resource.kind} {name} could not be read"
     found = (resource.objects(cluster) or {}).get(key)

@@ -47,9 +47,8 @@ class KubeSchedulerPolicy(Policy[Unit]):
             return Blocker(Reason.QUOTA, f"its scheduler says: {refusal[:_LONGEST_QUOTE]}")
         if gang and refusal and gang.gang.missing > 1:
             # Its room may have gone to other members, on nodes that we cannot foresee.
-            return Blocker(
-                Reason.GANG, f"fits alone, but was refused with its gang: {refusal[:_LONGEST_QUOTE]}"
-            )
+            words = f"fits alone, but was refused with its gang: {refusal[:_LONGEST_QUOTE]}"
+            return Blocker(Reason.GANG, words)
         assumed = self._perhaps_assumed.get(pod.spec.scheduler, 0) if refusal and not gang else 0
         if assumed and not self.world.schedulers.verdict(pod, self.world.snapshot).fits & ~assumed:
             return Blocker(Reason.UNKNOWN, "depends on the room that is kept for pods that await their gangs")
@@ -67,10 +66,8 @@ class KubeSchedulerPolicy(Policy[Unit]):
         return {ref: self._unit(ref, pods) for ref, pods in waiting.items()}
 
     def _unit(self, ref: Ref, pods: list[Pod]) -> Unit:
-        group, running = (
-            group_of(pods[0], self.cluster),
-            [pod for pod in self.world.holders.pods(ref) if pod.uses_room],
-        )
+        group = group_of(pods[0], self.cluster)
+        running = [pod for pod in self.world.holders.pods(ref) if pod.uses_room]
         assert isinstance(group, PodGroup)
         missing = group.min_count - len(running)
         return Unit(
@@ -99,11 +96,8 @@ class KubeSchedulerPolicy(Policy[Unit]):
         """By scheduler, the nodes where Coscheduling may have assumed members without saying so."""
         nodes = defaultdict[str, NodeSet](int)
         for ref, gang in self._gangs.items():
-            if (
-                ref.kind == COSCHEDULING_GROUPS.group_kind
-                and gang.gang.missing > 1
-                and gang.gang.has_enough_pods
-            ):
+            is_coscheduled = ref.kind == COSCHEDULING_GROUPS.group_kind
+            if is_coscheduled and gang.gang.missing > 1 and gang.gang.has_enough_pods:
                 nodes[gang.scheduler] |= self.world.schedulers.verdict(gang.pods[0], self.world.snapshot).fits
         return nodes
 

@@ -43,10 +43,8 @@ def _spec(question: Question) -> dict[str, Any]:
     terms = [_term(name, labels) for name, labels in question.nodes.items()]
     if question.names_are_gone:
         # Beside a term that names no node, 1.29 does not fail on the names that it lacks.
-        terms.append(
-            _CONTRADICTION
-            | {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["none"]}]}
-        )
+        any_node = {"key": "metadata.name", "operator": "NotIn", "values": ["none"]}
+        terms.append(_CONTRADICTION | {"matchFields": [any_node]})
     return {
         "affinity": {
             "nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}},

@@ -36,10 +36,8 @@ def of_cluster(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Schedule
         return None
     found, scheduler = differences(cluster), schedulers[0]
     blocked = Blocked(cluster, found, orphaned := list(orphans(cluster)))
-    return [
-        *(_usage(drift, (), blocked, cluster, scheduler) for drift in found.values()),
-        *(_orphan(orphan, blocked, scheduler) for orphan in orphaned),
-    ]
+    usages = (_usage(drift, (), blocked, cluster, scheduler) for drift in found.values())
+    return [*usages, *(_orphan(orphan, blocked, scheduler) for orphan in orphaned)]
 
 
 def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> Iterator[Finding]:
@@ -76,7 +74,9 @@ def _usage(
     difference: Difference, named: _Ghosts, blocked: Blocked, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
     reported, live = difference.reported, difference.live
-    message = f"ClusterQueue {difference.queue} reports {_words(reported)}, but its Workloads come to {_words(live)}."
+    message = (
+        f"ClusterQueue {difference.queue} reports {_words(reported)}, but its Workloads have {_words(live)}."
+    )
     if named:
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
@@ -124,11 +124,8 @@ def _to_mend(key: str, is_waiting: bool, cluster: Cluster) -> list[tuple[str, st
 
 
 def _waiting_in(queue: str, cluster: Cluster) -> dict[str, Workload]:
-    local = {
-        key
-        for key, local_queue in (LOCAL_QUEUES.objects(cluster) or {}).items()
-        if local_queue.cluster_queue == queue
-    }
+    local_queues = LOCAL_QUEUES.objects(cluster) or {}
+    local = {key for key, local_queue in (local_queues).items() if local_queue.cluster_queue == queue}
     workloads = sorted((WORKLOADS.objects(cluster) or {}).items())
     return {
         key: workload

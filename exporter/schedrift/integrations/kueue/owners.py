@@ -55,9 +55,8 @@ class JobObject(Wire):
             return metadata.uid
         try:
             spec = PodTemplate.decode(self.spec.template).pod_spec(metadata.namespace, "", Conventions())
-            requests = within_limits(
-                without_pod_slots(times(spec.requests, self.spec.parallelism)), NAMESPACED_BYTES
-            )
+            asked = times(spec.requests, self.spec.parallelism)
+            requests = within_limits(without_pod_slots(asked), NAMESPACED_BYTES)
         except (ValueError, OverflowError, RecursionError):
             requests = NOTHING
         return SuspendedJob(metadata.uid, queue, seconds(metadata.creation_timestamp), requests)

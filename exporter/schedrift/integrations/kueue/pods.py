@@ -58,9 +58,8 @@ def gate_blocker(pod: Pod, cluster: Cluster) -> Blocker | None:
     others = (other for other in cluster.pending if other.namespace == pod.namespace)
     if (members := sum(_stated(pod, _GROUP_NAME) == group for pod in others)) >= int(size):
         return None
-    return Blocker(
-        Reason.GANG, f"only {members} of the {size} pods of its group {group} exist, so it has no Workload"
-    )
+    words = f"only {members} of the {size} pods of its group {group} exist, so it has no Workload"
+    return Blocker(Reason.GANG, words)
 
 
 def _stated(pod: Pod, key: str) -> str:

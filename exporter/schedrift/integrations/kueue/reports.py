@@ -66,9 +66,8 @@ def _from_metrics(text: Text) -> CacheReport:
             counts[labels.get("cluster_queue", "")][_COUNTS[name]] += int(value)
     if not is_kueues:
         raise WrongFormat("holds none of Kueue's metrics")
-    return CacheReport(
-        Via.METRICS, _QUOTAS, job_counts={name: dict(figures) for name, figures in counts.items()}
-    )
+    by_queue = {name: dict(figures) for name, figures in counts.items()}
+    return CacheReport(Via.METRICS, _QUOTAS, job_counts=by_queue)
 
 
 class _Pending(Wire):
@@ -85,9 +84,8 @@ def _from_summaries(text: Text) -> CacheReport:
             if name == "items" and cursor.peek() == "[":
                 for _ in cursor.elements():
                     found = msgspec.json.decode(msgspec.json.encode(cursor.value()), type=_Pending)
-                    jobs.append(
-                        CachedJob(found.metadata.key, f"{found.metadata.namespace}/{found.local_queue_name}")
-                    )
+                    local_queue = f"{found.metadata.namespace}/{found.local_queue_name}"
+                    jobs.append(CachedJob(found.metadata.key, local_queue))
                     check_count(len(jobs))
             elif cursor.peek() == "{":
                 read_object()
@@ -131,16 +129,14 @@ def _from_log(text: Text) -> CacheReport:
         raise Problem("is cut off: its dump does not end") if begun else WrongFormat("holds no dump of Kueue")
     jobs, nodes = list[CachedJob](), {}
     for line in whole:
-        queue = (
-            line.cluster_queue if isinstance(line.cluster_queue, str) else str(line.cluster_queue.get("name"))
-        )
+        stated = line.cluster_queue
+        queue = stated if isinstance(stated, str) else str(stated.get("name"))
         jobs += (CachedJob(key, queue, has_quota=True) for key in line.workloads or ())
         jobs += (CachedJob(key, queue) for key in (*(line.pending or ()), *(line.inadmissible or ())))
         domains = msgspec.json.decode(line.free_capacity_per_domain or "{}", type=dict[str, _Domain])
         for name, domain in domains.items():
-            nodes[name] = CachedNode(
-                name, left_by_others=amounts(domain.free_capacity), held_by_jobs=amounts(domain.tas_usage)
-            )
+            left = amounts(domain.free_capacity)
+            nodes[name] = CachedNode(name, left_by_others=left, held_by_jobs=amounts(domain.tas_usage))
     aspects = _QUOTAS | ({Aspect.REQUESTED} if nodes else set())
     return CacheReport(Via.LOG, aspects, nodes, jobs=tuple(jobs), stamp=str(whole[0].ts))
 

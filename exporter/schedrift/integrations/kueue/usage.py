@@ -65,9 +65,8 @@ def differences(
             elif reported < least[name, figure] or (reported > most[name, figure] and not is_open_ended):
                 right[figure] = live[name, figure]
         if right:
-            since = max(
-                (steady[name, figure].since for figure in right if (name, figure) in steady), default=None
-            )
+            starts = (steady[name, figure].since for figure in right if (name, figure) in steady)
+            since = max(starts, default=None)
             found[name] = Difference(name, {figure: stated[figure] for figure in right}, right, since)
     return found
 
@@ -102,9 +101,8 @@ def _steady_excesses(cluster: Cluster, tally: "Tally") -> dict[tuple[str, Figure
         statuses[name].append((until, dict(figures or ())))
     for (name, figure), live in tally.series().items():
         if name in queues and figure in (now := queues[name].figures):
-            stated = (
-                (until, figures.get(figure, 0)) for until, figures in (*statuses[name], (math.inf, now))
-            )
+            states = (*statuses[name], (math.inf, now))
+            stated = ((until, figures.get(figure, 0)) for until, figures in states)
             reported = [Span(until, amount, amount) for until, amount in stated]
             if excess := steady_excess(reported, live, int(history.recent_from), cluster.now):
                 found[name, figure] = excess
@@ -118,9 +116,8 @@ class Tally:
         self._history = cluster.history
         self._workloads, self._local = WORKLOADS.objects(cluster) or {}, LOCAL_QUEUES.objects(cluster) or {}
         self._earlier = cluster.history.earlier_states.get(str(WORKLOADS.group_kind), ())
-        self._local_lately = self._lately(
-            cluster.history.earlier_states.get(str(LOCAL_QUEUES.group_kind), ())
-        )
+        earlier_local = cluster.history.earlier_states.get(str(LOCAL_QUEUES.group_kind), ())
+        self._local_lately = self._lately(earlier_local)
         queues = (CLUSTER_QUEUES.objects(cluster) or {}).items()
         self._concurrent = {name for name, queue in queues if queue.admits_concurrently}
         unreadable = {key.partition("/")[0] for key in cluster.unreadable.get(str(WORKLOADS.group_kind), ())}
@@ -179,9 +176,8 @@ class Tally:
     def likely_ghosts(self, difference: Difference) -> Iterator[tuple[str, bool]]:
         """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
         since, latest_first = difference.since, self._earlier[::-1]
-        for key, state, until in sorted(
-            latest_first, key=lambda state: 0 if since is None else abs(state.until - since)
-        ):
+        nearest = sorted(latest_first, key=lambda state: 0 if since is None else abs(state.until - since))
+        for key, state, until in nearest:
             if state and not self._history.is_recent(until):
                 was = self._possible(state)[0]
                 now = self._possible(counted(self._workloads[key]) if key in self._workloads else None)[0]

@@ -281,12 +281,10 @@ class WorkloadObject(Wire):
             return FrozenMap({"pods": 1})
 
     def _owners(self) -> Iterator[OwnerReference]:
-        for reference in sorted(self.metadata.owner_references, key=lambda owner: not owner.controller)[
-            :_MOST_OWNERS
-        ]:
-            yield OwnerReference(
-                reference.api_version.rpartition("/")[0], reference.kind, reference.name, reference.uid
-            )
+        owners = sorted(self.metadata.owner_references, key=lambda owner: not owner.controller)
+        for reference in owners[:_MOST_OWNERS]:
+            group = reference.api_version.rpartition("/")[0]
+            yield OwnerReference(group, reference.kind, reference.name, reference.uid)
 
     def _follows_its_owners(self) -> bool:
         is_pod_group = self.metadata.annotation(f"{GROUP}/is-group-workload") == "true"
@@ -299,10 +297,8 @@ class WorkloadObject(Wire):
         return seconds(evicted.last_transition_time if is_sent_back else self.metadata.creation_timestamp)
 
     def _pause(self) -> str:
-        quota, gates = (
-            self._condition("QuotaReserved"),
-            self.metadata.annotation(f"{GROUP}/admission-gated-by"),
-        )
+        quota = self._condition("QuotaReserved")
+        gates = self.metadata.annotation(f"{GROUP}/admission-gated-by")
         # A Kueue that has judged it does not heed the annotation, as is the default before 0.19.
         if gates and quota.reason != "Pending":
             return f"its admission is gated by {gates[:200]}"

@@ -18,6 +18,5 @@ def filter_nodes(pod: Pod, snapshot: Snapshot) -> Iterator[FailedFilter]:
     for resource in snapshot.cluster.class_resources.keys() & requests.keys():
         yield FailedFilter(Reason.RESOURCES, lack_of(resource, requests[resource], pod, snapshot))
     if pod.spec.marks:
-        yield from (
-            FailedFilter(Reason.DEVICES, rejection) for rejection in shared_gpus.rejections(pod, snapshot)
-        )
+        rejections = shared_gpus.rejections(pod, snapshot)
+        yield from (FailedFilter(Reason.DEVICES, rejection) for rejection in rejections)

@@ -53,11 +53,8 @@ def _differences(cluster: Cluster, queues: Mapping[str, Queue], scheduler: Sched
         if reported is None or usage.is_unsure:
             continue
         # Older releases do not count pods.
-        compared = (
-            resource
-            for resource in offered - ({"pods"} - reported.keys())
-            if not resource.startswith(_UNRELIABLE)
-        )
+        counted = offered - ({"pods"} - reported.keys())
+        compared = (resource for resource in counted if not resource.startswith(_UNRELIABLE))
         wrong = [
             resource
             for resource in compared

@@ -128,19 +128,15 @@ def _minimum(quantities: Quantities | None) -> Exact | None:
         amounts = exact(named) if len(named) <= _MOST_NAMES and not is_odd else None
     except BeyondLimit:
         return None
-    return (
-        amounts if all(0 <= 1000 * amount <= LARGEST_AMOUNT for amount in (amounts or {}).values()) else None
-    )
+    in_range = (0 <= 1000 * amount <= LARGEST_AMOUNT for amount in (amounts or {}).values())
+    return amounts if all(in_range) else None
 
 
 def _counted(minimum: Exact) -> Resources:
     """Volcano's controller adds the names that only a ResourceQuota has."""
     only_of_quotas = ("requests.", "count/")
-    return without_pod_slots(
-        in_scheduler_units(
-            {name: amount for name, amount in minimum.items() if not name.startswith(only_of_quotas)}
-        )
-    )
+    counted = {name: amount for name, amount in minimum.items() if not name.startswith(only_of_quotas)}
+    return without_pod_slots(in_scheduler_units(counted))
 
 
 def in_thousandths(amounts: Exact) -> FrozenMap[int]:

@@ -43,11 +43,8 @@ def _node_marks(metadata: Metadata) -> Iterator[str]:
 
 
 def _pod_marks(pod: pod_wire.Pod) -> Iterator[str]:
-    requests = (
-        container.resources.requests or {}
-        for container in pod.spec.containers[:_MOST_CARDS]
-        if container.resources
-    )
+    containers = pod.spec.containers[:_MOST_CARDS]
+    requests = (container.resources.requests or {} for container in containers if container.resources)
     wanted = [exact(request) for request in requests if _NUMBER in request]
     for amounts in wanted:
         yield f"vgpu-wanted {' '.join(str(int(amounts.get(name, 0))) for name in _AMOUNTS)}"
@@ -89,18 +86,16 @@ def _rejection(wanted: _Wanted, nodes: list[Node], snapshot: Snapshot) -> Reject
         return Change((f"move {', '.join(sorted(pod.key for pod in gone))}",), gone=(*gone,))
 
     short = [node for node in nodes if _cards_with_room(wanted, node, users(node)) < wanted.cards]
-    small = snapshot.nodes.named(
-        node.name for node in short if _cards_with_room(wanted, node, []) < wanted.cards
-    )
+    too_few = (node.name for node in short if _cards_with_room(wanted, node, []) < wanted.cards)
+    small = snapshot.nodes.named(too_few)
     rejected = snapshot.nodes.named(node.name for node in short)
     return Rejection(rejected, problem, change, other_efforts=lambda: [(Effort.LARGE, small)])
 
 
 def _cards_with_room(wanted: _Wanted, node: Node, users: list[Pod]) -> int:
     shares, memory, cores = Counter[str](), Counter[str](), Counter[str]()
-    for card, its_memory, its_cores in (
-        mark for pod in users for mark in _marked("vgpu-assigned", pod.spec.marks)
-    ):
+    assigned = (mark for pod in users for mark in _marked("vgpu-assigned", pod.spec.marks))
+    for card, its_memory, its_cores in assigned:
         shares[card] += 1
         memory[card] += int(its_memory)
         cores[card] += int(its_cores)

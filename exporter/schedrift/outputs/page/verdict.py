@@ -50,9 +50,8 @@ def judge(audit: Audit) -> Verdict:
         scope += f"the cache of {some(caches, 5)}." if caches else "no scheduler's cache."
         if blocked := {pod for finding in audit.findings for pod in finding.blocks}:
             jobs = blocked & {job.job for job in audit.waiting_jobs} - {pod.pod for pod in audit.waiting}
-            parts = (
-                count(len(keys), noun) for keys, noun in ((blocked - jobs, "pod"), (jobs, "job")) if keys
-            )
+            nouns = ((blocked - jobs, "pod"), (jobs, "job"))
+            parts = (count(len(keys), noun) for keys, noun in nouns if keys)
             scope = f"Drift blocks {' and '.join(parts)}. {scope}"
     return Verdict(state, headline, scope, gaps[:_MOST_GAPS], len(gaps[_MOST_GAPS:]), is_complete)
 

@@ -41,9 +41,8 @@ class Workloads(Jobs):
     def holder(self, job: Ref) -> Holder:
         """An admitted Workload whose pods we cannot find is taken to run."""
         workload, pods = self._by_key[job.key], self.pods_of(job)
-        holder = holder_of_pods(
-            job, pods, owner_of(workload), queue_of(workload, self.cluster), workload.priority
-        )
+        queue = queue_of(workload, self.cluster)
+        holder = holder_of_pods(job, pods, owner_of(workload), queue, workload.priority)
         running = holder.running or (workload.is_admitted and not pods)
         return replace(holder, running=running, requests=without_pod_slots(requests_of(workload)))
 

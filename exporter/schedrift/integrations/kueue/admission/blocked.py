@@ -60,9 +60,8 @@ class Blocked:
     def _needing(self, queue: str, held: Iterable[FlavorResource]) -> Iterable[str]:
         accounts, keys = self._ledger.accounts, set(held)
         for key, reservation in self._kept_out.items() if queue in accounts else ():
-            if accounts[reservation.queue].root is accounts[queue].root and any(
-                used[:2] in keys for used in reservation.usage
-            ):
+            is_related = accounts[reservation.queue].root is accounts[queue].root
+            if is_related and any(used[:2] in keys for used in reservation.usage):
                 yield key
 
     @cached_property
@@ -82,9 +81,8 @@ class Blocked:
         with ledger.steps.limit(_STEPS), ledger.journal.trial():
             ledger.add_ghosts(self._differences.values())
             for leaf, excess in self._rooms.items():
-                ledger.reserve(
-                    None, Reservation("", (), (Placement((), True, FrozenMap(excess), ((leaf, 1),)),))
-                )
+                room = Placement((), True, FrozenMap(excess), ((leaf, 1),))
+                ledger.reserve(None, Reservation("", (), (room,)))
             for entry, _ in PendingQueues(in_line if sound else (), ledger).run():
                 sound.pop(entry.ref.key, None)
         return sound

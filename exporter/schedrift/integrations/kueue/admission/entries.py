@@ -39,9 +39,8 @@ class Entry(Unit):
 def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     """They are in the order of their queues."""
     cluster, gated, found = ledger.cluster, _gated_pods(ledger.cluster), []
-    waiting = {
-        key: workload for key, workload in (WORKLOADS.objects(cluster) or {}).items() if _waits(workload)
-    }
+    workloads = WORKLOADS.objects(cluster) or {}
+    waiting = {key: workload for key, workload in (workloads).items() if _waits(workload)}
     for key, workload in _with_answers_of_their_like(waiting):
         ref, queue = WORKLOADS.ref(key), queue_of(workload, cluster)
         out_of_line = tuple(_out_of_line(workload, queue, ledger))
@@ -123,9 +122,8 @@ def _out_of_line(workload: Workload, queue: str, ledger: Ledger) -> Iterator[Blo
 
 def _checks(workload: Workload) -> Iterator[Blocker]:
     for name, state, message in workload.unready_checks:
-        yield Blocker(
-            Reason.ADMISSION_CHECK, f"the admission check {name} is {state}{': ' * bool(message)}{message}"
-        )
+        words = f"the admission check {name} is {state}{': ' * bool(message)}{message}"
+        yield Blocker(Reason.ADMISSION_CHECK, words)
     if not workload.unready_checks:
         yield Blocker(Reason.ADMISSION_CHECK, "it has its quota, and waits for Kueue to finish its admission")
 
@@ -134,14 +132,12 @@ def _of_its_queues(workload: Workload, name: str, ledger: Ledger) -> Iterator[Bl
     cluster = ledger.cluster
     namespace, _, local_name = workload.local_queue.partition("/")
     local, queue = (LOCAL_QUEUES.objects(cluster) or {}).get(workload.local_queue), ledger.queues.get(name)
-    if LOCAL_QUEUES.is_unknown(cluster, workload.local_queue) or (
-        local and CLUSTER_QUEUES.is_unknown(cluster, name)
-    ):
+    is_local_unknown = LOCAL_QUEUES.is_unknown(cluster, workload.local_queue)
+    if is_local_unknown or (local and CLUSTER_QUEUES.is_unknown(cluster, name)):
         yield Blocker(Reason.UNKNOWN, "it depends on its queue, which could not be read")
     elif local is None:
-        yield Blocker(
-            Reason.QUEUE, f"LocalQueue {local_name} does not exist" if local_name else "it names no queue"
-        )
+        words = f"LocalQueue {local_name} does not exist" if local_name else "it names no queue"
+        yield Blocker(Reason.QUEUE, words)
     elif queue is None:
         yield Blocker(Reason.QUEUE, f"ClusterQueue {name} does not exist")
     else:

@@ -32,9 +32,8 @@ class EntryBlockers:
             unknown = []
         elif unmodelled in (REPLACED_SLICE, CONCURRENT_ADMISSION):
             return unknown  # Even what it asks of the quota is not known.
-        found = [
-            shortfalls.blocker(entry, shortfall, ledger) for shortfall in assign(entry, ledger).shortfalls
-        ]
+        assigned = assign(entry, ledger)
+        found = [shortfalls.blocker(entry, shortfall, ledger) for shortfall in assigned.shortfalls]
         if ledger.queues[entry.queue].is_strict:
             found[:0] = self._ahead(entry, pending)
         if not found and (claimants := pending.claimants(entry)):
@@ -60,9 +59,8 @@ class EntryBlockers:
             )
         if "Pending the preemption of" in answer:
             found.insert(0, Blocker(Reason.PREEMPTING, "Kueue is evicting other Workloads for it"))
-        victims = (
-            self._evicted.get(ledger.arena(entry.queue)) if entry.queue in self._doubts.kept_heads else None
-        )
+        is_kept = entry.queue in self._doubts.kept_heads
+        victims = self._evicted.get(ledger.arena(entry.queue)) if is_kept else None
         if victims and not found:
             found.append(
                 Blocker(Reason.QUEUE, ("its queue stands still while Kueue evicts ", names(*victims)))
@@ -78,9 +76,8 @@ class EntryBlockers:
     def _ahead(self, entry: Entry, pending: PendingQueues) -> list[Blocker]:
         queue, head = entry.queue, pending.head(entry.queue)
         if pending.has_ghost_ahead(queue):
-            return [
-                Blocker(Reason.QUEUE, f"the StrictFIFO queue {queue} counts a Workload that does not exist")
-            ]
+            words = f"the StrictFIFO queue {queue} counts a Workload that does not exist"
+            return [Blocker(Reason.QUEUE, words)]
         if head is None or head is entry or self._ledger.queues[queue].orders_by_usage:
             return []
         theirs = self.in_line(head, pending)

@@ -106,11 +106,8 @@ class _Assigner:
                     if not (amounts := {name: wanted[name] for name in group.resources if name in wanted}):
                         continue
                     offers = tuple(self._offers(pod_set, count, group, amounts, is_placed=is_placed))
-                    best = max(
-                        offers,
-                        key=lambda offer: (offer.mode, -offer.borrowing),
-                        default=Offer("", Mode.NO_FIT),
-                    )
+                    no_offer = Offer("", Mode.NO_FIT)
+                    best = max(offers, key=lambda offer: (offer.mode, -offer.borrowing), default=no_offer)
                     if offers and offers[-1].mode is Mode.FITS and not self._queue.avoids_borrowing:
                         best = offers[-1]
                     if best.mode is not Mode.FITS:
@@ -133,10 +130,8 @@ class _Assigner:
 
     def _uncovered(self, pod_set: PodSet, count: int, wanted: Mapping[str, int]) -> Iterator[Shortfall]:
         """Kueue can be set to ignore such a resource, and then refuses the Workload for something else."""
-        workload, covered = (
-            self._entry.workload,
-            (resource for group in self._queue.groups for resource in group.resources),
-        )
+        workload = self._entry.workload
+        covered = (resource for group in self._queue.groups for resource in group.resources)
         is_ignored = workload.has_stated_requests and "unavailable in ClusterQueue" not in workload.answer
         if (uncovered := wanted.keys() - {"pods", *covered}) and not is_ignored:
             yield Shortfall(pod_set, count, tuple(sorted(uncovered)))

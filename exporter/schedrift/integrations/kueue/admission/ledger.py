@@ -82,11 +82,9 @@ class Ledger:
 
     def holders(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
         """Those whose end would leave the queue more, with what they hold. Its own come first."""
-        by_queue, available, found = (
-            self._holders.get((account.root, key), {}),
-            account.available(key),
-            dict[Ref, int](),
-        )
+        by_queue = self._holders.get((account.root, key), {})
+        available = account.available(key)
+        found = dict[Ref, int]()
         for name in sorted(by_queue, key=lambda name: (name != account.name, name)):
             other, held = self.accounts[name], by_queue[name]
             self.steps.spend(20 + len(held))
@@ -109,9 +107,8 @@ class Ledger:
                     _add(held, holder, sign * amount)
         for placement in reservation.placements:
             # A template can name thousands of resources that no node has.
-            requests = {
-                name: placement.requests[name] for name in placement.requests.keys() & self.nodes.resources
-            }
+            offered = placement.requests.keys() & self.nodes.resources
+            requests = {name: placement.requests[name] for name in offered}
             for topology in self._affected_by(placement):
                 for leaf, pods in placement.pods_by_domain:
                     topology.use(leaf, holder, times(requests, pods), sign)
@@ -129,11 +126,8 @@ class Ledger:
 
 
 def _cost(reservation: Reservation) -> int:
-    return (
-        10
-        + 10 * len(reservation.usage)
-        + 10 * sum(len(placement.pods_by_domain) for placement in reservation.placements)
-    )
+    domains = (len(placement.pods_by_domain) for placement in reservation.placements)
+    return 10 + 10 * len(reservation.usage) + 10 * sum(domains)
 
 
 def _add(amounts: dict[Ref, int], key: Ref, amount: int) -> None:

@@ -69,16 +69,13 @@ class KueuePolicy(Policy[Unit]):
         return self._blockers.with_last_answer(job, found) if variant is None else found
 
     def equivalence_key(self, job: Unit) -> Hashable:
-        if (
-            not (isinstance(job, Entry) and job.is_in_line)
-            or self._pending[self.arena(job)].head(job.queue) is job
-        ):
+        if not (isinstance(job, Entry) and job.is_in_line):
+            return job
+        if self._pending[self.arena(job)].head(job.queue) is job:
             return job
         # Its turn among the queues of a cohort depends on its priority and its age.
-        workload, turn = (
-            job.workload,
-            job.rank if self._strict_queues[self.arena(job)] - {job.queue} else None,
-        )
+        workload = job.workload
+        turn = job.rank if self._strict_queues[self.arena(job)] - {job.queue} else None
         return (
             job.queue,
             workload.pod_sets,
@@ -90,9 +87,8 @@ class KueuePolicy(Policy[Unit]):
 
     def can_ever_start(self, job: Unit) -> bool | None:
         if job.state is JobState.SUSPENDED:
-            is_new = (
-                not self.cluster.is_saved and (job.created or 0) > (self.cluster.now or 0) - _LATELY_SECONDS
-            )
+            is_live = not self.cluster.is_saved
+            is_new = is_live and (job.created or 0) > (self.cluster.now or 0) - _LATELY_SECONDS
             return None if is_new else False
         if not isinstance(job, Entry):
             # The pods of many a job run one after another, so one that fits is enough.
@@ -108,17 +104,13 @@ class KueuePolicy(Policy[Unit]):
 
     def doubt(self, job: Unit) -> Blocker | None:
         assert isinstance(job, Entry)
-        return next(
-            (Blocker(Reason.UNKNOWN, why) for why in self._doubts.about(job, self._would_get[job])), None
-        )
+        doubts = self._doubts.about(job, self._would_get[job])
+        return next((Blocker(Reason.UNKNOWN, why) for why in doubts), None)
 
     def evidence(self, job: Unit) -> tuple[Fact, ...]:
         assert isinstance(job, Entry)
-        return (
-            WORKLOADS.fact(job.ref.key),
-            LOCAL_QUEUES.fact(job.workload.local_queue),
-            CLUSTER_QUEUES.fact(job.queue),
-        )
+        local_queue = LOCAL_QUEUES.fact(job.workload.local_queue)
+        return WORKLOADS.fact(job.ref.key), local_queue, CLUSTER_QUEUES.fact(job.queue)
 
     def is_only_behind(self, job: Unit) -> bool:
         return not job.last_refusal and self._last_reservation > (self.cluster.now or 0) - _LATELY_SECONDS

@@ -25,9 +25,8 @@ def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
     parts = [(pod_set,) for pod_set in workload.pod_sets] if has_choices else [workload.pod_sets]
     for pod_sets in parts:
         part = dataclasses.replace(entry, workload=replace(workload, pod_sets=pod_sets))
-        blockers = [
-            shortfalls.blocker(part, shortfall, emptied) for shortfall in assign(part, emptied).shortfalls
-        ]
+        assigned = assign(part, emptied)
+        blockers = [shortfalls.blocker(part, shortfall, emptied) for shortfall in assigned.shortfalls]
         if any(blocker.reason is not Reason.UNKNOWN for blocker in blockers):
             return False
     return None
@@ -36,9 +35,8 @@ def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
 def with_better_order(blocker: Blocker, entry: Entry, ledger: Ledger) -> Blocker:
     """Adds to a blocker that it is only the order of the flavors that keeps the Workload out, if it is."""
     leading, *rest = entry.workload.pod_sets
-    later = (
-        name for group in ledger.queues[entry.queue].groups for name in group.flavors[1:_MOST_FLAVORS_TRIED]
-    )
+    queue = ledger.queues[entry.queue]
+    later = (name for group in queue.groups for name in group.flavors[1:_MOST_FLAVORS_TRIED])
     if not (
         rest and (flavor := next((one for one in later if assign(entry, ledger, one).mode is Mode.FITS), ""))
     ):

@@ -19,9 +19,8 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
     # A tenant can ask for any number of resources that no queue knows.
     known = {quota.resource for queue in ledger.queues.values() for quota in queue.quotas}
     known |= ledger.nodes.resources
-    for entry in (
-        entry for entry in entries if not (entry.workload.reservation or entry.workload.is_variant)
-    ):
+    queued = (entry for entry in entries if not (entry.workload.reservation or entry.workload.is_variant))
+    for entry in queued:
         for pod_set in entry.workload.pod_sets:
             asked = pod_set.requests.keys() & known
             waiting[entry.queue] += Counter({name: pod_set.count * pod_set.requests[name] for name in asked})

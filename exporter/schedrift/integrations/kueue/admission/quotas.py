@@ -74,14 +74,12 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
     for name, cohort in cohorts.items():
         if name not in of_cohorts and not _has_cycle(name, cohorts):
             attach(of_cohorts.setdefault(name, Account(name, cohort.quotas)), cohort.parent)
-    for account in sorted(
-        (*found.values(), *of_cohorts.values()), key=lambda account: -len([*_ancestors(account)])
-    ):
+    all_accounts = (*found.values(), *of_cohorts.values())
+    for account in sorted(all_accounts, key=lambda account: -len([*_ancestors(account)])):
         if parent := account.parent:
             parent.height = max(parent.height, account.height + 1)
-            parent.pooled.update(
-                {key: pooled - account.kept_back(key) for key, pooled in account.pooled.items()}
-            )
+            lent = {key: pooled - account.kept_back(key) for key, pooled in account.pooled.items()}
+            parent.pooled.update(lent)
     return found
 
 

@@ -64,10 +64,8 @@ def _of_room(topology: Topology, shortfall: Shortfall, ledger: Ledger) -> Blocke
     words = f"the nodes of {topology.name} have room for {room} of its {count(pods, 'pod')}{within}"
     ignored = list(islice(ledger.nodes.members(topology.unlabelled), _MOST_IGNORED))
     ledger.steps.spend(10 * len(ignored))
-    if (
-        room + sum(slots_in(ledger.cluster.free[node.name], pod_set.spec.requests) for node in ignored)
-        >= pods
-    ):
+    slots = (slots_in(ledger.cluster.free[node.name], pod_set.spec.requests) for node in ignored)
+    if room + sum(slots) >= pods:
         nodes = some([node.name for node in ignored])
         labels = some({level for level in topology.levels for node in ignored if level not in node.labels})
         words += f", since Kueue ignores {nodes} for lack of the label {labels}, a level of its Topology"

@@ -85,9 +85,8 @@ class Topology:
         while (left := count - pods.total()) > 0:
             # A request for a level packs its pods on few nodes, and any other fills the fullest nodes first.
             sizes = range(min(left, len(layers)), 0, -1) if level else (1,)
-            size, nodes = next(
-                (size, layers[size - 1] & within) for size in sizes if layers[size - 1] & within
-            )
+            fullest = ((size, layers[size - 1] & within) for size in sizes if layers[size - 1] & within)
+            size, nodes = next(fullest)
             for deeper in layers[size:]:
                 self._steps.spend(1)
                 if nodes & ~deeper:
@@ -116,13 +115,11 @@ class Topology:
     def in_the_way(self, pod_set: PodSet, count: int) -> Iterator[Ref]:
         """The holders of what such pods lack, beginning with the domains that have the most room."""
         requests, allowed = _requests(pod_set), self._allowed(pod_set)
-        slots = {
-            nodes: room for room, nodes in self._slots(pod_set.required_level, self._layers(pod_set, count))
-        }
+        by_domain = self._slots(pod_set.required_level, self._layers(pod_set, count))
+        slots = {nodes: room for room, nodes in by_domain}
         domains = self._domains.get(pod_set.required_level, {(): self._all}).values()
-        ranked = sorted(
-            (domain for domain in domains if domain & allowed), key=lambda domain: -slots.get(domain, 0)
-        )
+        usable = (domain for domain in domains if domain & allowed)
+        ranked = sorted(usable, key=lambda domain: -slots.get(domain, 0))
         leaves = (
             self.leaf_of[node.name] for domain in ranked for node in self._nodes.members(domain & allowed)
         )

@@ -34,9 +34,8 @@ class Doubts:
             yield "it depends on which nodes and jobs its scheduler's shard holds"
         if self._has_unread_usage:
             yield "a PodGroup or a Queue that could not be read may hold or reserve room"
-        if (
-            QUOTAS.objects(cluster) is None and not cluster.is_saved
-        ) or job.ref.namespace in self._with_unread_quotas:
+        are_unread = QUOTAS.objects(cluster) is None and not cluster.is_saved
+        if (are_unread) or job.ref.namespace in self._with_unread_quotas:
             yield "a ResourceQuota could, and those could not be read"
         if hierarchy.limits_device_claims(job.queue, self._instance.ledger.queues):
             yield "its queue's limit on device claims could"
@@ -95,10 +94,8 @@ class Doubts:
         instance, scheduler = self._instance, self._instance.scheduler
         factor = overcommit_factor(scheduler) if OVERCOMMIT_FACTOR.name in scheduler.options else 1
         nodes = instance.nodes & ~instance.world.snapshot.nodes.not_ready
-        return [
-            instance.limits(plugin, factor, nodes)
-            for plugin in possible_plugins(instance.ledger, scheduler.shares)
-        ]
+        plugins = possible_plugins(instance.ledger, scheduler.shares)
+        return [instance.limits(plugin, factor, nodes) for plugin in plugins]
 
     @cached_property
     def _refused_elsewhere(self) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:

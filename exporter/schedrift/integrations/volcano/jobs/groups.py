@@ -40,10 +40,8 @@ class PodGroups(Jobs):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.by_key, self._classes = (
-            POD_GROUPS.objects(cluster) or {},
-            PRIORITY_CLASSES.objects(cluster) or {},
-        )
+        self.by_key = POD_GROUPS.objects(cluster) or {}
+        self._classes = PRIORITY_CLASSES.objects(cluster) or {}
         self._default_priority = next((one.value for one in self._classes.values() if one.is_default), 0)
 
     def job_of(self, pod: Pod) -> Ref | None:
@@ -129,11 +127,9 @@ class GroupReader:
             pod_sets, known_by = tuple(self._from_template(ref, task) for task in tasks), KnownBy.TEMPLATES
             asked = total(times(sample.spec.requests, replicas) for sample, replicas, _ in pod_sets)
         else:
-            pod_sets, known_by, asked = (
-                (self._average(ref, group),),
-                KnownBy.TOTAL,
-                {**(group.min_resources or {})},
-            )
+            pod_sets = (self._average(ref, group),)
+            known_by = KnownBy.TOTAL
+            asked = {**(group.min_resources or {})}
         by_role = () if known_by is KnownBy.TOTAL else _missing_by_role(group, started)
         missing = max(group.min_member, 1) - len(started)
         gang, minimum = Gang(pod_sets, max(missing, 1), by_role, known_by), group.min_resources or NOTHING
@@ -229,10 +225,8 @@ def _lack_of_pods(
     """Only a gang whose pods can never all exist is given a change."""
     independent = sum(task.replicas for task in tasks if not task.awaits)
     if (late := [task for task in tasks if task.awaits]) and independent < group.min_member:
-        later, awaited = (
-            some([task.name for task in late]),
-            some({name for task in late for name in task.awaits}),
-        )
+        later = some([task.name for task in late])
+        awaited = some({name for task in late for name in task.awaits})
         yield Blocker(
             Reason.GANG,
             f"its task {later} gets pods only once {awaited} runs, which cannot start without them",

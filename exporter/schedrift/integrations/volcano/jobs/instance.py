@@ -29,10 +29,8 @@ class Instance:
         self.scheduler, self.jobs, self.ledger, self.quotas = scheduler, jobs, ledger, quotas
         self.world, self._gang_fit = gang_fit.world, gang_fit
         self.nodes = self.world.schedulers.offered(scheduler.scope.scheduler_names[0])
-        plugins, factor = (
-            likely_plugins(ledger, scheduler.shares) if jobs else (),
-            overcommit_factor(scheduler),
-        )
+        plugins = likely_plugins(ledger, scheduler.shares) if jobs else ()
+        factor = overcommit_factor(scheduler)
         likely = [Rules(self.limits(plugin, factor, self.nodes), quotas, gang_fit) for plugin in plugins]
         has_quota_plugin = any(
             any(quotas.breaches(job, by_plugin=True)) and all(rules.admits(job) for rules in likely)

@@ -68,15 +68,12 @@ class Limits:
         self._world.steps.spend(3 * len(accounts) * len(amounts))
         for name in _devices_first(*amounts):
             for account in accounts:
-                held, most = (
-                    self._ledger.sum(column, account)[name] if column else 0,
-                    self._capability(account, name),
-                )
+                held = self._ledger.sum(column, account)[name] if column else 0
+                most = self._capability(account, name)
                 if held + amounts[name] > most:
                     is_stated = self._ledger.queues[account].capability.get(name) == most
-                    yield Excess(
-                        is_stated, partial(self._limited, queue, account, name, amounts[name], column)
-                    )
+                    blocker = partial(self._limited, queue, account, name, amounts[name], column)
+                    yield Excess(is_stated, blocker)
 
     def past_share(self, queue: str, resource: str, amount: int, share: float) -> Blocker:
         used = self._ledger.sum(Column.ALLOCATED, queue)[resource]
@@ -114,10 +111,8 @@ class Limits:
             return Blocker(Reason.QUEUE, f"{limit}; {need}", change=change if is_stated else "")
         held = self._ledger.sum(column, account)[resource]
         reservers = self._ranked(Column.RESERVED, account, resource) if column is Column.COMMITTED else {}
-        reserved, holders = (
-            self._ledger.sum(Column.RESERVED, account)[resource] if reservers else 0,
-            self._ranked(column, account, resource),
-        )
+        reserved = self._ledger.sum(Column.RESERVED, account)[resource] if reservers else 0
+        holders = self._ranked(column, account, resource)
         return Blocker(
             Reason.QUEUE,
             f"{limit}, of which {_use(resource, held - reserved, reserved)}; {need}",

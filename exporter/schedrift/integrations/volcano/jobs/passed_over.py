@@ -23,9 +23,8 @@ class PassedOver:
         self._overdrawn_parent = cache(lambda name: hierarchy.overdrawn_parent(ledger.queues, capacity(name)))
         self._guaranteed = total(queue.guarantee for queue in ledger.queues.values() if queue.guarantee)
         # One parent queue with a group is enough for the capacity plugin to reject the whole hierarchy.
-        self._parents_in_use = sorted(
-            {queue.parent for queue in ledger.queues.values()} & {*+ledger.groups_in}
-        )
+        parents = {queue.parent for queue in ledger.queues.values()}
+        self._parents_in_use = sorted(parents & {*+ledger.groups_in})
         in_use = {usage.group.queue for usage in ledger.usages.values() if usage.allocated or usage.unplaced}
         # A queue or a group that could not be read may claim a share too.
         unreadable = (str(kind.group_kind) in world.cluster.unreadable for kind in (POD_GROUPS, QUEUES))
@@ -40,10 +39,8 @@ class PassedOver:
             return None
         if self._parents_in_use:
             return f"no queue is served while {self._parents_in_use[0]}, a parent queue, holds a group"
-        capacity, allocated = (
-            self._capacity(pod.spec.scheduler),
-            self._ledger.sum(Column.ALLOCATED, job.queue),
-        )
+        capacity = self._capacity(pod.spec.scheduler)
+        allocated = self._ledger.sum(Column.ALLOCATED, job.queue)
         own = total(queue.guarantee or {} for queue in hierarchy.lineage(job.queue, self._queues))
         for resource, needed in pod.spec.requests.items():
             kept_for_others = self._guaranteed.get(resource, 0) - own.get(resource, 0)

@@ -137,9 +137,8 @@ class HierarchicalCapacity(Capacity):
         *below, top = self.ledger.ancestry(queue)
         limits = self._queues[top].capability
         # A root with any limit allows nothing that it does not name.
-        most: float = (
-            limits.get(resource, 0) if any(limits.values()) else inf if resource in self.cluster else 0
-        )
+        has_limits = any(limits.values())
+        most: float = limits.get(resource, 0) if has_limits else inf if resource in self.cluster else 0
         for name in reversed(below):
             most = self._within(most, self._guaranteed_below[self._parent(name)], name, resource)
         return most

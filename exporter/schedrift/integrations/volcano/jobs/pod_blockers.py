@@ -38,9 +38,8 @@ class PodBlockers:
                 self._world.reserve(pod, node)
                 self._pipelined.add(pod.key)
                 for queue in with_ancestors(job.queue, self._ledger.queues):
-                    self._pipelined_by_queue.update(
-                        {(queue, name): amount for name, amount in pod.spec.requests.items()}
-                    )
+                    amounts = {(queue, name): amount for name, amount in pod.spec.requests.items()}
+                    self._pipelined_by_queue.update(amounts)
 
     def overriding(self, pod: Pod, *, fits: bool) -> Blocker | None:
         """Volcano goes on trying a node that left its selector. A gang too large for it waits as a gang."""
@@ -81,10 +80,8 @@ class PodBlockers:
             allocated = self._ledger.sum(Column.ALLOCATED, name)
             # Volcano does not hold the number of pods against a queue.
             for resource in sorted(queues[name].capability.keys() & pod.spec.requests.keys() - {"pods"}):
-                used, most = (
-                    allocated[resource] + self._pipelined_by_queue[name, resource],
-                    queues[name].capability[resource],
-                )
+                used = allocated[resource] + self._pipelined_by_queue[name, resource]
+                most = queues[name].capability[resource]
                 if used + pod.spec.requests[resource] > most:
                     return f"queue {name} is limited to {describe(resource, most)}"
         return self._passed_over.limit(pod, job)

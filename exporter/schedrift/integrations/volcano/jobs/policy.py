@@ -121,9 +121,8 @@ class VolcanoPolicy(Policy[GroupUnit]):
         # Advice must also hold if the resourcequota plugin is on and has not shown itself.
         if isinstance(target, GroupUnit) and self._past_a_quota(target):
             return
-        instances = (
-            instance for instance in dict.fromkeys(self._instances.values()) if instance.jobs and is_settled
-        )
+        distinct = dict.fromkeys(self._instances.values())
+        instances = (instance for instance in distinct if instance.jobs and is_settled)
         for instance in sorted(instances, key=lambda instance: instance is own):
             rules = instance.likely_rules[choices.variant if instance is own else 0]
             jobs = (job for job in instance.jobs if chosen is None or job in chosen)
@@ -152,11 +151,8 @@ class VolcanoPolicy(Policy[GroupUnit]):
         self._quotas.release(holder)
 
     def _past_a_quota(self, job: GroupUnit) -> list[Blocker]:
-        breaches = (
-            ()
-            if job.is_admitted or job in self.world.admitted
-            else self._quotas.breaches(job, by_plugin=True)
-        )
+        is_admitted = job.is_admitted or job in self.world.admitted
+        breaches = () if is_admitted else self._quotas.breaches(job, by_plugin=True)
         return [self._quotas.blocker(job, breach) for breach in breaches]
 
     def _job_of(self, pod: Pod) -> GroupUnit | None:
@@ -164,17 +160,15 @@ class VolcanoPolicy(Policy[GroupUnit]):
 
     @cached_property
     def _groups(self) -> Mapping[Ref, tuple[PodGroupUsage, GroupUnit | None]]:
-        by_ref = {
-            POD_GROUPS.ref(key): group for key, group in (POD_GROUPS.objects(self.cluster) or {}).items()
-        }
+        by_key = POD_GROUPS.objects(self.cluster) or {}
+        by_ref = {POD_GROUPS.ref(key): group for key, group in (by_key).items()}
         reader = GroupReader(self.world, self._names)
         return {ref: reader.read(ref, group) for ref, group in by_ref.items()}
 
     @cached_property
     def _ledger(self) -> Ledger:
-        return Ledger(
-            self._queues, {ref: usage for ref, (usage, _) in self._groups.items()}, self.world.journal
-        )
+        usages = {ref: usage for ref, (usage, _) in self._groups.items()}
+        return Ledger(self._queues, usages, self.world.journal)
 
     @cached_property
     def _instances(self) -> Mapping[str, Instance]:
@@ -183,9 +177,8 @@ class VolcanoPolicy(Policy[GroupUnit]):
         for scheduler in self.schedulers:
             if names := set(scheduler.scope.scheduler_names) - instances.keys():
                 own = [job for job in jobs if job.scheduler in names]
-                instances |= dict.fromkeys(
-                    names, Instance(scheduler, own, self._ledger, self._quotas, self.gang_fit)
-                )
+                instance = Instance(scheduler, own, self._ledger, self._quotas, self.gang_fit)
+                instances |= dict.fromkeys(names, instance)
         return instances
 
     @cached_property

@@ -51,9 +51,8 @@ class Quotas:
         for key, quota in self.by_namespace[namespace].items():
             self._world.steps.spend(5 + len(needs))
             for name in sorted(needs.keys() & quota.hard.keys()) if by_plugin or not quota.is_scoped else ():
-                used = sum(
-                    part.get(name, 0) for part in (quota.used, self._added.get(namespace, {}), besides)
-                )
+                parts = (quota.used, self._added.get(namespace, {}), besides)
+                used = sum(part.get(name, 0) for part in parts)
                 if needs[name] > 0 and used + needs[name] > quota.hard[name]:
                     yield Breach(key, name, quota.hard[name], used, needs[name], self._usage(job.ref, name))
 
@@ -71,9 +70,8 @@ class Quotas:
         else:
             message += f"; it needs {shown(needed)}"
         if breach.exceeds_limit_alone:
-            return Blocker(
-                Reason.QUOTA, message, change=f"raise {name} in {quota} to {shown(used + needed, ceil)}"
-            )
+            change = f"raise {name} in {quota} to {shown(used + needed, ceil)}"
+            return Blocker(Reason.QUOTA, message, change=change)
         users = self._users(job.ref.namespace, name)
         users = {ref: users[ref] for ref in users if ref != job.ref and ref not in self._world.ended}
         return Blocker(Reason.QUOTA, message, users, partial(covering, used + needed - hard, users))
@@ -93,9 +91,8 @@ class Quotas:
             # We keep no limits of pods, but a whole gang has those that its group states.
             groups = POD_GROUPS.objects(self._world.cluster) if holder.kind == POD_GROUPS.group_kind else None
             group = (groups or {}).get(holder.key)
-            return (
-                (group.quota_needs or NOTHING).get(name, 0) if group and len(pods) >= group.min_member else 0
-            )
+            needs = group.quota_needs if group and len(pods) >= group.min_member else None
+            return (needs or NOTHING).get(name, 0)
         resource = _resource(name)
         return total_requests(pods).get(resource, 0) * (1 if resource == "cpu" else 1000)
 

@@ -32,11 +32,8 @@ class Rules:
         """What an operator has set comes first, and last what only follows from a full cluster."""
         own, closure = job.own_blockers, self.limits.closure(job.queue)
         excesses = list(self._excesses(job)) if job.queue in self.limits.plugin.ledger.queues else []
-        breaches = (
-            self.breaches(job)
-            if job.lacks_pods or not self.is_admitted(job) or not self.has_pods(job)
-            else ()
-        )
+        may_breach = job.lacks_pods or not self.is_admitted(job) or not self.has_pods(job)
+        breaches = self.breaches(job) if may_breach else ()
         found = [
             *filter(None, [closure]),
             *(excess.blocker() for excess in excesses if excess.is_stated),
@@ -68,9 +65,8 @@ class Rules:
         if any(breach.exceeds_limit_alone for breach in breaches):
             return False
         with_running = total((job.gang.least_requests, total_requests(job.running)))
-        past_minimum = list(
-            self.limits.past_capability(job.queue, NOTHING if job.is_admitted else job.minimum, None)
-        )
+        minimum = NOTHING if job.is_admitted else job.minimum
+        past_minimum = list(self.limits.past_capability(job.queue, minimum, None))
         past_pods = list(self.limits.past_capability(job.queue, with_running, None))
         sure = past_minimum + (past_pods if job.gang.has_one_minimum else [])
         # Only a limit that an operator has set holds once the cluster grows.
