@@ -157,4 +157,4 @@ def test_a_replay_runs_the_checks_again_and_says_what_it_no_longer_finds(copy):
 
 
 def test_a_capture_goes_with_no_other_input():
-    assert "holds both sides" in run("audit", "--capture", CAPTURE, cluster=KUBE_LOG.cluster).complaint
+    assert "supplies all input" in run("audit", "--capture", CAPTURE, cluster=KUBE_LOG.cluster).complaint

@@ -93,8 +93,9 @@ class ClusterChecks:
                 "What rests on such an object is unknown."
             )
         if leftovers := self._leftovers:
+            objects = some([leftover.object for leftover in leftovers])
             yield (
-                f"A heal is under way, or was interrupted, at {some([leftover.object for leftover in leftovers])}. "
+                f"A heal is under way, or was interrupted, at {objects}. "
                 "`schedrift heal --apply` removes what it left, or says what holds it."
             )
         if exhausted := self.work.costly_namespaces:

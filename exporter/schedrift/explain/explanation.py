@@ -103,7 +103,7 @@ class Explanation:
     def smallest_change(self) -> list[str]:
         """All of these together get the pod bound. The list is empty if we know of none that would."""
         if self.job and (
-            self.pod.spec.gates or self.job.starts_if_ended or not _waits_only_for_a_node(self.job)
+            self.pod.spec.gates or self.job.ending or not _needs_only_a_node(self.pod, self.job)
         ):
             return self.job.smallest_change
         if not self.reason or self.other_blocker:
@@ -136,11 +136,13 @@ class Explanation:
         return [node.name for node in self._snapshot.nodes.members(nodes)]
 
 
-def _waits_only_for_a_node(job: WaitingJob) -> bool:
-    """Room that a job's pod lacks is left to `starts_if_ended`, since another job may take what is freed."""
-    return len(job.pods) == 1 and not any(
-        blocker.holders or blocker.reason in _OF_ITS_JOB for blocker in job.blockers
-    )
+def _needs_only_a_node(pod: Pod, job: WaitingJob) -> bool:
+    """Room that a gang's pod lacks is left to `starts_if_ended`, since another job may take what is freed."""
+    # The pods of a job that another system has only admitted are placed one by one.
+    if job.scheduler != pod.spec.scheduler:
+        return True
+    has_other_causes = any(blocker.holders or blocker.reason in _OF_ITS_JOB for blocker in job.blockers)
+    return (job.has_minimum or len(job.pods) == 1) and not has_other_causes
 
 
 def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:

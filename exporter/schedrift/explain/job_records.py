@@ -1,13 +1,11 @@
 """Finds what would start each job, within a bound on the work, and puts its outcome in words."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from schedrift.explain.outcomes import Outcome, fair_order
+from schedrift.explain.outcomes import Outcome, Outcomes
 from schedrift.explain.search import Ended, Search
 from schedrift.fit.devices.claims import devices_asked
 from schedrift.model import JobState, Reason, Ref, WaitingJob, WordedBlocker
@@ -29,22 +27,20 @@ class Depth(NamedTuple):
 
 
 def job_records(
-    engine: Engine,
-    policy: AnyPolicy,
-    outcomes: Mapping[Unit, Outcome],
-    depth: Depth | None,
-    only: Collection[Ref],
-) -> dict[Ref, WaitingJob]:
+    engine: Engine, policy: AnyPolicy, found: Outcomes, depth: Depth | None, only: Collection[Ref]
+) -> Iterator[tuple[Ref, WaitingJob]]:
     """With no depth, that of an audit is taken. With `only`, no other job gets a search."""
-    jobs = fair_order(policy, only)
-    wanted = (job for job in jobs if (job.ref in only or not only) and _may_have_a_set(outcomes[job]))
-    searches = {job: Search(job, engine.rivals(policy, job)) for job in wanted}
-    _run(searches, depth or _depth_of_an_audit(len(jobs)), engine.world)
+    jobs, outcomes = found.fair_order[policy], found.jobs
+    depth = depth or _depth_of_an_audit(len(jobs))
+    wanted = (job for job in jobs if depth.in_all and (job.ref in only or not only))
+    searches = {
+        job: Search(job, engine.rivals(policy, job)) for job in wanted if _may_have_a_set(outcomes[job])
+    }
+    _run(searches, depth, engine.world)
     sets = {job: search.best for job, search in searches.items() if search.best}
     blocked = _blocked_by_admitted(jobs, outcomes, sets)
-    return {
-        job.ref: _record(job, outcomes[job], sets.get(job), blocked[job.ref], engine.world) for job in jobs
-    }
+    for job in jobs:
+        yield job.ref, _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
 
 
 def _depth_of_an_audit(jobs: int) -> Depth:
@@ -54,9 +50,8 @@ def _depth_of_an_audit(jobs: int) -> Depth:
 
 
 def _may_have_a_set(outcome: Outcome) -> bool:
-    liftable = (blocker.holders for blocker in outcome.blockers if blocker.reason is not Reason.RESOURCES)
-    has_holders = all(liftable)
-    return bool(outcome.blockers) and has_holders and outcome.can_ever_start is not False
+    holders = (blocker.holders for blocker in outcome.blockers if blocker.reason is not Reason.RESOURCES)
+    return bool(outcome.blockers) and all(holders) and outcome.can_ever_start is not False
 
 
 def _run(searches: Mapping[Unit, Search], depth: Depth, world: World) -> None:
@@ -66,12 +61,10 @@ def _run(searches: Mapping[Unit, Search], depth: Depth, world: World) -> None:
         for position, (job, search) in enumerate(searches.items()):
             if left <= 0:
                 return
-            for_its_size = depth.for_one + _STEPS_PER_POD * job.gang.missing
+            allowed = min(left, depth.for_one + _STEPS_PER_POD * job.gang.missing)
             # The last phase would use up any number of steps, so it gets an equal part of them.
             share = min(left // (len(searches) - position), depth.for_one // 4)
-            with world.steps.limit(
-                share if phase is Search.find_cheaper else min(left, for_its_size)
-            ) as spent:
+            with world.steps.limit(share if phase is Search.find_cheaper else allowed) as spent:
                 phase(search)
             left -= spent.steps
 
@@ -95,9 +88,6 @@ def _blocked_by_admitted(
 def _record(job: Unit, outcome: Outcome, ended: Ended | None, blocks: list[str], world: World) -> WaitingJob:
     holders, members = world.holders, sorted(ended or ())
     blockers = tuple(_worded(blocker, job, ended or ()) for blocker in outcome.blockers)
-    ending = (
-        replace(holders.describe(ref), disruption_budget=holders.disruption_budget(ref)) for ref in members
-    )
     # Schedulers repeat the refusal of the pod that stopped a gang, with more words, on its other pods.
     said = max((pod.refusal_message for pod in job.pods), key=len, default="") or job.last_refusal
     return WaitingJob(
@@ -113,7 +103,7 @@ def _record(job: Unit, outcome: Outcome, ended: Ended | None, blocks: list[str],
         blockers=blockers,
         can_ever_start=True if ended else outcome.can_ever_start,
         starts_if_ended=tuple(ref.key for ref in members) or None,
-        ending=tuple(ending) or None,
+        ending=tuple(map(holders.with_its_budget, members)) or None,
         terminating=tuple(ref.key for ref in members if holders.is_terminating(ref)),
         pods=tuple(pod.key for pod in job.pods),
         running_pods=len(job.running),

@@ -34,27 +34,30 @@ class Outcomes:
         self._world, self._first = engine.world, first
         self.pods = WaitingPods(engine.world)
         self.jobs: dict[Unit, Outcome] = {}
+        # In this order, no arena, namespace or queue puts off another.
+        self.fair_order: dict[AnyPolicy, list[Unit]] = {}
         self._had_turns: set[Unit] = set()
         hopeful = {policy: self._judge_alone(policy) for policy in engine.policies}
         with self._world.journal.trial():
             for policy, units in hopeful.items():
                 self._give_turns(policy, units)
-        for policy in engine.policies:
-            for job in (unit for unit in policy.units if unit.is_job):
-                self.jobs[job] = self.jobs[job]._replace(blockers=self._last_word(policy, job))
+        for policy, jobs in self.fair_order.items():
+            for job in jobs:
+                self.jobs[job] = Outcome(self._final_blockers(policy, job), self.jobs[job].can_ever_start)
 
     def _judge_alone(self, policy: AnyPolicy) -> list[Unit]:
         """Finds what stops each unit if no other starts first, and returns those that get a turn."""
-        has_free_pods = {
-            unit for unit in policy.units if policy.places_pods and self.pods.judge(policy, unit)
-        }
+        placed_by_it = policy.units if policy.places_pods else ()
+        with_free_pods = {unit for unit in placed_by_it if self.pods.judge(policy, unit)}
+        jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: job.order[1:])
+        jobs = in_turns(jobs, policy.arena, lambda job: job.ref.namespace, lambda job: job.queue)
+        self.fair_order[policy] = sorted(jobs, key=lambda job: job.ref not in self._first)
         left, known = _STEPS_FOR_ALL, dict[object, Outcome]()
-        for job in fair_order(policy, self._first):
+        for job in self.fair_order[policy]:
             if (key := policy.equivalence_key(job)) not in known:
                 known[key] = Outcome((TOO_COSTLY,), None)
-                with self._world.steps.limit(
-                    _STEPS_FOR_ALL if job.ref in self._first else min(left, _STEPS_FOR_ONE)
-                ) as spent:
+                allowed = left if job.ref in self._first else min(left, _STEPS_FOR_ONE)
+                with self._world.steps.limit(allowed) as spent:
                     known[key] = self._outcome_alone(policy, job)
                 left -= spent.steps
             self.jobs[job] = known[key]
@@ -62,7 +65,7 @@ class Outcomes:
         def gets_a_turn(unit: Unit) -> bool:
             blockers = self.jobs[unit].blockers if unit.is_job else (TOO_COSTLY,)
             if blockers == (TOO_COSTLY,):
-                return unit.is_admitted and unit in has_free_pods
+                return unit.is_admitted and unit in with_free_pods
             return not blockers and (policy.places_pods or not unit.is_admitted)
 
         return list(filter(gets_a_turn, policy.units))
@@ -118,7 +121,7 @@ class Outcomes:
             with self._world.steps.unbounded():
                 (self.pods.judge if is_blocked else self.pods.start)(policy, unit)
 
-    def _last_word(self, policy: AnyPolicy, job: Unit) -> tuple[Blocker, ...]:
+    def _final_blockers(self, policy: AnyPolicy, job: Unit) -> tuple[Blocker, ...]:
         """A job that is admitted is starved exactly if one of its pods is."""
         blockers, pods = self.jobs[job].blockers, self.pods
         if not job.is_admitted:
@@ -144,14 +147,5 @@ class Outcomes:
         if not unit.is_admitted:
             reason = first.reason if first.reason in _OF_A_WHOLE_JOB else Reason.QUEUE
             return first._replace(reason=reason).reworded("its job is not admitted: ")
-        is_its_reason = first.reason in _OF_A_WHOLE_JOB or len(unit.pods) == 1
-        return first._replace(reason=first.reason if is_its_reason else Reason.GANG).reworded(
-            "its job cannot start: "
-        )
-
-
-def fair_order(policy: AnyPolicy, first: Collection[Ref]) -> list[Unit]:
-    """The policy's jobs, so that no arena, namespace or queue puts off another."""
-    jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: (job.created or 0, job.ref))
-    jobs = in_turns(jobs, policy.arena, lambda job: job.ref.namespace, lambda job: job.queue)
-    return sorted(jobs, key=lambda job: job.ref not in first)
+        reason = first.reason if first.reason in _OF_A_WHOLE_JOB or len(unit.pods) == 1 else Reason.GANG
+        return first._replace(reason=reason).reworded("its job cannot start: ")

@@ -13,6 +13,7 @@ from schedrift.fit.until_changed import UntilChanged
 from schedrift.model import SCHEDULER_ERROR, Pod, Reason
 from schedrift.scheduling import AnyPolicy, Blocker, Taken, Unit, World, names
 from schedrift.scheduling.nominees import nominated_wait
+from schedrift.scheduling.policy import with_one_more
 
 _EXAMPLES, _LONGEST_ERROR, _MOST_VERDICTS = 8, 500, 1000
 _PAST_ITS_QUEUE = Blocker(Reason.QUEUE, "its queue has no room for it beside the pods ahead of it")
@@ -42,40 +43,38 @@ class WaitingPods:
 
     def start(self, policy: AnyPolicy, unit: Unit) -> None:
         """Places as many of the unit's pods as fit. They stay assumed if they make up its minimum."""
-        world, placed, refused, taken = self._world, list[Starved](), dict[str, Blocker](), Taken()
+        world, placed, refused = self._world, list[Starved](), dict[str, Blocker]()
+        taken: Taken = {}
         # Where the first pods go decides whether the rest fit, so we follow the scheduler's own choice.
         pods = sorted(self.judge(policy, unit), key=lambda pod: not policy.chosen_node(pod))
         with world.journal.trial() as trial:
             for pod in pods:
-                more, blocker = taken + Taken([pod.spec]), self._blocker(policy, pod) if placed else None
+                more, blocker = with_one_more(taken, pod), self._blocker(policy, pod) if placed else None
                 if blocker or not policy.allows(unit, more, 0):
                     refused[pod.key] = blocker or _PAST_ITS_QUEUE
                 else:
                     placed.append(self._place(policy, pod))
                     taken = more
-            if unit.gang.is_met_by(world.pod_sets(starved.pod for starved in placed)):
+            if placed and (not unit.is_job or unit.gang.is_met_by(world.pod_sets(one.pod for one in placed))):
                 policy.charge(unit, taken)
-                all_placed = (pod_set.replicas for pod_set in unit.gang.pod_sets)
-                world.journal.put(world.placed, unit, tuple(all_placed))
-                self.starved |= {starved.pod.key: starved for starved in placed}
+                world.journal.put(world.placed, unit, tuple(one.replicas for one in unit.gang.pod_sets))
+                self.starved.update((starved.pod.key, starved) for starved in placed)
                 self.blockers |= refused
                 trial.keep()
                 return
         held = [
             (pod, why) for pod in unit.pods if (why := refused.get(pod.key) or self.blockers.get(pod.key))
         ]
-        if held:
-            # A gang that only its queue's limit keeps short waits for the queue.
-            self.shortfalls[unit] = min(
-                held, key=lambda pair: pair[1].reason not in (Reason.QUEUE, Reason.QUOTA)
-            )
+        # A gang that only its queue's limit keeps short waits for the queue.
+        held.sort(key=lambda pair: pair[1].reason not in (Reason.QUEUE, Reason.QUOTA))
+        self.shortfalls.update((unit, pair) for pair in held[:1])
 
     def _place(self, policy: AnyPolicy, pod: Pod) -> Starved:
-        world, fits = self._world, self._filter(pod)[0].fits
-        examples = tuple(node.name for node in islice(self._snapshot.nodes.members(fits), _EXAMPLES))
+        world, nodes, fits = self._world, self._snapshot.nodes, self._filter(pod)[0].fits
+        examples = tuple(node.name for node in islice(nodes.members(fits), _EXAMPLES))
         chosen = policy.chosen_node(pod) or pod.status.nominated
         world.assume(
-            pod, chosen if self._snapshot.nodes.named([chosen]) & fits else examples[0], world.holders.of(pod)
+            pod, chosen if chosen and nodes.named([chosen]) & fits else examples[0], world.holders.of(pod)
         )
         self._has_placed = True
         # The room that was kept for it would now count twice.

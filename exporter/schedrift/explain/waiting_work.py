@@ -114,7 +114,7 @@ def _simulated(
         work.costly_namespaces = set(snapshot.budget.exhausted)
         snapshot.budget.renew()
         for policy in engine.policies:
-            work.jobs |= job_records(engine, policy, outcomes.jobs, depth, only)
+            work.jobs.update(job_records(engine, policy, outcomes, depth, only))
             work.queues += policy.queues()
             work.with_jobs.update(*(scheduler.names for scheduler in policy.schedulers if policy.has_queues))
             unblocked = [job for job in policy.units if not (job.is_admitted or outcomes.jobs[job].blockers)]

@@ -34,5 +34,6 @@ def advice(explanation: Explanation) -> Iterator[tuple[str, str]]:
         yield "New nodes", provisioning.message
     if blocker := explanation.other_blocker:
         yield "Even with room", blocker.message
-    if not explanation.job and (changes := explanation.smallest_change()):
+    job, changes = explanation.job, explanation.smallest_change()
+    if changes and not (job and (job.ending or any(blocker.change for blocker in job.blockers))):
         yield "Smallest change", "; and ".join(changes)

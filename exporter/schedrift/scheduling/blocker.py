@@ -1,6 +1,7 @@
 """What keeps a unit from starting. Other work is named by reference, and put in words only at the end."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from schedrift.model import Reason, Ref
@@ -41,6 +42,15 @@ class Blocker(NamedTuple):
 def names(*refs: Ref) -> frozenset[Ref]:
     """The part of a phrase that names other work."""
     return frozenset(refs)
+
+
+def joined(parts: Sequence[Collection[Ref]]) -> Collection[Ref]:
+    """One list of holders may be long, and is often shared by many blockers, so it is not copied."""
+    return (
+        parts[0]
+        if len(parts) == 1
+        else dict.fromkeys(ref for part in parts for ref in islice(part, MOST_HOLDERS))
+    )
 
 
 def covering(excess: float, amounts: Mapping[Ref, int], cost: Cost) -> list[Ref]:

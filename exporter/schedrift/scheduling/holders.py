@@ -5,6 +5,8 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from schedrift.model import Cluster, GroupKind, Holder, Owner, Pod, Ref, Selector, kinds, total_requests
 from schedrift.model.resources import without_pod_slots
 
@@ -87,11 +89,12 @@ class Holders:
         running = [holder for holder in holders if holder.running]
         return *_harm(running, queue), *_harm(holders, queue), len(holders), len(ended)
 
-    def disruption_budget(self, holder: Ref) -> str | None:
-        """The key of a PodDisruptionBudget that covers one of the holder's pods."""
+    def with_its_budget(self, holder: Ref) -> Holder:
+        """The holder, with the key of a PodDisruptionBudget that covers one of its pods."""
         budgets = self._budgets.get(holder.namespace, [])[:_MOST_BUDGETS_MATCHED]
         pods = [pod for pod in self.pods(holder) if budgets and pod.uses_room][:_MOST_PODS_MATCHED]
-        return next((key for key, selector in budgets for pod in pods if selector.matches(pod.labels)), None)
+        covering = (key for key, selector in budgets for pod in pods if selector.matches(pod.labels))
+        return replace(self.describe(holder), disruption_budget=next(covering, None))
 
     @cached_property
     def _budgets(self) -> Mapping[str, list[tuple[str, Selector]]]:

@@ -1,8 +1,8 @@
 """What one system adds to the engine. This base class starts each pod that fits, by priority and age."""
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -19,8 +19,8 @@ from schedrift.scheduling.unit import Gang, PodSet, Unit
 from schedrift.scheduling.world import World
 
 Job = TypeVar("Job", bound=Unit)
-# These pods of a unit have been placed in its turn.
-Taken = Counter[PodSpec]
+# So many pods of each spec have been placed in one turn of a unit.
+Taken = Mapping[PodSpec, int]
 
 
 class Choices(NamedTuple):
@@ -178,6 +178,10 @@ class Policy(Generic[Job]):
 
 
 AnyPolicy = Policy[Any]
+
+
+def with_one_more(taken: Taken, pod: Pod) -> Taken:
+    return {**taken, pod.spec: taken.get(pod.spec, 0) + 1}
 
 
 def _by_gang(units: Iterable[Unit]) -> list[list[Unit]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from schedrift.model import Reason, Ref
 from schedrift.scheduling.blocker import Blocker
-from schedrift.scheduling.policy import AnyPolicy, Choices, Taken
+from schedrift.scheduling.policy import AnyPolicy, Choices, Taken, with_one_more
 from schedrift.scheduling.unit import Unit
 from schedrift.scheduling.world import World
 
@@ -41,12 +41,13 @@ def start_samples(policy: AnyPolicy, unit: Unit, choices: Choices) -> None:
     world.steps.spend(5)
     if unit not in world.placed and world.is_short(gang):
         return
-    placed, taken = list(world.placed.get(unit) or [0] * len(gang.pod_sets)), Taken()
+    placed = list(world.placed.get(unit) or [0] * len(gang.pod_sets))
+    taken: Taken = {}
     rivals = [pod_set.sample for pod_set in target.gang.pod_sets[:_POD_SETS_RIVALLED]] if target else []
     with world.journal.trial() as trial:
         for position, (sample, replicas, _) in enumerate(gang.pod_sets):
             while placed[position] < replicas:
-                more = taken + Taken([sample.spec])
+                more = with_one_more(taken, sample)
                 is_allowed = policy.allows(unit, more, choices.variant)
                 if not (is_allowed and world.place(sample, unit, rivals, choices.node)):
                     break

@@ -74,9 +74,8 @@ def _usage(
     difference: Difference, named: _Ghosts, blocked: Blocked, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
     reported, live = difference.reported, difference.live
-    message = (
-        f"ClusterQueue {difference.queue} reports {_words(reported)}, but its Workloads have {_words(live)}."
-    )
+    message = f"ClusterQueue {difference.queue} reports {_words(reported)}, "
+    message += f"but its Workloads come to {_words(live)}."
     if named:
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}

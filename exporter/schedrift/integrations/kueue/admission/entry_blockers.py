@@ -12,6 +12,7 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.workloads import CONCURRENT_ADMISSION, REPLACED_SLICE, WORKLOADS
 from schedrift.model import Reason, Ref
 from schedrift.scheduling import Blocker, Cost, names
+from schedrift.scheduling.blocker import joined
 
 
 class EntryBlockers:
@@ -91,5 +92,5 @@ def _behind(before: str, ahead: Sequence[Ref], after: str, theirs: Sequence[Bloc
         can_start = theirs and all(blocker.holders for blocker in theirs)
         return min(filter(None, (ahead, [*theirs[0].enough(cost)] if can_start else [])), key=cost)
 
-    holders = dict.fromkeys((*ahead, *(holder for blocker in theirs for holder in blocker.holders)))
+    holders = joined([ahead, *(blocker.holders for blocker in theirs)])
     return Blocker(Reason.QUEUE, (before, names(*ahead), after), holders, enough)

@@ -99,7 +99,7 @@ class _Assigner:
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
                 wanted = times(pod_set.requests | {"pods": 1}, count) if count else {}
-                self._ledger.steps.spend(len(wanted))
+                self._ledger.steps.spend(40 + len(wanted))
                 shortfalls += self._uncovered(pod_set, count, wanted)
                 is_placed = False
                 for group in self._queue.groups:

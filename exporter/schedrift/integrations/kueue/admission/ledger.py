@@ -37,6 +37,7 @@ class Ledger:
             for flavor, _ in account.quotas
             if flavor in self.topologies
         }
+        self._known_holders: dict[tuple[Account, FlavorResource], dict[Ref, int]] = {}
         self.reservations: dict[Ref, Reservation] = {}
         # This is what each queue's status counts for no Workload.
         self.ghosts: dict[str, Difference] = {}
@@ -82,9 +83,10 @@ class Ledger:
 
     def holders(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
         """Those whose end would leave the queue more, with what they hold. Its own come first."""
-        by_queue = self._holders.get((account.root, key), {})
-        available = account.available(key)
-        found = dict[Ref, int]()
+        if (account, key) in self._known_holders:
+            return self._known_holders[account, key]
+        by_queue, available = self._holders.get((account.root, key), {}), account.available(key)
+        found: dict[Ref, int] = {}
         for name in sorted(by_queue, key=lambda name: (name != account.name, name)):
             other, held = self.accounts[name], by_queue[name]
             self.steps.spend(20 + len(held))
@@ -92,6 +94,7 @@ class Ledger:
             if other is account or account.available(key) > available:
                 found |= dict(sorted(held.items(), key=lambda pair: (-pair[1], pair[0])))
             other.use(key, used)
+        self._known_holders[account, key] = found
         return found
 
     def _count(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
@@ -100,6 +103,7 @@ class Ledger:
         elif holder:
             del self.reservations[holder]
         if account := self.accounts.get(reservation.queue):
+            self._known_holders.clear()
             for flavor, resource, amount in reservation.usage:
                 account.use((flavor, resource), sign * amount)
                 if holder:

@@ -14,6 +14,7 @@ from schedrift.model import Reason, Ref
 from schedrift.model.resources import describe, number
 from schedrift.model.words import count, first, some
 from schedrift.scheduling import Blocker, Cost, covering
+from schedrift.scheduling.blocker import joined
 from schedrift.scheduling.node_choices import slots_in
 
 _MOST_IGNORED = 500
@@ -27,6 +28,7 @@ def blocker(entry: Entry, shortfall: Shortfall, ledger: Ledger) -> Blocker:
         if entry.workload.has_stated_requests:
             return Blocker(Reason.QUOTA, words)
         return Blocker(Reason.UNKNOWN, f"{words}, which Kueue may be set to ignore")
+    ledger.steps.spend(60 * len(shortfall.offers))
     by_flavor = [list(_lacks(entry, shortfall, offer, ledger)) for offer in shortfall.offers]
     hopeful = [lacks for lacks in by_flavor if all(lack.holders for lack in lacks)]
     # A flavor that is not for such pods at all says the least.
@@ -42,7 +44,7 @@ def blocker(entry: Entry, shortfall: Shortfall, ledger: Ledger) -> Blocker:
     return Blocker(
         Reason.UNKNOWN if is_unknown else by_flavor[0][0].reason,
         lead + first(["; ".join(lack.message for lack in lacks) for lacks in by_flavor], 4, "; "),
-        dict.fromkeys(holder for lacks in hopeful for lack in lacks for holder in lack.holders),
+        joined([lack.holders for lacks in hopeful for lack in lacks]),
         enough,
         next((lack.change for lacks in by_flavor for lack in lacks if lack.change), ""),
     )
@@ -90,7 +92,9 @@ def _of_quota(entry: Entry, key: FlavorResource, needed: int, ledger: Ledger) ->
     )
     if ghosts := sum(drift.withheld.get(key, 0) for drift in related):
         words += f", since Kueue counts {number(resource, ghosts)} for no Workload"
-    holders = {ref: amount for ref, amount in ledger.holders(account, key).items() if not entry.is_part(ref)}
+    holders = ledger.holders(account, key)
+    if entry.own_parts:
+        holders = {ref: amount for ref, amount in holders.items() if ref not in entry.own_parts}
     return Blocker(Reason.QUOTA, words, holders, partial(covering, needed - available, holders))
 
 

@@ -140,7 +140,7 @@ class VolcanoPolicy(Policy[GroupUnit]):
         after = before._replace(
             phase="Running",
             allocated=total((before.allocated, requests)),
-            placed_pods=before.placed_pods + taken.total(),
+            placed_pods=before.placed_pods + sum(taken.values()),
             unplaced=beyond(before.unplaced, requests),
         )
         self._ledger.change(unit.ref, after)
