@@ -31,11 +31,11 @@ class KubeSchedulerPolicy(Policy[Unit]):
             self.world.reserve(pod, pod.status.nominated)
 
     def overriding_blocker(self, pod: Pod, fits: bool) -> Blocker | None:
-        if fits or not (gang := self._gang_of(pod)) or not (awaiting := self._awaiting.get(gang.ref)):
+        if fits or not self._awaiting or not (awaiting := self._awaiting.get(gang_of(pod))):
             return None
         if self.world.schedulers.verdict(pod, self.world.snapshot, heeds_nominees=False).reason:
             return None
-        return Blocker(Reason.GANG, ("fits alone, but not beside ", awaiting, " of its own gang"))
+        return Blocker(Reason.GANG, ("fits alone, but not beside ", names(*awaiting), " of its own gang"))
 
     def pod_blocker(self, pod: Pod) -> Blocker | None:
         refusal, gang = pod.refusal_message, self._gang_of(pod)
@@ -86,10 +86,14 @@ class KubeSchedulerPolicy(Policy[Unit]):
         )
 
     @cached_property
-    def _awaiting(self) -> Mapping[Ref, frozenset[Ref]]:
-        """The members of each gang that have been given a node."""
-        gangs = self._gangs.items()
-        return {ref: names(*(pod.ref for pod in gang.pods if pod.status.nominated)) for ref, gang in gangs}
+    def _awaiting(self) -> Mapping[Ref | None, list[Ref]]:
+        """The members of each gang that have been given a node. A group that cannot be read may be a gang."""
+        members = defaultdict[Ref | None, list[Ref]](list)
+        for pod in self.pods:
+            ref = gang_of(pod) if pod.status.nominated else None
+            if ref and (ref in self._gangs or isinstance(group_of(pod, self.cluster), str)):
+                members[ref].append(pod.ref)
+        return members
 
     @cached_property
     def _perhaps_assumed(self) -> Mapping[str, NodeSet]:
