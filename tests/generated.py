@@ -3,10 +3,12 @@
 import re
 import tomllib
 from collections import defaultdict
+from contextlib import chdir
 from pathlib import Path
 
 from schedrift.cli import application
 from schedrift.outputs.catalog import METRICS
+from tests.offline.kit.cli import run
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- `make docs` writes the rest. -->\n"
@@ -39,6 +41,18 @@ def flags_reference():
     return "".join(f"\n## {group}\n\n{table}" for group, table in tables.items())
 
 
+def with_examples(text):
+    """Runs each example on the saved files that the comment above it names, and gives its real output."""
+
+    def example(match):
+        with chdir(ROOT / "tests"):
+            printed = run(*match["words"].split(), *match["files"].split()).out
+        return "".join([match["head"], *(f"{line.rstrip()}\n" for line in printed.splitlines()), "```"])
+
+    head = r"<!-- example: (?P<files>.+) -->\n```console\n\$ schedrift (?P<words>.+)\n"
+    return re.sub(rf"(?P<head>{head})(?s:.*?)```", example, text)
+
+
 def _after_mark(reference):
     return lambda text: text.partition(MARK)[0] + MARK + reference()
 
@@ -49,6 +63,10 @@ def _with_version(before):
 
 # Each takes the file's text, and returns it as it should be.
 GENERATED = {
+    str(page.relative_to(ROOT)): with_examples
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "<!-- example:" in page.read_text()
+} | {
     "docs/metrics.md": _after_mark(metrics_reference),
     "docs/flags.md": _after_mark(flags_reference),
     "charts/schedrift/Chart.yaml": _with_version("^version: |^appVersion: "),

@@ -33,7 +33,7 @@ def test_help_shows_every_flag(command, monkeypatch):
 
 
 def test_every_kind_and_reason_is_explained():
-    explained = re.findall(r"`(\w+)`", (ROOT / "docs/findings.md").read_text())
+    explained = re.findall(r"`(\w+)`", "".join(page.read_text() for page in PAGES))
     assert {*Kind, *Reason} - set(explained) == set()
 
 
@@ -42,7 +42,7 @@ def test_the_readme_lists_every_page():
     assert set(listed) == {str(page.relative_to(ROOT)) for page in PAGES[1:]}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -30,7 +30,7 @@ def test_the_pods_address_asks_who_calls_and_its_secrets_can_be_replaced(node, i
         [200, 403],
         [200, 200],
     ]
-    assert statuses(node, node.follow("Who may ask").strip()) == [200, 200]
+    assert statuses(node, node.follow("Who may ask", 0, "security.md").strip()) == [200, 200]
 
     node.follow("Secrets")
 

@@ -219,7 +219,7 @@ def test_what_it_refuses_for_reasons_of_its_own_is_no_finding(plane, api, leader
     exporter.wait_for_audits(12)
     assert (exporter.kinds_ever_found(), exporter.vias()) == (set(), {"kueue": "metrics"})
     story = run("explain", "gated", f"--server={exporter.url}").stdout
-    assert "At the least: set stopPolicy of ClusterQueue stopped to None" in story
+    assert "What must change: set stopPolicy of ClusterQueue stopped to None" in story
 
     api.patch(queues("stopped")[0], {"spec": {"stopPolicy": "None"}})
     api.patch(paused, {"spec": {"active": True}})

@@ -26,6 +26,12 @@ def story(case, name):
     return " ".join(run("explain", name, cluster=CASES / case).out.split())
 
 
+def test_a_gated_pod_does_not_hide_what_kueue_said():
+    jobs = jobs_of("../recordings/kueue/0.19/healthy/cluster.json")
+
+    assert "insufficient unused quota for cpu in flavor plain" in jobs["no-quota"]["scheduler_said"]
+
+
 class TestWorkThatIsShortOfPods:
     def test_an_admitted_workload_fits_no_node_and_its_quota_blocks_the_next(self):
         jobs = jobs_of("kueue-admitted-pods-pending.json")

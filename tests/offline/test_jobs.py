@@ -158,7 +158,7 @@ def test_a_taint_makes_no_template_hopeless_since_a_webhook_may_add_the_tolerati
 def test_a_gang_with_too_few_pods_waits_for_them():
     job = audit([*gpu_nodes(2), A, *admitted("j", 4, 3)[:-1]]).jobs["j"]
 
-    assert (job["reason"], messages(job)) == ("gang", ["only 2 of the 3 pods that it needs exist"])
+    assert (job["reason"], messages(job)) == ("gang", ["it needs 3 pods, and has 2"])
 
 
 def test_two_jobs_are_not_both_starved_for_the_same_room():

@@ -89,7 +89,8 @@ def _record(job: Unit, outcome: Outcome, ended: Ended | None, blocks: list[str],
     holders, members = world.holders, sorted(ended or ())
     blockers = tuple(_worded(blocker, job, ended or ()) for blocker in outcome.blockers)
     # Schedulers repeat the refusal of the pod that stopped a gang, with more words, on its other pods.
-    said = max((pod.refusal_message for pod in job.pods), key=len, default="") or job.last_refusal
+    refusals = (pod.refusal_message for pod in job.pods if not pod.spec.gates)
+    said = max(refusals, key=len, default="") or job.last_refusal
     return WaitingJob(
         job=job.ref.key,
         kind=job.ref.kind.kind,

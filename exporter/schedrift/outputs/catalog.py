@@ -82,7 +82,7 @@ METRICS = (
     ),
     _metric(
         "waiting_jobs{scheduler,queue,reason}",
-        "Jobs that have not started, with or without pods, each under the reason of its first blocker.",
+        "Jobs that run fewer pods than they ask for, each under the reason of its first blocker.",
         lambda inputs: inputs.jobs.jobs,
     ),
     _metric(

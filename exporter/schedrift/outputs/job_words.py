@@ -30,7 +30,7 @@ def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
     if job.smallest_change:
         yield "For one more pod" if job.has_minimum else "Smallest change", "; and ".join(job.smallest_change)
     elif changes := dict.fromkeys(blocker.change for blocker in job.blockers if blocker.change):
-        yield "At the least", "; and ".join(changes)
+        yield "What must change", "; and ".join(changes)
     if ended := [holder for holder in job.ending or () if holder.job not in job.terminating]:
         yield "That costs", first([*map(_loss, ended)], 5, "; ")
     if job.blocks:
@@ -38,7 +38,7 @@ def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
     if job.presumed and job.blockers:
         yield "Presumed", "its pods do not exist yet, so they are taken to be equal, with no rules for nodes"
     if job.scheduler_said:
-        yield "Its scheduler said", job.scheduler_said
+        yield "Its scheduler said", " ".join(job.scheduler_said.split())
 
 
 def _loss(holder: Holder) -> str:

@@ -238,7 +238,7 @@ def _lack_of_pods(
         replicas if gang.known_by is KnownBy.PODS or not are_due else 0 for _, replicas, _ in gang.pod_sets
     ]
     if not gang.is_met(existing):
-        words = f"only {sum(existing)} of the {count(gang.missing, 'pod')} that it needs exist"
+        words = f"it needs {count(gang.missing, 'pod')}, and has {sum(existing) or 'none'}"
         if sum(existing) >= gang.missing:
             words = "it lacks the minimum of pods of one of its tasks"
         yield Blocker(Reason.GANG, words + (f", besides {len(gated)} with scheduling gates" if gated else ""))
