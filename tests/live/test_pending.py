@@ -1,10 +1,15 @@
 """Waiting pods and placements, with API access alone, beside the real kube-scheduler."""
 
+import shlex
+import subprocess
+
 import pytest
 
-from tests.harness.objects import ZONE, node, pod
+from tests.harness import programs
+from tests.harness.objects import ZONE, node, pod, resource
 from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import until
+from tests.offline.kit.cli import explain
 
 WAITING = "schedrift_unschedulable_pods"
 OLDEST = "schedrift_unschedulable_oldest_timestamp_seconds"
@@ -62,3 +67,21 @@ def test_1_34_keeps_the_same_pod_waiting(plane, api, serve, first_of_a_group):
     until(exporter.waiting, {"pod_affinity": 1})
     exporter.wait_for_audits(5)
     assert exporter.kinds_ever_found() == set()
+
+
+def test_the_command_for_a_stuck_victim_lets_its_preemptor_start(plane, api):
+    KubeScheduler(plane)
+    api.create_all(node("n1", cpu=4), resource("scheduling.k8s.io/v1", "PriorityClass", "high", value=100))
+    api.create(pod("victim", cpu=4, node="n1"))
+    urgent = api.create(pod("urgent", cpu=4, priorityClassName="high"))
+    until(lambda: api.get(urgent)["status"].get("nominatedNodeName"))
+    until(lambda: "deletionTimestamp" in api.get(pod("victim"))["metadata"])
+    # The saved copy says that the victim should have gone long ago, so the test need not wait for that.
+    saved = [each | {"apiVersion": "v1", "kind": kind} for kind in ("Node", "Pod") for each in api.list(kind)]
+    saved[-1]["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+
+    (change,) = explain(saved, "urgent")["smallest_change"]
+    _, *arguments = shlex.split(change.split("`")[1])
+    subprocess.run([programs.kubectl(), f"--kubeconfig={plane.kubeconfig}", *arguments], check=True)
+
+    until(lambda: api.node_of(urgent), "n1")

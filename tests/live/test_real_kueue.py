@@ -345,3 +345,58 @@ def test_blocked_admission_outlasts_the_workload_that_was_told_so(plane, api, se
     assert (exporter.kinds_ever_found(), admitted(api)) == (set(), {"unready"})
     api.delete(unready)
     until(lambda: admitted(api), {"refused"})
+
+
+def changes(exporter):
+    jobs = exporter.audit()["waiting_jobs"]
+    return [blocker["change"] for waiting in jobs for blocker in waiting["blockers"]]
+
+
+def test_another_order_of_flavors_admits_a_workload_that_the_first_keeps_out(api, leader, serve):
+    """With only two pod sets, Kueue finds the way by itself when it tries the next flavor."""
+    big, small = {"cpu": 20}, {"cpu": 4}
+    queue, *_ = api.create_all(
+        *queues("q", resource_group(big=big, small=small)), flavor("big"), flavor("small")
+    )
+    helpers = (kueue.pod_set(name, cpu=4) for name in ("master", "server"))
+    api.create(workload("tune", "q", *helpers, kueue.pod_set("worker", 2, cpu=8)))
+    exporter = serve(*PACE)
+
+    until(lambda: changes(exporter), ["list the flavor small first in ClusterQueue q"])
+    consistently(lambda: admitted(api), set(), seconds=3)
+    api.patch(queue, {"spec": {"resourceGroups": [resource_group(small=small, big=big)]}})
+
+    until(lambda: admitted(api), {"tune"})
+
+
+@from_0_18
+def test_the_missing_label_of_a_topology_admits_the_workload(api, leader, serve):
+    racked = flavor("racked", nodeLabels={"pool": "racked"}, topologyName="racks")
+    api.create_all(kueue.topology("racks", "rack", HOSTNAME), racked)
+    api.create_all(
+        node("t1", cpu=8, labels={"pool": "racked"}), *queues("q", resource_group(racked={"cpu": 8}))
+    )
+    api.create(job("ring", "q", cpu=4))
+    exporter = serve(*PACE)
+
+    until(lambda: changes(exporter), ["give t1 the label rack"])
+    api.label(node("t1"), {"rack": "a"})
+
+    until(lambda: admitted(api), {"ring"})
+
+
+def test_a_suspended_job_gets_its_workload_once_its_namespace_is_selected(plane, api, serve):
+    selector = {"matchExpressions": [{"key": "kueue", "operator": "Exists"}]}
+    started = Kueue(plane, config={"managedJobsNamespaceSelector": selector})
+    api.create_all(flavor("plain"), *queues("q", FOUR_CPUS))
+    backup = job("backup", "q", cpu=1)
+    api.create(backup | {"spec": backup["spec"] | {"suspend": True}})
+    exporter = serve(*PACE)
+
+    until(lambda: [each["state"] for each in exporter.audit()["waiting_jobs"]], ["suspended"])
+    consistently(lambda: workloads_by_owner(api), {}, seconds=3)
+    assert "managedJobsNamespaceSelector select its namespace" in changes(exporter)[0]
+    started.kill()
+    Kueue(plane)
+
+    until(lambda: admitted(api), {"backup"})

@@ -9,6 +9,7 @@ from tests.harness import programs
 from tests.harness.controllers import start_controllers, start_volcano_controller
 from tests.harness.objects import GPU, node, pod, pod_group, queue, resource, volcano_job, volcano_pod
 from tests.harness.paced_volcano import PacedVolcano
+from tests.harness.pod_lifecycle import run_pods
 from tests.live.observer import until
 from tests.live.scenes import heal, outcomes, unseen
 
@@ -138,3 +139,25 @@ def test_its_metrics_are_found_and_tell_the_fair_share(api, kubelet, start_volca
     until(lambda: f"the proportion plugin gives queue a {share}" in blockers(exporter, "message"))
     exporter.wait_for_audits(15)
     assert (has_started(api, "next"), exporter.kinds_ever_found()) == (False, set())
+
+
+@pytest.mark.parametrize("remedy", ["minAvailable", "dependsOn"])
+def test_either_change_starts_a_job_whose_task_awaits_its_gang(plane, api, start_volcano, serve, remedy):
+    start_volcano()
+    run_pods(plane)
+    api.create(queue("a"))
+    exporter = serve("--grace=4s")
+
+    def submit(name, least, depends):
+        member = pod("", cpu=1, scheduler="volcano")
+        mpi = volcano_job(name, ("w", 2, member), ("launcher", 1, member), queue="a", min_available=least)
+        mpi["spec"]["tasks"][1]["dependsOn"] = {"name": ["w"]} if depends else None
+        return api.create(mpi)
+
+    submit("stuck", 3, depends=True)
+    advice = "submit the Job with a minAvailable of at most 2, or without dependsOn"
+    until(lambda: blockers(exporter, "change"), [advice])
+    submit("again", *((2, True) if remedy == "minAvailable" else (3, False)))
+
+    until(lambda: sum(bool(api.node_of(each)) for each in api.list("Pod")), 3)
+    assert (has_started(api, "again"), has_started(api, "stuck")) == (True, False)
