@@ -130,7 +130,7 @@ tests:
     promql_expr_test:
       - {expr: 'ALERTS{alertname!="SchedriftAbsent"}', eval_time: 50m}
 
-  - name: a queue that books too much is one warning
+  - name: a queue that counts too much is one warning
     interval: 1m
     input_series:
       - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="volcano", kind="quota_usage", level="warning", object_name="nlp"}

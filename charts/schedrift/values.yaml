@@ -124,7 +124,7 @@ secretsJob:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 256Mi}
 
-# Saves both sides under /captures when a new error is confirmed.
+# Saves the cluster and the caches under /captures when a new error is confirmed.
 captures:
   enabled: false
   keep: 10

@@ -25,11 +25,7 @@ from schedrift.outputs.terminal import new_console, say
 def audit(
     *,
     output: options.Output = "table",
-    fail_on: options.FailOn = "warning",
-    require: options.Require = (),
-    accept: options.Accept = None,
-    namespace: options.Namespace = None,
-    all_namespaces: options.AllNamespaces = False,
+    counted: options.FindingOptions = options.FindingOptions(),
     capture: options.CaptureFolder = None,
     server: RemoteOptions = RemoteOptions(),
     cluster: ClusterOptions = ClusterOptions(),
@@ -37,7 +33,7 @@ def audit(
     timing: TimingOptions = TimingOptions(),
 ) -> int:
     """Audit once. Exits with 0 if clean, 1 on findings, 2 if it could not audit."""
-    criteria = Criteria(fail_on, None if all_namespaces else namespace, accept, require)
+    criteria = Criteria(counted)
     options.refuse_mixed_sources(capture, server, cluster, schedulers)
 
     async def audited() -> Audit:

@@ -1,22 +1,20 @@
-"""The flags that say which findings count, shared by `audit` and `heal`."""
+"""Says which findings count for `audit` and `heal`."""
 
 import dataclasses
 import time
-from collections.abc import Iterable
-from pathlib import Path
 
 from schedrift.audit.accept_list import AcceptList
 from schedrift.audit.result import Audit
+from schedrift.cli.options import FindingOptions
 from schedrift.model import Finding, Kind, Level, Problem
 from schedrift.model.words import some
 
 
 class Criteria:
-    def __init__(
-        self, fail_on: str, namespace: str | None, accept: Path | None, required: Iterable[str]
-    ) -> None:
-        self._fail_on, self._namespace, self._accept_list = Level(fail_on), namespace, AcceptList(accept)
-        self._required = [name for names in required for name in names.split(",")]
+    def __init__(self, flags: FindingOptions) -> None:
+        self._fail_on, self._accept_list = Level(flags.fail_on), AcceptList(flags.accept)
+        self._namespace = None if flags.all_namespaces else flags.namespace
+        self._required = [name for names in flags.require for name in names.split(",")]
 
     def applied(self, audit: Audit) -> Audit:
         """Raises if a required cache was not audited."""

@@ -49,11 +49,7 @@ def heal(
     apply: Apply = False,
     capture_dir: CaptureDir = Path(),
     output: options.Output = "table",
-    fail_on: options.FailOn = "warning",
-    require: options.Require = (),
-    accept: options.Accept = None,
-    namespace: options.Namespace = None,
-    all_namespaces: options.AllNamespaces = False,
+    counted: options.FindingOptions = options.FindingOptions(),
     capture: options.CaptureFolder = None,
     server: RemoteOptions = RemoteOptions(),
     cluster: ClusterOptions = ClusterOptions(),
@@ -61,7 +57,7 @@ def heal(
     timing: TimingOptions = TimingOptions(),
 ) -> int:
     """Plan how to mend drift without a restart. With --apply, exits with 0 if all is healed and 1 if not."""
-    criteria = Criteria(fail_on, None if all_namespaces else namespace, accept, require)
+    criteria = Criteria(counted)
     options.refuse_mixed_sources(capture, server, cluster, schedulers)
     is_saved = bool(capture or cluster.files)
     if apply and is_saved:

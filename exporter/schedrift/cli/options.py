@@ -248,13 +248,21 @@ AllNamespaces = Annotated[
 ]
 Job = Annotated[bool, flag("job", "Explain the job of that name, or of the pod of that name.")]
 CaptureFolder = Annotated[Path | None, flag("capture", "Replay this capture in place of a cluster.")]
-FailOn = Annotated[
-    Literal["error", "warning", "info"],
-    flag("fail-on", "The least level at which to exit with 1. Default warning."),
-]
-Require = Annotated[
-    tuple[str, ...], flag("require", "Exit with 2 unless this scheduler's cache was audited. Repeatable.")
-]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class FindingOptions:
+    fail_on: Annotated[
+        Literal["error", "warning", "info"],
+        flag("fail-on", "The least level at which to exit with 1. Default warning."),
+    ] = "warning"
+    require: Annotated[
+        tuple[str, ...], flag("require", "Exit with 2 unless this scheduler's cache was audited. Repeatable.")
+    ] = ()
+    accept: Accept = None
+    namespace: Namespace = None
+    all_namespaces: AllNamespaces = False
 
 
 def refuse_mixed_sources(

@@ -1,11 +1,11 @@
 """The frozen values that every other layer passes around. No I/O."""
 
-from schedrift.model.acceptance import Acceptance
 from schedrift.model.cluster import Cluster, EquivalenceClass
 from schedrift.model.failed_check import FailedCheck
 from schedrift.model.finding import (
     ANY_EVENT,
     DESELECTED_KINDS,
+    Acceptance,
     Candidates,
     Check,
     ConfirmationRule,

@@ -2,7 +2,6 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Self
 
-from schedrift.model.acceptance import Acceptance
 from schedrift.model.pod import Pod
 from schedrift.model.report import Aspect, CachedNode, CachedPod
 from schedrift.model.values import Value
@@ -130,6 +129,13 @@ class ConfirmationRule(Value, frozen=True):
     is_normal_briefly: bool = False
     # The difference must last this many seconds beyond the grace.
     extra_grace: float = 0
+
+
+class Acceptance(Value, frozen=True):
+    """Why the operator lives with a finding, and until when."""
+
+    reason: str
+    until: float | None
 
 
 class Candidates(Value, frozen=True):

@@ -45,7 +45,7 @@ async def from_log(target: Target, dump: LogDump, send: Send) -> CacheReport:
 
 
 async def _while_dumping(chunks: AsyncIterator[bytes], target: Target, dump: LogDump) -> AsyncIterator[bytes]:
-    signalled = heard = marked = time.monotonic()
+    signalled = last_output = marked = time.monotonic()
     begun, closed, tail, quiet = False, False, b"\n", 0
     async for chunk in chunks:
         now = time.monotonic()
@@ -53,14 +53,14 @@ async def _while_dumping(chunks: AsyncIterator[bytes], target: Target, dump: Log
             is_marked = dump.marker in tail + chunk
             begun |= is_marked
             closed |= begun and dump.closing is not None and dump.closing in tail + chunk
-            heard, tail, quiet = now if begun else heard, chunk[-16:], 0
+            last_output, tail, quiet = now if begun else last_output, chunk[-16:], 0
             yield chunk
             marked = time.monotonic() if is_marked else marked
         elif (quiet := quiet + 1) == 3 and tail.endswith(b"\n"):
             yield b"\n"  # The oldest layout has no end but the next line.
         if closed and now > marked + _SECONDS_AFTER_CLOSING:
             return
-        if now > heard + _ANSWER_SECONDS or now > signalled + _DUMP_SECONDS:
+        if now > last_output + _ANSWER_SECONDS or now > signalled + _DUMP_SECONDS:
             if begun:
                 return
             raise Unanswered(target, dump.signal)

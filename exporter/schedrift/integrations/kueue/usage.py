@@ -128,14 +128,14 @@ class Tally:
     def bounds(self) -> tuple[_Totals, _Totals, _Totals]:
         """The live totals, and the least and the most that a sound status can show."""
         lately = self._lately(self._earlier)
-        courses = Counter(
+        histories = Counter(
             (state, frozenset(lately.pop(key, ())))
             for key, workload in self._workloads.items()
             if (state := counted(workload)) or key in lately
         )
-        courses.update((None, frozenset(states)) for states in lately.values())
+        histories.update((None, frozenset(states)) for states in lately.values())
         live, least, most = _Totals(), _Totals(), _Totals()
-        for (state, earlier), number in courses.items():
+        for (state, earlier), number in histories.items():
             possible = [totals for one in (state, *earlier) for totals in self._possible(one)]
             for totals, part in (
                 (live, possible[0]),
@@ -146,7 +146,7 @@ class Tally:
         return live, least, most
 
     def series(self) -> dict[tuple[str, Figure], list[Span]]:
-        """The course of each total that has changed, if any has lately."""
+        """The values over time of each total that has changed, if any has lately."""
         if not (self._earlier and self._history.is_recent(self._earlier[-1].until)):
             return {}
         states = {key: counted(workload) for key, workload in self._workloads.items()}
