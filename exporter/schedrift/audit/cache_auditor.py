@@ -209,7 +209,7 @@ class CacheAuditor:
         timing, confirmer, last = self._timing, self.confirmer, self._last_began
         if last is None:
             oldest_age = 0 if self._timing.is_one_shot else min(timing.dump_interval, _FIRST_REPORT_AGE)
-            yield self._clock.monotonic() - (oldest_age)
+            yield self._clock.monotonic() - oldest_age
             return
         soon = last + 0.9 * timing.interval
         yield last + timing.until_routine_dump(self._clock.wall_at(last))

@@ -74,7 +74,7 @@ class SchedulerAuditor:
         names_nodes = any(finding.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for finding in known)
         for key, finding in self._probes.confirmer.confirmed.items() if self._probes else ():
             has_cause = finding.kind is Kind.NODE_REQUESTED and finding.node in with_excess
-            is_explained = (has_cause) or (finding.kind is Kind.CACHE_SIZE and names_nodes)
+            is_explained = has_cause or (finding.kind is Kind.CACHE_SIZE and names_nodes)
             if not (is_explained or key in reported.confirmed):
                 yield finding
 

@@ -94,7 +94,7 @@ def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) 
             return not pod.spec.selects(node, cached_labels)
         if finding.kind is Kind.NODE_TAINTS and cached:
             cordon = [CORDON] if cached.cordoned else []
-            return bool(pod.spec.untolerated([*(cached.taints or ()), *(cordon)]))
+            return bool(pod.spec.untolerated([*(cached.taints or ()), *cordon]))
         if finding.kind is Kind.NOMINATION_GHOST:
             # No dump gives the nominee's size, so we take the scheduler's word that room is what it lacks.
             return "Insufficient" in refusal

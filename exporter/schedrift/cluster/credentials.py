@@ -38,7 +38,7 @@ class Credentials:
         self._context = context
         self._contexts: dict[object, ssl.SSLContext] = {}
         is_named = self._paths or kubeconfig or context
-        self.in_cluster = not (is_named) and bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
+        self.in_cluster = not is_named and bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
         if kubeconfig and not self._paths:
             raise Problem(f"the kubeconfig {kubeconfig} does not exist")
         if not (self._paths or self.in_cluster):

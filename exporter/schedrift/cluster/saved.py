@@ -30,8 +30,8 @@ class SavedCluster:
         self._cluster, self._notes = Cluster({}, {}), list[str]()
 
     async def refresh(self) -> list[str]:
-        current = [revision(file) for path in self._paths for file in _files_of(path)]
-        if (revisions := current) != self._revisions:
+        revisions = [revision(file) for path in self._paths for file in _files_of(path)]
+        if revisions != self._revisions:
             reading = asyncio.to_thread(read_cluster, self._paths, self._decoder, self._signatures)
             self._cluster, self._notes = await reading
             self._revisions = revisions

@@ -28,7 +28,7 @@ class AnonymousPods:
 def is_independent(pod: Pod) -> bool:
     """Whether the pod's replicas compete for nothing but resources."""
     has_rules = pod.spec.has_rules_between_pods or pod.spec.host_ports or pod.claims or pod.spec.device_claims
-    return not (has_rules)
+    return not has_rules
 
 
 def equivalence_key(anonymous: Pod, snapshot: Snapshot) -> Hashable:

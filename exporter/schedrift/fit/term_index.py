@@ -51,4 +51,4 @@ def scopes(term: AffinityTerm) -> tuple[str | None, ...]:
 
 def equalities(selector: Selector | None) -> Iterator[Requirement]:
     requirements = selector.requirements if selector else ()
-    return (requirement for requirement in (requirements) if requirement.operator == "In")
+    return (requirement for requirement in requirements if requirement.operator == "In")

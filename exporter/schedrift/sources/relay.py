@@ -97,7 +97,7 @@ class RelaySource:
             if response.status != HTTPStatus.OK:
                 raise Problem(f"the relay at {self._route.name} answered {await refusal(response)}")
             size = response.content_length or 0
-            if not 0 < (size) <= _LARGEST_REPORT or "Content-Encoding" in response.headers:
+            if not 0 < size <= _LARGEST_REPORT or "Content-Encoding" in response.headers:
                 raise Problem(f"the report of {self._route.name} is not within {_LARGEST_REPORT // MIB} MiB")
             answered = self._clock.monotonic()
             body = await response.read()

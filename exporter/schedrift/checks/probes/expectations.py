@@ -171,7 +171,7 @@ class Expectations:
 
 def _repelling(node: Node) -> list[Taint]:
     cordon = [CORDON] if node.cordoned else []
-    taints = {str(taint): taint for taint in (*node.taints, *(cordon)) if taint.repels}
+    taints = {str(taint): taint for taint in (*node.taints, *cordon) if taint.repels}
     return [
         taint for taint in taints.values() if not any(one.tolerates(taint) for one in _ADDED_BY_ADMISSION)
     ]

@@ -85,4 +85,4 @@ def _can_be_relabelled(pod: Pod, node: Node, snapshot: Snapshot) -> bool:
     }
     domains = {HOSTNAME, *(term.topology_key for term, *_ in snapshot.pods.repelling(pod))}
     is_tied = spec.has_rules_between_pods or pod.claims or missed & domains
-    return not (is_tied) and all(uses[key] == 1 for key in missed)
+    return not is_tied and all(uses[key] == 1 for key in missed)

@@ -47,7 +47,7 @@ class Cache(NamedTuple):
 
 def check_labels(cluster: Cluster, excluded: Selector | None) -> list[Finding]:
     datasets = DATASETS.objects(cluster) or {}
-    caches = {key: _cache(key, dataset, cluster) for key, dataset in (datasets).items()}
+    caches = {key: _cache(key, dataset, cluster) for key, dataset in datasets.items()}
     owners: dict[str, list[Cache]] = defaultdict(list)
     in_use = {
         key

@@ -89,7 +89,7 @@ class Gangs:
             yield Blocker(*closure)
         if len(gang.waiting) < max(gang.missing, bool(gang.gated)):
             members, gated = len(gang.waiting) + len(gang.placed), len(gang.gated)
-            words = f"only {members} of the {count(gang.group.min_member, 'pod')} of its group exist"
+            words = f"its group needs {count(gang.group.min_member, 'pod')}, and has {members or 'none'}"
             yield Blocker(Reason.GANG, words + f", besides {gated} with scheduling gates" * bool(gated))
 
     @cached_property

@@ -64,7 +64,7 @@ def skipped_nodes(cluster: Cluster) -> set[str]:
 def _most_unschedulable(cluster: Cluster) -> int:
     """The pods that Karpenter could have simulated: refused ones, and those of nodes being deleted."""
     claims = NODE_CLAIMS.objects(cluster) or {}
-    deleting = {claim.provider_id for claim in (claims).values() if claim.deleting} - {""}
+    deleting = {claim.provider_id for claim in claims.values() if claim.deleting} - {""}
     displaced = [
         pod
         for node in cluster.nodes.values()

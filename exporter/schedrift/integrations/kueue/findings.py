@@ -124,7 +124,7 @@ def _to_mend(key: str, is_waiting: bool, cluster: Cluster) -> list[tuple[str, st
 
 def _waiting_in(queue: str, cluster: Cluster) -> dict[str, Workload]:
     local_queues = LOCAL_QUEUES.objects(cluster) or {}
-    local = {key for key, local_queue in (local_queues).items() if local_queue.cluster_queue == queue}
+    local = {key for key, local_queue in local_queues.items() if local_queue.cluster_queue == queue}
     workloads = sorted((WORKLOADS.objects(cluster) or {}).items())
     return {
         key: workload

@@ -44,7 +44,7 @@ def _port(leader: Pod) -> int | None:
 
 def _has_waiting_groups(cluster: Cluster) -> bool:
     groups = POD_GROUPS.objects(cluster) or {}
-    return any(group.phase not in ("Running", "Completed") for group in (groups).values())
+    return any(group.phase not in ("Running", "Completed") for group in groups.values())
 
 
 SHARES = ShareMetrics(_parse, _port, _has_waiting_groups)

@@ -40,7 +40,7 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     """They are in the order of their queues."""
     cluster, gated, found = ledger.cluster, _gated_pods(ledger.cluster), []
     workloads = WORKLOADS.objects(cluster) or {}
-    waiting = {key: workload for key, workload in (workloads).items() if _waits(workload)}
+    waiting = {key: workload for key, workload in workloads.items() if _waits(workload)}
     for key, workload in _with_answers_of_their_like(waiting):
         ref, queue = WORKLOADS.ref(key), queue_of(workload, cluster)
         out_of_line = tuple(_out_of_line(workload, queue, ledger))

@@ -35,7 +35,7 @@ class Doubts:
         if self._has_unread_usage:
             yield "a PodGroup or a Queue that could not be read may hold or reserve room"
         are_unread = QUOTAS.objects(cluster) is None and not cluster.is_saved
-        if (are_unread) or job.ref.namespace in self._with_unread_quotas:
+        if are_unread or job.ref.namespace in self._with_unread_quotas:
             yield "a ResourceQuota could, and those could not be read"
         if hierarchy.limits_device_claims(job.queue, self._instance.ledger.queues):
             yield "its queue's limit on device claims could"

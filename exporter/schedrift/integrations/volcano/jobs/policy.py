@@ -160,10 +160,8 @@ class VolcanoPolicy(Policy[GroupUnit]):
 
     @cached_property
     def _groups(self) -> Mapping[Ref, tuple[PodGroupUsage, GroupUnit | None]]:
-        by_key = POD_GROUPS.objects(self.cluster) or {}
-        by_ref = {POD_GROUPS.ref(key): group for key, group in (by_key).items()}
-        reader = GroupReader(self.world, self._names)
-        return {ref: reader.read(ref, group) for ref, group in by_ref.items()}
+        reader, by_key = GroupReader(self.world, self._names), POD_GROUPS.objects(self.cluster) or {}
+        return {POD_GROUPS.ref(key): reader.read(POD_GROUPS.ref(key), group) for key, group in by_key.items()}
 
     @cached_property
     def _ledger(self) -> Ledger:

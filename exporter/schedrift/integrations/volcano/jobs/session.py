@@ -35,10 +35,10 @@ class Session:
             yield from self._allocate()
             jobs = (job for jobs in self._by_queue.values() for job in jobs)
             podless = [job for job in jobs if job in self._world.admitted and not rules.has_pods(job)]
-            if not (awaited := podless):
+            if not podless:
                 return
-            rivals = [job for job in awaited if job is not self._target]
-            for job in rivals if rivals and not cycle else awaited:
+            rivals = [job for job in podless if job is not self._target]
+            for job in rivals if rivals and not cycle else podless:
                 if any(rules.breaches(job)):
                     yield job
                 else:
