@@ -400,3 +400,19 @@ def test_a_suspended_job_gets_its_workload_once_its_namespace_is_selected(plane,
     Kueue(plane)
 
     until(lambda: admitted(api), {"backup"})
+
+
+def test_a_rival_takes_freed_quota_by_trying_its_next_flavor(api, leader, serve):
+    api.create_all(flavor("small"), *queues("q", resource_group(plain={"cpu": 4}, small={"cpu": 1})))
+    held = api.create(workload("held", "q", cpu=4))
+    until(lambda: admitted(api), {"held"})
+    parts = kueue.pod_set("master", cpu=1), kueue.pod_set("worker", cpu=4)
+    first, _ = api.create_all(workload("first", "q", *parts, priority=1), workload("w", "q", cpu=4))
+    exporter = serve(*PACE)
+
+    until(lambda: answers(exporter).get("w"), ("quota", ["default/first", "default/held"]))
+    api.delete(held)
+    until(lambda: admitted(api), {"first"})
+    api.delete(first)
+
+    until(lambda: admitted(api), {"w"})

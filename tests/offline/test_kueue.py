@@ -178,6 +178,15 @@ class TestQuota:
             "default/held",
         ]
 
+    def test_a_rival_that_fits_only_when_kueue_tries_its_next_flavor_must_end_too(self):
+        two_flavors = *queues("a", resource_group(plain={"cpu": 4}, small={"cpu": 1})), flavor("small")
+        first = workload("first", "a", pod_set("master", cpu=1), pod_set("worker", cpu=4), priority=1)
+        rivals = holding("held", "a", 4), refused(first)
+
+        _, _, ended = answer(*two_flavors, *rivals, refused(workload("w", "a", cpu=4)))
+
+        assert ended == ["default/first", "default/held"]
+
     def test_the_head_of_another_strict_queue_keeps_the_cohorts_quota(self):
         both = (
             *queues("a", resource_group(plain={"cpu": 0}), cohortName="c"),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from schedrift.integrations.kueue.admission.entries import Entry
-from schedrift.integrations.kueue.admission.flavors import Assignment, Mode, assign
+from schedrift.integrations.kueue.admission.flavors import Assignment, Mode, assign, assign_with_retries
 from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.workloads import Reservation
@@ -115,7 +115,9 @@ class PendingQueues:
         return [self._head(entry) for entry in heads if entry]
 
     def _head(self, entry: Entry) -> Head:
-        return Head(entry, _REFUSED if entry.own_blockers else assign(entry, self._ledger))
+        """A retry comes a cycle late, so the target must not need one."""
+        assigned = assign if entry is self._target else assign_with_retries
+        return Head(entry, _REFUSED if entry.own_blockers else assigned(entry, self._ledger))
 
     def _cycle(self, heads: list[Head]) -> tuple[list[Head], list[Head]]:
         """Returns those that are admitted, and those that claim quota which they cannot have yet."""

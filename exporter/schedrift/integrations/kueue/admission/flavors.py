@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 from schedrift.integrations.kueue.admission.entries import Entry
@@ -16,6 +17,10 @@ from schedrift.model.resources import times
 from schedrift.model.words import some
 
 _REFUSED_FOR_LABELS = re.compile(r"flavor (\S+) does ?n.t match node affinity")
+_MOST_RETRIES = 8
+
+# For a pod set's name and a group, so many of the group's flavors have been tried.
+_Tried = Mapping[tuple[str, ResourceGroup], int]
 
 
 class Mode(IntEnum):
@@ -53,20 +58,31 @@ class Assignment(NamedTuple):
     borrowing: int
     reservation: Reservation
     shortfalls: tuple[Shortfall, ...]
+    # This has only the pod sets that have more flavors to try.
+    tried: _Tried | None = None
 
 
-def assign(entry: Entry, ledger: Ledger, first: str = "") -> Assignment:
+def assign_with_retries(entry: Entry, ledger: Ledger) -> Assignment:
+    """Kueue at once tries a refused Workload again, and gives each pod set the flavor after its last."""
+    latest = earliest = assign(entry, ledger)
+    for _ in range(_MOST_RETRIES if entry.workload.pod_sets[1:] else 0):
+        if latest.mode is not Mode.FITS and latest.tried:
+            latest = assign(entry, ledger, skipped=latest.tried)
+    return latest if latest.mode is Mode.FITS else earliest
+
+
+def assign(entry: Entry, ledger: Ledger, first: str = "", skipped: _Tried | None = None) -> Assignment:
     """If the whole Workload does not fit, a part of it may. The flavor `first` is tried before all others."""
-    pod_sets = entry.workload.pod_sets
+    pod_sets, assigner = entry.workload.pod_sets, partial(_Assigner, entry, ledger, first, skipped or {})
     most_spared = max((pod_set.count - pod_set.least for pod_set in pod_sets), default=0)
-    best = _Assigner(entry, ledger, first).assign(0)
+    best = assigner().assign(0)
     if best.mode is Mode.FITS or not most_spared:
         return best
     too_few, enough = 0, most_spared
-    best = _Assigner(entry, ledger, first).assign(enough)
+    best = assigner().assign(enough)
     while best.mode is Mode.FITS and enough - too_few > 1:
         spared = (too_few + enough) // 2
-        if (tried := _Assigner(entry, ledger, first).assign(spared)).mode is Mode.FITS:
+        if (tried := assigner().assign(spared)).mode is Mode.FITS:
             best, enough = tried, spared
         else:
             too_few = spared
@@ -80,8 +96,8 @@ def replaced_slice(entry: Entry, ledger: Ledger) -> Reservation | None:
 
 
 class _Assigner:
-    def __init__(self, entry: Entry, ledger: Ledger, first: str) -> None:
-        self._entry, self._ledger, self._first = entry, ledger, first
+    def __init__(self, entry: Entry, ledger: Ledger, first: str, skipped: _Tried) -> None:
+        self._entry, self._ledger, self._first, self._skipped = entry, ledger, first, skipped
         self._queue, self._account = ledger.queues[entry.queue], ledger.accounts[entry.queue]
         # A slice is charged less what the slice that it replaces holds, and must keep that one's flavors.
         self._usage, replaced = Counter[FlavorResource](), replaced_slice(entry, ledger)
@@ -94,7 +110,7 @@ class _Assigner:
         self._needs_room = not self._queue.checks or "topology" in entry.workload.answer
 
     def assign(self, spared: int) -> Assignment:
-        chosen, shortfalls = list[Offer](), list[Shortfall]()
+        chosen, shortfalls, tried = list[Offer](), list[Shortfall](), {}
         with self._ledger.journal.trial():
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
@@ -112,6 +128,8 @@ class _Assigner:
                         best = offers[-1]
                     if best.mode is not Mode.FITS:
                         shortfalls.append(Shortfall(pod_set, count, tuple(amounts), offers))
+                    if not shortfalls and (last := offers[-1].flavor) != group.flavors[-1]:
+                        tried[pod_set.name, group] = group.flavors.index(last) + 1
                     if best.placement:
                         is_placed = True
                         self._ledger.reserve(None, Reservation("", (), (best.placement,)))
@@ -126,6 +144,7 @@ class _Assigner:
             max((offer.borrowing for offer in chosen), default=0),
             Reservation(self._entry.queue, usage, placements),
             tuple(shortfalls),
+            tried,
         )
 
     def _uncovered(self, pod_set: PodSet, count: int, wanted: Mapping[str, int]) -> Iterator[Shortfall]:
@@ -146,7 +165,8 @@ class _Assigner:
         is_placed: bool,
     ) -> Iterator[Offer]:
         kept = [name for name in group.flavors if name in self._kept_flavors]
-        for name in sorted(kept or group.flavors, key=lambda name: name != self._first):
+        untried = group.flavors[self._skipped.get((pod_set.name, group), 0) :]
+        for name in sorted(kept or untried, key=lambda name: name != self._first):
             self._ledger.steps.spend(20 + 20 * len(amounts) + pod_set.steps_to_match)
             if mismatch := self._mismatch(pod_set, name, group):
                 yield Offer(name, Mode.NO_FIT, mismatch=mismatch)
