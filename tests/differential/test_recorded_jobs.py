@@ -32,7 +32,7 @@ def test_the_real_volcano_did_what_each_waiting_job_is_told(plugin, with_a_set, 
     assert total["smaller sets that started it"] == smaller_sets
 
 
-@pytest.mark.parametrize(("system", "sets", "hopeless"), [("kueue", 109, 53), ("kai", 44, 51)])
+@pytest.mark.parametrize(("system", "sets", "hopeless"), [("kueue", 110, 57), ("kai", 44, 51)])
 def test_the_real_kueue_and_kai_did_what_a_job_is_told(system, sets, hopeless):
     scenes = json.loads(
         gzip.decompress((RECORDINGS.with_name("queue-jobs") / f"{system}.json.gz").read_bytes())

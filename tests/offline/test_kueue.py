@@ -187,6 +187,16 @@ class TestQuota:
 
         assert ended == ["default/first", "default/held"]
 
+    @pytest.mark.parametrize(("tried", "reason"), [(["small"], "unknown"), (["plain", "small"], "starved")])
+    def test_an_answer_from_a_retry_that_skipped_a_flavor_shows_no_starvation(self, tried, reason):
+        two_flavors = *queues("a", resource_group(plain={"cpu": 1}, small={"cpu": 4})), flavor("small")
+        lacks = ", ".join(
+            f"insufficient unused quota for cpu in flavor {name}, 1 more needed" for name in tried
+        )
+        waiting = workload("w", "a", pod_set("main", cpu=4), pod_set("side", cpu=1))
+
+        assert answer(*two_flavors, refused(waiting, lacks))[0] == reason
+
     def test_the_head_of_another_strict_queue_keeps_the_cohorts_quota(self):
         both = (
             *queues("a", resource_group(plain={"cpu": 0}), cohortName="c"),

@@ -15,6 +15,7 @@ from schedrift.scheduling import names
 from schedrift.scheduling.blocker import Phrase
 
 LACKS_ROOM = re.compile("doesn't allow to fit|allows to fit only")
+_FLAVOR = re.compile(r"flavor ([^\s,]+)")
 _LIMITING_RESOURCE = re.compile(r'resource "([^"]+)"')
 _ABOUT_ITS_QUEUE = re.compile(r"^(?:Local|Cluster)Queue \S+ (?:doesn't exist|is inactive|not found)")
 
@@ -89,10 +90,15 @@ def _is_refuted(answer: str, would_get: Reservation) -> bool:
     return bool(
         _ABOUT_ITS_QUEUE.search(answer)
         or (LACKS_ROOM.search(answer) and _has_room_for_sure(answer, would_get))
-        or any(
-            f"quota for {resource} in flavor {flavor}," in answer for flavor, resource, _ in would_get.usage
-        )
+        or any(_has_quota_for_sure(answer, would_get, resource) for _, resource, _ in would_get.usage)
     )
+
+
+def _has_quota_for_sure(answer: str, would_get: Reservation, resource: str) -> bool:
+    """On a retry Kueue skips some flavors for a pod set, and its answer then does not name them."""
+    flavors = {flavor for flavor, used, _ in would_get.usage if used == resource}
+    is_named = any(f"quota for {resource} in flavor {flavor}," in answer for flavor in flavors)
+    return is_named and flavors <= {*_FLAVOR.findall(answer)}
 
 
 def _has_room_for_sure(answer: str, would_get: Reservation) -> bool:
