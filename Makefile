@@ -11,7 +11,9 @@ tour: .venv/dev
 demo: .venv/runtime
 	$(BIN)/schedrift demo $(ARGS)
 
+# The tests start schedrift hundreds of times, and Python may be set to keep no bytecode of its own accord.
 test: .venv/dev
+	$(BIN)/python -m compileall -q exporter tests/harness
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 e2e: .venv/dev

@@ -63,6 +63,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
+  # Advice names the budget that covers a pod which it says to end.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
   # The gangs of kube-scheduler and of scheduler-plugins.
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, workloads]

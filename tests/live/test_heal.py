@@ -204,7 +204,9 @@ class TestFence:
 
     def start(self, plane, api):
         flags = (f"--kubeconfig={plane.kubeconfig}", f"--capture-dir={plane.new_path('c')}", "--grace=1s")
-        healing = subprocess.Popen([*SCHEDRIFT, "heal", "--apply", *flags, *self.FLAGS])
+        # A run in the background inherits an ignored SIGINT.
+        command = "env", "--default-signal=INT", *SCHEDRIFT
+        healing = subprocess.Popen([*command, "heal", "--apply", *flags, *self.FLAGS])
         plane.cleanup.callback(healing.kill)
         until(lambda: marked_objects(api))
         return healing

@@ -36,8 +36,10 @@ def test_from_the_overview_to_a_job_its_pod_and_a_node(url, page):
 
     page.get_by_role("link", name="default/frag", exact=True).click()
     assert page.url == f"{url}/jobs/default/frag"
-    expect(page.locator("h1")).to_have_text("The job default/frag waits: resources")
-    expect(page.locator(".advice")).to_have_text("Smallest change end default/sweep")
+    expect(page.locator("h1")).to_have_text("The job default/frag is admitted, but waits: resources")
+    expect(page.locator(".advice")).to_contain_text(
+        "Smallest change end default/sweep That costs default/sweep runs on 2 CPUs, 8 nvidia.com/gpu"
+    )
     expect(page.locator(".blockers .holders")).to_have_text("Held by default/sweep, default/train")
 
     page.get_by_role("link", name="default/frag-0").click()

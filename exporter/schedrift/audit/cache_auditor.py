@@ -130,7 +130,7 @@ class CacheAuditor:
 
     def status(self, *, is_probed: bool) -> SourceStatus:
         instance, notes = self.instance, self.instance.notes
-        is_read = self._has_source and (instance.is_named or self.has_reported or not self._problem)
+        is_read = self._has_source and (instance.is_intended or self.has_reported or not self._problem)
         if not (is_read or is_probed):
             why = f": {self._problem}" if self._problem else ""
             notes.append(f"The scheduler's cache is not audited{why}. {instance.access_hint}")

@@ -58,6 +58,11 @@ class Instance:
         )
 
     @property
+    def is_intended(self) -> bool:
+        """Somebody set the source up for us, so it is down if it fails, even if it has never answered."""
+        return self.is_named or isinstance(self.source, RelaySource)
+
+    @property
     def notes(self) -> list[str]:
         return [*self.scope_resolver.notes, *filter(None, [self._shares.note if self._shares else ""])]
 
