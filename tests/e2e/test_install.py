@@ -31,7 +31,8 @@ def test_the_default_install_sees_a_stale_bind_which_heal_mends(node, add, insta
     add(objects.pod("misplaced", **ON_N1))
     await_findings(node, ("stale_bind", "default/misplaced"))
 
-    assert "1 of 1" in node.follow("Heal a drift")
+    # With no cache to read, only the scheduler's next refusal shows that it has received the event.
+    assert "Not verified: stale_bind default/misplaced" in node.follow("Heal a drift")
 
     refused = add(objects.pod("refused", **ON_N1))
     assert "unschedulable" in eventually(lambda: node.api.refusal_of(refused))
@@ -81,7 +82,7 @@ def test_kube_schedulers_relay_finds_a_ghost_pod_and_reads_the_profiles(node, ad
 def test_the_plain_manifest_runs(node):
     node.follow("Install the chart", 1)
 
-    assert [*map(is_ready, node.pods("schedrift"))] == [True]
+    assert [*map(is_ready, node.pods("schedrift", "app.kubernetes.io/component=exporter"))] == [True]
     eventually(lambda: audit(node)["findings"], [], every=1)
     # A second apply, as by a tool that keeps the cluster in step with git, changes nothing.
     filled = secrets(node)
