@@ -18,6 +18,8 @@ GROUP = "kueue.x-k8s.io"
 # Kueue 0.14 needs v1beta1.
 VERSION = os.environ.get("KUEUE_API_VERSION", "v1beta2")
 API = f"{GROUP}/{VERSION}"
+# The visibility server of 0.14 cannot be kept to loopback, so it is turned off.
+HAS_VISIBILITY = VERSION != "v1beta1"
 QUEUE_LABEL, PRIORITY_LABEL = f"{GROUP}/queue-name", f"{GROUP}/priority-class"
 GROUP_LABEL = f"{GROUP}/pod-group-name"
 
@@ -90,13 +92,14 @@ class Kueue(Child):
 
     def _configuration(self, leader_elect):
         election = {"leaseDuration": "6s", "renewDeadline": "5s", "retryPeriod": "500ms"}
+        visibility = {"visibilityServer": {"bindAddress": LOOPBACK, "bindPort": self._visibility}}
         return {
             "apiVersion": f"config.{API}",
             "kind": "Configuration",
             "health": {"healthProbeBindAddress": f"{LOOPBACK}:{self._health}"},
             "metrics": {"bindAddress": f"{LOOPBACK}:{self._metrics}"},
             "webhook": {"host": LOOPBACK, "port": self._webhook, "certDir": "/certs"},
-            "visibilityServer": {"bindAddress": LOOPBACK, "bindPort": self._visibility},
+            **(visibility if HAS_VISIBILITY else {"featureGates": {"VisibilityOnDemand": False}}),
             "leaderElection": {"leaderElect": leader_elect, "resourceNamespace": "kueue-system", **election},
             "internalCertManagement": {"enable": False},
             "integrations": {"frameworks": ["batch/job", "pod"]},

@@ -99,7 +99,8 @@ NEXT = {"ghost-next", "orphan-next", "fifo-next"}
 
 
 def test_lost_events_are_found_and_healed(plane, api, proxy, leader, three_queues, serve):
-    leader.serve_visibility()
+    if kueue.HAS_VISIBILITY:
+        leader.serve_visibility()
     exporter = serve(*PACE)
 
     _, head, orphan = drift(api, proxy, exporter)
@@ -111,7 +112,7 @@ def test_lost_events_are_found_and_healed(plane, api, proxy, leader, three_queue
         "fifo": [keys["fifo-next"]],
         orphan: [keys["orphan-next"]],
     }
-    until(lambda: f"Kueue still holds {head}." in json.dumps(exporter.audit()))
+    until(lambda: f"Kueue still holds {head}." in json.dumps(exporter.audit()), kueue.HAS_VISIBILITY)
     assert exporter.vias() == {"kueue": "status"}
 
     code, steps = heal(plane, "--apply", f"--server={exporter.url}")
@@ -147,6 +148,7 @@ def test_the_command_in_an_orphans_remedy_frees_its_quota(plane, api, proxy, thr
     until(exporter.findings, [])
 
 
+@from_0_18
 def test_stale_room_in_a_topology_starves_a_job_and_a_dump_says_where(plane, api, proxy, leader, serve):
     api.create_all(
         kueue.topology("flat", HOSTNAME), flavor("tas", nodeLabels={"pool": "tas"}, topologyName="flat")
@@ -385,6 +387,7 @@ def test_the_missing_label_of_a_topology_admits_the_workload(api, leader, serve)
     until(lambda: admitted(api), {"ring"})
 
 
+@from_0_18
 def test_a_suspended_job_gets_its_workload_once_its_namespace_is_selected(plane, api, serve):
     selector = {"matchExpressions": [{"key": "kueue", "operator": "Exists"}]}
     started = Kueue(plane, config={"managedJobsNamespaceSelector": selector})

@@ -46,6 +46,14 @@ def test_a_header_out_of_order_gives_away_text_that_has_been_removed_since(name,
     assert {*findings} - {"queue_ghost p"} == {"pod_ghost ghost on z"}
 
 
+@pytest.mark.parametrize("text", FORGERIES.values(), ids=FORGERIES)
+def test_text_in_a_pod_group_does_not_make_its_waiting_pod_missing(text):
+    group, waiting = meta(JOB[1], annotations={"volcano.sh/task-spec": text}), AUTHORS["waiting"]
+    dump = volcano_log(*NODES, *JOB, waiting).replace("podGroup &{}", f"podGroup &{{{text}}}")
+
+    assert audit([*NODES, JOB[0], group, waiting], volcano=dump).findings == []
+
+
 def test_text_hides_neither_a_missing_node_nor_the_drift_of_other_jobs():
     text = FORGERIES["a whole dump"].replace(UNTIMELY, TIMELY)
     other = status(pod_group("h"), phase="Inqueue")

@@ -74,6 +74,8 @@ class CustomResource(ApiResource, Generic[T]):
     state: Callable[[T], Hashable] | None = None
     # `heal` may create an object with this spec to take the place of a ghost. It must be of no effect.
     stand_in_spec: Mapping[str, Any] | None = None
+    # In this field of that spec, it names one of the `queues` of the finding's candidates.
+    stand_in_queue_field: str = ""
 
     def only_beside(self, *groups: str) -> Self:
         return replace(self, read_with=(*self.read_with, *groups))

@@ -103,10 +103,10 @@ class Planner:
             self._removals[leftover] = FinishFence(leftover.object)
         return [leftover] if leftover in self._removals else []
 
-    def _stand_in(self, resource: ApiResource, key: str, labels: dict[str, str] | None = None) -> Write:
+    def _stand_in(self, resource: ApiResource, key: str, **parts: Any) -> Write:
         if held := self._held.get((resource.kind, key.rpartition("/")[0])):
             raise NoWrite(f"the stand-in {resource.kind} {held} has not gone")
-        return StandIn(resource, key, labels or {})
+        return StandIn(resource, key, **parts)
 
     async def _for_node(self, finding: Finding) -> Write:
         name, schedulers = finding.node, self._audit.schedulers_of(finding)
@@ -117,7 +117,7 @@ class Planner:
                 raise NoWrite("the node was deleted after the audit")
             if claimant := await claimant_of_node(name, self._objects):
                 raise NoWrite(f"{claimant} may be about to register a node of that name")
-            return self._stand_in(NODES, name, dict(scope.node_labels[:1]))
+            return self._stand_in(NODES, name, labels=dict(scope.node_labels[:1]))
         if is_in_mid_fence(found):
             return FinishFence(name)
         # A node that only the findings describe has no labels.
@@ -206,7 +206,13 @@ class Planner:
             return []
         if found := await self._objects.find(resource, key):
             return [Touch(resource, key, found)]
-        return [self._stand_in(resource, key)] if resource.stand_in_spec else []
+        if not resource.stand_in_spec:
+            return []
+        spec, queues = dict(resource.stand_in_spec), (finding.candidates or Candidates()).queues
+        for namespace, _, name in (queue.partition("/") for queue in queues):
+            if resource.stand_in_queue_field and key.startswith(f"{namespace}/"):
+                spec[resource.stand_in_queue_field] = name
+        return [self._stand_in(resource, key, spec=spec)]
 
 
 def _has_unique_name(pod: Found) -> bool:

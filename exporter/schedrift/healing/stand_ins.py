@@ -1,6 +1,7 @@
 """A stand-in takes the name of an object that is gone, so that watches see its deletion again."""
 
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,6 +28,7 @@ class StandIn:
     key: str
     # A scheduler with a node selector ignores a node that lacks its label.
     labels: dict[str, str] = field(default_factory=dict)
+    spec: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def words(self) -> str:
@@ -74,7 +76,7 @@ class StandIn:
         metadata = {"name": name, "labels": labels, "ownerReferences": [owner]}
         if isinstance(resource, CustomResource):
             of_kind = {"apiVersion": f"{resource.group}/{resource.versions[0]}", "kind": resource.kind}
-            return [of_kind | {"metadata": metadata, "spec": resource.stand_in_spec}]
+            return [of_kind | {"metadata": metadata, "spec": self.spec}]
         if resource == NODES:
             return [_roomless_node(metadata)]
         # A quota refuses a pod that states no amounts, and a LimitRange that we cannot read may refuse these.

@@ -145,6 +145,8 @@ class Candidates(Value, frozen=True):
     bound: tuple[str, ...] = ()
     # Each pair is the kind and the key of another such object. They are mended in this order.
     objects: tuple[tuple[str, str], ...] = ()
+    # These are the keys of the queues that those objects were in.
+    queues: tuple[str, ...] = ()
 
 
 class Finding(Value, frozen=True, kw_only=True):

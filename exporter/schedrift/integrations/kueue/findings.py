@@ -83,6 +83,8 @@ def _usage(
     ghosts = islice(named or Tally(cluster).likely_ghosts(difference), _MOST_CANDIDATES)
     objects = [part for ghost in ghosts for part in _to_mend(*ghost, cluster)]
     objects += ((WORKLOADS.kind, key) for key in unanswered[:_MOST_CANDIDATES])
+    by_namespace = {key.partition("/")[0]: key for key in _local_queues(difference.queue, cluster)}
+    local_queues = {by_namespace.get(key.partition("/")[0], "") for key in _keys(objects)} - {""}
     blocks = blocked.by_usage(difference)
     return Finding(
         kind=Kind.QUOTA_USAGE,
@@ -96,7 +98,7 @@ def _usage(
         remedy=f"Check that {scheduler.name} runs. {scheduler.heal_or_restart}",
         blocks=blocks,
         blocks_if_starved=frozenset(unanswered),
-        candidates=Candidates(objects=tuple(dict.fromkeys(objects))),
+        candidates=Candidates(objects=tuple(dict.fromkeys(objects)), queues=(*sorted(local_queues),)),
         basis=ConfirmationRule(
             verified=(
                 # A status that keeps changing is not stale with us, and a direct read would seldom match it.
@@ -122,9 +124,13 @@ def _to_mend(key: str, is_waiting: bool, cluster: Cluster) -> list[tuple[str, st
     return [owner, workload] if owner else [] if is_waiting else [workload]
 
 
+def _local_queues(queue: str, cluster: Cluster) -> list[str]:
+    local_queues = (LOCAL_QUEUES.objects(cluster) or {}).items()
+    return sorted(key for key, local_queue in local_queues if local_queue.cluster_queue == queue)
+
+
 def _waiting_in(queue: str, cluster: Cluster) -> dict[str, Workload]:
-    local_queues = LOCAL_QUEUES.objects(cluster) or {}
-    local = {key for key, local_queue in local_queues.items() if local_queue.cluster_queue == queue}
+    local = set(_local_queues(queue, cluster))
     workloads = sorted((WORKLOADS.objects(cluster) or {}).items())
     return {
         key: workload

@@ -344,4 +344,6 @@ WORKLOADS = CustomResource(
         "active": False,
         "podSets": [{"count": 0, "template": {"spec": {"containers": [{"name": "none"}]}}}],
     },
+    # Kueue 0.14 tries waiting Workloads again only in the cohort of the queue that a deleted one names.
+    stand_in_queue_field="queueName",
 )

@@ -33,10 +33,13 @@ def untrusted_parts(cluster: Cluster, report: CacheReport) -> UntrustedParts:
         _require_system_pods(cluster, report, scope)
         hosts = {pod.node for pod in pods if IMITATES_RECORD in pod.spec.marks}
         nodes = {node.name: _checked(node, cluster) for node in _genuine_nodes(cluster, report, scope, hosts)}
+        with_text = {*groups, *(pod.group_key for pod in pods)}
         return replace(
             report,
             nodes=nodes,
-            queue=tuple(_genuine_queue(cluster, report, {*groups, *(pod.group_key for pod in pods)})),
+            queue=tuple(_genuine_queue(cluster, report, with_text)),
+            # A forged title hides the tasks that follow it in its own job's record.
+            unsure_groups=report.unsure_groups | with_text,
             unsure_nodes=frozenset(report.nodes.keys() - nodes.keys()),
             hides_unready_nodes=True,
         )
