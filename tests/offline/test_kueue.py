@@ -75,6 +75,11 @@ class TestRecordings:
             key for each in usages for kind, key in each["candidates"]["objects"] if kind == "Workload"
         ] == named
 
+    def test_a_ghost_comes_with_the_local_queue_that_its_stand_in_names(self):
+        findings = {found["object"]: found for found in recorded(DRIFTED, "dump.log").json["findings"]}
+
+        assert findings["ghost"]["candidates"]["queues"] == ["default/ghost"]
+
     def test_a_capture_replays_them(self, tmp_path):
         run("capture", tmp_path / "saved", cluster=DRIFTED / "cluster.json", kueue=DRIFTED / "dump.log")
 
