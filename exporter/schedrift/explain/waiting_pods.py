@@ -5,7 +5,7 @@ from itertools import islice
 
 from schedrift.checks.blocking import Starved
 from schedrift.explain.pre_bind import awaited
-from schedrift.fit import Verdict
+from schedrift.fit import NodeSet, Verdict
 from schedrift.fit.anonymous_pods import equivalence_key
 from schedrift.fit.closest import closest, nearest_miss
 from schedrift.fit.pod_index import as_read_while_waiting
@@ -29,6 +29,8 @@ class WaitingPods:
         self.shortfalls: dict[Unit, tuple[Pod, Blocker]] = {}
         self._world, self._snapshot = world, world.snapshot
         self._has_placed = False
+        # Each pod fitted these nodes when it was last judged.
+        self._fits: dict[str, NodeSet] = {}
         self._verdicts: UntilChanged[Hashable, tuple[Verdict, Blocker | None]] = UntilChanged(self._snapshot)
 
     def judge(self, policy: AnyPolicy, unit: Unit) -> list[Pod]:
@@ -70,7 +72,7 @@ class WaitingPods:
         self.shortfalls.update((unit, pair) for pair in held[:1])
 
     def _place(self, policy: AnyPolicy, pod: Pod) -> Starved:
-        world, nodes, fits = self._world, self._snapshot.nodes, self._filter(pod)[0].fits
+        world, nodes, fits = self._world, self._snapshot.nodes, self._fits[pod.key]
         examples = tuple(node.name for node in islice(nodes.members(fits), _EXAMPLES))
         chosen = policy.chosen_node(pod) or pod.status.nominated
         world.assume(
@@ -83,6 +85,7 @@ class WaitingPods:
 
     def _blocker(self, policy: AnyPolicy, pod: Pod) -> Blocker | None:
         verdict, no_fit = self._filter(pod)
+        self._fits[pod.key] = verdict.fits
         if overriding := policy.overriding_blocker(pod, fits=not no_fit):
             return overriding
         if no_fit:
