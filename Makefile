@@ -11,7 +11,7 @@ tour: .venv/dev
 demo: .venv/runtime
 	$(BIN)/schedrift demo $(ARGS)
 
-# The tests start schedrift hundreds of times, and Python may be set to keep no bytecode of its own accord.
+# The tests start schedrift hundreds of times, and PYTHONDONTWRITEBYTECODE would make each start compile it.
 test: .venv/dev
 	$(BIN)/python -m compileall -q exporter tests/harness
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
