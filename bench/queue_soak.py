@@ -173,6 +173,7 @@ class Soak:
         self._proxy.pass_events()
         flags = f"--kubeconfig={self._plane.kubeconfig}", f"--capture-dir={self._plane.new_path('heal')}"
         done = run("heal", "--apply", "-o=json", f"--server={self._exporter.url}", *flags, timeout=600)
+        sys.stderr.write(done.stderr)
         steps = json.loads(done.stdout)
         yield "Healed", f"{sum(bool(each['healed']) for each in steps)} of {len(steps)}", not done.returncode
         self._churn(60)

@@ -3,9 +3,14 @@
 A YAML file gives its right answer in its first lines. The real Kueue or Volcano wrote most of the others.
 """
 
+import json
 import re
 from pathlib import Path
 
+import pytest
+
+from schedrift.outputs.document import audit_document, dumps
+from schedrift.outputs.served_audit import read_audit
 from tests.harness.objects import GPU
 from tests.offline.kit.cli import audit, explain, run
 
@@ -24,6 +29,15 @@ def ended(job):
 
 def story(case, name):
     return " ".join(run("explain", name, cluster=CASES / case).out.split())
+
+
+@pytest.mark.parametrize("case", sorted(path.name for path in CASES.glob("*.json")))
+def test_what_an_exporter_serves_is_read_back_whole(case):
+    served = audit(CASES / case)
+
+    read_back = json.loads(dumps(audit_document(read_audit(served.out.encode()))))
+
+    assert read_back == served.json
 
 
 def test_a_gated_pod_does_not_hide_what_kueue_said():

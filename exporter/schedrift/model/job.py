@@ -29,7 +29,7 @@ class Holder(Value, frozen=True, kw_only=True):
 
     job: str
     owner: Owner | None = None
-    queue: str = ""
+    queue: str | None = None
     priority: int
     running: bool
     requests: Resources

@@ -43,7 +43,7 @@ def holder_of_pods(
     return Holder(
         job=ref.key,
         owner=owner,
-        queue=queue,
+        queue=queue or None,
         priority=max((pod.spec.priority for pod in alive), default=0) if priority is None else priority,
         running=any(pod.node and not pod.status.terminating for pod in alive),
         requests=without_pod_slots(total_requests(alive)),
@@ -112,4 +112,5 @@ def _harm(holders: Sequence[Holder], queue: str) -> tuple[int, ...]:
         devices += sum(amount for name, amount in requests.items() if "/" in name)
         cpu, memory = cpu + requests.get("cpu", 0), memory + requests.get("memory", 0)
     priority = max((holder.priority for holder in holders), default=0)
-    return bool(holders), any(holder.queue != queue for holder in holders), priority, devices, cpu, memory
+    is_elsewhere = any(holder.queue != (queue or None) for holder in holders)
+    return bool(holders), is_elsewhere, priority, devices, cpu, memory
