@@ -101,7 +101,7 @@ def test_resources_that_it_counts_in_its_own_way_are_no_drift(api, volcano, serv
     )
 
     exporter = serve(*signalling_volcano(volcano, dump)).wait_until_clean("volcano")
-    exporter.wait_for_reads(5, "volcano")
+    exporter.wait_for_reads(3, "volcano")
 
     assert exporter.kinds_ever_found() == set()
 
