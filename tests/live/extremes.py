@@ -178,6 +178,8 @@ def _push(parent, key, dice):
 
 def _renamed(item, number):
     if isinstance(item, dict):
+        # The API server needs minutes to word its refusal of an object with so many controllers.
+        item = {key: value for key, value in item.items() if key != "controller" or not number}
         return item | {key: f"{item[key]}{number}" for key in ("name", "key", "topologyKey") if key in item}
     return f"{item}{number}" if isinstance(item, str) else item
 
