@@ -84,12 +84,13 @@ class WithKueue:
     def preemptions(self):
         return self._leader.scrape().by("reason", "kueue_preempted_workloads_total")
 
-    def drift(self):
+    def drift(self, churn):
         """Returns the kind and the object of each finding that should follow."""
         api, names = self._api, ("lost-ghost", "lost-orphan", "lost-head")
         first = {"labels": {kueue.PRIORITY_LABEL: "p3"}, "terminationGracePeriodSeconds": 0}
         api.create_all(kueue.job(names[0], "b", cpu=2, **first), kueue.job(names[1], "c", cpu=2, **first))
-        eventually(lambda: kueue.admitted(api) >= {*names[:2]}, timeout=300)
+        # They may have to wait for a victim that only the churn ends.
+        churn(300, until=lambda: kueue.admitted(api) >= {*names[:2]})
         api.create(kueue.job("lost-head", "a", cpu=99))
         eventually(lambda: "lost-head" in kueue.workloads_by_owner(api), timeout=120)
         workloads = [kueue.workloads_by_owner(api)[name] for name in names]
@@ -129,7 +130,7 @@ class WithKai:
     def preemptions(self):
         return None
 
-    def drift(self):
+    def drift(self, _):
         self._proxy.lose_events(about=lambda each: "lost-" in each["metadata"]["name"])
         for each in self._lost:
             self._api.delete(each)
@@ -161,7 +162,7 @@ class Soak:
         if (preemptions := self._system.preemptions()) is not None:
             yield "Preemptions, by the scheduler's own count", preemptions, bool(preemptions)
         yield "Findings while healthy", sorted(self._seen), not self._seen
-        expected, began = self._system.drift(), time.monotonic()
+        expected, began = self._system.drift(self._churn), time.monotonic()
         self._churn(300, until=lambda: self._seen.keys() >= expected)
         waits = [round(self._seen[each] - began) for each in sorted(expected & self._seen.keys())]
         yield (
