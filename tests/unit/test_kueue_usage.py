@@ -5,7 +5,7 @@ import random
 import pytest
 
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES, ClusterQueue, LocalQueue
-from schedrift.integrations.kueue.usage import differences
+from schedrift.integrations.kueue.usage import Tally, differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation, Workload, counted
 from schedrift.model import Cluster, EarlierState, History
 
@@ -83,3 +83,48 @@ def test_a_ghost_in_a_busy_queue_is_found(ghosts):
     found = [busy_queue(random.Random(seed), lag=1, ghosts=ghosts) for seed in range(100)]
 
     assert {each["q"].excess("reserving_workloads") for each in found} == {ghosts}
+
+
+def holding_cpus(cpus):
+    return Workload(reservation=Reservation("q", (("plain", "cpu", 1000 * cpus),)), is_admitted=True)
+
+
+def queue_of(workloads):
+    cpu = sum(workload.reservation.usage[0][2] for workload in workloads)
+    counts = dict.fromkeys(("reserving_workloads", "admitted_workloads"), len(workloads))
+    return ClusterQueue(counts=counts, reserved=(("plain", "cpu", cpu),))
+
+
+def with_a_missed_deletion(dice, changes_a_second, stalled_seconds):
+    """Kueue misses the deletion of `ns/ghost` at second 100, and its status stands still from second 160."""
+    ghost, holding, changes, statuses = holding_cpus(2), {}, [], []
+    for second in range(280):
+        for _ in range(changes_a_second):
+            if dice.randrange(20) < len(holding):
+                key = dice.choice(sorted(holding))
+                changes.append(EarlierState(key, counted(holding.pop(key)), second))
+            else:
+                holding[key := f"ns/w{len(changes)}"] = holding_cpus(dice.randint(1, 4))
+                changes.append(EarlierState(key, None, second))
+        if second == 100:
+            changes.append(EarlierState("ns/ghost", counted(ghost), second))
+        statuses.append(queue_of([*holding.values(), ghost]))
+    *shown, last = statuses[:1] * 2 + statuses[:-1]
+    shown[160 : 160 + stalled_seconds] = [shown[160]] * stalled_seconds
+    objects = {WORKLOADS.group_kind: holding, CLUSTER_QUEUES.group_kind: {"q": last}}
+    earlier = {
+        str(WORKLOADS.group_kind): tuple(changes),
+        str(CLUSTER_QUEUES.group_kind): tuple(
+            EarlierState("q", tuple(queue.figures.items()), second) for second, queue in enumerate(shown)
+        ),
+    }
+    history = History(recent_from=219, earlier_states=earlier)
+    return Cluster({}, {}, now=279, custom_objects=objects | {LOCAL_QUEUES.group_kind: {}}, history=history)
+
+
+@pytest.mark.parametrize(("changes_a_second", "stalled_seconds"), [(1, 0), (1, 8), (3, 0), (3, 8)])
+def test_a_ghost_in_a_busy_queue_is_among_the_ten_likeliest(changes_a_second, stalled_seconds):
+    for seed in range(20):
+        cluster = with_a_missed_deletion(random.Random(seed), changes_a_second, stalled_seconds)
+
+        assert ("ns/ghost", False) in Tally(cluster).likely_ghosts(differences(cluster)["q"])[:10], seed

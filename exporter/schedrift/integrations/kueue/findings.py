@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
 from schedrift.integrations.kueue import topology_drift
 from schedrift.integrations.kueue.admission.blocked import Blocked
@@ -80,7 +79,7 @@ def _usage(
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
     unanswered = [key for key, workload in waiting.items() if not workload.answer]
-    ghosts = islice(named or Tally(cluster).likely_ghosts(difference), _MOST_CANDIDATES)
+    ghosts = (named or Tally(cluster).likely_ghosts(difference))[:_MOST_CANDIDATES]
     objects = [part for ghost in ghosts for part in _to_mend(*ghost, cluster)]
     objects += ((WORKLOADS.kind, key) for key in unanswered[:_MOST_CANDIDATES])
     by_namespace = {key.partition("/")[0]: key for key in _local_queues(difference.queue, cluster)}

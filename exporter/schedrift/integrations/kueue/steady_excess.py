@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 # Kueue writes a status once a second, and it counts an admission just before it writes the Workload.
 _SECONDS_BEHIND, _SECONDS_AHEAD = 3, 1
-_SECONDS_LOOKED_BACK = 3600
+_SECONDS_LOOKED_BACK, _MOST_VOTES_AGAINST = 3600, 30
 _UNTIL = attrgetter("until")
 
 
@@ -41,13 +41,24 @@ def steady_excess(
             return None
     if least <= 0 <= most:
         return None
-    amount, since = int(min(least, most, key=abs)), first
-    while since > last - _SECONDS_LOOKED_BACK:
-        low, high = _excess_at(since - 1, reported, live)
-        if not low <= amount <= high:
+    amount = int(min(least, most, key=abs))
+    return SteadyExcess(amount, _start(amount, reported, live, first))
+
+
+def _start(amount: int, reported: Sequence[Span], live: Sequence[Span], first: int) -> int:
+    """The second that best divides those which show no excess from those which show this one.
+
+    A status that once fell far behind shows neither, and must not be taken for the start.
+    """
+    since, votes_against = first, 0
+    for second in range(first - 1, first - _SECONDS_LOOKED_BACK, -1):
+        low, high = _excess_at(second, reported, live)
+        votes_against += (low <= 0 <= high) - (low <= amount <= high)
+        if votes_against <= 0:
+            since, votes_against = second, 0
+        elif votes_against > _MOST_VOTES_AGAINST:
             break
-        since -= 1
-    return SteadyExcess(amount, since)
+    return since
 
 
 def _excess_at(second: int, reported: Sequence[Span], live: Sequence[Span]) -> tuple[int, int]:

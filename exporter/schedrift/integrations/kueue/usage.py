@@ -3,9 +3,9 @@
 import dataclasses
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, reduce
-from operator import and_, or_
+from operator import and_, itemgetter, or_
 from typing import Any, NamedTuple
 
 from schedrift.integrations.kueue.amounts import Figure, FlavorResource
@@ -173,20 +173,18 @@ class Tally:
                 series[total].append(Span(until, least[total], most[total]))
         return {key: spans[::-1] for key, spans in series.items()}
 
-    def likely_ghosts(self, difference: Difference) -> Iterator[tuple[str, bool]]:
+    def likely_ghosts(self, difference: Difference) -> list[tuple[str, bool]]:
         """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
-        since, latest_first = difference.since, self._earlier[::-1]
-        nearest = sorted(latest_first, key=lambda state: 0 if since is None else abs(state.until - since))
-        for key, state, until in nearest:
+        excess = +_Totals({(difference.queue, name): difference.excess(name) for name in difference.reported})
+        ranked = []
+        for key, state, until in self._earlier:
             if state and not self._history.is_recent(until):
-                was = self._possible(state)[0]
-                now = self._possible(counted(self._workloads[key]) if key in self._workloads else None)[0]
-                left = was - now
-                if left and all(
-                    queue == difference.queue and amount <= difference.excess(figure)
-                    for (queue, figure), amount in left.items()
-                ):
-                    yield key, state.reservation is None
+                now = counted(self._workloads[key]) if key in self._workloads else None
+                left = self._possible(state)[0] - self._possible(now)[0]
+                if left and left <= excess:
+                    distance = 0 if difference.since is None else abs(until - difference.since)
+                    ranked.append(((left != excess, distance), key, state.reservation is None))
+        return [(key, is_waiting) for _, key, is_waiting in sorted(ranked[::-1], key=itemgetter(0))]
 
     def _possible(self, state: Counted | None) -> list[_Totals]:
         """What Kueue may rightly count for that state, the likeliest first."""
