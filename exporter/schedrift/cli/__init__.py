@@ -14,7 +14,7 @@ from cyclopts import App, CycloptsError
 
 import schedrift
 from schedrift.cli.options import SchedulerFlags, scheduler_flags
-from schedrift.cli.runtime import Stopped
+from schedrift.cli.runtime import Stopped, defer_full_collections
 from schedrift.framework import Integration, Registry
 from schedrift.integrations import INTEGRATIONS
 from schedrift.model import Problem
@@ -36,6 +36,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None, integrations: Sequence[Integration] = INTEGRATIONS) -> int:
+    defer_full_collections()
     is_plugin = Path(sys.argv[0]).name == "kubectl-schedrift"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 in any locale.

@@ -12,13 +12,18 @@ class Stopped(Exception):  # noqa: N818
     """The process received SIGTERM."""
 
 
+def defer_full_collections() -> None:
+    """By default they take a tenth of an audit, and each stalls scrapes for 0.1 s at 150,000 pods.
+
+    An audit must therefore leave no reference cycle.
+    """
+    gc.set_threshold(700, 10, 500)
+
+
 def tune_runtime() -> None:
     """For a process that holds a large cluster for months, and is scraped meanwhile."""
     # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
     sys.setswitchinterval(0.0005)
-    # A full collection stalls scrapes for 0.1 s at 150,000 pods, and by default each audit sets one off.
-    # An audit must therefore leave no reference cycle.
-    gc.set_threshold(700, 10, 500)
     if platform.libc_ver()[0] == "glibc":
         # With an arena for each thread, an audit could not reuse the memory that a parser has freed.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

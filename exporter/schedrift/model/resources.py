@@ -38,7 +38,7 @@ def is_scheduled(name: str) -> bool:
     )
 
 
-def in_scheduler_units(exact: Mapping[str, Fraction]) -> Resources:
+def in_scheduler_units(exact: Mapping[str, Fraction | int]) -> Resources:
     scaled = {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
     return resources(scaled)
 

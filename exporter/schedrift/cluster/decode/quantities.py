@@ -9,7 +9,8 @@ from schedrift.cluster.decode.wire import Quantities
 from schedrift.model.resources import LARGEST_AMOUNT, parse_quantity
 from schedrift.model.words import LONGEST_NAME
 
-Exact = dict[str, Fraction]
+# A whole amount is an int, which is many times as fast to add and compare.
+Exact = dict[str, Fraction | int]
 
 _ANY_QUANTITY = re.compile(r"[+-]?[\d.]+(?:[eE][+-]?\d+|[KMGTPE]i|[numkMGTPE]|…\w+)?")
 _MANY_ZEROS = re.compile(r"[+-]?\d+[eE]\+?(?:6[4-9]|[7-9]\d|[1-9]\d\d+)")
@@ -27,9 +28,9 @@ def overflows(amount: object) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _read(text: str, in_thousandths: bool) -> Fraction:
+def _read(text: str, in_thousandths: bool) -> Fraction | int:
     if overflows(text):
-        return Fraction(0)
+        return 0
     try:
         amount = parse_quantity(text)
     except ValueError:
@@ -40,4 +41,4 @@ def _read(text: str, in_thousandths: bool) -> Fraction:
         amount = min(amount, Fraction(LARGEST_AMOUNT))
     if abs(amount) * (1000 if in_thousandths else 1) > LARGEST_AMOUNT:
         raise BeyondLimit(f"the quantity {text[:40]} overflows 64 bits, each scheduler in its own way")
-    return amount
+    return amount.numerator if amount.denominator == 1 else amount

@@ -1,7 +1,6 @@
 """What a pod requests, worked out as a scheduler does it."""
 
 from collections.abc import Callable, Mapping
-from fractions import Fraction
 from typing import NamedTuple
 
 from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Requirements, Spec
@@ -60,7 +59,7 @@ class Request(NamedTuple):
         needed = self._largest_total(rules) if rules.by_totals else self._sum_of_largest(rules)
         if rules.pod_level:
             needed |= self._pod_level(rules)
-        return in_scheduler_units(_sum(needed, exact(self.spec.overhead), {"pods": Fraction(1)}))
+        return in_scheduler_units(_sum(needed, exact(self.spec.overhead), {"pods": 1}))
 
     @property
     def is_resizing(self) -> bool:
@@ -150,7 +149,7 @@ class Request(NamedTuple):
         granted = self._of_whole_pod(rules)
         largest = granted if self.infeasible else _most(granted, asked)
         names = filter(_is_pod_level, largest) if rules.by_totals else asked
-        return {name: largest.get(name, Fraction(0)) for name in names}
+        return {name: largest.get(name, 0) for name in names}
 
     def _of_whole_pod(self, rules: Accounting) -> Exact:
         granted = _most(_requests(self.whole_pod.resources), exact(self.whole_pod.allocated_resources))

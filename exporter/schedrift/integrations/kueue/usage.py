@@ -177,14 +177,14 @@ class Tally:
         """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
         excess = +_Totals({(difference.queue, name): difference.excess(name) for name in difference.reported})
         ranked = []
-        for key, state, until in self._earlier:
+        for key, state, until in reversed(self._earlier):
             if state and not self._history.is_recent(until):
                 now = counted(self._workloads[key]) if key in self._workloads else None
                 left = self._possible(state)[0] - self._possible(now)[0]
                 if left and left <= excess:
                     distance = 0 if difference.since is None else abs(until - difference.since)
                     ranked.append(((left != excess, distance), key, state.reservation is None))
-        return [(key, is_waiting) for _, key, is_waiting in sorted(ranked[::-1], key=itemgetter(0))]
+        return [(key, is_waiting) for _, key, is_waiting in sorted(ranked, key=itemgetter(0))]
 
     def _possible(self, state: Counted | None) -> list[_Totals]:
         """What Kueue may rightly count for that state, the likeliest first."""
