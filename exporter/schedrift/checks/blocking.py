@@ -66,11 +66,9 @@ def with_blocks(
 
 
 def _blocking(finding: Finding, pods: set[str]) -> Finding:
-    return (
-        replace(finding, level=Level.ERROR, blocks=tuple(sorted({*pods, *finding.blocks})))
-        if pods
-        else finding
-    )
+    if not pods:
+        return finding
+    return replace(finding, level=Level.ERROR, blocks=tuple(sorted({*pods, *finding.blocks})))
 
 
 def _keeping_off(pod: Pod, node: str, drift: list[Finding], snapshot: Snapshot) -> list[Finding]:

@@ -18,7 +18,6 @@ def awaited(pod: Pod, snapshot: Snapshot) -> Blocker | None:
         ledger = snapshot.devices.ledger
         for key in ledger.claims_used_by(pod.uid):
             if ledger.allocations[key].has_binding_conditions:
-                return Blocker(
-                    Reason.DEVICES, f"waits for the devices of the resource claim {key} to be ready"
-                )
+                words = f"waits for the devices of the resource claim {key} to be ready"
+                return Blocker(Reason.DEVICES, words)
     return None

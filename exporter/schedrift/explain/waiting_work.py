@@ -76,9 +76,8 @@ def check_waiting(
         pending = pending_by_role(isolation.snapshot, schedulers)
         for role in roles:
             instances = [scheduler for scheduler in schedulers.all if scheduler.role(Scheduling) == role]
-            name = (
-                f"the waiting work of {instances[0].system if role != Scheduling() else 'other schedulers'}"
-            )
+            system = "other schedulers" if role == Scheduling() else instances[0].system
+            name = f"the waiting work of {system}"
             pods = [pod for pod in pending[role] if not pod.spec.gates]
             served = {pod.spec.scheduler for pod in pods}.union(*(scheduler.names for scheduler in instances))
             kinds = {Kind.POD_STARVED, Kind.JOB_STARVED}
@@ -126,9 +125,8 @@ def _simulated(
     # A scheduler that is binding pods while very many more fit is not wrong, only behind.
     fitting = Counter(starved.pod.spec.scheduler for starved in outcomes.pods.starved.values())
     for key, starved in outcomes.pods.starved.items():
-        if fitting[name := starved.pod.spec.scheduler] > _BACKLOG_PODS and work.cluster.has_bound_lately(
-            name
-        ):
+        name = starved.pod.spec.scheduler
+        if fitting[name] > _BACKLOG_PODS and work.cluster.has_bound_lately(name):
             del work.pods[key]
         else:
             work.starved_pods.append(starved)

@@ -169,12 +169,10 @@ class Planner:
 
     async def _resource_of(self, kind: str, finding: Finding) -> CustomResource[Any] | None:
         system = self._system_of(finding)
-        resource = (
-            next((resource for resource in system.resources if resource.kind == kind), None)
-            if system
-            else None
-        )
-        return resource and await self._objects.served(resource)
+        for resource in system.resources if system else ():
+            if resource.kind == kind:
+                return await self._objects.served(resource)
+        return None
 
     async def _for_custom_object(self, finding: Finding) -> Write:
         if not (resource := await self._resource_of(finding.object_kind, finding)):

@@ -46,11 +46,9 @@ def names(*refs: Ref) -> frozenset[Ref]:
 
 def joined(parts: Sequence[Collection[Ref]]) -> Collection[Ref]:
     """One list of holders may be long, and is often shared by many blockers, so it is not copied."""
-    return (
-        parts[0]
-        if len(parts) == 1
-        else dict.fromkeys(ref for part in parts for ref in islice(part, MOST_HOLDERS))
-    )
+    if len(parts) == 1:
+        return parts[0]
+    return dict.fromkeys(ref for part in parts for ref in islice(part, MOST_HOLDERS))
 
 
 def covering(excess: float, amounts: Mapping[Ref, int], cost: Cost) -> list[Ref]:

@@ -53,20 +53,11 @@ def _new_node(pod: Pod, snapshot: Snapshot, schedulers: SchedulersByName) -> str
     wanted = [*spec.node_selector.requirements, *term.labels.requirements]
     keys = [requirement.key for requirement in wanted]
     avoided = (*spec.anti_affinity, *(term for term, *_ in snapshot.pods.repelling(pod)))
-    if (
-        (
-            spec.per_node
-            or spec.node_features
-            or spec.device_claims
-            or spec.affinity
-            or spec.spread
-            or term.fields.requirements
-            or HOSTNAME in keys
-        )
-        or (Selector((*wanted,)).repeats_a_key or (spec.node_terms is not None and term.is_empty))
-        or (pod.claims[1:] or (pod.claims and keys))
-        or any(term.topology_key != HOSTNAME for term in avoided)
-    ):
+    names_its_node = spec.per_node or term.fields.requirements or HOSTNAME in keys
+    needs_more_than_room = spec.node_features or spec.device_claims or pod.claims[1:] or (pod.claims and keys)
+    heeds_other_nodes = spec.affinity or spec.spread or any(one.topology_key != HOSTNAME for one in avoided)
+    may_match_none = Selector((*wanted,)).repeats_a_key or (spec.node_terms is not None and term.is_empty)
+    if names_its_node or needs_more_than_room or heeds_other_nodes or may_match_none:
         return None
     scopes = (scheduler.scope.node_labels for scheduler in schedulers.serving(spec.scheduler))
     labels = [*map(str, wanted), *next((["=".join(scope[0])] for scope in scopes if scope), [])]

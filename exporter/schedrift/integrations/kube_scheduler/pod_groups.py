@@ -131,11 +131,8 @@ class PodGroups(Jobs):
 
     def job_of(self, pod: Pod) -> Ref | None:
         gang = gang_of(pod) if self._are_used else None
-        return (
-            gang
-            if gang and isinstance(group := group_of(pod, self.cluster), PodGroup) and group.min_count
-            else None
-        )
+        group = gang and group_of(pod, self.cluster)
+        return gang if isinstance(group, PodGroup) and group.min_count else None
 
     def pods_of(self, job: Ref) -> Sequence[Pod]:
         return self._pods.get(job, ())

@@ -30,9 +30,9 @@ class Workloads(Jobs):
         self._by_key = WORKLOADS.objects(cluster) or {}
 
     def job_of(self, pod: Pod) -> Ref | None:
-        workload = (
-            self._by_key.get(key := f"{pod.namespace}/{pod.spec.workload}") if pod.spec.workload else None
-        )
+        if not pod.spec.workload:
+            return None
+        workload = self._by_key.get(key := f"{pod.namespace}/{pod.spec.workload}")
         return WORKLOADS.ref(key) if workload and workload.is_admitted else None
 
     def pods_of(self, job: Ref) -> Sequence[Pod]:

@@ -101,14 +101,10 @@ class PendingQueues:
 
     def _loses_its_chance(self, entry: Entry, admitted: list[Head]) -> bool:
         """After a lost turn Kueue tries only the later flavors, and none if it was nodes that were lost."""
-        return (
-            entry is self._target
-            and all(head.entry is not entry for head in admitted)
-            and (
-                self._places_badly
-                or any(group.flavors[1:] for group in self._ledger.queues[entry.queue].groups)
-            )
-        )
+        if entry is not self._target or any(head.entry is entry for head in admitted):
+            return False
+        groups = self._ledger.queues[entry.queue].groups
+        return self._places_badly or any(group.flavors[1:] for group in groups)
 
     def _heads(self, queues: Collection[str]) -> list[Head]:
         heads = (self.head(name) for name in queues if not self.has_ghost_ahead(name))

@@ -45,10 +45,9 @@ class KueuePolicy(Policy[Unit]):
 
     def jobs(self) -> list[Unit]:
         suspended = admitted.suspended(self.cluster, self._name)
-        with_workloads = (
-            (self._entries, admitted.with_unplaced_pods(self.world, self._name)) if self.has_queues else ()
-        )
-        return list(chain(*with_workloads, suspended))
+        if not self.has_queues:
+            return list(suspended)
+        return [*self._entries, *admitted.with_unplaced_pods(self.world, self._name), *suspended]
 
     def reserve(self) -> None:
         if self.has_queues and self._entries:
