@@ -33,9 +33,9 @@ _Ghosts = Sequence[tuple[str, bool]]
 def of_cluster(cluster: Cluster, _: Sequence[Pod], schedulers: Sequence[Scheduler]) -> list[Finding] | None:
     if not (schedulers and can_compare(cluster)):
         return None
-    found, scheduler = differences(cluster), schedulers[0]
+    found, tally, scheduler = differences(cluster), Tally(cluster), schedulers[0]
     blocked = Blocked(cluster, found, orphaned := list(orphans(cluster)))
-    usages = (_usage(drift, (), blocked, cluster, scheduler) for drift in found.values())
+    usages = (_usage(drift, (), tally, blocked, cluster, scheduler) for drift in found.values())
     return [*usages, *(_orphan(orphan, blocked, scheduler) for orphan in orphaned)]
 
 
@@ -48,9 +48,10 @@ def of_report(cluster: Cluster, report: CacheReport, scheduler: Scheduler) -> It
     compares_jobs = not (has_named_cause or unattributed(cluster))
     rooms = list(topology_drift.differences(cluster, report, compares_jobs=compares_jobs))
     blocked = Blocked(cluster, found, list(orphans(cluster)), {room.domain: room.excess for room in rooms})
+    tally = Tally(cluster)
     for name, drift in found.items():
         if name in ghosts or name in report.job_counts:
-            yield _usage(drift, ghosts.get(name, ()), blocked, cluster, scheduler)
+            yield _usage(drift, ghosts.get(name, ()), tally, blocked, cluster, scheduler)
     for room in rooms:
         yield topology_drift.finding(room, blocked.by_room(room.domain), cluster, scheduler)
 
@@ -70,7 +71,12 @@ def _ghosts(jobs: Sequence[CachedJob], cluster: Cluster) -> dict[str, _Ghosts]:
 
 
 def _usage(
-    difference: Difference, named: _Ghosts, blocked: Blocked, cluster: Cluster, scheduler: Scheduler
+    difference: Difference,
+    named: _Ghosts,
+    tally: Tally,
+    blocked: Blocked,
+    cluster: Cluster,
+    scheduler: Scheduler,
 ) -> Finding:
     reported, live = difference.reported, difference.live
     message = f"ClusterQueue {difference.queue} reports {_words(reported)}, "
@@ -79,7 +85,7 @@ def _usage(
         message += f" Kueue still holds {some([key for key, _ in named])}."
     waiting = _waiting_in(difference.queue, cluster) if difference.excess(PENDING) < 0 else {}
     unanswered = [key for key, workload in waiting.items() if not workload.answer]
-    ghosts = (named or Tally(cluster).likely_ghosts(difference))[:_MOST_CANDIDATES]
+    ghosts = (named or tally.likely_ghosts(difference))[:_MOST_CANDIDATES]
     objects = [part for ghost in ghosts for part in _to_mend(*ghost, cluster)]
     objects += ((WORKLOADS.kind, key) for key in unanswered[:_MOST_CANDIDATES])
     by_namespace = {key.partition("/")[0]: key for key in _local_queues(difference.queue, cluster)}

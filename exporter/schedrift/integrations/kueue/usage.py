@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from operator import and_, itemgetter, or_
 from typing import Any, NamedTuple
 
@@ -177,14 +177,24 @@ class Tally:
         """The Workloads that left a state which the excess could be, likeliest first. True means waiting."""
         excess = +_Totals({(difference.queue, name): difference.excess(name) for name in difference.reported})
         ranked = []
-        for key, state, until in reversed(self._earlier):
+        for (key, state, until), left in self._given_up.get(difference.queue, ()):
+            if left <= excess:
+                distance = 0 if difference.since is None else abs(until - difference.since)
+                ranked.append(((left != excess, distance), key, state.reservation is None))
+        return [(key, is_waiting) for _, key, is_waiting in sorted(ranked, key=itemgetter(0))]
+
+    @cached_property
+    def _given_up(self) -> dict[str, list[tuple[EarlierState, _Totals]]]:
+        """By queue, latest first: each older state, and what it counted that its Workload no longer does."""
+        by_queue = defaultdict(list)
+        for earlier in reversed(self._earlier):
+            key, state, until = earlier
             if state and not self._history.is_recent(until):
                 now = counted(self._workloads[key]) if key in self._workloads else None
                 left = self._possible(state)[0] - self._possible(now)[0]
-                if left and left <= excess:
-                    distance = 0 if difference.since is None else abs(until - difference.since)
-                    ranked.append(((left != excess, distance), key, state.reservation is None))
-        return [(key, is_waiting) for _, key, is_waiting in sorted(ranked, key=itemgetter(0))]
+                for queue in {queue for queue, _ in left}:
+                    by_queue[queue].append((earlier, left))
+        return by_queue
 
     def _possible(self, state: Counted | None) -> list[_Totals]:
         """What Kueue may rightly count for that state, the likeliest first."""
