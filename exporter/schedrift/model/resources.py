@@ -39,8 +39,12 @@ def is_scheduled(name: str) -> bool:
 
 
 def in_scheduler_units(exact: Mapping[str, Fraction | int]) -> Resources:
-    scaled = {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
-    return resources(scaled)
+    return resources(rounded_up(exact))
+
+
+def rounded_up(exact: Mapping[str, Fraction | int]) -> dict[str, int]:
+    """CPU in thousandths and the rest in whole units, with every name kept."""
+    return {name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in exact.items()}
 
 
 def resources(amounts: Mapping[str, int]) -> Resources:

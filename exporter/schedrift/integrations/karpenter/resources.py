@@ -1,7 +1,5 @@
 """Karpenter's NodeClaims and NodePools."""
 
-from math import ceil
-
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
@@ -17,7 +15,7 @@ from schedrift.cluster.decode.wire import (
     condition,
 )
 from schedrift.model import FrozenMap, Selector, Taint, Value
-from schedrift.model.resources import Resources, in_scheduler_units
+from schedrift.model.resources import Resources, in_scheduler_units, rounded_up
 
 NODE_POOL = "karpenter.sh/nodepool"
 
@@ -121,8 +119,7 @@ class NodePoolObject(Wire):
 
 
 def _amounts(quantities: Quantities | None) -> FrozenMap[int]:
-    amounts = sorted(exact(quantities).items())
-    return FrozenMap({name: ceil(amount * 1000 if name == "cpu" else amount) for name, amount in amounts})
+    return FrozenMap(sorted(rounded_up(exact(quantities)).items()))
 
 
 _GROUP, _VERSIONS = "karpenter.sh", ("v1", "v1beta1")

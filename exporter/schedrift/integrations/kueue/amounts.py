@@ -1,11 +1,9 @@
 """Kueue's amounts. Its configuration can make up resources that no node has, so every name is kept."""
 
-from math import ceil
-
 from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Quantities
 from schedrift.model import FrozenMap, share
-from schedrift.model.resources import Resources
+from schedrift.model.resources import Resources, rounded_up
 
 # Quota is kept for each pair of a flavor and a resource.
 FlavorResource = tuple[str, str]
@@ -14,9 +12,7 @@ Figure = str | FlavorResource
 
 
 def amounts(quantities: Quantities | None) -> Resources:
-    whole = (
-        (name, ceil(amount * 1000 if name == "cpu" else amount)) for name, amount in exact(quantities).items()
-    )
+    whole = rounded_up(exact(quantities)).items()
     return share(FrozenMap(sorted(item for item in whole if item[1] > 0)))
 
 
