@@ -91,6 +91,7 @@ class WithKueue:
         api.create_all(kueue.job(names[0], "b", cpu=2, **first), kueue.job(names[1], "c", cpu=2, **first))
         # They may have to wait for a victim that only the churn ends.
         churn(300, until=lambda: kueue.admitted(api) >= {*names[:2]})
+        assert kueue.admitted(api) >= {*names[:2]}, "the jobs to be lost were not admitted in 300 s"
         api.create(kueue.job("lost-head", "a", cpu=99))
         eventually(lambda: "lost-head" in kueue.workloads_by_owner(api), timeout=120)
         workloads = [kueue.workloads_by_owner(api)[name] for name in names]
