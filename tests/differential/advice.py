@@ -91,8 +91,11 @@ class _Attempt:
 
 
 def _follow(api, dice, attempt, counts):
-    pod = attempt.pod
-    answer, follower = explain(stored(api), key_of(pod)), Follower(api, dice, pod)
+    pod, objects = attempt.pod, stored(api)
+    # The scheduler may have tried the pod again, and placed it, while the cluster was being listed.
+    if attempt.is_placed():
+        return []
+    answer, follower = explain(objects, key_of(pod)), Follower(api, dice, pod)
     ways = [dice.choice(alternatives(change)) for change in answer["smallest_change"]]
     counts.update(["pods", *map(follower.follow, ways)] if ways else [f"no advice, {answer['verdict']}"])
     if follower.pod != pod:
