@@ -65,7 +65,7 @@ groups:
         expr: |
           count by (cluster, scheduler) (
             group by (cluster, scheduler, object_namespace, object_name) (
-              schedrift_finding_since_timestamp_seconds{kind="pod_starved"}
+              schedrift_finding_since_timestamp_seconds{kind="pod_starved", level="error"}
               unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
             )
             and on (cluster, scheduler, object_namespace, object_name)
@@ -93,7 +93,7 @@ groups:
               unless on (cluster, instance) schedrift_source_up{source="cluster"} == 0
             )
             and on (cluster, scheduler, object_namespace, object_name)
-            schedrift_finding_since_timestamp_seconds{kind="job_starved"} offset 5m
+            schedrift_finding_since_timestamp_seconds{kind="job_starved", level="error"} offset 5m
           )
           unless on (cluster, scheduler)
           ALERTS{alertname=~"SchedriftCacheDriftBlocksPods|SchedriftPodsStarved", alertstate="firing"}
@@ -316,7 +316,7 @@ groups:
             `schedrift explain --job` says who holds what it lacks.
           runbook_url: docs/runbooks.md#schedriftjobsqueuedlong
 
-      # These two are for the job's owner, so they set `namespace`, by which Alertmanager usually routes.
+      # These three are for the job's owner, so they set `namespace`, by which Alertmanager usually routes.
       # The offset asks for the same job.
       - alert: SchedriftJobCanNeverStart
         expr: |
@@ -339,6 +339,23 @@ groups:
             {{ $value }} job(s) in queue {{ $labels.queue }} cannot start as things stand.
             `schedrift explain --job -n {{ $labels.object_namespace }}` says what to change.
           runbook_url: docs/runbooks.md#schedriftjobcanneverstart
+
+      - alert: SchedriftJobPreemptedRepeatedly
+        expr: |
+          count by (cluster, scheduler, queue, object_namespace) (
+            max by (cluster, scheduler, queue, object_namespace, object_name) (schedrift_job_recent_preemptions) >= 5
+          )
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+          namespace: "{{ $labels.object_namespace }}"
+        annotations:
+          summary: A job is preempted over and over.
+          description: >-
+            {{ $value }} job(s) of {{ $labels.object_namespace }} were preempted 5 times or more in 6 hours.
+            `schedrift explain --job -n {{ $labels.object_namespace }}` says for whom.
+          runbook_url: docs/runbooks.md#schedriftjobpreemptedrepeatedly
 
       - alert: SchedriftJobBlocksOthers
         expr: |

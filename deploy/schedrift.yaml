@@ -63,7 +63,16 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
-  # Advice names the budget that covers a pod which it says to end.
+  # Who was preempted, and what Cluster Autoscaler says of a pod. Only those with four reasons are asked for.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  # The schedulers' settings, and Cluster Autoscaler's status.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: ["volcano-scheduler-configmap","kueue-manager-config","kai-scheduler-default","cluster-autoscaler-status"]
+    verbs: [get]
+  # A budget steers preemption, and advice names the one that covers a pod which it says to end.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

@@ -100,3 +100,37 @@ tests:
                 `schedrift explain --job -n ml` names them.
               runbook_url: docs/runbooks.md#schedriftjobblocksothers
       - {eval_time: 46m, alertname: SchedriftJobBlocksOthers}
+
+  - name: a job that is preempted over and over warns its owner once, however many replicas count it
+    interval: 1m
+    input_series:
+      - series: schedrift_job_recent_preemptions{cluster="eu", instance="a", scheduler="kueue", queue="nlp", object_namespace="ml", object_name="sweep"}
+        values: 4x9 5x19 stale
+      - series: schedrift_job_recent_preemptions{cluster="eu", instance="b", scheduler="kueue", queue="nlp", object_namespace="ml", object_name="sweep"}
+        values: 4x9 5x19 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SchedriftJobPreemptedRepeatedly}
+      - eval_time: 16m
+        alertname: SchedriftJobPreemptedRepeatedly
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: eu, scheduler: kueue, queue: nlp, object_namespace: ml, namespace: ml}
+            exp_annotations:
+              summary: A job is preempted over and over.
+              description: >-
+                1 job(s) of ml were preempted 5 times or more in 6 hours.
+                `schedrift explain --job -n ml` says for whom.
+              runbook_url: docs/runbooks.md#schedriftjobpreemptedrepeatedly
+      - {eval_time: 37m, alertname: SchedriftJobPreemptedRepeatedly}
+
+  - name: a preemption that is stuck within one namespace pages nobody
+    interval: 1m
+    input_series:
+      - series: schedrift_problem_job_timestamp_seconds{cluster="eu", scheduler="kueue", queue="nlp", problem="starved", object_namespace="ml", object_name="next"}
+        values: 0x30
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="kueue", kind="job_starved", level="warning", object_namespace="ml", object_name="next"}
+        values: 0x30
+      - series: schedrift_finding_since_timestamp_seconds{cluster="eu", scheduler="default-scheduler", kind="pod_starved", level="warning", object_namespace="ml", object_name="web"}
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 25m, alertname: SchedriftJobsStarved}
+      - {eval_time: 25m, alertname: SchedriftPodsStarved}

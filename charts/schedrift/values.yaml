@@ -132,6 +132,8 @@ captures:
 
 rbac:
   create: true
+  # The exporter may read the ConfigMaps with these names. Volcano's begins with the name of its release.
+  configMaps: [volcano-scheduler-configmap, kueue-manager-config, kai-scheduler-default, cluster-autoscaler-status]
 serviceAccount:
   create: true
   name: ""

@@ -19,6 +19,7 @@ def build() -> Dashboard:
     rows = {
         "Waiting jobs": [(4, _headlines()), (9, _jobs()), (9, _problems())],
         "Resources": [(9, _resources())],
+        "Preemption": [(9, _preemption())],
     }
     resource = variable("resource", series("schedrift_stranded_resource"), selected="nvidia.com/gpu")
     variables = [scheduler_variable(), variable("queue", series("schedrift_waiting_jobs")), resource]
@@ -107,5 +108,33 @@ def _resources():
             "Stranded",
             "Free and wanted, but in pieces too small for any work that waits.",
             {"{{resource}}": total(_STRANDED, "resource", "resource")},
+        ),
+    ]
+
+
+def _preemption():
+    def per_second(metric, labels, *matchers):
+        rate = f"rate({series(metric, SCHEDULER, _QUEUE, *matchers)}[$__rate_interval])"
+        return f"sum by (queue, {labels}) (max by (cluster, scheduler, queue, {labels}) ({rate}))"
+
+    job = "cluster, scheduler, queue, object_namespace, object_name"
+    repeated = series("schedrift_job_recent_preemptions", SCHEDULER, _QUEUE)
+    lost = per_second("schedrift_preempted_resource_seconds_total", "resource", _RESOURCE)
+    return [
+        graph(
+            "Preemptions an hour",
+            "By the queue of the victim. A gang counts once.",
+            {"{{queue}} {{why}}": f"3600 * {per_second('schedrift_preemptions_total', 'why')}"},
+        ).no_value("None"),
+        graph(
+            "Work lost",
+            "What the victims had run, as cores, bytes or units kept busy. Checkpoints are not seen.",
+            {"{{queue}} {{resource}}": lost},
+        ).no_value("None"),
+        listing(
+            "Preempted more than once",
+            "In the last 6 hours.",
+            job,
+            {"Times": Column(f"max by ({job}) ({repeated})")},
         ),
     ]

@@ -20,14 +20,15 @@ class PacedVolcano(Volcano):
 
     def __init__(self, plane, plugin="proportion", *, also=(), kubeconfig=None, flags=()):
         first, second = "priority gang conformance", "overcommit drf predicates nodeorder binpack"
-        self._tiers = [
+        self.actions = "enqueue, allocate, backfill"
+        self.tiers = [
             {"plugins": [{"name": name} for name in first.split()]},
             {"plugins": [*({"name": name} for name in (*also, *second.split())), PLUGINS[plugin]]},
         ]
         self._config = plane.new_path("volcano-config") / "scheduler.conf"
         self._config.parent.mkdir()
         self._config.touch()
-        self._configure("enqueue, allocate, backfill")
+        self._configure(self.actions)
         self.url = f"http://{LOOPBACK}:{free_port()}"
         own = (
             f"--scheduler-conf={self._config}",
@@ -42,15 +43,20 @@ class PacedVolcano(Volcano):
     def metrics(self):
         return fetch(f"{self.url}/metrics").text
 
-    def pause(self):
-        """It goes on watching and writing statuses, but admits and places nothing."""
-        self._configure("backfill")
+    @property
+    def conf(self):
+        """The text that it reads while it is not paused."""
+        return json.dumps({"actions": self.actions, "tiers": self.tiers})
+
+    def pause(self, actions="backfill"):
+        """It goes on watching and writing statuses, but places nothing."""
+        self._configure(actions)
         self.wait_for_cycles(2)
 
     def resume(self):
         """It first gets the time to see all that was done meanwhile."""
         self.wait_for_cycles(2)
-        self._configure("enqueue, allocate, backfill")
+        self._configure(self.actions)
 
     def wait_for_cycles(self, number):
         goal = self._cycles() + number
@@ -63,4 +69,4 @@ class PacedVolcano(Volcano):
     def _configure(self, actions):
         """Volcano reads the file again at each write, so it is never left empty or half written."""
         with self._config.open("r+") as file:
-            file.write(json.dumps({"actions": actions, "tiers": self._tiers}).ljust(1000))
+            file.write(json.dumps({"actions": actions, "tiers": self.tiers}).ljust(1000))

@@ -31,7 +31,18 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
-  # Advice names the budget that covers a pod which it says to end.
+  # Who was preempted, and what Cluster Autoscaler says of a pod. Only those with four reasons are asked for.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  {{- with .Values.rbac.configMaps }}
+  # The schedulers' settings, and Cluster Autoscaler's status.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
+  # A budget steers preemption, and advice names the one that covers a pod which it says to end.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

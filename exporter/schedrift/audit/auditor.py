@@ -164,6 +164,8 @@ class Auditor:
         is_saved, now = self._view.is_saved, self.clock.wall()
         unconfirmed = (report.confirmer.confirmed for report in reports if report.is_instant and not is_saved)
         notes += (note for report in reports for note in report.instance.scope_resolver.ignored)
+        configurations = (report.instance.configuration for report in reports)
+        notes += dict.fromkeys(read.note for read in configurations if read and read.note)
         if unfollowed := sum(confirmer.over_limit.total() for confirmer in self._confirmers):
             notes.append(
                 f"At most {MOST_DIFFERENCES:,} differences a source are followed. {unfollowed:,} are not."

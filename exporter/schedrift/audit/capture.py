@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -71,6 +71,8 @@ class _Instance(Value, frozen=True):
     report: CacheReport | None = None
     options: dict[str, str] = msgspec.field(default_factory=dict)
     shares: FairShares | None = None
+    config: Any = None
+    config_problem: str = ""
 
 
 class _Manifest(_Version, frozen=True):
@@ -119,8 +121,8 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
     instances = []
     for position, (scheduler, report) in enumerate(capture_data.schedulers):
         bare, options = report and replace(report, nodes={}), dict(scheduler.options)
-        stored = _Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options, scheduler.shares)
-        instances.append(stored)
+        read = scheduler.shares, scheduler.config, scheduler.config_problem
+        instances.append(_Instance(scheduler.system, scheduler.name, scheduler.scope, bare, options, *read))
         if report:
             _write_lines(folder / f"cache-{position}.jsonl.gz", _by_key(report.nodes))
     manifest = _Manifest(
@@ -175,13 +177,24 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
     for position, instance in enumerate(manifest.instances):
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
         report = instance.report and replace(instance.report, nodes={node.name: node for node in cached})
-        roles = registry.schedulers[instance.system].roles
-        scheduler = Scheduler(
-            instance.system, instance.name, instance.scope, roles, instance.options, shares=instance.shares
-        )
-        schedulers.append(CapturedScheduler(scheduler, report))
+        schedulers.append(CapturedScheduler(_scheduler(instance, registry), report))
     cluster = dataclasses.replace(others, nodes=nodes, pods=pods)
     return manifest, CaptureData(cluster, schedulers, manifest.trusted, manifest.probed)
+
+
+def _scheduler(instance: _Instance, registry: Registry) -> Scheduler:
+    system = registry.schedulers[instance.system]
+    declared = system.configuration if instance.config is not None else None
+    return Scheduler(
+        instance.system,
+        instance.name,
+        instance.scope,
+        system.roles,
+        instance.options,
+        shares=instance.shares,
+        config=declared and codec.decode(codec.encode(instance.config), declared.shape),
+        config_problem=instance.config_problem,
+    )
 
 
 def _read_lines(path: Path, shape: type[T]) -> Iterator[T]:

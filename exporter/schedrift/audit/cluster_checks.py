@@ -1,9 +1,12 @@
 """The checks of one instant of a cluster, with no time and no I/O. Live audits and replays both run them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from schedrift.audit.result import Audit, Leftover, SchedulerScope, Starving, Unreadable
 from schedrift.checks import releases
@@ -25,6 +28,8 @@ from schedrift.model import (
     Pod,
     Problem,
     Reason,
+    Waiting,
+    WaitingJob,
     kinds_of,
 )
 from schedrift.model.fairness import in_turns
@@ -33,6 +38,8 @@ from schedrift.model.resources import NOTHING
 from schedrift.model.words import count, some
 from schedrift.scheduling import Scheduler, SchedulersByName
 from schedrift.sources.discovery import labelled_pods
+
+Record = TypeVar("Record", Waiting, WaitingJob)
 
 POD_KINDS = kinds_of(Check.PLACEMENT, Check.PENDING)
 # The pod garbage collector leaves the pods of a deleted node alone for a minute.
@@ -161,12 +168,8 @@ class ClusterChecks:
         )
         findings = [releases.doubted(finding, self._cluster) for finding in findings or drift]
         findings += (finding for finding in confirmed if finding.kind.check is not Check.CACHE)
-        waiting = [
-            pod for pod in work.pods.values() if pod.reason is not Reason.STARVED or pod.pod in starved.pods
-        ]
-        jobs = [
-            job for job in work.jobs.values() if job.reason is not Reason.STARVED or job.job in starved.jobs
-        ]
+        waiting = _as_confirmed(work.pods.items(), starved.pods)
+        jobs = _as_confirmed(((job.job, job) for job in work.jobs.values()), starved.jobs)
         cluster = self._cluster
         wanted, too_small = self.isolation.run(
             "what waiting work asks for",
@@ -185,6 +188,7 @@ class ClusterChecks:
             queues=tuple(work.queues),
             demand=wanted,
             stranded=too_small,
+            lost_work=tuple(work.lost_work),
             failed_checks=tuple(self.isolation.failed),
             nodes=tuple(sorted(cluster.nodes)),
             unreadable=tuple(self._unreadable),
@@ -194,6 +198,18 @@ class ClusterChecks:
             pod_count=len(cluster.pods),
             resources=_commonest_resources(cluster),
         )
+
+
+def _as_confirmed(records: Iterable[tuple[str, Record]], starved: Collection[str]) -> Iterator[Record]:
+    for key, record in records:
+        if key in starved:
+            yield (
+                replace(record, reason=Reason.STARVED)
+                if record.preemption and record.preemption.possible
+                else record
+            )
+        elif record.reason is not Reason.STARVED:
+            yield record
 
 
 def _commonest_resources(cluster: Cluster) -> tuple[str, ...]:

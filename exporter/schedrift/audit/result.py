@@ -14,6 +14,7 @@ from schedrift.model import (
     FrozenMap,
     Kind,
     Level,
+    LostWork,
     QueueUsage,
     Reason,
     Value,
@@ -106,7 +107,11 @@ class Starving(NamedTuple):
         """The pods of a starved job starve with it, and an admitted job starves with its pods."""
         pods = {finding.object for finding in findings if finding.kind is Kind.POD_STARVED}
         unadmitted = {finding.object for finding in findings if finding.kind is Kind.JOB_STARVED}
-        unblocked = (job for job in jobs if job.reason is Reason.STARVED)
+        unblocked = (
+            job
+            for job in jobs
+            if job.reason is Reason.STARVED or (job.preemption and job.preemption.possible)
+        )
         starved = [job for job in unblocked if job.job in unadmitted or not pods.isdisjoint(job.pods)]
         pods.update(pod for job in starved if job.job in unadmitted for pod in job.pods)
         return cls(pods, {job.job for job in starved})
@@ -148,6 +153,7 @@ class Audit:
     demand: Mapping[Waiter, Resources] = field(default_factory=dict)
     stranded: Resources = field(default_factory=FrozenMap)
     failed_checks: tuple[FailedCheck, ...] = ()
+    lost_work: tuple[LostWork, ...] = ()
 
     @property
     def node_count(self) -> int:

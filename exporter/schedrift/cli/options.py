@@ -107,7 +107,7 @@ class SchedulerFlags:
     def instances(self) -> list[InstanceConfig]:
         by_flags = []
         for system, integration in sorted(self.registry.schedulers.items()):
-            names = ("source", *(flag.name for flag in integration.flags))
+            names = [flag.name for flag in integration.flags] + ["source"] * integration.has_reports
             entry = {name: getattr(self, _field_name(system, name)) for name in names}
             by_flags.append(InstanceConfig.of({"system": system, **entry}, self.registry))
         return instances(by_flags, self.config, self.registry)
@@ -116,8 +116,9 @@ class SchedulerFlags:
 def scheduler_flags(registry: Registry) -> type[SchedulerFlags]:
     fields: list[tuple[str, Any, Any]] = []
     for system, integration in registry.schedulers.items():
-        source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
-        fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
+        if integration.has_reports:
+            source = flag(system, _source_help(integration), _SCHEDULERS, metavar="SOURCE")
+            fields.append((_field_name(system, "source"), Annotated[str, source], "auto"))
         for own in integration.flags:
             parameter = flag(f"{system}.{own.name}", own.help, _SCHEDULERS)
             fields.append((_field_name(system, own.name), Annotated[own.type, parameter], own.default))

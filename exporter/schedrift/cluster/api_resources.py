@@ -6,16 +6,19 @@ from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from schedrift.cluster.decode import (
+    config_map,
     device_claims,
     devices,
     disruption_budget,
+    event,
     namespace,
     priority_class,
     storage,
 )
 from schedrift.cluster.decode.wire import Metadata
 from schedrift.cluster.store import Store
-from schedrift.model import Cluster, Fact, GroupKind, Ref, Subject, kinds
+from schedrift.model import Cluster, Event, Fact, GroupKind, Ref, Subject, kinds
+from schedrift.model.resources import Resources
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -72,6 +75,8 @@ class CustomResource(ApiResource, Generic[T]):
     most_bytes: int | None = None
     # This says what an object counts as in some total. `History.earlier_states` then has its changes.
     state: Callable[[T], Hashable] | None = None
+    # This says what an object holds, and since when. `History.releases` then has each loss of that.
+    holds: Callable[[T], tuple[Resources, int | None] | None] | None = None
     # `heal` may create an object with this spec to take the place of a ghost. It must be of no effect.
     stand_in_spec: Mapping[str, Any] | None = None
     # In this field of that spec, it names one of the `queues` of the finding's candidates.
@@ -95,6 +100,37 @@ class CustomResource(ApiResource, Generic[T]):
         return self.objects(cluster) is None or cluster.is_unreadable(self.group_kind, key)
 
 
+@dataclass(frozen=True, eq=False)
+class Events(CustomResource[Event]):
+    """The Events with one reason. They are too many to be read whole."""
+
+    reason: str = field(kw_only=True)
+
+    @classmethod
+    def of(cls, reason: str) -> Self:
+        return cls("", "Event", "events", wire=event.EventObject, reason=reason)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Events) and other.reason == self.reason
+
+    def __hash__(self) -> int:
+        return hash(self.reason)
+
+    @cached_property
+    def group_kind(self) -> GroupKind:
+        return GroupKind(self.reason, self.kind)
+
+    def about(self, kind: GroupKind, cluster: Cluster) -> list[Event]:
+        """The oldest come first."""
+        found = (event for event in (self.objects(cluster) or {}).values() if event.about.kind == kind)
+        return sorted(found, key=lambda event: (event.at, event.key))
+
+
+PREEMPTED, EVICT = Events.of("Preempted"), Events.of("Evict")
+# They are read one at a time, by name, and never watched or captured.
+CONFIG_MAPS = CustomResource(
+    "", "ConfigMap", "configmaps", wire=config_map.ConfigMapObject, most_bytes=2 << 20
+)
 NODES = ApiResource("", "Node", "nodes")
 PODS = ApiResource("", "Pod", "pods")
 LEASES = ApiResource("coordination.k8s.io", "Lease", "leases")
@@ -115,6 +151,7 @@ OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
 
 _DEVICE_VERSIONS = ("v1", "v1beta2")
 OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
+    PREEMPTED,
     CustomResource(
         *kinds.DISRUPTION_BUDGET, "poddisruptionbudgets", wire=disruption_budget.DisruptionBudgetObject
     ),

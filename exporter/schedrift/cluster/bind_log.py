@@ -52,7 +52,8 @@ class BindLog:
         key, old, new = change.key, change.old, change.new
         if old and _runs(old) and not (new and new.uid == old.uid and _runs(new)):
             group = old.group_key if old.spec.group else ""
-            self.departures.append(Departure(key, old.node, group, old.spec.requests, server_time))
+            started = old.started or old.bound
+            self.departures.append(Departure(key, old.node, group, old.spec.requests, server_time, started))
         if not (old and new and old.uid == new.uid):
             self._created.pop(key, None)
             if self.refused.pop(key, None):

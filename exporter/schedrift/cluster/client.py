@@ -1,7 +1,6 @@
 """Reads objects from the API server as model values."""
 
 import asyncio
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from schedrift.cluster.store import Store
 from schedrift.cluster.streamed_list import StreamedList
 from schedrift.cluster.view import ApiStats
 from schedrift.model import Problem
+from schedrift.model.words import is_name
 
 _PAGE = 500
 _CHUNK = 1 << 20
@@ -28,8 +28,8 @@ class Client:
     clock: Clock
 
     async def get(self, resource: ApiResource, key: str) -> Any:
-        if not all(re.fullmatch(r"\w[\w.-]*", part) for part in key.split("/", 1)):
-            return None  # No object has such a name, and it must not steer a request.
+        if not is_name(key):
+            return None
         raw = await self.api.find(resource.path(key))
         return raw and self.decoder.decode(resource, raw).value
 

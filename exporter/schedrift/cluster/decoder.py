@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from schedrift.cluster.api_resources import (
+    CONFIG_MAPS,
     NODES,
     OTHER_BUILT_IN,
     PODS,
@@ -33,7 +34,7 @@ class Decoder:
             NODES: partial(decode_node, conventions),
             PODS: partial(decode_pod, conventions, release=release),
             **{resource: partial(_decode, wire) for resource, (_, wire) in OTHER_BUILT_IN.items()},
-            **{resource: partial(_decode, resource.wire) for resource in custom},
+            **{resource: partial(_decode, resource.wire) for resource in (*custom, CONFIG_MAPS)},
         }
         self._in_part: dict[ApiResource, Callable[[bytes], Decoded]] = {
             NODES: decode_node_in_part,

@@ -58,8 +58,10 @@ class Informer:
         on_change: Callable[[Change], None],
         *,
         reports_every_event: bool = False,
+        selector: str = "",
     ) -> None:
         self.resource, self._reports_every_event = resource, reports_every_event
+        self._selection = {"fieldSelector": selector} if selector else {}
         self.store: Store | None = None
         self.version = ""
         # The server's watch cache is known to have reached this version. A list's can be ahead of it.
@@ -155,7 +157,7 @@ class Informer:
         query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": self.version}
         path = self.resource.path()
         async with self._client.api.open(
-            path, "watch", silence=seconds + 10, timeoutSeconds=seconds, **query
+            path, "watch", silence=seconds + 10, timeoutSeconds=seconds, **query, **self._selection
         ) as events:
             self.problem = None
             self.tried.set()

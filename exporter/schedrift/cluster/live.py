@@ -9,12 +9,21 @@ from typing import Self
 
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api, Refused
-from schedrift.cluster.api_resources import NODES, PODS, ApiResource, CustomResource, cluster_of
+from schedrift.cluster.api_resources import (
+    CONFIG_MAPS,
+    NODES,
+    PODS,
+    ApiResource,
+    CustomResource,
+    Events,
+    cluster_of,
+)
 from schedrift.cluster.bind_log import BindLog
 from schedrift.cluster.change_log import ChangeLog
 from schedrift.cluster.client import Client
 from schedrift.cluster.crosscheck import Crosscheck
 from schedrift.cluster.decoder import Decoder
+from schedrift.cluster.event_informer import EventInformer
 from schedrift.cluster.informer import Change, Informer
 from schedrift.cluster.served_versions import at_served_version, is_served, served_groups
 from schedrift.cluster.state_log import StateLog
@@ -66,11 +75,12 @@ class LiveCluster:
         await self._require_health()
         self._bind_log.note_first_list()
         await self._crosscheck.spot_check()
-        return notes + [
+        unread = (
             f"What depends on {resource.plural} is unknown or unchecked: {informer.problem}."
             for resource, informer in self._informers.items()
             if resource not in self._relied_on and informer.problem and not informer.is_unserved
-        ]
+        )
+        return [*notes, *dict.fromkeys(unread)]
 
     async def current(self) -> Cluster:
         cluster = await self.peek()
@@ -84,6 +94,7 @@ class LiveCluster:
             self._change_log.history(),
             refused_binds=dict(self._bind_log.refused),
             departures=tuple(self._bind_log.departures),
+            releases=tuple(self._state_log.releases),
             recent_from=now and now - self._grace,
             earlier_states=self._state_log.states(),
         )
@@ -115,7 +126,7 @@ class LiveCluster:
         for resource in self._client.decoder.resources:
             versions, informer = groups.get(resource.group), self._informers.get(resource)
             read_with = resource.read_with if isinstance(resource, CustomResource) else ()
-            is_needed = not read_with or not groups.keys().isdisjoint(read_with)
+            is_needed = resource != CONFIG_MAPS and not (read_with and groups.keys().isdisjoint(read_with))
             if not (versions and is_needed) or (informer and not informer.is_unserved):
                 continue
             if served := await at_served_version(self._api, resource, versions):
@@ -139,11 +150,11 @@ class LiveCluster:
     async def _follow(self, resource: ApiResource) -> None:
         if replaced := self._informers.get(resource):
             await replaced.stop()
-        self._informers[resource] = Informer(
-            self._client,
-            resource,
-            partial(self._note, resource),
-            reports_every_event=resource in (NODES, PODS),
+        note, is_core = partial(self._note, resource), resource in (NODES, PODS)
+        self._informers[resource] = (
+            EventInformer(self._client, resource)
+            if isinstance(resource, Events)
+            else Informer(self._client, resource, note, reports_every_event=is_core)
         )
         for totals in (self.stats.events, self.stats.errors):
             totals[resource.plural] += 0
@@ -165,6 +176,8 @@ class LiveCluster:
                 self._relied_on.add(resource)
                 if isinstance(resource, CustomResource) and resource.only_reorders:
                     self.stats.reorderings[resource.plural] += 0
+            elif isinstance(resource, Events):
+                continue  # No finding rests on them.
             elif resource in self._relied_on and not (informer.is_unserved and resource.group):
                 return informer.problem
         return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from schedrift.cluster.api_resources import NODES, ApiResource
+from schedrift.cluster.api_resources import NODES, ApiResource, Events
 from schedrift.cluster.decode.node import last_heartbeat
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.informer import ordinal
@@ -91,9 +91,13 @@ class SavedObjects:
         if resource := self._resource(kind, fields.get("apiVersion")):
             self.stores.setdefault(resource, Store())
 
-    def _resource(self, kind: str, api_version: object) -> ApiResource | None:
+    def _resource(self, kind: str, api_version: object, reason: object = None) -> ApiResource | None:
         """An object with no `apiVersion` is taken for the first resource of its kind."""
-        resources = (resource for resource in self._decoder.resources if resource.kind == kind)
+        resources = (
+            resource
+            for resource in self._decoder.resources
+            if resource.kind == kind and not (isinstance(resource, Events) and resource.reason != reason)
+        )
         return next(
             (resource for resource in resources if not api_version or resource.group == _group(api_version)),
             None,
@@ -101,7 +105,7 @@ class SavedObjects:
 
     def add(self, item: dict[str, Any], *, may_repeat: bool = False) -> None:
         """If objects `may_repeat`, the later version counts."""
-        if (resource := self._resource(item["kind"], item.get("apiVersion"))) is None:
+        if (resource := self._resource(item["kind"], item.get("apiVersion"), item.get("reason"))) is None:
             self.passed_over[bounded(str(GroupKind(_group(item.get("apiVersion", "")), item["kind"])))] += 1
             return
         self.taken += 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.informer import Change
-from schedrift.model import EarlierState
+from schedrift.model import Departure, EarlierState
 
 # Beyond the recent ones, so many are kept as the likely causes of a wrong total.
 _MOST_OLDER = 2000
@@ -15,8 +15,13 @@ class StateLog:
     def __init__(self, grace: float) -> None:
         self._grace = grace
         self._states: dict[str, deque[EarlierState]] = defaultdict(deque)
+        self.releases: deque[Departure] = deque(maxlen=_MOST_OLDER)
 
     def note(self, resource: CustomResource[Any], change: Change, now: int) -> None:
+        if resource.holds and change.old and change.new:
+            held = resource.holds(change.old)
+            if held and not resource.holds(change.new):
+                self.releases.append(Departure(change.key, "", "", held[0], now, held[1]))
         if resource.state is None:
             return
         old, new = (None if value is None else resource.state(value) for value in (change.old, change.new))

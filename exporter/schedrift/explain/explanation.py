@@ -1,16 +1,18 @@
 """One pod's answer in full: every node, and what it would take."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from schedrift.explain.search import Search
 from schedrift.explain.waiting_work import WaitingWork
 from schedrift.fit import Snapshot, Verdict
 from schedrift.fit.closest import closest
 from schedrift.fit.work_budget import Unlimited
-from schedrift.model import Pod, Reason, Waiting, WaitingJob
+from schedrift.model import Holder, Pod, Reason, Waiting, WaitingJob
 from schedrift.scheduling import Blocker, Provisioning, SchedulersByName
 from schedrift.scheduling.engine import Engine, all_roles
 from schedrift.scheduling.nominees import nominated_wait
@@ -18,6 +20,7 @@ from schedrift.scheduling.smallest_change import smallest_change
 
 OUTSIDE_SCOPE = "outside_scope"
 _CLOSEST = 3
+_STEPS_FOR_ONE, _STEPS_FOR_ALL, _MOST_SEARCHED = 200_000, 2_000_000, 100
 _OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA, Reason.ADMISSION_CHECK)
 
 
@@ -30,6 +33,30 @@ class Explanation:
     job: WaitingJob | None
     _verdict: Verdict
     _engine: Engine
+    # The search for `ending` may take so many steps.
+    _steps: int
+
+    @cached_property
+    def ending(self) -> list[Holder]:
+        """For a pod in no job, the work whose end lets it start and stay, though other pods wait too."""
+        world, policy = self._engine.world, self._engine.policy_of(self.pod)
+        if self.job or self.reason is not Reason.RESOURCES or self.other_blocker or not self._steps:
+            return []
+        unit = next((unit for unit in policy.units if unit.ref == self.pod.ref), None)
+        if unit is None or self.preempts:
+            return []
+        search = Search(unit, self._engine.rivals(policy, unit))
+        with world.journal.trial():
+            for rival in self._engine.policies:
+                rival.reserve()
+            for phase in (search.find_one, search.make_sure, search.find_cheaper):
+                with world.steps.limit(self._steps):
+                    phase()
+        return [*map(world.holders.with_its_budget, sorted(search.best or ()))]
+
+    @property
+    def preempts(self) -> bool:
+        return bool(self.waiting and self.waiting.preemption and self.waiting.preemption.possible)
 
     @property
     def verdict(self) -> Literal["fits", "unschedulable", "unknown"]:
@@ -110,10 +137,16 @@ class Explanation:
             return []
         if (wait := nominated_wait(self.pod, self._snapshot.cluster)) and wait.change:
             return [wait.change]
+        if self.preempts:
+            return []
         if (provisioning := self.provisioning) and provisioning.change:
             return [provisioning.change]
         if (node := next(closest(self._verdict, self._snapshot), None)) is None:
             return [f"add a node that {self.pod.spec.scheduler} may use"]
+        # Room on the closest node is of no use if another pod takes it, or if other room costs less.
+        there = (self._engine.world.holders.of(pod) for pod in self._snapshot.pods_on(node.name))
+        if (ended := [holder.job for holder in self.ending]) and {*ended} - {ref.key for ref in there if ref}:
+            return [f"end {', '.join(ended)}"]
         return smallest_change(self.pod, node, self._snapshot, self._schedulers)
 
     @property
@@ -145,11 +178,12 @@ def _needs_only_a_node(pod: Pod, job: WaitingJob) -> bool:
     return (job.has_minimum or len(job.pods) == 1) and not has_other_causes
 
 
-def explain(pods: Iterable[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:
+def explain(pods: Sequence[Pod], work: WaitingWork, *, is_budgeted: bool = False) -> Iterator[Explanation]:
     cluster = work.cluster
     snapshot = Snapshot(cluster) if is_budgeted else Snapshot(cluster, Unlimited(cluster))
     schedulers = SchedulersByName(work.schedulers, snapshot)
     engine = Engine(snapshot, schedulers, all_roles(schedulers))
+    steps = min(_STEPS_FOR_ALL // len(pods), _STEPS_FOR_ONE) if len(pods) <= _MOST_SEARCHED else 0
     for pod in (engine.policy_of(pod).as_scheduled(pod) for pod in pods):
         verdict = schedulers.verdict(pod, snapshot, thorough=True)
-        yield Explanation(pod, work.pods.get(pod.key), work.job_of(pod), verdict, engine)
+        yield Explanation(pod, work.pods.get(pod.key), work.job_of(pod), verdict, engine, steps)

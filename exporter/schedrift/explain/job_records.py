@@ -8,7 +8,7 @@ from typing import NamedTuple
 from schedrift.explain.outcomes import Outcome, Outcomes
 from schedrift.explain.search import Ended, Search
 from schedrift.fit.devices.claims import devices_asked
-from schedrift.model import JobState, Reason, Ref, WaitingJob, WordedBlocker
+from schedrift.model import JobState, Preemption, Reason, Ref, WaitingJob, WordedBlocker
 from schedrift.model.resources import Resources, resources, times, total
 from schedrift.scheduling import AnyPolicy, Blocker, KnownBy, Unit, World
 from schedrift.scheduling.blocker import MOST_HOLDERS
@@ -27,12 +27,18 @@ class Depth(NamedTuple):
 
 
 def job_records(
-    engine: Engine, policy: AnyPolicy, found: Outcomes, depth: Depth | None, only: Collection[Ref]
-) -> Iterator[tuple[Ref, WaitingJob]]:
+    engine: Engine,
+    policy: AnyPolicy,
+    found: Outcomes,
+    preemptions: Mapping[Unit, Preemption],
+    depth: Depth | None,
+    only: Collection[Ref],
+) -> Iterator[tuple[Unit, WaitingJob]]:
     """With no depth, that of an audit is taken. With `only`, no other job gets a search."""
     jobs, outcomes = found.fair_order[policy], found.jobs
     depth = depth or _depth_of_an_audit(len(jobs))
     wanted = (job for job in jobs if depth.in_all and (job.ref in only or not only))
+    wanted = (job for job in wanted if not preemptions[job].possible)
     searches = {
         job: Search(job, engine.rivals(policy, job)) for job in wanted if _may_have_a_set(outcomes[job])
     }
@@ -40,7 +46,7 @@ def job_records(
     sets = {job: search.best for job, search in searches.items() if search.best}
     blocked = _blocked_by_admitted(jobs, outcomes, sets)
     for job in jobs:
-        yield job.ref, _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
+        yield job, _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
 
 
 def _depth_of_an_audit(jobs: int) -> Depth:

@@ -9,7 +9,6 @@ from schedrift.model import Pod, Reason, Ref
 from schedrift.model.fairness import in_turns
 from schedrift.model.words import count
 from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit, names
-from schedrift.scheduling.emptied import short_pod_sets
 from schedrift.scheduling.engine import Engine
 from schedrift.scheduling.simulation import LOSES_ITS_TURN, simulate, start_samples
 
@@ -74,10 +73,15 @@ class Outcomes:
         if not (blockers := policy.blockers(job)):
             return Outcome((), True if job.gang.pod_sets or not job.is_admitted else None)
         world, can_ever_start = self._world, job.has_minimum or policy.can_ever_start(job)
-        short = short_pod_sets(job.gang, world) if world.is_short(job.gang) else ()
-        prospects = (world.schedulers.provisioning(pod_set.sample) for pod_set in short)
-        offers = dict.fromkeys(filter(None, prospects))
-        new_nodes = (Blocker(Reason.RESOURCES, offer.message, change=offer.change) for offer in offers)
+        offers = dict.fromkeys(filter(None, map(world.schedulers.provisioning, policy.without_nodes(job))))
+        new_nodes = (
+            Blocker(
+                Reason.RESOURCES,
+                offer.message,
+                change=policy.to_get_pods(job) if offer.needs_pods else offer.change,
+            )
+            for offer in offers
+        )
         blockers = [*blockers, *new_nodes]
         if can_ever_start is False:
             blockers = [blocker for blocker in blockers if blocker.reason is not Reason.UNKNOWN]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from schedrift.explain.explanation import Explanation, explain
 from schedrift.explain.job_records import Depth
+from schedrift.explain.preemptions import TOO_COSTLY
 from schedrift.explain.subjects import subjects
 from schedrift.explain.waiting_work import WaitingWork, look_at
 from schedrift.explain.wanted import Wanted
-from schedrift.model import Cluster, Pod, WaitingJob
+from schedrift.model import Cluster, Pod, PreemptedBy, Waiting, WaitingJob
 from schedrift.scheduling import Scheduler
 
 # A person who asks can wait longer than an audit can.
@@ -20,6 +21,7 @@ class Reply(NamedTuple):
     wanted: Wanted
     pods: list[Pod]
     jobs: list[WaitingJob]
+    preempted: tuple[PreemptedBy, ...]
     work: WaitingWork
     is_budgeted: bool
 
@@ -42,12 +44,18 @@ def ask_about(wanted: Wanted, work: WaitingWork, *, is_budgeted: bool = True) ->
     """A named job, or the job of a named pod, gets a search of its own if it has no set yet."""
     found = subjects(wanted, work)
     named = [*found.jobs, *map(work.job_of, found.pods)] if wanted.name else []
-    keys = {
-        job.job
-        for job in named
-        if job and job.blockers and job.can_ever_start is not False and not job.ending
-    }
-    if keys:
-        work = look_at(work.cluster, work.schedulers, _FOR_ONE, [ref for ref in work.jobs if ref.key in keys])
+    keys = {job.job for job in named if job and (_may_have_a_set(job) or _is_cut_short(job))}
+    refs = [ref for ref in work.jobs if ref.key in keys]
+    refs += (pod.ref for pod in found.pods if wanted.name and _is_cut_short(work.pods.get(pod.key)))
+    if refs:
+        work = look_at(work.cluster, work.schedulers, _FOR_ONE, refs)
         found = subjects(wanted, work)
     return Reply(wanted, *found, work, is_budgeted)
+
+
+def _may_have_a_set(job: WaitingJob) -> bool:
+    return bool(job.blockers) and job.can_ever_start is not False and not job.ending
+
+
+def _is_cut_short(record: Waiting | WaitingJob | None) -> bool:
+    return bool(record and record.preemption and record.preemption.unknown == TOO_COSTLY)

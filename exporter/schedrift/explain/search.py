@@ -29,8 +29,9 @@ class Search:
         self.best: Ended | None = None
         *_, self._policy = rivals
         self._job, self._rivals, self._world = job, rivals, self._policy.world
-        self._cost = partial(self._world.holders.cost, job.queue)
+        self._cost = partial(self._policy.cost, job)
         self._is_thorough = False
+        self._preempts = any(policy.may_preempt for policy in rivals)
 
     def find_one(self) -> None:
         """Lifts one blocker after another, and then spares each holder that can be spared."""
@@ -77,7 +78,7 @@ class Search:
 
         Halving them keeps the work near to linear even for thousands, and spares the dearer half first.
         """
-        is_short = not self._is_thorough and self._world.is_short(self._job.gang)
+        is_short = not (self._is_thorough or self._preempts) and self._world.is_short(self._job.gang)
         if not (members and (is_short or self._failure(ended, bool))):
             return []
         if len(members) == 1:
@@ -105,7 +106,9 @@ class Search:
         changes = [*map(End, sorted(ended - world.ended))]
         for choices in self._policy.choices(self._job, thorough=thorough or self._is_thorough):
             with world.journal.trial():
-                if blockers := blockers_after(changes, self._rivals, choices):
+                if blockers := blockers_after(
+                    changes, self._rivals, choices._replace(preempts=self._preempts)
+                ):
                     return read(blockers)
         return None
 

@@ -1,12 +1,21 @@
 """The findings for pods and jobs that wait though nothing stands in their way."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
 
 from schedrift.checks.blocking import Starved
-from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Subject
+from schedrift.explain.preemptions import Preemptions
+from schedrift.model import ConfirmationRule, Fact, Finding, Kind, Level, Ref, Subject
 from schedrift.model.words import kubectl, some
 from schedrift.scheduling import AnyPolicy, SchedulersByName, Unit
+from schedrift.scheduling.blocker import MOST_HOLDERS
+from schedrift.scheduling.preemption import listed
+
+# In saved files, a preemption is late only for work that has waited this long.
+_LATE_SECONDS = 300
 
 
 def starved_jobs(jobs: Sequence[Unit], policy: AnyPolicy) -> Iterator[Finding]:
@@ -59,3 +68,66 @@ def starved_pods(starved: Sequence[Starved], schedulers: SchedulersByName) -> It
                 backlog=frozenset() if pod.status.refusal else backlogs[name],
             ),
         )
+
+
+def starved_preemptors(preemptions: Preemptions, policy: AnyPolicy) -> Iterator[Finding]:
+    """A preemption that is due and does not come, or that awaits a victim which never leaves."""
+    due = [unit for unit in policy.units if unit in preemptions.due]
+    untried = frozenset(pod.uid for pod in policy.pods if due and not pod.status.refusal)
+    backlog, now = frozenset(unit.ref.key for unit in due), policy.cluster.now or 0
+    for unit in due:
+        victims, is_tried = (
+            preemptions.due[unit],
+            unit.last_refusal or any(pod.status.refusal for pod in unit.pods),
+        )
+        yield _of_preemptor(
+            unit,
+            victims,
+            policy,
+            f"{unit.ref.key} may preempt {listed(victims)}, and {unit.scheduler} does not do so.",
+            f"Check that {unit.scheduler} runs with the settings that schedrift reads, and may evict. "
+            f"If so: {policy.world.schedulers.restart(unit.scheduler)}",
+            ConfirmationRule(
+                backlog=backlog if is_tried else backlog | untried,
+                is_normal_briefly=not is_tried or (unit.created or now) > now - _LATE_SECONDS,
+            ),
+        )
+    for unit in policy.units:
+        # A job that one system has only admitted is left to the scheduler of its pods.
+        is_its_own = policy.places_pods or not unit.is_admitted
+        if is_its_own and (wait := preemptions.under_way.get(unit)) and wait.stuck:
+            message = f"{unit.ref.key} has preempted {listed(wait.stuck)}, which does not leave."
+            remedy = f"{wait.change[:1].upper()}{wait.change[1:]}."
+            yield _of_preemptor(unit, wait.stuck, policy, message, remedy, ConfirmationRule())
+
+
+def _of_preemptor(
+    unit: Unit,
+    victims: Collection[Ref],
+    policy: AnyPolicy,
+    message: str,
+    remedy: str,
+    basis: ConfirmationRule,
+) -> Finding:
+    """A wait that one namespace can cause by itself is no error."""
+    is_of_a_queue = unit.is_job and policy.has_queues
+    ref, uid = (unit.ref, unit.uid) if is_of_a_queue else (unit.pods[0].ref, unit.pods[0].uid)
+    keys = sorted(victim.key for victim in victims)
+    pods = (pod for victim in victims for pod in policy.world.holders.pods(victim) if pod.uses_room)
+    read = [Fact(Subject.POD, pod.key) for pod in (*unit.pods[:1], *islice(pods, 2))]
+    return Finding(
+        kind=Kind.JOB_STARVED if is_of_a_queue else Kind.POD_STARVED,
+        scheduler=unit.scheduler,
+        level=Level.WARNING if all(victim.namespace == ref.namespace for victim in victims) else Level.ERROR,
+        object_kind=ref.kind.kind,
+        object=ref.key,
+        uid=uid,
+        live={"victims": keys[:MOST_HOLDERS]} | ({"queue": unit.queue} if is_of_a_queue else {}),
+        message=message,
+        remedy=remedy,
+        basis=replace(
+            basis,
+            verified=(*(policy.evidence(unit) if is_of_a_queue else ()), *read),
+            fingerprints=frozenset(keys),
+        ),
+    )

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 from schedrift.explain.waiting_work import WaitingWork
 from schedrift.explain.wanted import Wanted
-from schedrift.model import Cluster, Kind, Pod, Problem, WaitingJob
+from schedrift.model import Cluster, Kind, Pod, PreemptedBy, Problem, WaitingJob
 from schedrift.model.words import some
 
 
 class Subjects(NamedTuple):
     pods: list[Pod]
     jobs: list[WaitingJob]
+    # These pods wait no more, since they were preempted.
+    preempted: tuple[PreemptedBy, ...] = ()
 
 
 def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
@@ -24,6 +26,9 @@ def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
         pods = (pod for pod in cluster.pending if wanted.namespace in (None, pod.namespace))
         return Subjects([] if wanted.is_job else sorted(pods, key=lambda pod: pod.key), named)
     pod = None if wanted.is_job and named else _pod(wanted, cluster)
+    victims = (by for key, by in work.preempted_pods.items() if wanted.is_called(*key.split("/", 1)))
+    if not (wanted.is_job or named or (pod and pod.is_pending)) and (preempted := tuple(victims)):
+        return Subjects([], [], preempted)
     if pod and not wanted.is_job:
         return Subjects([_pending(pod)], [])
     if pod and (job := work.job_of(pod)):

@@ -9,16 +9,20 @@ from msgspec.structs import replace
 
 from schedrift.checks.blocking import Starved
 from schedrift.checks.isolation import Isolation
+from schedrift.explain.evictions import Evictions
 from schedrift.explain.job_records import Depth, job_records
 from schedrift.explain.outcomes import TOO_COSTLY, Outcomes
-from schedrift.explain.starvation import starved_jobs, starved_pods
+from schedrift.explain.preemptions import Preemptions
+from schedrift.explain.starvation import starved_jobs, starved_pods, starved_preemptors
 from schedrift.fit import Snapshot
 from schedrift.model import (
     Cluster,
     FailedCheck,
     Finding,
     Kind,
+    LostWork,
     Pod,
+    PreemptedBy,
     QueueUsage,
     Reason,
     Ref,
@@ -53,6 +57,9 @@ class WaitingWork:
     # The rules between pods in these namespaces took too long, and so did these jobs.
     costly_namespaces: set[str] = field(default_factory=set)
     costly_jobs: list[str] = field(default_factory=list)
+    # These pods are terminating or gone.
+    preempted_pods: dict[str, PreemptedBy] = field(default_factory=dict)
+    lost_work: list[LostWork] = field(default_factory=list)
 
     def job_of(self, pod: Pod) -> WaitingJob | None:
         return self.jobs[self.job_refs[pod.key]] if pod.key in self.job_refs else None
@@ -112,13 +119,18 @@ def _simulated(
         outcomes = Outcomes(engine, only)
         work.costly_namespaces = set(snapshot.budget.exhausted)
         snapshot.budget.renew()
+        preemptions, evictions = Preemptions(engine, outcomes, only), Evictions(engine)
+        work.preempted_pods, work.lost_work = evictions.of_departed(), list(evictions.lost_work())
         for policy in engine.policies:
-            work.jobs.update(job_records(engine, policy, outcomes, depth, only))
+            for job, record in job_records(engine, policy, outcomes, preemptions.of, depth, only):
+                told = preemptions.of[job], evictions.of_unit(job)
+                work.jobs[job.ref] = replace(record, preemption=told[0], preempted_by=told[1])
             work.queues += policy.queues()
             work.with_jobs.update(*(scheduler.names for scheduler in policy.schedulers if policy.has_queues))
             unblocked = [job for job in policy.units if not (job.is_admitted or outcomes.jobs[job].blockers)]
-            work.differences += starved_jobs(unblocked, policy)
-            _add_pods(work, policy, outcomes)
+            work.differences += starved_jobs([job for job in unblocked if job not in preemptions.due], policy)
+            work.differences += starved_preemptors(preemptions, policy)
+            _add_pods(work, policy, outcomes, preemptions, evictions)
     work.costly_jobs = [
         job.ref.key for job, outcome in outcomes.jobs.items() if outcome.blockers == (TOO_COSTLY,)
     ]
@@ -134,7 +146,9 @@ def _simulated(
     return work
 
 
-def _add_pods(work: WaitingWork, policy: AnyPolicy, outcomes: Outcomes) -> None:
+def _add_pods(
+    work: WaitingWork, policy: AnyPolicy, outcomes: Outcomes, preemptions: Preemptions, evictions: Evictions
+) -> None:
     """Systems that only admit jobs come last, so their jobs' pods have been listed by then."""
     for unit in policy.units:
         if not unit.pods:
@@ -149,6 +163,8 @@ def _add_pods(work: WaitingWork, policy: AnyPolicy, outcomes: Outcomes) -> None:
                     blocker.message,
                     pod.created,
                     scheduler_said=said,
+                    preemption=preemptions.of[unit],
+                    preempted_by=evictions.of_pod(pod),
                 )
                 work.samples.append(work.cluster.pods[pod.key])
             # A job that is not yet admitted comes first, since no scheduler tries its pods before then.

@@ -31,6 +31,8 @@ class Snapshot:
         self.assumed_nominees: list[Pod] = []
         # This goes up with each change, so that a verdict can be kept until the next.
         self.generation = 0
+        # A pod has at some time been added to these nodes, or removed from them.
+        self.changed_nodes: NodeSet = 0
         self._free_indexes: dict[str, FreeResourceIndex] = {}
         self._allocatable_indexes: dict[str, FreeResourceIndex] = {}
         self._free_soon_indexes: dict[str, FreeResourceIndex] = {}
@@ -180,6 +182,7 @@ class Snapshot:
             [*others, pod] if step > 0 else [other for other in others if other is not pod]
         )
         free, bit = self.free[pod.node], self.nodes.named([pod.node])
+        self.changed_nodes |= bit
         for resource, amount in pod.spec.requests.items():
             before = free.get(resource, 0)
             self.free_index(resource).change(bit, before, before - step * amount)

@@ -14,6 +14,7 @@ from schedrift.framework.cache_access import (
 from schedrift.framework.integration import (
     DEFAULT_GRACE,
     ClusterCheck,
+    Configuration,
     Graces,
     Integration,
     Lease,

@@ -44,3 +44,4 @@ POD_SELECTOR = Flag("pod-selector", "The labels of this instance's pods, as for 
 CONFIG_FILE = Flag(
     "config-file", "The file behind the scheduler's --config as schedrift sees it, for process:."
 )
+SETTINGS_FILE = Flag(CONFIG_FILE.name, "A file to read in place of its ConfigMap.")

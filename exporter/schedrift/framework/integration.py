@@ -8,9 +8,9 @@ from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics, Snapshots, StatusReports
 from schedrift.framework.flags import Flag
-from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope
+from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope, Value
 from schedrift.scheduling import Roles, Scheduler
-from schedrift.text.sniff import Signatures
+from schedrift.text.sniff import Signatures, WrongFormat
 from schedrift.text.stream import Text
 
 DEFAULT_GRACE = 60
@@ -37,6 +37,24 @@ class Lease(NamedTuple):
     name: str
 
 
+class Configuration(NamedTuple):
+    """A file in one of the system's ConfigMaps. What is read of it becomes `Scheduler.config`."""
+
+    # This takes the system's flags, and returns the ConfigMap's usual name.
+    config_map: Callable[[Command], str]
+    file: str
+    shape: type[Value]
+    parse: Callable[[Text], Value]
+    # The ConfigMap is asked for only in a cluster that has this resource, if one is given.
+    read_with: CustomResource[Any] | None = None
+    # The system writes the file, so its pod does not mount it. It is missed only where that pod runs.
+    is_status: bool = False
+
+
+def _no_report(_: Text) -> CacheReport:
+    raise WrongFormat("is given for a system whose cache is not audited")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Integration:
     name: str
@@ -59,7 +77,8 @@ class SchedulerIntegration(Integration):
     # This takes the flags and the namespace of one of its pods. It returns None if no leader is elected.
     lease: Callable[[Command, str], Lease | None] = lambda *_: None
     # This reads any saved or served form of its report, and raises `WrongFormat` for other text.
-    parse: Callable[[Text], CacheReport]
+    parse: Callable[[Text], CacheReport] = _no_report
+    configuration: Configuration | None = None
     signatures: Signatures = field(default_factory=dict)
     metrics: Metrics | None = None
     dumps: Dumps | None = None
@@ -70,6 +89,10 @@ class SchedulerIntegration(Integration):
     # The `queue` of its jobs names an object of this resource.
     queues: CustomResource[Any] | None = None
     # This sentence tells the operator how to have the cache audited, or audited in more depth.
-    access_hint: str
+    access_hint: str = ""
     flags: tuple[Flag, ...] = ()
     graces: Graces = field(default_factory=Graces)
+
+    @property
+    def has_reports(self) -> bool:
+        return self.parse is not _no_report

@@ -1,6 +1,7 @@
 """The frozen values that every other layer passes around. No I/O."""
 
 from schedrift.model.cluster import Cluster, EquivalenceClass
+from schedrift.model.event import Event
 from schedrift.model.failed_check import FailedCheck
 from schedrift.model.finding import (
     ANY_EVENT,
@@ -17,7 +18,7 @@ from schedrift.model.finding import (
     kinds_of,
 )
 from schedrift.model.history import Departure, EarlierState, History, RefusedBind
-from schedrift.model.job import FairShares, Holder, JobState, Owner, QueueUsage, WaitingJob, WordedBlocker
+from schedrift.model.job import FairShares, Holder, JobState, QueueUsage, WaitingJob, WordedBlocker
 from schedrift.model.kinds import GroupKind, Ref
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
@@ -39,6 +40,7 @@ from schedrift.model.pod import (
     Unmodelled,
     total_requests,
 )
+from schedrift.model.preemption import Cause, LostWork, Owner, PreemptedBy, Preemption, Why, WordedCause
 from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem
 from schedrift.model.release import Release

@@ -30,6 +30,7 @@ class Departure(Value, frozen=True):
     group: str
     requests: Resources
     at: int
+    started: int | None = None
 
 
 class EarlierState(NamedTuple):
@@ -48,6 +49,8 @@ class History:
     refused_binds: Mapping[str, RefusedBind] = field(default_factory=dict)  # by pod
     # Only the latest are kept, the oldest first.
     departures: tuple[Departure, ...] = ()
+    # These custom objects were made to give up what they held. They have no node and no group.
+    releases: tuple[Departure, ...] = ()
     # A healthy scheduler may not yet have acted on what happened from this time on.
     recent_from: float | None = None
     # These are by `Kind.group`, the oldest first. All recent ones are kept, and some older.

@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 
 from msgspec import field
 
+from schedrift.model.preemption import Owner, PreemptedBy, Preemption
 from schedrift.model.resources import Resources
 from schedrift.model.values import Value
 from schedrift.model.waiting import Reason
@@ -17,11 +18,6 @@ class JobState(StrEnum):
     PARTIAL = auto()
     # It is suspended, and no queue knows of it.
     SUSPENDED = auto()
-
-
-class Owner(Value, frozen=True):
-    kind: str
-    name: str
 
 
 class Holder(Value, frozen=True, kw_only=True):
@@ -72,6 +68,8 @@ class WaitingJob(Value, frozen=True, kw_only=True):
     # The job has no pods yet and we see no template, so they are taken to be equal and to fit any node.
     presumed: bool = False
     scheduler_said: str | None = None
+    preemption: Preemption | None = None
+    preempted_by: PreemptedBy | None = None
 
     @property
     def namespace(self) -> str:

@@ -41,6 +41,8 @@ class ComponentInfo(Value, frozen=True):
     relay: Command | None = None
     address: str = ""
     running: bool = False
+    # The pod mounts these.
+    config_maps: tuple[str, ...] = ()
 
 
 class KeptSettings(NamedTuple):

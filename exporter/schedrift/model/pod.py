@@ -17,7 +17,7 @@ ANY_ADDRESS = "0.0.0.0"
 # A refusal has this reason if an attempt failed, as when a webhook denied the binding.
 SCHEDULER_ERROR = "SchedulerError"
 # Kubernetes' own priority classes start here.
-_SYSTEM_CRITICAL = 2_000_000_000
+SYSTEM_CRITICAL = 2_000_000_000
 
 
 class Unmodelled(StrEnum):
@@ -135,6 +135,7 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     own_group: str = ""
     # A system that admits jobs, and leaves their pods to a scheduler, knows the pod's job by this name.
     workload: str = ""
+    never_preempts: bool = False
 
     @property
     def selector_keys(self) -> Iterator[str]:
@@ -193,6 +194,8 @@ class PodStatus(Value, frozen=True):
     has_extended_claim: bool = False
     # The grace period of a terminating pod ends at this time.
     grace_end: int | None = None
+    # The pod has a node, and is still in the phase Pending.
+    is_starting: bool = False
 
 
 class Pod(Value, frozen=True):
@@ -206,6 +209,7 @@ class Pod(Value, frozen=True):
     created: int | None = None
     bound: int | None = None
     component: ComponentInfo | None = field(default=None, name="launch")
+    started: int | None = None
 
     @property
     def name(self) -> str:
@@ -226,7 +230,7 @@ class Pod(Value, frozen=True):
     @property
     def may_be_ended(self) -> bool:
         """Nobody should be told to end a pod that its node or the cluster needs."""
-        return not (self.spec.per_node or self.component or self.spec.priority >= _SYSTEM_CRITICAL)
+        return not (self.spec.per_node or self.component or self.spec.priority >= SYSTEM_CRITICAL)
 
     @property
     def command(self) -> Command:

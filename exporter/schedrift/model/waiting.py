@@ -1,5 +1,6 @@
 from enum import StrEnum, auto
 
+from schedrift.model.preemption import PreemptedBy, Preemption
 from schedrift.model.values import Value
 
 
@@ -40,3 +41,5 @@ class Waiting(Value, frozen=True):
     job: str = ""
     queue: str = ""
     scheduler_said: str = ""
+    preemption: Preemption | None = None
+    preempted_by: PreemptedBy | None = None

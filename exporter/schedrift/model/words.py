@@ -1,11 +1,13 @@
 """Small pieces of the sentences that people read."""
 
+import re
 import shlex
 from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 # The longest string that Kubernetes validates is a label's key.
 LONGEST_NAME = 317
+_PIECE = 300
 
 
 def count(number: int, noun: str) -> str:
@@ -35,9 +37,19 @@ def kubectl(*arguments: str) -> str:
     return f"`kubectl {shlex.join(arguments)}`"
 
 
+def is_name(key: str) -> bool:
+    """Whether an object could have this key. No other may become a part of a request's path."""
+    return all(re.fullmatch(r"\w[\w.-]*", part) for part in key.split("/", 1))
+
+
 def printable(text: str) -> str:
     """Control characters are spelled out, since some would reorder or hide the text around them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def in_pieces(text: str, most: int) -> tuple[str, ...]:
+    """The first so many characters, in pieces that are short enough to be kept whole."""
+    return tuple(text[at : min(at + _PIECE, most)] for at in range(0, min(len(text), most), _PIECE))
 
 
 def bounded(text: str) -> str:

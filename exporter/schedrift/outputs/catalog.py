@@ -12,6 +12,7 @@ from schedrift.model import Check
 from schedrift.outputs import counts
 from schedrift.outputs.counts import Series
 from schedrift.outputs.job_series import NO_JOB_SERIES, JobSeries
+from schedrift.outputs.preemption_series import NO_PREEMPTION_SERIES, PreemptionSeries
 
 
 class MetricInputs(NamedTuple):
@@ -21,6 +22,7 @@ class MetricInputs(NamedTuple):
     # The audit holds no accepted finding, so that none pages.
     accepted: int = 0
     jobs: JobSeries = NO_JOB_SERIES
+    preemption: PreemptionSeries = NO_PREEMPTION_SERIES
 
 
 class Metric(NamedTuple):
@@ -104,6 +106,21 @@ METRICS = (
         "stranded_resource{resource}",
         "What is free and wanted by waiting work, but in pieces too small for any of it.",
         lambda inputs: inputs.jobs.stranded,
+    ),
+    _metric(
+        "preemptions_total{scheduler,queue,why}",
+        "Times that a job or a lone pod was preempted, by the victim's queue.",
+        lambda inputs: inputs.preemption.preemptions,
+    ),
+    _metric(
+        "preempted_resource_seconds_total{scheduler,queue,resource}",
+        "What the victims held, in cores, bytes or units, times the seconds for which they had run.",
+        lambda inputs: inputs.preemption.lost_work,
+    ),
+    _metric(
+        "job_recent_preemptions{scheduler,queue,object_namespace,object_name}",
+        "How often a job was preempted in the last 6 hours. Present only from the second time on.",
+        lambda inputs: inputs.preemption.repeated,
     ),
     _metric(
         "placement_violations{scheduler,kind}",

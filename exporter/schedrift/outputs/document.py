@@ -1,6 +1,7 @@
 """The JSON of `audit`, `explain` and /api/v1/audit. Fields may be added, but never renamed or removed."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ import msgspec
 from schedrift.audit.result import Audit, SourceStatus
 from schedrift.explain.explanation import Explanation
 from schedrift.explain.questions import Reply
-from schedrift.model import Finding
+from schedrift.model import Finding, PreemptedBy
 from schedrift.model.fairness import fair_sample, in_turns
 from schedrift.outputs.records import timestamp, written
 
@@ -102,11 +103,15 @@ def reply_json(reply: Reply) -> Iterator[str]:
     """The JSON list in pieces, since the record of each pod names every node."""
     separator = "["
     jobs, pods = map(written, reply.jobs), map(explanation_document, reply.explanations())
-    for record in jobs if reply.is_about_jobs else pods:
+    for record in jobs if reply.is_about_jobs else chain(pods, map(_preempted_document, reply.preempted)):
         entry = dumps(record).decode().rstrip()
         yield separator + f"\n{entry}".replace("\n", "\n  ")
         separator = ","
     yield "[]\n" if separator == "[" else "\n]\n"
+
+
+def _preempted_document(preempted_by: PreemptedBy) -> dict[str, Any]:
+    return {"pod": preempted_by.victim, "verdict": "preempted", "preempted_by": written(preempted_by)}
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:
@@ -125,6 +130,10 @@ def explanation_document(explanation: Explanation) -> dict[str, Any]:
         "smallest_change": explanation.smallest_change(),
         "provisioning": provisioning and provisioning.message,
         "job": written(job),
+        "starts_if_ended": [holder.job for holder in explanation.ending] or None,
+        "ending": written(tuple(explanation.ending)) or None,
+        "preemption": written(explanation.waiting and explanation.waiting.preemption),
+        "preempted_by": written(explanation.waiting and explanation.waiting.preempted_by),
         "scheduler_said": explanation.pod.refusal_message or None,
         "refused": {
             node: [{"reason": reason, "message": message} for reason, message in failed]

@@ -9,7 +9,7 @@ from schedrift.explain.explanation import Explanation
 from schedrift.explain.questions import Reply
 from schedrift.model import WaitingJob
 from schedrift.model.words import count, first, some
-from schedrift.outputs import job_words, pod_words
+from schedrift.outputs import job_words, pod_words, preemption_words
 from schedrift.outputs.terminal import say, styled
 
 _STYLES = {"gated": "cyan", "unschedulable": "red", "unknown": "yellow", "fits": "green", "held": "yellow"}
@@ -29,7 +29,9 @@ def print_reply(reply: Reply, console: Console) -> None:
             if subject.job and subject.job.job not in shown:
                 console.print()
                 print_job(subject.job, console)
-    if not (reply.pods or reply.jobs):
+    for preempted_by in reply.preempted:
+        say(console, f"{preemption_words.preempted(preempted_by)}.")
+    if not (reply.pods or reply.jobs or reply.preempted):
         say(console, "No job waits." if reply.wanted.is_job else "No pod is pending.")
 
 

@@ -1,10 +1,11 @@
 """The sentences about a waiting job that the terminal and the page share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from schedrift.model import Holder, JobState, Reason, WaitingJob
 from schedrift.model.resources import describe_all
 from schedrift.model.words import first, some
+from schedrift.outputs import preemption_words
 
 
 def verdict(job: WaitingJob) -> str:
@@ -14,6 +15,8 @@ def verdict(job: WaitingJob) -> str:
     lead = {JobState.ADMITTED: "is admitted, but ", JobState.PARTIAL: runs}.get(job.state, "")
     if job.can_ever_start is False:
         return f"{lead}can never start as things stand, even with every other job gone"
+    if job.reason is Reason.STARVED and job.blockers:
+        return f"{lead}waits for a preemption that does not come to pass"
     if job.reason is Reason.STARVED:
         return "has nothing in its way. If it goes on waiting, its scheduler is wrong or silent"
     return f"{lead}waits: {job.reason}"
@@ -32,13 +35,18 @@ def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
     elif changes := dict.fromkeys(blocker.change for blocker in job.blockers if blocker.change):
         yield "What must change", "; and ".join(changes)
     if ended := [holder for holder in job.ending or () if holder.job not in job.terminating]:
-        yield "That costs", first([*map(_loss, ended)], 5, "; ")
+        yield "That costs", losses(ended)
+    yield from preemption_words.advice(job)
     if job.blocks:
         yield "It blocks", f"{some(job.blocks, 5)}, which would start but for what it reserves"
     if job.presumed and job.blockers:
         yield "Presumed", "its pods do not exist yet, so they are taken to be equal, with no rules for nodes"
     if job.scheduler_said:
         yield "Its scheduler said", " ".join(job.scheduler_said.split())
+
+
+def losses(ended: Iterable[Holder]) -> str:
+    return first([*map(_loss, ended)], 5, "; ")
 
 
 def _loss(holder: Holder) -> str:

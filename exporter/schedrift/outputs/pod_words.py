@@ -6,6 +6,7 @@ from typing import Literal
 from schedrift.explain.explanation import Explanation
 from schedrift.model import Reason
 from schedrift.model.words import count, some
+from schedrift.outputs import job_words, preemption_words
 
 State = Literal["gated", "unschedulable", "unknown", "fits", "held"]
 
@@ -37,3 +38,7 @@ def advice(explanation: Explanation) -> Iterator[tuple[str, str]]:
     job, changes = explanation.job, explanation.smallest_change()
     if changes and not (job and (job.ending or any(blocker.change for blocker in job.blockers))):
         yield "Smallest change", "; and ".join(changes)
+        if changes[0].startswith("end ") and explanation.ending:
+            yield "That costs", job_words.losses(explanation.ending)
+    if explanation.waiting and not (job and job.scheduler == explanation.pod.spec.scheduler):
+        yield from preemption_words.advice(explanation.waiting)

@@ -12,8 +12,8 @@ from schedrift.model import FrozenMap, Value
 from schedrift.model.resources import Resources, from_base_units, in_base_units
 
 Record = TypeVar("Record", bound=Value)
-# This field is a time. The pods of a job are left out, since each of them names its job.
-_TIME, _LEFT_OUT = "since", "pods"
+# These fields are times. The pods of a job are left out, since each of them names its job.
+_TIMES, _LEFT_OUT = ("since", "at"), "pods"
 _fields = cache(msgspec.structs.fields)
 
 
@@ -29,7 +29,7 @@ def written(value: object) -> Any:
     for field in (field for field in _fields(type(value)) if field.name != _LEFT_OUT):
         item = getattr(value, field.name)
         is_unset = item == field.default == ""
-        is_time = field.name == _TIME
+        is_time = field.name in _TIMES
         record[field.encode_name] = timestamp(item) if is_time else None if is_unset else written(item)
     return record
 
@@ -38,9 +38,19 @@ def read(record: Mapping[str, Any], shape: type[Record]) -> Record:
     """Raises a `ValueError` if the record has another shape."""
     unset = {field.encode_name for field in _fields(shape) if field.default == ""}
     stated = {name: item for name, item in record.items() if not (item is None and name in unset)}
-    if _TIME in stated:
-        stated[_TIME] = seconds(msgspec.convert(stated[_TIME], datetime | None))
-    return msgspec.convert(stated, shape, dec_hook=lambda _, amounts: read_amounts(amounts))
+    return msgspec.convert(_with_seconds(stated), shape, dec_hook=lambda _, amounts: read_amounts(amounts))
+
+
+def _with_seconds(record: Mapping[str, Any]) -> dict[str, Any]:
+    times = {
+        name: seconds(msgspec.convert(record[name], datetime | None)) for name in _TIMES if name in record
+    }
+    inner = {
+        name: _with_seconds(item)
+        for name, item in record.items()
+        if name == "preempted_by" and isinstance(item, dict)
+    }
+    return {**record, **times, **inner}
 
 
 def read_amounts(in_base_units: object) -> Resources:

@@ -18,6 +18,7 @@ from schedrift.outputs.explain_route import explained
 from schedrift.outputs.exposition import Exposition
 from schedrift.outputs.job_series import JobGauges
 from schedrift.outputs.page import views
+from schedrift.outputs.preemption_series import PreemptionCounters
 from schedrift.outputs.questions import Questions
 from schedrift.outputs.routes import AUDIT_PATH, EXPLAIN_PATH
 from schedrift.outputs.server import application, not_ready
@@ -31,6 +32,7 @@ class Site:
         self._audit: Audit | None = None
         self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
         self._job_gauges = JobGauges()
+        self._preemptions = PreemptionCounters()
         self._bodies: dict[object, asyncio.Task[Body]] = {}
         self.app = application(lambda: self._audit is not None)
         routes = {"/": self._on_demand(self._page), AUDIT_PATH: self._on_demand(self._json)}
@@ -64,8 +66,8 @@ class Site:
     def _exposition_of(self, audit: Audit) -> Exposition:
         paging = audit.unaccepted
         accepted = len(audit.findings) - len(paging.findings)
-        jobs = self._job_gauges.update(paging)
-        return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted, jobs))
+        series = self._job_gauges.update(paging), self._preemptions.update(paging)
+        return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted, *series))
 
     async def _metrics(self, request: web.Request) -> web.Response:
         return self._exposition.for_client(request.headers.get("Accept", "")).response(request)

@@ -25,6 +25,9 @@ class Blocker(NamedTuple):
     change: str = ""
     # The blocker would be gone but for what these waiting jobs reserve.
     reservers: tuple[Ref, ...] = ()
+    # These have been preempted for the unit, and have yet to leave. Some may be long overdue.
+    victims: tuple[Ref, ...] = ()
+    stuck: tuple[Ref, ...] = ()
 
     @property
     def parts(self) -> Phrase:

@@ -66,8 +66,8 @@ class Emptied:
 def may_get_nodes(gang: Gang, world: World) -> bool:
     """Whether an autoscaler could add a node for each pod set that lacks room or, if none does, for any."""
     short = short_pod_sets(gang, world)
-    offers = (world.schedulers.provisioning(pod_set.sample) for pod_set in short or gang.pod_sets)
-    return (all if short else any)(offer and offer.is_possible for offer in offers)
+    offers = (world.schedulers.may_get_a_node(pod_set.sample) for pod_set in short or gang.pod_sets)
+    return (all if short else any)(offers)
 
 
 def short_pod_sets(gang: Gang, world: World) -> list[PodSet]:

@@ -93,7 +93,7 @@ class GangFit:
                     and gang.is_met([*placed[:-1], self._slots(sample, replicas)])
                 ):
                     return None
-                while placed[position] < replicas and world.place(sample, unit, later):
+                while placed[position] < replicas and world.place(unit, position, later):
                     placed[position] += 1
                     if gang.is_met(placed):
                         return None

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from schedrift.model import Cluster, GroupKind, Holder, Owner, Pod, Ref, Selector, kinds, total_requests
+from schedrift.model import Cluster, GroupKind, Holder, Owner, Pod, Ref, kinds, total_requests
 from schedrift.model.resources import without_pod_slots
 
 # A tenant can make any number of either, so only so many are matched for one holder.
@@ -67,6 +67,15 @@ class Holders:
                 return job if pod.may_be_ended else None
         return pod.ref if pod.may_be_ended else None
 
+    def job_of(self, pod: Pod) -> Ref | None:
+        return next(filter(None, (jobs.job_of(pod) for jobs in self._systems)), None)
+
+    def exists(self, holder: Ref) -> bool:
+        objects = (
+            self._cluster.pods if holder.kind == kinds.POD else self._cluster.custom_objects.get(holder.kind)
+        )
+        return holder.key in (objects or ())
+
     def pods(self, holder: Ref) -> Sequence[Pod]:
         if holder.kind == kinds.POD:
             return [self._cluster.pods[holder.key]]
@@ -83,25 +92,32 @@ class Holders:
             )
         return self._described[holder]
 
-    def cost(self, queue: str, ended: Collection[Ref]) -> tuple[int, ...]:
+    def cost(self, queue: str, ended: Collection[Ref], as_running: Container[Ref] = ()) -> tuple[int, ...]:
         """The harm of ending these for a job of that queue. Work that runs counts before any that waits."""
-        holders = [self.describe(ref) for ref in ended if not self.is_terminating(ref)]
-        running = [holder for holder in holders if holder.running]
+        refs = [ref for ref in ended if not self.is_terminating(ref)]
+        holders = [*map(self.describe, refs)]
+        running = [
+            holder for ref, holder in zip(refs, holders, strict=True) if holder.running or ref in as_running
+        ]
         return *_harm(running, queue), *_harm(holders, queue), len(holders), len(ended)
 
     def with_its_budget(self, holder: Ref) -> Holder:
         """The holder, with the key of a PodDisruptionBudget that covers one of its pods."""
-        budgets = self._budgets.get(holder.namespace, [])[:_MOST_BUDGETS_MATCHED]
+        budgets = self.budgets(holder.namespace)
         pods = [pod for pod in self.pods(holder) if budgets and pod.uses_room][:_MOST_PODS_MATCHED]
-        covering = (key for key, selector in budgets for pod in pods if selector.matches(pod.labels))
+        covering = (key for key, budget in budgets for pod in pods if budget.selector.matches(pod.labels))
         return replace(self.describe(holder), disruption_budget=next(covering, None))
 
+    def budgets(self, namespace: str) -> list[tuple[str, Any]]:
+        """The PodDisruptionBudgets that have a selector, with their keys."""
+        return self._budgets.get(namespace, [])[:_MOST_BUDGETS_MATCHED]
+
     @cached_property
-    def _budgets(self) -> Mapping[str, list[tuple[str, Selector]]]:
+    def _budgets(self) -> Mapping[str, list[tuple[str, Any]]]:
         by_namespace = defaultdict(list)
         for key, budget in sorted(self._cluster.custom_objects.get(kinds.DISRUPTION_BUDGET, {}).items()):
             if budget.selector is not None:
-                by_namespace[key.partition("/")[0]].append((key, budget.selector))
+                by_namespace[key.partition("/")[0]].append((key, budget))
         return by_namespace
 
 

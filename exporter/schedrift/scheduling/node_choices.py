@@ -49,6 +49,9 @@ def _by_room(sign: int, snapshot: Snapshot, requests: Requests, nodes: NodeSet, 
     return max(_some(snapshot, nodes), key=lambda node: sign * slots_in(snapshot.free[node], requests))
 
 
+packing = partial(_by_room, -1)
+
+
 def _by_chance(seed: int, snapshot: Snapshot, _: Requests, nodes: NodeSet, __: Sequence[Wanted]) -> str:
     """The same state always gives the same node."""
     names = _some(snapshot, nodes)

@@ -2,17 +2,18 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from schedrift.model import Fact, Pod, PodSpec, QueueUsage, Ref
+from schedrift.model import Fact, Pod, PodSpec, Preemption, QueueUsage, Ref, WordedCause
 from schedrift.scheduling.blocker import Blocker
-from schedrift.scheduling.emptied import Emptied
+from schedrift.scheduling.emptied import Emptied, short_pod_sets
 from schedrift.scheduling.gang_fit import GangFit
 from schedrift.scheduling.holders import Jobs
 from schedrift.scheduling.node_choices import NodeChoice, ways_to_choose, worst
+from schedrift.scheduling.preemption import Eviction, unknown
 from schedrift.scheduling.refusal_messages import DEFAULT_PLUGINS
 from schedrift.scheduling.schedulers import Scheduler
 from schedrift.scheduling.unit import Gang, PodSet, Unit
@@ -32,6 +33,8 @@ class Choices(NamedTuple):
     variant: int = 0
     # With 1 or -1, the changes come one at a time, in their order or in reverse.
     direction: int = 0
+    # Units evict others as their schedulers allow, and the victims then wait again.
+    preempts: bool = False
 
 
 class Policy(Generic[Job]):
@@ -46,6 +49,7 @@ class Policy(Generic[Job]):
         """`pods` are those that wait for it."""
         self.world, self.cluster, self.schedulers, self.pods = world, world.cluster, schedulers, pods
         self.gang_fit, self.emptied = GangFit(world), Emptied(world)
+        self._lone_gangs: dict[Pod, Gang] = {}
 
     # The work that waits.
 
@@ -66,24 +70,24 @@ class Policy(Generic[Job]):
     @cached_property
     def units(self) -> list[Unit]:
         """Its jobs, and a unit for each pod that is in none of them."""
-        units, gangs = list[Unit](self.jobs()), dict[Pod, Gang]()
+        units = list[Unit](self.jobs())
         in_jobs = {pod.key for job in units for pod in job.pods}
         lone = (self.as_scheduled(pod) for pod in self.pods if not (pod.spec.gates or pod.key in in_jobs))
-        for pod in lone:
-            sample = self.world.sample(pod)
-            gang = gangs.get(sample) or gangs.setdefault(sample, Gang((PodSet(sample, 1),), 1))
-            scheduler, priority = pod.spec.scheduler, pod.spec.priority
-            units.append(
-                Unit(
-                    ref=pod.ref,
-                    scheduler=scheduler,
-                    created=pod.created,
-                    priority=priority,
-                    gang=gang,
-                    pods=[pod],
-                )
-            )
-        return sorted(units, key=lambda unit: unit.order)
+        return sorted([*units, *map(self.lone_unit, lone)], key=lambda unit: unit.order)
+
+    def lone_unit(self, pod: Pod) -> Unit:
+        sample, spec = self.world.sample(pod), pod.spec
+        gang = self._lone_gangs.get(sample) or self._lone_gangs.setdefault(
+            sample, Gang((PodSet(sample, 1),), 1)
+        )
+        return Unit(
+            ref=pod.ref,
+            scheduler=spec.scheduler,
+            created=pod.created,
+            priority=spec.priority,
+            gang=gang,
+            pods=[pod],
+        )
 
     # Why a job waits.
 
@@ -98,6 +102,15 @@ class Policy(Generic[Job]):
     def can_ever_start(self, job: Job) -> bool | None:
         return None if job.own_blockers else self.emptied.could_fit(job)
 
+    def without_nodes(self, job: Job) -> Iterable[Pod]:
+        """A sample of each of the job's pod sets that lacks room on the nodes."""
+        short = short_pod_sets(job.gang, self.world) if self.world.is_short(job.gang) else ()
+        return (pod_set.sample for pod_set in short)
+
+    def to_get_pods(self, job: Job) -> str:
+        """The change that would have the job's pods made and tried, so that an autoscaler sees them."""
+        return ""
+
     def doubt(self, job: Job) -> Blocker | None:
         """How a setting that we cannot see could keep out a job that has no blocker and is not admitted."""
         return None
@@ -109,6 +122,10 @@ class Policy(Generic[Job]):
     def is_only_behind(self, job: Job) -> bool:
         """Whether the scheduler is starting other work, and may not have come to this job yet."""
         return False
+
+    def cost(self, job: Job, ended: Collection[Ref]) -> tuple[int, ...]:
+        """The harm of ending these for the job."""
+        return self.world.holders.cost(job.queue, ended)
 
     def known_fault(self, job: Job) -> str:
         """The remedy for a starved job, if a fault of the system is known that no restart would cure."""
@@ -132,6 +149,29 @@ class Policy(Generic[Job]):
         """The node that the scheduler says it would give the pod."""
         return None
 
+    # Whom the system evicts.
+
+    @cached_property
+    def may_preempt(self) -> bool:
+        """Whether some unit could evict another, now or after some change."""
+        return False
+
+    def preemption(self, unit: Unit) -> Preemption:
+        """What the system would do for the unit if no other had a turn first. It gives no causes."""
+        return unknown(f"the rules of {unit.scheduler} are not modelled")
+
+    def causes(self, unit: Unit) -> Iterable[WordedCause]:
+        """Why the system evicts nothing for a unit that cannot start."""
+        return ()
+
+    def preemption_key(self, unit: Job) -> object:
+        """Units with one key have the same `preemption` and the same `causes`."""
+        return self.equivalence_key(unit), unit.priority
+
+    def evictions(self) -> Iterable[Eviction]:
+        """What the system says that it has preempted lately, the oldest first."""
+        return ()
+
     # What the system does next.
 
     def arena(self, unit: Unit) -> Hashable:
@@ -148,7 +188,7 @@ class Policy(Generic[Job]):
         Unless `is_settled`, more changes are about to come, and only what cannot wait gets a turn.
         """
         # Once a unit finds no room, those like it are skipped, which keeps a long backlog cheap.
-        alike = self._alike if units is self.units else _by_gang(units)
+        alike = self.alike(units)
         heads = [(line[0].order, position, 0) for position, line in enumerate(alike) if is_settled]
         self.world.steps.spend(len(heads))
         while heads:
@@ -162,6 +202,10 @@ class Policy(Generic[Job]):
             if index + 1 < len(line) and (is_left_out or unit in self.world.placed):
                 heapq.heappush(heads, (line[index + 1].order, position, index + 1))
 
+    def runs(self, unit: Job) -> bool:
+        """Whether the unit has started in the simulation, and has not been evicted since."""
+        return self.world.runs(unit)
+
     def allows(self, unit: Unit, taken: Taken, variant: int) -> bool:
         """Whether the unit's queue lets it place these pods too."""
         return True
@@ -171,6 +215,10 @@ class Policy(Generic[Job]):
 
     def release(self, holder: Ref) -> None:
         """Frees what an ended holder of any kind has in this system's accounts."""
+
+    def alike(self, units: Sequence[Unit]) -> list[list[Unit]]:
+        """Lines of units that differ only in their names and their ages."""
+        return self._alike if units is self.units else _by_gang(units)
 
     @cached_property
     def _alike(self) -> list[list[Unit]]:

@@ -1,7 +1,7 @@
 """The instances of each system, the roles that they play, and which of them serves each `schedulerName`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -17,18 +17,21 @@ Role = TypeVar("Role")
 class Provisioning(NamedTuple):
     """What an autoscaler does, or could do, for a pod that fits no node."""
 
+    # This is empty if we know only that there may be an autoscaler.
     message: str
     # This takes the place of the pod's smallest change.
     change: str = ""
     # A node could come without anybody's help.
     is_possible: bool = True
+    # The autoscaler would act only once the job has pods.
+    needs_pods: bool = False
 
 
 class Autoscaler(NamedTuple):
     """The role of a system that adds nodes."""
 
     # For one cluster, this makes the function that says whether a node could be added for a pod.
-    provisioner: Callable[[Cluster], Callable[[Pod], Provisioning | None]] | None = None
+    provisioner: Callable[[Cluster, "Scheduler"], Callable[[Pod], Provisioning | None]] | None = None
 
 
 class Filters(NamedTuple):
@@ -72,6 +75,9 @@ class Scheduler:
     # The scheduler last started, or took the lead, no earlier than this time of the API server's clock.
     started: float = 0
     shares: FairShares | None = None
+    # This is what the system's `Configuration` read, or else why it could not.
+    config: object = None
+    config_problem: str = ""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -104,8 +110,8 @@ class SchedulersByName:
 
     @cached_property
     def _provisioners(self) -> list[Callable[[Pod], Provisioning | None]]:
-        makers = dict.fromkeys(scheduler.role(Autoscaler).provisioner for scheduler in self.all)
-        return [make(self._cluster) for make in makers if make]
+        makers = {scheduler.role(Autoscaler).provisioner: scheduler for scheduler in self.all}
+        return [make(self._cluster, scheduler) for make, scheduler in makers.items() if make]
 
     def serving(self, name: str) -> list[Scheduler]:
         """There are several where replicas share the work, and none for a name that we do not know."""
@@ -122,7 +128,15 @@ class SchedulersByName:
         return run_filters(pod, snapshot, self.offered(name) & within, own, **options)
 
     def provisioning(self, pod: Pod) -> Provisioning | None:
-        return next(filter(None, (provisioner(pod) for provisioner in self._provisioners)), None)
+        """A cluster may have two autoscalers, and one that could add a node is enough."""
+        told = (offer for offer in self._offers(pod) if offer.message)
+        return max(told, key=lambda offer: offer.is_possible, default=None)
+
+    def may_get_a_node(self, pod: Pod) -> bool:
+        return any(offer.is_possible for offer in self._offers(pod))
+
+    def _offers(self, pod: Pod) -> Iterator[Provisioning]:
+        return filter(None, (provisioner(pod) for provisioner in self._provisioners))
 
     def offered(self, name: str) -> NodeSet:
         """The nodes on which the scheduler of that name may place pods."""

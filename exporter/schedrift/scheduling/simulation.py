@@ -49,7 +49,7 @@ def start_samples(policy: AnyPolicy, unit: Unit, choices: Choices) -> None:
             while placed[position] < replicas:
                 more = with_one_more(taken, sample)
                 is_allowed = policy.allows(unit, more, choices.variant)
-                if not (is_allowed and world.place(sample, unit, rivals, choices.node)):
+                if not (is_allowed and world.place(unit, position, rivals, choices.node)):
                     break
                 placed[position], taken = placed[position] + 1, more
                 if gang.is_met(placed):
@@ -88,13 +88,27 @@ def simulate(
 
 
 def blockers_after(changes: Sequence[Change], rivals: Rivals, choices: Choices) -> list[Blocker]:
-    """What stops the target at its turn. Run it inside a trial, and read the blockers before that ends."""
+    """What stops the target at its turn or, with preemption, once all has settled.
+
+    Run it inside a trial, and read the blockers before that ends.
+    """
     *_, policy = rivals
     assert choices.target
-    has_its_turn = choices.target in simulate(policy.world, rivals, changes, choices)
-    if (blockers := policy.blockers(choices.target, choices.variant)) or has_its_turn:
+    target, turns = choices.target, simulate(policy.world, rivals, changes, choices)
+    has_its_turn = not choices.preempts and target in turns
+    for _ in (unit for unit in turns if unit is target) if choices.preempts else ():
+        # What we cannot evaluate is taken to fit, so a start would prove nothing.
+        if doubts := [
+            one for one in policy.blockers(target, choices.variant) if one.reason is Reason.UNKNOWN
+        ]:
+            return doubts
+    if preemptors := [unit.ref for unit, victims in policy.world.victims.items() if target.ref in victims]:
+        return [Blocker(Reason.QUEUE, "it would start, and then be preempted", preemptors)]
+    if choices.preempts and policy.runs(target):
+        return []
+    if (blockers := policy.blockers(target, choices.variant)) or has_its_turn:
         return blockers
-    arena, ended = policy.arena(choices.target), policy.world.ended
+    arena, ended = policy.arena(target), policy.world.ended
     jobs = (unit for unit in rivals[policy] if unit.is_job and unit.ref not in ended)
     policy.world.steps.spend(len(rivals[policy]))
     return [LOSES_ITS_TURN._replace(holders=[job.ref for job in jobs if policy.arena(job) == arena])]

@@ -34,6 +34,10 @@ class World:
         self.ended: set[Ref] = set()
         self.admitted: set[Unit] = set()
         self.placed: dict[Unit, tuple[int, ...]] = {}
+        # These holders have lost pods, or their quota, to each unit.
+        self.victims: dict[Unit, frozenset[Ref]] = {}
+        # Each of these pods counts in `placed`, for that pod set of that unit.
+        self._placed_as: dict[int, tuple[Unit, int]] = {}
         self._assumed: dict[int, tuple[Pod, Ref | None]] = {}
         self._removed: set[int] = set()
         self._verdicts: UntilChanged[Hashable, Verdict] = UntilChanged(snapshot)
@@ -49,11 +53,12 @@ class World:
     def holder_of(self, pod: Pod) -> Ref | None:
         return self._assumed[id(pod)][1] if self.is_assumed(pod) else self.holders.of(pod)
 
-    def assume(self, pod: Pod, node: str, holder: Ref | None) -> None:
+    def assume(self, pod: Pod, node: str, holder: Ref | None) -> Pod:
         self.steps.spend(_STEPS_TO_MOVE)
         placed = self.snapshot.assume_pod(pod, node)
         self.journal.record(partial(self.snapshot.count_pod, placed, -1))
         self.journal.put(self._assumed, id(placed), (placed, holder))
+        return placed
 
     def remove(self, holder: Ref) -> None:
         """Takes the holder's pods off their nodes."""
@@ -61,11 +66,44 @@ class World:
         for pod in (*self.holders.pods(holder), *assumed):
             if not pod.node:
                 self.journal.add(self.ended, pod.ref)
-            elif pod.uses_room and pod.node in self.cluster.nodes and id(pod) not in self._removed:
-                self.steps.spend(_STEPS_TO_MOVE)
-                self.snapshot.count_pod(pod, -1)
-                self.journal.record(partial(self.snapshot.count_pod, pod, 1))
-                self.journal.add(self._removed, id(pod))
+            else:
+                self.take_off(pod)
+
+    def is_on_a_node(self, pod: Pod) -> bool:
+        return pod.uses_room and pod.node in self.cluster.nodes and id(pod) not in self._removed
+
+    def take_off(self, pod: Pod) -> None:
+        if self.is_on_a_node(pod):
+            self.steps.spend(_STEPS_TO_MOVE)
+            self.snapshot.count_pod(pod, -1)
+            self.journal.record(partial(self.snapshot.count_pod, pod, 1))
+            self.journal.add(self._removed, id(pod))
+
+    def evict(self, pod: Pod, preemptor: Unit) -> None:
+        """Its unit, if it has one, then lacks that pod."""
+        self.take_off(pod)
+        holder = self.holder_of(pod) if self.is_assumed(pod) else self.holders.job_of(pod)
+        self.note_victim(holder or pod.ref, preemptor)
+        if self.unit_of(pod) in self.placed:
+            unit, position = self._placed_as[id(pod)]
+            numbers = (number - (index == position) for index, number in enumerate(self.placed[unit]))
+            self.journal.put(self.placed, unit, tuple(numbers))
+
+    def note_victim(self, victim: Ref, preemptor: Unit) -> None:
+        self.journal.put(self.victims, preemptor, self.victims.get(preemptor, frozenset()) | {victim})
+
+    def unit_of(self, pod: Pod) -> Unit | None:
+        return self._placed_as[id(pod)][0] if id(pod) in self._placed_as else None
+
+    def adopt(self, unit: Unit) -> None:
+        """Takes the unit's `pods`, which run, for its placed pod sets. Once evicted, they are made again."""
+        positions = {(sample, role): index for index, (sample, _, role) in enumerate(unit.gang.pod_sets)}
+        self.journal.put(self.placed, unit, tuple(pod_set.replicas for pod_set in unit.gang.pod_sets))
+        for pod in unit.pods:
+            self.journal.put(self._placed_as, id(pod), (unit, positions[self.sample(pod), pod.spec.task]))
+
+    def runs(self, unit: Unit) -> bool:
+        return unit in self.placed and unit.gang.is_met(self.placed[unit])
 
     def reserve(self, pod: Pod, node: str | None) -> None:
         """Keeps room on the node for a waiting pod from all other pods. With None, no room is kept for it."""
@@ -114,8 +152,11 @@ class World:
         """Whether the gang lacks room wherever its pods are put."""
         return not gang.is_met([self.slots(pod_set) for pod_set in gang.pod_sets])
 
-    def place(self, sample: Pod, unit: Unit, rivals: Sequence[Pod] = (), choose: NodeChoice = worst) -> bool:
-        """Assumes one such pod if it fits. The choice of its node may matter to the room of `rivals`."""
+    def place(
+        self, unit: Unit, position: int, rivals: Sequence[Pod] = (), choose: NodeChoice = worst
+    ) -> bool:
+        """Assumes one pod of that pod set if it fits. The choice of its node may matter to `rivals`."""
+        sample = unit.gang.pod_sets[position].sample
         verdict = self.verdict(sample)
         if not (nodes := verdict.fits | verdict.unsure):
             return False
@@ -125,6 +166,12 @@ class World:
             node = choose(self.snapshot, sample.spec.requests, nodes, wanted)
         else:
             node = self.snapshot.nodes.first(nodes).name
-        holder = unit.ref if unit.is_job else self.holders.of(unit.pods[0])
-        self.assume(sample if sample.name else replace(sample, key=unit.ref.key), node, holder)
+        self.place_on(node, unit, position)
         return True
+
+    def place_on(self, node: str, unit: Unit, position: int) -> Pod:
+        sample = unit.gang.pod_sets[position].sample
+        holder = unit.ref if unit.is_job else self.holders.of(unit.pods[0])
+        placed = self.assume(sample if sample.name else replace(sample, key=unit.ref.key), node, holder)
+        self.journal.put(self._placed_as, id(placed), (unit, position))
+        return placed

@@ -12,7 +12,7 @@ import msgspec
 
 from schedrift.checks.cache.rules import NodeWatch
 from schedrift.framework import Dumps, Registry, SchedulerIntegration
-from schedrift.framework.flags import COMMON_FLAGS, POD_SELECTOR, PROBE
+from schedrift.framework.flags import COMMON_FLAGS, POD_SELECTOR, PROBE, SETTINGS_FILE
 from schedrift.model import Command, Problem, Selector
 from schedrift.text.stream import open_text
 from schedrift.text.yaml_cursor import YamlCursor
@@ -91,7 +91,10 @@ class InstanceConfig(CommonSettings, frozen=True, kw_only=True):
         """The keys are spelled as in --config."""
         integration = registry.scheduler(str(entry.get("system")))
         own = {flag.name for flag in integration.flags if flag not in (*COMMON_FLAGS, POD_SELECTOR)}
-        common = msgspec.convert({key: entry[key] for key in entry if key not in own}, CommonSettings)
+        stated = {key: entry[key] for key in entry if key not in own}
+        common = msgspec.convert(
+            stated if integration.has_reports else stated | {"source": "off"}, CommonSettings
+        )
         options = msgspec.convert({key: entry[key] for key in entry if key in own}, dict[str, str])
         given = {key: value for key, value in options.items() if value}
         return cls(integration=integration, options=given, **msgspec.structs.asdict(common))
@@ -183,7 +186,9 @@ def _instance(entry: dict[str, Any], folder: Path, registry: Registry) -> Instan
     config = InstanceConfig.of(entry | lists, registry)
     paths = ["ca_file", "token_file", "dump_dir", "log", *(["source"] if config.way is Way.PATH else [])]
     beside_config = {name: str(folder / getattr(config, name)) for name in paths if getattr(config, name)}
-    return msgspec.structs.replace(config, **beside_config)
+    files = {name: str(folder / path) for name, path in config.options.items() if name == SETTINGS_FILE.name}
+    options = {**config.options, **files} if config.integration.configuration else config.options
+    return msgspec.structs.replace(config, options=options, **beside_config)
 
 
 def read_token(path: Path | str) -> str:

@@ -8,6 +8,7 @@ from schedrift.model import Cluster, Command, Pod, Problem
 from schedrift.scheduling import Scheduler
 from schedrift.sources import discovery
 from schedrift.sources.config import InstanceConfig, Way
+from schedrift.sources.configuration import ConfigurationReader
 from schedrift.sources.factory import SourceFactory
 from schedrift.sources.process import LocalProcess
 from schedrift.sources.relay import RelaySource
@@ -45,6 +46,8 @@ class Instance:
         self._started, self._incarnation = 0.0, ""
         metrics = config.integration.shares
         self._shares = ShareReader(config, metrics, sources) if metrics else None
+        declared = config.integration.configuration
+        self.configuration = ConfigurationReader(config, declared, sources) if declared else None
         # The operator says that the scheduler exists, whether or not we can find its pods.
         has_shares = self._shares and self._shares.is_named
         stated = config.name, config.node_selector, config.scheduler_name, has_shares
@@ -53,9 +56,11 @@ class Instance:
     @property
     def scheduler(self) -> Scheduler:
         shares = self._shares.shares if self._shares else None
-        return replace(
+        found = replace(
             self.scope_resolver.scheduler, leader=self._leader, started=self._started, shares=shares
         )
+        read = self.configuration
+        return replace(found, config=read.value, config_problem=read.problem) if read else found
 
     @property
     def is_intended(self) -> bool:
@@ -74,9 +79,11 @@ class Instance:
         return self.config.integration.access_hint
 
     async def look_up(self, cluster: Cluster) -> list[Pod]:
-        """Learns all that takes no report: the scheduler's pods, its leader, and its queues' shares."""
+        """Learns all that takes no report: the scheduler's pods, leader and settings, and its shares."""
         replicas = self._discover(cluster)
         await self._note_leader(cluster, replicas)
+        if self.configuration:
+            await self.configuration.read(cluster, self._leader or next(iter(replicas), None))
         if self._shares:
             await self._shares.read(cluster, self._leader)
         return replicas

@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import yaml
 
 from schedrift.model import Problem
@@ -12,6 +13,8 @@ from schedrift.text.stream import Text
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _EVENT_WEIGHT = 16
+
+Shape = TypeVar("Shape")
 
 
 class _Reader(io.TextIOBase):
@@ -149,3 +152,12 @@ def _merged(sources: Any) -> dict[str, Any]:
 def _check_size(characters: int) -> None:
     if characters > limits.VALUE_CHARACTERS:
         raise Problem(f"has a value above the limit of {limits.VALUE_CHARACTERS // limits.MIB} MiB")
+
+
+def read_yaml(text: Text, shape: type[Shape], what: str) -> Shape:
+    """Reads the first document. `what` ends the sentence "It is not ..."."""
+    cursor = YamlCursor(text, as_kubectl=True)
+    try:
+        return msgspec.convert(cursor.value() if cursor.peek() else None, shape)
+    except msgspec.ValidationError as error:
+        raise Problem(f"is not {what}: {error}") from None

@@ -24,9 +24,9 @@ def start(plane):
     kueue.Kueue(plane, config={"clientConnection": {"qps": 1000, "burst": 1000}})
 
 
-def scene(dice, name):
+def scene(dice, name, *, jobs=None, topology_chance=0.25):
     """The setting, and the jobs, each as a list of objects."""
-    has_topology = dice.chance(0.25)
+    has_topology = dice.chance(topology_chance)
     setting, flavors = (_topology if has_topology else _flavors)(dice, name)
     cohorts = dice.one_of([], [name], [name], [f"{name}-left", f"{name}-right"])
     if cohorts[1:]:
@@ -38,11 +38,11 @@ def scene(dice, name):
         spec |= dice.optional(0.25, flavorFungibility={"whenCanBorrow": "TryNextFlavor"})
         group = _group(dice, flavors, most=30 if has_topology else 8, has_parent=bool(cohorts))
         setting += queues(each, group, strict=dice.chance(0.35), **spec)
-    jobs = [
+    made = [
         [_workload(dice, f"{name}-w{each}", dice.choice(names), flavors, has_topology)]
-        for each in range(dice.randint(6, 12))
+        for each in range(jobs or dice.randint(6, 12))
     ]
-    return setting, jobs
+    return setting, made
 
 
 def started(api):

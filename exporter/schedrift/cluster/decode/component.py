@@ -13,6 +13,7 @@ from schedrift.model.words import bounded
 
 # Any tenant can label a pod as a component, and each `$(NAME)` in its arguments expands.
 _MOST_WORDS, _LONGEST_WORD, _MOST_USES = 200, 4096, 20
+_MOST_MOUNTS = 4
 _MAIN_CONTAINER = re.compile("scheduler|controller|manager")
 
 
@@ -47,7 +48,16 @@ class _ContainerStatus(Wire):
     state: _State | None = None
 
 
+class _ConfigMapSource(Wire):
+    name: str = ""
+
+
+class _Volume(Wire):
+    config_map: _ConfigMapSource | None = None
+
+
 class _Spec(Wire):
+    volumes: list[_Volume] = []
     containers: list[_Container] = []
     init_containers: list[_Container] = []
 
@@ -74,6 +84,9 @@ def component_info(raw: bytes, kept: KeptSettings) -> ComponentInfo:
         _command(relay, pod.status, kept) if relay else None,
         bounded(pod.status.pod_ip),
         pod.status.phase == "Running",
+        tuple(bounded(volume.config_map.name) for volume in pod.spec.volumes if volume.config_map)[
+            :_MOST_MOUNTS
+        ],
     )
 
 

@@ -97,13 +97,15 @@ def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) ->
         nominated="" if node else bounded(status.nominated_node_name),
         refusal=refusal,
         grace_end=seconds(metadata.deletion_timestamp),
+        is_starting=bool(node) and status.phase == "Pending",
         made_claims=() if node else _made_claims(status),
         has_extended_claim=status.extended_resource_claim_status is not None,
     )
     key, labels = f"{namespace}/{metadata.name}", PodLabels.of(metadata.labels or {})
-    # Most pods are bound in the second of their creation, and one int then serves for both times.
-    bound = created if bound == created else bound
-    pod = Pod(key, namespace, metadata.uid, node, labels, spec, share(state), created, bound, component)
+    # Most pods are bound in the second of their creation, and one int then serves for each time.
+    bound, started = created if bound == created else bound, seconds(status.start_time)
+    started, state = bound if started == bound else started, share(state)
+    pod = Pod(key, namespace, metadata.uid, node, labels, spec, state, created, bound, component, started)
     return Decoded(key, metadata.resource_version, pod)
 
 

@@ -139,6 +139,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         scheduling_group=_scheduling_group(spec),
         own_group=inputs.own_group,
         workload=inputs.workload,
+        never_preempts=spec.preemption_policy == "Never",
     )
     return share(value)
 

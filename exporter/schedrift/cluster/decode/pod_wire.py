@@ -1,5 +1,7 @@
 """The fields of a Pod that scheduling depends on."""
 
+from datetime import datetime
+
 from msgspec import field
 
 from schedrift.cluster.decode.wire import Condition, LabelSelector, Metadata, NodeSelector, Quantities, Wire
@@ -131,6 +133,7 @@ class Spec(Wire):
     node_name: str = ""
     scheduler_name: str = ""
     priority: int | None = None
+    preemption_policy: str = ""
     init_containers: list[Container] = []
     resources: Requirements | None = None
     overhead: Quantities | None = None
@@ -150,6 +153,7 @@ class Spec(Wire):
 class Status(Wire):
     phase: str = ""
     nominated_node_name: str = ""
+    start_time: datetime | None = None
     resize: str = ""
     conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []

@@ -1,9 +1,10 @@
 """KAI Scheduler, which places gangs from a tree of queues, and leaves the binding to another process."""
 
 from schedrift.checks.cache.rules import PodWatch
-from schedrift.cluster.api_resources import PRIORITY_CLASSES
+from schedrift.cluster.api_resources import EVICT, PRIORITY_CLASSES
 from schedrift.framework import SchedulerIntegration, Snapshots, flags
 from schedrift.integrations.kai import filters, settings, snapshot
+from schedrift.integrations.kai.configuration import CONFIGURATION
 from schedrift.integrations.kai.conventions import CONVENTIONS
 from schedrift.integrations.kai.holders import PodGroups
 from schedrift.integrations.kai.policy import KaiPolicy
@@ -14,7 +15,13 @@ KAI = SchedulerIntegration(
     name="kai",
     namespace="kai-scheduler",
     conventions=CONVENTIONS,
-    resources=(POD_GROUPS, QUEUES, BIND_REQUESTS, PRIORITY_CLASSES.only_beside(GROUP)),
+    resources=(
+        POD_GROUPS,
+        QUEUES,
+        BIND_REQUESTS,
+        PRIORITY_CLASSES.only_beside(GROUP),
+        EVICT.only_beside(GROUP),
+    ),
     roles=Roles(
         Scheduling(KaiPolicy, PodGroups),
         Filters(filters.filter_nodes),
@@ -26,6 +33,7 @@ KAI = SchedulerIntegration(
     signatures={snapshot.SIGNATURE: "KAI's snapshot"},
     snapshots=Snapshots("/get-snapshot", lambda leader: leader.command.port("plugin-server-port", 8081)),
     queues=QUEUES,
+    configuration=CONFIGURATION,
     access_hint="A relay, or --kai portforward, would show its cached nodes and pods.",
-    flags=(flags.SCHEDULER_NAME, flags.NAMESPACE, flags.POD_SELECTOR, *flags.URL_FLAGS),
+    flags=(flags.SCHEDULER_NAME, flags.NAMESPACE, flags.POD_SELECTOR, *flags.URL_FLAGS, flags.SETTINGS_FILE),
 )

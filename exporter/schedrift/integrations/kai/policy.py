@@ -1,20 +1,23 @@
 """KAI's policy. KAI admits nothing ahead of time, so a job is a PodGroup whose pods wait."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from math import ceil
 
 from schedrift.integrations.kai.accounting import charged
+from schedrift.integrations.kai.actions import requests_of
 from schedrift.integrations.kai.filters import as_kai_reads
 from schedrift.integrations.kai.gangs import Gangs, GroupPods
 from schedrift.integrations.kai.namesakes import merged_with
 from schedrift.integrations.kai.pod_blockers import PodBlockers
+from schedrift.integrations.kai.preemption import KaiPreemption, evictions
 from schedrift.integrations.kai.queues import Breach, holds_room
 from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, awaited_node, priority_of
-from schedrift.model import JobState, Pod, QueueUsage, Reason, Ref, total_requests
+from schedrift.model import JobState, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause, total_requests
 from schedrift.model.resources import NOTHING, without_pod_slots
 from schedrift.scheduling import Blocker, Choices, Gang, Policy, Scheduler, Taken, Unit, World, covering
+from schedrift.scheduling.preemption import IN_NO_GROUP, NO_PREEMPTION, Eviction, unknown
 from schedrift.scheduling.refusal_messages import KnownRefusals
 
 
@@ -103,8 +106,10 @@ class KaiPolicy(Policy[Unit]):
         """Fair shares order the queues, and we do not follow them. So every other queue goes first."""
         is_own = choices.target and choices.target.ref.kind == POD_GROUPS.group_kind
         target = choices.target if is_own else None
-        # Others can only take more away from a target that is blocked already.
-        for unit in units if is_settled and not (target and self.blockers(target, 0)) else ():
+        # Others can only take more away from a target that is blocked already, and that evicts nothing.
+        for unit in (
+            units if is_settled and (choices.preempts or not (target and self.blockers(target, 0))) else ()
+        ):
             self.world.steps.spend(5)
             is_ahead = not target or unit.queue != target.queue or _rank(unit) <= _rank(target)
             if (
@@ -114,19 +119,45 @@ class KaiPolicy(Policy[Unit]):
             ):
                 yield unit
         yield from filter(None, [target])
+        if is_settled and choices.preempts:
+            self._preemption.evict_for_all(units, choices.variant if target else -1, target)
+
+    @cached_property
+    def may_preempt(self) -> bool:
+        return bool(self.pods and self._preemption.variants[-1].settings.actions)
+
+    def preemption(self, unit: Unit) -> Preemption:
+        if unit.is_job:
+            return self._preemption.verdict(unit)
+        is_unknown = POD_GROUPS.is_unknown(self.cluster, unit.pods[0].own_group_key)
+        return unknown("it depends on its PodGroup, which could not be read") if is_unknown else NO_PREEMPTION
+
+    def causes(self, unit: Unit) -> Iterable[WordedCause]:
+        return self._preemption.causes(unit) if unit.is_job else [IN_NO_GROUP]
+
+    def preemption_key(self, unit: Unit) -> object:
+        is_plain = unit.is_job and not self._gangs.queues.groups[unit.ref.key].preemption_delay
+        return super().preemption_key(unit) if is_plain else unit
+
+    def evictions(self) -> Iterable[Eviction]:
+        return evictions(self.cluster)
+
+    def choices(self, target: Unit, *, thorough: bool) -> Iterator[Choices]:
+        for variant in range(len(self._preemption.variants)):
+            yield from (one._replace(variant=variant) for one in super().choices(target, thorough=thorough))
 
     def allows(self, unit: Unit, taken: Taken, variant: int) -> bool:
         queues = self._gangs.queues
         return not any(queues.breaches(queues.groups[unit.ref.key], charged(taken.items())))
 
     def charge(self, unit: Unit, taken: Taken) -> None:
-        self._charge(unit.ref.key, charged(taken.items()), 1)
+        self._preemption.variants[0].charge(unit.ref, charged(taken.items()), 1)
 
     def release(self, holder: Ref) -> None:
         if holder.kind == POD_GROUPS.group_kind:
             pods = self.cluster.pods_by_own_group.get(holder.key, ())
             held = ((pod.spec, 1) for pod in pods if holds_room(pod, self.cluster))
-            self._charge(holder.key, charged(held), -1)
+            self._preemption.variants[0].charge(holder, charged(held), -1)
 
     def _job(self, pods: GroupPods) -> Unit:
         group, missing = pods.group, max(pods.missing, 1)
@@ -151,8 +182,7 @@ class KaiPolicy(Policy[Unit]):
         )
 
     def _breaches(self, job: Unit) -> Iterator[Breach]:
-        queues, specs = self._gangs.queues, (pod_set.sample.spec for pod_set in job.gang.pod_sets)
-        return queues.breaches(queues.groups[job.ref.key], charged(zip(specs, job.gang.needed, strict=True)))
+        return self._gangs.queues.breaches(self._gangs.queues.groups[job.ref.key], requests_of(job))
 
     def _past_a_bound(self, breach: Breach, job: Unit) -> Blocker:
         amounts = Counter[str]() if breach.exceeds_limit_alone else self._gangs.queues.holders[breach.account]
@@ -161,9 +191,9 @@ class KaiPolicy(Policy[Unit]):
         held = {POD_GROUPS.ref(key): amounts[key] for key in ranked if key != job.ref.key}
         return Blocker(breach.reason, breach.message, held, partial(covering, breach.excess, held))
 
-    def _charge(self, key: str, requests: Mapping[str, int], sign: int) -> None:
-        self._gangs.queues.charge(key, requests, sign)
-        self.world.journal.record(partial(self._gangs.queues.charge, key, requests, -sign))
+    @cached_property
+    def _preemption(self) -> KaiPreemption:
+        return KaiPreemption(self, self._gangs)
 
     @cached_property
     def _gangs(self) -> Gangs:

@@ -14,7 +14,7 @@ from schedrift.integrations.kai.settings import HIERARCHY
 from schedrift.model import Cluster, Pod, Reason
 from schedrift.model.resources import describe, number
 
-_NOT_PREEMPTIBLE_FROM = 100
+NOT_PREEMPTIBLE_FROM = 100
 
 
 class Breach(NamedTuple):
@@ -110,13 +110,13 @@ class Queues:
             return "its priority class, which could not be read"
         return None
 
+    def is_preemptible(self, group: PodGroup) -> bool:
+        if group.is_preemptible is None:
+            return priority_of(group, self._cluster) < NOT_PREEMPTIBLE_FROM
+        return group.is_preemptible
+
     def _accounts(self, group: PodGroup, requests: Mapping[str, int]) -> Iterator[Account]:
-        is_preemptible = (
-            priority_of(group, self._cluster) < _NOT_PREEMPTIBLE_FROM
-            if group.is_preemptible is None
-            else group.is_preemptible
-        )
-        for is_of_quota in (False,) if is_preemptible else (False, True):
+        for is_of_quota in (False,) if self.is_preemptible(group) else (False, True):
             for queue in self.ancestry(group.queue):
                 yield from (Account(queue, request, is_of_quota) for request in requests if requests[request])
 

@@ -1,9 +1,11 @@
 """KAI's PodGroups, Queues and BindRequests."""
 
+import re
 from collections.abc import Iterator
+from datetime import datetime
 from math import floor
 
-from msgspec import field
+from msgspec import ValidationError, convert, field
 
 from schedrift.cluster.api_resources import PRIORITY_CLASSES, CustomResource
 from schedrift.cluster.decode.wire import Metadata, Wire, seconds
@@ -15,6 +17,7 @@ GROUP, GPU = "scheduling.run.ai", "nvidia.com/gpu"
 _UNLIMITED, _DEFAULT_PRIORITY = -1, 50
 # A Queue counts millicores, megabytes and GPUs.
 _UNITS = {"cpu": ("cpu", 1), "memory": ("memory", 1_000_000), "gpu": (GPU, 1)}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class PodGroup(Value, frozen=True):
@@ -29,6 +32,9 @@ class PodGroup(Value, frozen=True):
     created: int | None = None
     # Its placement depends on this, which we cannot evaluate.
     unmodelled: str = ""
+    last_start: int | None = None
+    # It evicts nothing until it has waited so many seconds.
+    preemption_delay: float = 0
 
 
 class Queue(Value, frozen=True):
@@ -40,6 +46,13 @@ class Queue(Value, frozen=True):
     # These are the bounds on GPUs that `limit` and `quota` round down.
     gpu_limit: float | None = None
     gpu_quota: float | None = None
+    # These divide what is left beyond the quotas.
+    priority: int = 100
+    weights: tuple[tuple[str, float], ...] = ()
+    created: int | None = None
+    # Its work is not evicted by these actions until it has run so many seconds.
+    preempt_min_runtime: float | None = None
+    reclaim_min_runtime: float | None = None
 
     def bound(self, resource: str, *, is_of_quota: bool) -> float | None:
         exact = (self.gpu_quota if is_of_quota else self.gpu_limit) if resource == GPU else None
@@ -76,6 +89,7 @@ class _GroupSpec(Wire):
     min_sub_group: int | None = None
     mark_unschedulable: bool = True
     scheduling_backoff: int = -1
+    preemption_delay: str | None = None
 
     @property
     def fewest_pods(self) -> int:
@@ -115,17 +129,31 @@ class PodGroupObject(Wire):
             Owner(owner.kind, owner.name) if owner else None,
             seconds(metadata.creation_timestamp),
             next(spec.unmodelled(), ""),
+            self._last_start(),
+            go_duration(spec.preemption_delay) or 0,
         )
+
+    def _last_start(self) -> int | None:
+        try:
+            return seconds(
+                convert(self.metadata.annotation("kai.scheduler/last-start-timestamp"), datetime | None)
+            )
+        except ValidationError:
+            return None  # KAI too ignores what is no time.
 
 
 class _Share(Wire):
     quota: float = 0
     limit: float = 0
+    over_quota_weight: float = 0
 
 
 class _QueueSpec(Wire):
     parent_queue: str = ""
     resources: dict[str, _Share] | None = None
+    priority: int = 100
+    preempt_min_runtime: str | None = None
+    reclaim_min_runtime: str | None = None
 
 
 class QueueObject(Wire):
@@ -134,9 +162,21 @@ class QueueObject(Wire):
 
     def value(self) -> Queue:
         gpus = (self.spec.resources or {}).get("gpu", _Share())
-        exact = (bound if bound > 0 and bound % 1 else None for bound in (gpus.limit, gpus.quota))
-        limit, quota = self._bounds("limit"), self._bounds("quota")
-        return Queue(limit, quota, self.spec.parent_queue, _pool(self.metadata), *exact)
+        limit, quota = (bound if bound > 0 and bound % 1 else None for bound in (gpus.limit, gpus.quota))
+        shares = (self.spec.resources or {}).items()
+        return Queue(
+            self._bounds("limit"),
+            self._bounds("quota"),
+            self.spec.parent_queue,
+            _pool(self.metadata),
+            limit,
+            quota,
+            self.spec.priority,
+            tuple((_UNITS[name][0], share.over_quota_weight) for name, share in shares if name in _UNITS),
+            seconds(self.metadata.creation_timestamp),
+            go_duration(self.spec.preempt_min_runtime),
+            go_duration(self.spec.reclaim_min_runtime),
+        )
 
     def _bounds(self, which: str) -> Resources:
         """A bound that is not stated is 0."""
@@ -173,6 +213,12 @@ class BindRequestObject(Wire):
         is_final = has_failed and status.failed_attempts >= self.spec.backoff_limit
         failures = max(status.failed_attempts, int(has_failed))
         return BindRequest(self.spec.selected_node, failures, is_final, status.reason)
+
+
+def go_duration(text: str | None) -> float | None:
+    """The seconds of a duration such as `1h30m`."""
+    parts = re.findall(r"(\d{1,9}(?:\.\d{1,9})?)(ms|[smhd])", (text or "")[:100])
+    return None if text is None else sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
 def _pool(metadata: Metadata) -> str:

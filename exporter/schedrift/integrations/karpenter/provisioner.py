@@ -14,7 +14,7 @@ from schedrift.integrations.karpenter.resources import (
 from schedrift.model import HOSTNAME, Cluster, Node, NodeTerm, Pod, PodSpec, Requirement, Selector, Taint
 from schedrift.model.resources import Resources, beyond, describe, number, without_pod_slots
 from schedrift.model.words import count
-from schedrift.scheduling import Provisioning
+from schedrift.scheduling import Provisioning, Scheduler
 
 # Karpenter and its cloud providers set these labels by the instance type.
 _WELL_KNOWN = re.compile(r"(?:^|\.)(?:kubernetes\.io|k8s\.\w+|karpenter\.\w+(?:\.\w+)*|amazonaws\.com)/")
@@ -24,7 +24,7 @@ _MOST_CANDIDATES = 50
 
 
 class Provisioner:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, _: Scheduler) -> None:
         self._cluster = cluster
         pools = sorted((NODE_POOLS.objects(cluster) or {}).items())
         self._pools = {name: pool for name, pool in pools if not pool.ignores_pods}

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+from schedrift.cluster.api_resources import PREEMPTED
 from schedrift.fit import NodeSet
 from schedrift.integrations.kube_scheduler.pod_groups import (
     COSCHEDULING_GROUPS,
@@ -13,9 +14,11 @@ from schedrift.integrations.kube_scheduler.pod_groups import (
     gang_of,
     group_of,
 )
-from schedrift.model import JobState, Pod, Reason, Ref, total_requests
+from schedrift.integrations.kube_scheduler.preemption import DefaultPreemption
+from schedrift.model import JobState, Pod, Preemption, Reason, Ref, Why, WordedCause, kinds, total_requests
 from schedrift.model.resources import without_pod_slots
-from schedrift.scheduling import Blocker, Gang, Policy, Unit, names
+from schedrift.scheduling import Blocker, Choices, Gang, Policy, Unit, names
+from schedrift.scheduling.preemption import Eviction
 
 _OVER_ELASTIC_QUOTA = re.compile(r"ElasticQuota.* is more than (?:Max|min)")
 _LONGEST_QUOTE = 300
@@ -53,6 +56,36 @@ class KubeSchedulerPolicy(Policy[Unit]):
         if assumed and not self.world.schedulers.verdict(pod, self.world.snapshot).fits & ~assumed:
             return Blocker(Reason.UNKNOWN, "depends on the room that is kept for pods that await their gangs")
         return None
+
+    @cached_property
+    def may_preempt(self) -> bool:
+        return self._preemption.has_unequal_priorities
+
+    def preemption(self, unit: Unit) -> Preemption:
+        return self._preemption.verdict(unit)
+
+    def causes(self, unit: Unit) -> Iterator[WordedCause]:
+        return self._preemption.causes(unit)
+
+    def preemption_key(self, unit: Unit) -> object:
+        """Replicas share their gang. A nominee does not count against itself."""
+        pod = unit.pods[0]
+        return unit if unit.is_job or pod.status.nominated else (id(unit.gang), pod.status.refusal)
+
+    def evictions(self) -> Iterator[Eviction]:
+        for event in PREEMPTED.about(kinds.POD, self.cluster):
+            preemptor = Ref(event.related, kinds.POD) if event.related else None
+            yield Eviction(event.about, event.key, "", Why.PRIORITY, event.at, preemptor)
+
+    def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
+        is_for_a_lone_pod = choices.target and not choices.target.is_job
+        if is_settled and (is_for_a_lone_pod or (choices.preempts and self.may_preempt)):
+            return self._preemption.turns(units, choices)
+        return super().turns(units, choices, is_settled=is_settled)
+
+    @cached_property
+    def _preemption(self) -> DefaultPreemption:
+        return DefaultPreemption(self)
 
     def _gang_of(self, pod: Pod) -> Unit | None:
         return self._gangs.get(ref) if self._gangs and (ref := gang_of(pod)) else None

@@ -14,6 +14,7 @@ from schedrift.framework import (
 from schedrift.integrations.kueue import findings, pods, reports
 from schedrift.integrations.kueue.admission.admitted import Workloads
 from schedrift.integrations.kueue.admission.policy import KueuePolicy
+from schedrift.integrations.kueue.configuration import CONFIGURATION
 from schedrift.integrations.kueue.owners import JOBS
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES, TOPOLOGIES
 from schedrift.integrations.kueue.workloads import GROUP, WORKLOADS
@@ -42,5 +43,6 @@ KUEUE = SchedulerIntegration(
     status_reports=StatusReports(GROUP, reports.visibility_paths),
     queues=CLUSTER_QUEUES,
     access_hint="A saved dump of its leader would name its ghosts, and show its room in topologies.",
-    flags=flags.URL_FLAGS,
+    configuration=CONFIGURATION,
+    flags=(*flags.URL_FLAGS, flags.SETTINGS_FILE),
 )

@@ -6,6 +6,7 @@ from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode import pod_wire
 from schedrift.cluster.decode.node import WireTaint
 from schedrift.cluster.decode.pod_spec import toleration
+from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Condition, LabelSelector, Metadata, Wire, condition
 from schedrift.integrations.kueue.amounts import Figure, amount
 from schedrift.integrations.kueue.workloads import GROUP, VERSIONS
@@ -13,6 +14,7 @@ from schedrift.model import Labels, Selector, Taint, Toleration, Value, shared_l
 from schedrift.model.words import bounded
 
 PENDING, RESERVING, ADMITTED = "pending_workloads", "reserving_workloads", "admitted_workloads"
+NEVER, LOWER_PRIORITY, ANY = "Never", "LowerPriority", "Any"
 _Quantity = str | int | float
 
 
@@ -34,6 +36,17 @@ class ResourceGroup(Value, frozen=True):
 class Cohort(Value, frozen=True):
     parent: str = ""
     quotas: tuple[Quota, ...] = ()
+    weight: float = 1
+
+
+class PreemptionPolicies(Value, frozen=True):
+    within_queue: str = NEVER
+    reclaim: str = NEVER
+    while_borrowing: str = NEVER
+    # While it borrows, it takes from other queues no Workload with a priority above this.
+    threshold: int | None = None
+    # It preempts in a flavor rather than try the next.
+    stops_search: bool = False
 
 
 class ClusterQueue(Value, frozen=True, kw_only=True):
@@ -54,6 +67,9 @@ class ClusterQueue(Value, frozen=True, kw_only=True):
     shares_fairly: bool = False
     orders_by_usage: bool = False
     admits_concurrently: bool = False
+    # A capture of the first releases does not have these.
+    preemption: PreemptionPolicies | None = None
+    weight: float = 1
     # Kueue writes these from its cache. They are None where it has not, or no longer does.
     counts: dict[str, int] | None = None
     reserved: tuple[tuple[str, str, int], ...] = ()
@@ -106,6 +122,10 @@ class _Policies(Wire):
     reclaim_within_cohort: str = "Never"
     borrow_within_cohort: "_Policies | None" = None
     policy: str = "Never"
+    within_cluster_queue: str = "Never"
+    max_priority_threshold: int | None = None
+    when_can_preempt: str = ""
+    weight: _Quantity = 1
 
 
 class _QueueSpec(Wire):
@@ -120,10 +140,25 @@ class _QueueSpec(Wire):
     flavor_fungibility: _Policies = field(default_factory=_Policies)
     preemption: _Policies = field(default_factory=_Policies)
     concurrent_admission_policy: _Policies | None = None
+    fair_sharing: _Policies = field(default_factory=_Policies)
     cluster_queue: str = ""
     # v1beta1 has these two.
     cohort: str = ""
     admission_checks: tuple[str, ...] = ()
+
+    @property
+    def weight(self) -> float:
+        return float(exact({"weight": self.fair_sharing.weight}).get("weight", 0))
+
+    def preemption_policies(self) -> PreemptionPolicies:
+        stated, borrowing = self.preemption, self.preemption.borrow_within_cohort or _Policies()
+        return PreemptionPolicies(
+            stated.within_cluster_queue,
+            stated.reclaim_within_cohort,
+            borrowing.policy,
+            borrowing.max_priority_threshold,
+            stops_search=self.flavor_fungibility.when_can_preempt in ("MayStopSearch", "Preempt"),
+        )
 
     def quotas(self) -> tuple[Quota, ...]:
         def limit(resource: str, stated: _Quantity | None) -> int | None:
@@ -190,6 +225,8 @@ class ClusterQueueObject(_Queue):
             shares_fairly=status.fair_sharing is not None,
             orders_by_usage=spec.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing",
             admits_concurrently=spec.concurrent_admission_policy is not None,
+            preemption=spec.preemption_policies(),
+            weight=spec.weight,
             counts=self._counts(),
             reserved=tuple(reserved),
         )
@@ -219,7 +256,7 @@ class LocalQueueObject(_Queue):
 
 class CohortObject(_Queue):
     def value(self) -> Cohort:
-        return Cohort(self.spec.parent_name, self.spec.quotas())
+        return Cohort(self.spec.parent_name, self.spec.quotas(), self.spec.weight)
 
 
 class _FlavorSpec(Wire):

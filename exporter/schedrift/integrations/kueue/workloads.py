@@ -16,16 +16,16 @@ from schedrift.cluster.decode.wire import Condition, Wire, condition, seconds
 from schedrift.integrations.kueue import workload_wire as wire
 from schedrift.integrations.kueue.amounts import amounts
 from schedrift.model import HOSTNAME, FrozenMap, PodSpec, Value, share
-from schedrift.model.resources import Resources, resources, without_pod_slots
-from schedrift.model.words import bounded
+from schedrift.model.resources import Resources, resources, total, without_pod_slots
+from schedrift.model.words import bounded, in_pieces
 
 GROUP, VERSIONS = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
 FINALIZER = f"{GROUP}/resource-in-use"
 _MOST_OWNERS, _MOST_POD_SETS = 20, 32
 # Kueue names each node that it assigns. What a tenant writes has the usual limit.
 _MOST_BYTES, _BYTES_PER_DOMAIN = 2 << 20, 8
-# A message longer than a name would be cut, so Kueue's answer is kept in pieces.
-_PIECE, _LONGEST_ANSWER = 300, 3000
+_LONGEST_ANSWER = 3000
+_PREEMPTOR = re.compile(r"\(UID: ([\w-]{1,40})")
 _RETRIED_AT_ONCE = re.compile(
     "Pending the (?:preemption|migration)|failed, will retry|overlapping preemption|no longer fits after"
 )
@@ -100,7 +100,7 @@ class Workload(Value, frozen=True, kw_only=True):
     is_parent: bool = False
     is_deleting: bool = False
     has_finalizer: bool = False
-    # Only a Workload that is not admitted keeps these.
+    # An admitted Workload keeps these for its return to its queue, if it is preempted.
     pod_sets: tuple[PodSet, ...] = ()
     reservation: Reservation | None = None
     reserved_at: int | None = None
@@ -118,6 +118,10 @@ class Workload(Value, frozen=True, kw_only=True):
     unmodelled: str = ""
     # This is the key of the Workload, an earlier slice of the same job, whose place it takes.
     replaces: str = ""
+    # Kueue last took its quota at this time, and has not given it any since.
+    evicted_at: int | None = None
+    # It was preempted for the Workload with this UID, and for this reason of Kueue's.
+    preempted: tuple[str, str] | None = None
 
     @property
     def answer(self) -> str:
@@ -166,6 +170,16 @@ def counted(workload: Workload) -> Counted | None:
     return Counted(workload.local_queue, None, False, is_optional, workload.awaits_ready_pods)
 
 
+def _holds(workload: Workload) -> tuple[Resources, int | None] | None:
+    if workload.is_evicted or not workload.held:
+        return None
+    return resources(total({name: amount} for _, name, amount in workload.held.usage)), workload.reserved_at
+
+
+def preemptor_uid(message: str) -> str:
+    return found[1] if (found := _PREEMPTOR.search(message)) else ""
+
+
 # Finished Workloads stay for as long as their jobs do.
 _FINISHED = Workload(is_finished=True)
 
@@ -179,7 +193,7 @@ class WorkloadObject(Wire):
         if self._is("Finished"):
             return _FINISHED
         metadata, quota = self.metadata, self._condition("QuotaReserved")
-        answer = quota.message[:_LONGEST_ANSWER] if quota.status == "False" else ""
+        answer = quota.message if quota.status == "False" else ""
         reservation = self._reservation() if quota.status == "True" else None
         evicted, boost = self._condition("Evicted"), metadata.annotation(f"{GROUP}/priority-boost") or ""
         workload = Workload(
@@ -202,9 +216,16 @@ class WorkloadObject(Wire):
             has_ready_pods=self._is("PodsReady"),
             pause=self._pause(),
             requeue_at=seconds(self.status.requeue_state.requeue_at),
-            answer_pieces=share(tuple(answer[at : at + _PIECE] for at in range(0, len(answer), _PIECE))),
+            answer_pieces=share(in_pieces(answer, _LONGEST_ANSWER)),
+            evicted_at=seconds(evicted.last_transition_time) if evicted.status == "True" else None,
+            preempted=self._preempted(),
         )
-        return workload if workload.is_admitted else self._as_waiting(workload)
+        waiting = self._as_waiting(workload)
+        return replace(workload, pod_sets=waiting.pod_sets) if workload.is_admitted else waiting
+
+    def _preempted(self) -> tuple[str, str] | None:
+        preempted = self._condition("Preempted")
+        return (preemptor_uid(preempted.message), preempted.reason) if preempted.status == "True" else None
 
     def _as_waiting(self, workload: Workload) -> Workload:
         unready = (check for check in self.status.admission_checks[:_MOST_POD_SETS] if check.state != "Ready")
@@ -226,6 +247,9 @@ class WorkloadObject(Wire):
     def _pod_set(self, found: wire.PodSet) -> PodSet:
         spec, count, topology = self._pod_spec(found), self._count(found), found.topology_request
         requests = without_pod_slots(spec.requests)
+        for assigned in self.status.admission.pod_set_assignments if self.status.admission else ():
+            if assigned.name == found.name and (assigned.count or count):
+                requests = _per_pod(amounts(assigned.resource_usage), assigned.count or count)
         for stated in self.status.resource_requests:
             if stated.name == found.name and count:
                 requests = _per_pod(amounts(stated.resources), count)
@@ -266,8 +290,8 @@ class WorkloadObject(Wire):
         for assigned in admission.pod_set_assignments:
             pod_set, flavors = by_name.get(assigned.name, wire.PodSet()), assigned.flavors or {}
             count, left = pod_set.count if assigned.count is None else assigned.count, self._count(pod_set)
-            for name, total in (totals := amounts(assigned.resource_usage)).items():
-                usage.append((flavors.get(name, ""), name, total // count * left if left < count else total))
+            for name, whole in (totals := amounts(assigned.resource_usage)).items():
+                usage.append((flavors.get(name, ""), name, whole // count * left if left < count else whole))
             if topology := assigned.topology_assignment:
                 # The admission has what Kueue adds to the template: a LimitRange's defaults, and overhead.
                 requests = resources(self._own_requests(pod_set) | _per_pod(totals, max(count, 1)))
@@ -340,6 +364,7 @@ WORKLOADS = CustomResource(
     wire=WorkloadObject,
     most_bytes=_MOST_BYTES,
     state=counted,
+    holds=_holds,
     stand_in_spec={
         "active": False,
         "podSets": [{"count": 0, "template": {"spec": {"containers": [{"name": "none"}]}}}],

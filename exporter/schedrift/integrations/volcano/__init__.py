@@ -1,7 +1,7 @@
 """Volcano, which schedules gangs from queues."""
 
 from schedrift.checks.cache.rules import NodeWatch, PodWatch, ReportChecks
-from schedrift.cluster.api_resources import PRIORITY_CLASSES
+from schedrift.cluster.api_resources import EVICT, PRIORITY_CLASSES
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
 from schedrift.integrations.volcano import (
@@ -14,6 +14,8 @@ from schedrift.integrations.volcano import (
     settings,
     shared_gpus,
 )
+from schedrift.integrations.volcano.configuration import CONFIGURATION
+from schedrift.integrations.volcano.jobs import votes
 from schedrift.integrations.volcano.jobs.groups import PodGroups
 from schedrift.integrations.volcano.jobs.policy import VolcanoPolicy
 from schedrift.integrations.volcano.jobs.resources import JOBS, QUOTAS
@@ -27,7 +29,7 @@ _CONVENTIONS = Conventions(
     component_settings=settings.KEPT_SETTINGS,
     group_annotations=(forgery.GROUP_KEY,),
     task_annotations=(forgery.TASK_KEY,),
-    pod_marks=(forgery.pod_marks, queue_gate.pod_marks),
+    pod_marks=(forgery.pod_marks, queue_gate.pod_marks, votes.pod_marks),
     oversubscription_annotations=tuple(
         (name, f"volcano.sh/oversubscription-{name}") for name in ("cpu", "memory")
     ),
@@ -37,7 +39,14 @@ VOLCANO = SchedulerIntegration(
     name="volcano",
     namespace="volcano-system",
     conventions=Conventions.merged([_CONVENTIONS, shared_gpus.CONVENTIONS]),
-    resources=(POD_GROUPS, QUEUES, JOBS, QUOTAS, PRIORITY_CLASSES.only_beside(GROUP)),
+    resources=(
+        POD_GROUPS,
+        QUEUES,
+        JOBS,
+        QUOTAS,
+        PRIORITY_CLASSES.only_beside(GROUP),
+        EVICT.only_beside(GROUP),
+    ),
     cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
     roles=Roles(
         Scheduling(VolcanoPolicy, PodGroups),
@@ -56,6 +65,7 @@ VOLCANO = SchedulerIntegration(
     dumps=dumps.DUMPS,
     shares=metrics.SHARES,
     queues=QUEUES,
+    configuration=CONFIGURATION,
     access_hint="A relay, or --volcano exec, would show its cached nodes and pods.",
-    flags=(*flags.COMMON_FLAGS, flags.METRICS, settings.OVERCOMMIT_FACTOR),
+    flags=(*flags.COMMON_FLAGS, flags.METRICS, flags.SETTINGS_FILE, settings.OVERCOMMIT_FACTOR),
 )

@@ -58,6 +58,7 @@ class Queue(Value, frozen=True):
     priority: int = 0
     created: int | None = None
     has_node_groups: bool = False
+    is_reclaimable: bool = True
 
 
 class _Topology(Wire):
@@ -160,6 +161,7 @@ class _QueueSpec(Wire):
     weight: int = 1
     deserved: Quantities | None = None
     priority: int = 0
+    reclaimable: bool = True
 
 
 class _QueueStatus(Wire):
@@ -189,6 +191,7 @@ class QueueObject(Wire):
             self.spec.priority,
             seconds(self.metadata.creation_timestamp),
             has_node_groups=bool(affinity.node_group_affinity or affinity.node_group_anti_affinity),
+            is_reclaimable=self.spec.reclaimable,
         )
 
     def _allocated(self) -> Resources | None:

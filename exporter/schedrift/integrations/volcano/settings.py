@@ -2,6 +2,7 @@
 
 from schedrift.framework import Lease
 from schedrift.framework.flags import Flag
+from schedrift.integrations.volcano.configuration import SchedulerConf
 from schedrift.model import Command, KeptSettings, Scope
 from schedrift.scheduling import Scheduler
 
@@ -13,12 +14,14 @@ KEPT_SETTINGS = KeptSettings(
 )
 OVERCOMMIT_FACTOR = Flag(
     "overcommit-factor",
-    "The factor of its overcommit plugin, or off. Advice on jobs assumes 1.2.",
+    "The factor of its overcommit plugin, or off. Default: that of its ConfigMap, or else 1.2.",
     pattern=r"off|[1-9]\d{0,3}(\.\d+)?",
 )
 
 
 def overcommit_factor(scheduler: Scheduler) -> float | None:
+    if OVERCOMMIT_FACTOR.name not in scheduler.options and isinstance(scheduler.config, SchedulerConf):
+        return scheduler.config.overcommit
     stated = scheduler.options.get(OVERCOMMIT_FACTOR.name, "1.2")
     return None if stated == "off" else float(stated)
 

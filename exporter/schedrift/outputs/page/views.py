@@ -10,7 +10,7 @@ from schedrift.audit.result import Audit
 from schedrift.explain.questions import Reply
 from schedrift.explain.wanted import Wanted
 from schedrift.model import Problem, total_requests
-from schedrift.outputs import pod_words
+from schedrift.outputs import pod_words, preemption_words
 from schedrift.outputs.body import Body
 from schedrift.outputs.page.rendering import rendered
 from schedrift.outputs.questions import reply_to
@@ -29,7 +29,7 @@ def job(key: str, audit: Audit, peek: Peek) -> Body:
 def pod(key: str, audit: Audit, peek: Peek) -> Body:
     def values(reply: Reply) -> dict[str, Any]:
         if (explanation := next(reply.explanations(), None)) is None:
-            raise Problem(f"there is no pod {key}")
+            raise Problem(next(map(preemption_words.preempted, reply.preempted), f"there is no pod {key}"))
         groups = {"fits": explanation.fits, "unknown": explanation.unsure} | explanation.by_first_reason()
         return {
             "jobs": [explanation.job] if explanation.job else [],

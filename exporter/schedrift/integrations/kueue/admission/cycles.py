@@ -1,14 +1,17 @@
 """Kueue's cycles. Each takes the head of every queue, and admits those that still fit at their turn."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.flavors import Assignment, Mode, assign, assign_with_retries
 from schedrift.integrations.kueue.admission.ledger import Ledger
+from schedrift.integrations.kueue.admission.victims import Preemptor
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.workloads import Reservation
+from schedrift.model import Ref
 
 _LOST_ITS_TURN = "no longer fits after processing another workload"
 _REFUSED = Assignment(Mode.NO_FIT, 0, Reservation("", ()), ())
@@ -17,6 +20,12 @@ _REFUSED = Assignment(Mode.NO_FIT, 0, Reservation("", ()), ())
 class Head(NamedTuple):
     entry: Entry
     assignment: Assignment
+
+
+class Evictor(NamedTuple):
+    preemptor: Preemptor
+    # This takes a victim and its preemptor, and returns the victim as it waits again, if it does.
+    evict: Callable[[Ref, Entry], Entry | None]
 
 
 class PendingQueues:
@@ -29,10 +38,13 @@ class PendingQueues:
         target: Entry | None = None,
         *,
         places_badly: bool = False,
+        evictor: Evictor | None = None,
     ) -> None:
         """With `places_badly`, all but the target get or claim the nodes where they hinder the most."""
         self._ledger, self._target, self._places_badly = ledger, target, places_badly
+        self._evictor, self._preemptor = evictor, evictor.preemptor if evictor else None
         self._lines: dict[str, deque[Entry]] = {}
+        self._refused: list[Entry] = []
         retried: dict[str, Entry] = {}
         for entry in entries:
             self._lines.setdefault(entry.queue, deque()).append(entry)
@@ -62,32 +74,48 @@ class PendingQueues:
         and any other Workload once.
         """
         ledger = self._ledger
-        queues = [name for name in self._lines if ledger.queues[name].is_strict or not strict_only]
         if strict_only:
             yield from self._admit_the_retried()
-        while heads := self._heads(queues):
+        while heads := self._heads(
+            [name for name in self._lines if ledger.queues[name].is_strict or not strict_only]
+        ):
             admitted, _ = self._cycle(heads)
             refused = [
                 entry
                 for entry, assignment in heads
                 if not ledger.queues[entry.queue].is_strict
-                and (assignment.mode is not Mode.FITS or self._loses_its_chance(entry, admitted))
+                and (not assignment.succeeds or self._loses_its_chance(entry, admitted))
             ]
             if not (admitted or refused):
                 return
             for entry in refused:
                 self._set_aside(entry, with_its_like=sets_alike_aside)
-            for entry, assignment in admitted:
+            for entry, assignment in (head for head in admitted if not head.assignment.victims):
                 self._lines[entry.queue].popleft()
                 taken = assignment.reservation
                 is_placed_badly = self._places_badly and entry is not self._target
                 ledger.reserve(entry.ref, self._at_worst(entry, taken) if is_placed_badly else taken)
                 yield entry, assignment.reservation
+            self._evict([head for head in admitted if head.assignment.victims])
+
+    def _evict(self, preemptors: list[Head]) -> None:
+        """All that was refused is tried again. A preemptor keeps the head of a best-effort queue."""
+        if not (preemptors and self._evictor):
+            return
+        evict, first = self._evictor.evict, {entry for entry, _ in preemptors}
+        victims = [evict(victim, entry) for entry, assignment in preemptors for victim in assignment.victims]
+        waiting = [*filter(None, victims), *self._refused, *chain(*self._lines.values())]
+        self._ledger.steps.spend(5 * len(waiting))
+        self._lines, self._refused, queues = {}, [], self._ledger.queues
+        for entry in sorted(
+            waiting, key=lambda one: (one not in first or queues[one.queue].is_strict, one.place)
+        ):
+            self._lines.setdefault(entry.queue, deque()).append(entry)
 
     def claimants(self, entry: Entry) -> list[Head]:
         """The heads of strict queues that take away, in each cycle, what the entry would fit in."""
         others = [name for name in self._lines if name != entry.queue and self._ledger.queues[name].is_strict]
-        waiting = [head for head in self._heads(others) if head.assignment.mode is Mode.CLAIMS]
+        waiting = [head for head in self._heads(others) if _claims(head.assignment)]
         admitted, claimants = self._cycle([*waiting, self._head(entry)]) if waiting else ([], [])
         return [] if admitted else claimants
 
@@ -113,14 +141,16 @@ class PendingQueues:
     def _head(self, entry: Entry) -> Head:
         """A retry comes a cycle late, so the target must not need one."""
         assigned = assign if entry is self._target else assign_with_retries
-        return Head(entry, _REFUSED if entry.own_blockers else assigned(entry, self._ledger))
+        return Head(entry, _REFUSED if entry.own_blockers else assigned(entry, self._ledger, self._preemptor))
 
     def _cycle(self, heads: list[Head]) -> tuple[list[Head], list[Head]]:
-        """Returns those that are admitted, and those that claim quota which they cannot have yet."""
+        """Returns those that are admitted or preempt, and those that claim quota which is not free."""
         ledger, admitted, claimants = self._ledger, list[Head](), list[Head]()
         with ledger.journal.trial():
             for entry, assignment in sorted(heads, key=self._turn):
-                if assignment.mode is Mode.CLAIMS and not ledger.queues[entry.queue].reclaims_any:
+                if assignment.victims:
+                    admitted += [Head(entry, assignment)] * self._takes_the_place(assignment, admitted)
+                elif _claims(assignment) and not ledger.queues[entry.queue].reclaims_any:
                     claim = self._claim(assignment)
                     # It also claims the nodes that it would get if all were empty, wherever those are.
                     hinders = self._places_badly or ledger.queues[entry.queue].is_strict
@@ -134,10 +164,28 @@ class PendingQueues:
                         admitted.append(Head(entry, assignment))
         return admitted, claimants
 
+    def _takes_the_place(self, assignment: Assignment, earlier: list[Head]) -> bool:
+        """For the rest of the cycle, a preemptor counts in the place of its victims."""
+        if any(victim in head.assignment.victims for head in earlier for victim in assignment.victims):
+            return False
+        with self._ledger.journal.trial() as trial:
+            for victim in assignment.victims:
+                self._ledger.end(victim)
+            if fits := self._has_quota(assignment.reservation):
+                self._ledger.reserve(None, assignment.reservation)
+                trial.keep()
+        return fits
+
     def _turn(self, head: Head) -> tuple[object, ...]:
-        is_target = head.entry is self._target
-        goes_last = is_target and self._ledger.queues[head.entry.queue].shares_fairly
-        return goes_last, head.assignment.borrowing, head.entry.rank, is_target
+        (entry, assignment), ledger = head, self._ledger
+        if not ledger.queues[entry.queue].shares_fairly:
+            return False, [assignment.borrowing], entry.rank, entry is self._target
+        keys = [(flavor, resource) for flavor, resource, _ in assignment.reservation.usage]
+        with ledger.journal.trial():
+            ledger.reserve(None, Reservation(entry.queue, assignment.reservation.usage))
+            below_the_root = reversed(ledger.accounts[entry.queue].path[:-1])
+            shares = [part for account in below_the_root for part in (account.borrows(keys), *account.share)]
+        return entry is self._target, shares, entry.rank, False
 
     def _has_quota(self, reservation: Reservation) -> bool:
         account = self._ledger.accounts[reservation.queue]
@@ -164,7 +212,11 @@ class PendingQueues:
 
     def _set_aside(self, entry: Entry, *, with_its_like: bool) -> None:
         line, like = self._lines[entry.queue], (entry.workload.priority, entry.workload.pod_sets)
-        line.popleft()
+        self._refused.append(line.popleft())
         # Those that follow it directly are enough to keep a long line of replicas cheap.
         while with_its_like and line and (line[0].workload.priority, line[0].workload.pod_sets) == like:
-            line.popleft()
+            self._refused.append(line.popleft())
+
+
+def _claims(assignment: Assignment) -> bool:
+    return assignment.mode is not Mode.NO_FIT and not assignment.succeeds

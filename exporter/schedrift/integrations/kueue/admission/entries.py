@@ -13,7 +13,7 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.pods import GATE, workload_of_gated
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS, LOCAL_QUEUES, ClusterQueue
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
-from schedrift.model import Cluster, Reason
+from schedrift.model import Cluster, Reason, Ref
 from schedrift.model.resources import resources
 from schedrift.scheduling import Blocker, Unit
 
@@ -34,6 +34,10 @@ class Entry(Unit):
     @property
     def rank(self) -> tuple[int, int]:
         return -self.priority, self.workload.queued or 0
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.rank, self.uid, self.ref
 
 
 def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
@@ -64,7 +68,22 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
             is_in_line=not out_of_line,
         )
         found.append(entry)
-    return sorted(found, key=lambda entry: (entry.rank, entry.uid, entry.ref))
+    return sorted(found, key=lambda entry: entry.place)
+
+
+def requeued(ref: Ref, workload: Workload, queue: str) -> Entry:
+    """A Workload that is preempted in the simulation returns to its queue with its age."""
+    return Entry(
+        ref=ref,
+        uid=workload.uid,
+        scheduler="",
+        queue=queue,
+        created=workload.created,
+        priority=workload.priority,
+        is_admitted=False,
+        workload=replace(workload, has_stated_requests=True),
+        is_in_line=True,
+    )
 
 
 def _waits(workload: Workload) -> bool:

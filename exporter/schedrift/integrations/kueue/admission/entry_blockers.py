@@ -49,7 +49,9 @@ class EntryBlockers:
             )
         return found + unknown
 
-    def with_last_answer(self, entry: Entry, found: list[Blocker]) -> list[Blocker]:
+    def with_last_answer(
+        self, entry: Entry, found: list[Blocker], preempting: Blocker | None
+    ) -> list[Blocker]:
         """Adds what holds only for as long as nothing changes."""
         ledger, answer = self._ledger, entry.workload.answer
         if found and found[-1].reason is Reason.QUOTA:
@@ -58,8 +60,7 @@ class EntryBlockers:
             found.append(
                 Blocker(Reason.QUEUE, ("Kueue admits nothing until the pods of ", unready, " are ready"))
             )
-        if "Pending the preemption of" in answer:
-            found.insert(0, Blocker(Reason.PREEMPTING, "Kueue is evicting other Workloads for it"))
+        found[:0] = filter(None, [preempting])
         is_kept = entry.queue in self._doubts.kept_heads
         victims = self._evicted.get(ledger.arena(entry.queue)) if is_kept else None
         if victims and not found:

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
 from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.ledger import Ledger
+from schedrift.integrations.kueue.admission.quotas import Account
+from schedrift.integrations.kueue.admission.victims import Need, Preemptor
 from schedrift.integrations.kueue.amounts import FlavorResource
 from schedrift.integrations.kueue.queues import Flavor, ResourceGroup
 from schedrift.integrations.kueue.workloads import Placement, PodSet, Reservation
-from schedrift.model import NodeTerm, PodSpec, Reason, Selector
+from schedrift.model import NodeTerm, PodSpec, Reason, Ref, Selector
 from schedrift.model.resources import times
 from schedrift.model.words import some
 
@@ -27,7 +29,10 @@ class Mode(IntEnum):
     NO_FIT = 0
     # The queue has a claim to what is in use, and Kueue keeps what comes free from the rest of its cohort.
     CLAIMS = 1
-    FITS = 2
+    # It fits once Workloads are preempted: some of its own queue, or only those of others.
+    PREEMPTS = 2
+    RECLAIMS = 3
+    FITS = 4
 
 
 class Offer(NamedTuple):
@@ -60,29 +65,43 @@ class Assignment(NamedTuple):
     shortfalls: tuple[Shortfall, ...]
     # This has only the pod sets that have more flavors to try.
     tried: _Tried | None = None
+    victims: tuple[Ref, ...] = ()
+
+    @property
+    def succeeds(self) -> bool:
+        return self.mode is Mode.FITS or bool(self.victims)
 
 
-def assign_with_retries(entry: Entry, ledger: Ledger) -> Assignment:
+def assign_with_retries(entry: Entry, ledger: Ledger, preemptor: Preemptor | None = None) -> Assignment:
     """Kueue at once tries a refused Workload again, and gives each pod set the flavor after its last."""
-    latest = earliest = assign(entry, ledger)
-    for _ in range(_MOST_RETRIES if entry.workload.pod_sets[1:] else 0):
-        if latest.mode is not Mode.FITS and latest.tried:
-            latest = assign(entry, ledger, skipped=latest.tried)
-    return latest if latest.mode is Mode.FITS else earliest
+    latest = earliest = assign(entry, ledger, preemptor)
+    for _ in range(_MOST_RETRIES if preemptor or entry.workload.pod_sets[1:] else 0):
+        if latest.tried and not latest.succeeds:
+            latest = assign(entry, ledger, preemptor, skipped=latest.tried)
+    return latest if latest.succeeds else earliest
 
 
-def assign(entry: Entry, ledger: Ledger, first: str = "", skipped: _Tried | None = None) -> Assignment:
+def assign(
+    entry: Entry,
+    ledger: Ledger,
+    preemptor: Preemptor | None = None,
+    first: str = "",
+    skipped: _Tried | None = None,
+) -> Assignment:
     """If the whole Workload does not fit, a part of it may. The flavor `first` is tried before all others."""
-    pod_sets, assigner = entry.workload.pod_sets, partial(_Assigner, entry, ledger, first, skipped or {})
+    pod_sets, assigner = (
+        entry.workload.pod_sets,
+        partial(_Assigner, entry, ledger, preemptor, first, skipped or {}),
+    )
     most_spared = max((pod_set.count - pod_set.least for pod_set in pod_sets), default=0)
     best = assigner().assign(0)
-    if best.mode is Mode.FITS or not most_spared:
+    if best.succeeds or not most_spared:
         return best
     too_few, enough = 0, most_spared
     best = assigner().assign(enough)
-    while best.mode is Mode.FITS and enough - too_few > 1:
+    while best.succeeds and enough - too_few > 1:
         spared = (too_few + enough) // 2
-        if (tried := assigner().assign(spared)).mode is Mode.FITS:
+        if (tried := assigner().assign(spared)).succeeds:
             best, enough = tried, spared
         else:
             too_few = spared
@@ -96,7 +115,11 @@ def replaced_slice(entry: Entry, ledger: Ledger) -> Reservation | None:
 
 
 class _Assigner:
-    def __init__(self, entry: Entry, ledger: Ledger, first: str, skipped: _Tried) -> None:
+    def __init__(
+        self, entry: Entry, ledger: Ledger, preemptor: Preemptor | None, first: str, skipped: _Tried
+    ) -> None:
+        """With no preemptor, nothing is ever evicted."""
+        self._preemptor = preemptor
         self._entry, self._ledger, self._first, self._skipped = entry, ledger, first, skipped
         self._queue, self._account = ledger.queues[entry.queue], ledger.accounts[entry.queue]
         # A slice is charged less what the slice that it replaces holds, and must keep that one's flavors.
@@ -111,6 +134,7 @@ class _Assigner:
 
     def assign(self, spared: int) -> Assignment:
         chosen, shortfalls, tried = list[Offer](), list[Shortfall](), {}
+        in_topologies = list[tuple[Offer, PodSet, int, Collection[str]]]()
         with self._ledger.journal.trial():
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
@@ -123,13 +147,17 @@ class _Assigner:
                         continue
                     offers = tuple(self._offers(pod_set, count, group, amounts, is_placed=is_placed))
                     no_offer = Offer("", Mode.NO_FIT)
-                    best = max(offers, key=lambda offer: (offer.mode, -offer.borrowing), default=no_offer)
-                    if offers and offers[-1].mode is Mode.FITS and not self._queue.avoids_borrowing:
+                    best = max(offers, key=self._preference, default=no_offer)
+                    if offers and self._ends_search(offers[-1]):
                         best = offers[-1]
                     if best.mode is not Mode.FITS:
                         shortfalls.append(Shortfall(pod_set, count, tuple(amounts), offers))
-                    if not shortfalls and (last := offers[-1].flavor) != group.flavors[-1]:
+                    if (best.mode > Mode.CLAIMS if self._preemptor else not shortfalls) and (
+                        last := offers[-1].flavor
+                    ) != group.flavors[-1]:
                         tried[pod_set.name, group] = group.flavors.index(last) + 1
+                    if best.placement or best.lacks_room:
+                        in_topologies.append((best, pod_set, count, amounts))
                     if best.placement:
                         is_placed = True
                         self._ledger.reserve(None, Reservation("", (), (best.placement,)))
@@ -139,13 +167,40 @@ class _Assigner:
         usage = tuple((*key, amount) for key, amount in self._usage.items())
         placements = tuple(offer.placement for offer in chosen if offer.placement)
         is_covered = all(shortfall.offers for shortfall in shortfalls)
-        return Assignment(
+        assignment = Assignment(
             min((offer.mode for offer in chosen), default=Mode.FITS) if is_covered else Mode.NO_FIT,
             max((offer.borrowing for offer in chosen), default=0),
             Reservation(self._entry.queue, usage, placements),
             tuple(shortfalls),
             tried,
         )
+        if self._preemptor is None or assignment.mode in (Mode.NO_FIT, Mode.FITS):
+            return assignment
+        lacking = {(offer.flavor, name) for offer in chosen for name in offer.lacking}
+        lacking.update((offer.flavor, name) for offer, _, _, names in in_topologies for name in names)
+        need = Need(self._usage, lacking, partial(self._has_room, [room[:3] for room in in_topologies]))
+        return assignment._replace(victims=tuple(self._preemptor.victims(self._entry, need)))
+
+    def _has_room(self, wanted: Iterable[tuple[Offer, PodSet, int]]) -> bool:
+        with self._ledger.journal.trial():
+            for offer, pod_set, count in wanted:
+                if not (placement := self._ledger.topologies[offer.flavor].place(pod_set, count)):
+                    return False
+                self._ledger.reserve(None, Reservation("", (), (placement,)))
+        return True
+
+    def _preference(self, offer: Offer) -> tuple[int, ...]:
+        ranks = (
+            (-offer.borrowing, offer.mode)
+            if self._queue.prefers_preemption
+            else (offer.mode, -offer.borrowing)
+        )
+        return min(offer.mode, Mode.PREEMPTS), *ranks
+
+    def _ends_search(self, offer: Offer) -> bool:
+        stops_to_preempt = self._queue.preemption and self._queue.preemption.stops_search
+        is_enough = offer.mode >= (Mode.PREEMPTS if stops_to_preempt else Mode.FITS)
+        return is_enough and not (offer.borrowing and self._queue.avoids_borrowing)
 
     def _uncovered(self, pod_set: PodSet, count: int, wanted: Mapping[str, int]) -> Iterator[Shortfall]:
         """Kueue can be set to ignore such a resource, and then refuses the Workload for something else."""
@@ -177,7 +232,7 @@ class _Assigner:
                 mode = offer.mode if placement else min(offer.mode, Mode.CLAIMS)
                 offer = offer._replace(mode=mode, placement=placement, lacks_room=placement is None)
             yield offer
-            if offer.mode is Mode.FITS and not (offer.borrowing and self._queue.avoids_borrowing):
+            if self._ends_search(offer):
                 return
 
     def _of_quota(self, flavor: str, amounts: Mapping[str, int]) -> Offer:
@@ -186,13 +241,32 @@ class _Assigner:
             key = flavor, resource
             needed = self._usage[key] + amount
             lender = account.lender(key, needed)
-            borrowing = max(borrowing, lender.height)
             if needed > account.available(key):
                 lacking[resource] = needed
-                has_claim = needed <= account.pooled[key] or lender.parent or self._queue.preempts_to_borrow
-                is_possible = needed <= account.available(key, if_empty=True)
-                mode = min(mode, Mode.CLAIMS if has_claim and is_possible else Mode.NO_FIT)
+                has_claim = needed <= account.pooled[key] or lender.parent or self._preempts_to_borrow
+                is_possible = has_claim and needed <= account.available(key, if_empty=True)
+                its_mode, lender = self._by_preemption(key, needed) if is_possible else (Mode.NO_FIT, lender)
+                mode = min(mode, its_mode)
+            borrowing = max(borrowing, lender.height)
         return Offer(flavor, mode, borrowing, lacking=lacking)
+
+    @property
+    def _preempts_to_borrow(self) -> bool:
+        preemptor = self._preemptor
+        return (
+            preemptor.preempts_to_borrow(self._entry.queue) if preemptor else self._queue.preempts_to_borrow
+        )
+
+    def _by_preemption(self, key: FlavorResource, needed: int) -> tuple[Mode, Account]:
+        """What preempting for this resource alone would do, and whose quota it would then use."""
+        ledger, preemptor = self._ledger, self._preemptor
+        victims = preemptor.victims(self._entry, Need({key: needed}, [key])) if preemptor else []
+        queues = {ledger.reservations[victim].queue for victim in victims}
+        mode = Mode.PREEMPTS if self._entry.queue in queues else Mode.RECLAIMS if victims else Mode.CLAIMS
+        with ledger.journal.trial():
+            for victim in victims:
+                ledger.end(victim)
+            return mode, self._account.lender(key, needed)
 
     def _mismatch(self, pod_set: PodSet, name: str, group: ResourceGroup) -> tuple[Reason, str] | None:
         if (flavor := self._ledger.flavors.get(name)) is None:

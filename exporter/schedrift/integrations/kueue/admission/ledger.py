@@ -81,6 +81,15 @@ class Ledger:
             usage = tuple((*key, amount) for key, amount in ghosts.withheld.items())
             self.reserve(None, Reservation(ghosts.queue, usage))
 
+    def users(self, account: Account, keys: Iterable[FlavorResource]) -> dict[str, set[Ref]]:
+        """By queue, the Workloads in the account's tree that use any of these."""
+        found = defaultdict[str, set[Ref]](set)
+        for key in keys:
+            for queue, held in self._holders.get((account.root, key), {}).items():
+                self.steps.spend(1 + len(held) // 10)
+                found[queue].update(held)
+        return found
+
     def holders(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
         """Those whose end would leave the queue more, with what they hold. Its own come first."""
         if (account, key) in self._known_holders:

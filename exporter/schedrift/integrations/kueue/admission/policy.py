@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -14,12 +14,15 @@ from schedrift.integrations.kueue.admission.doubts import Doubts
 from schedrift.integrations.kueue.admission.entries import Entry, entries
 from schedrift.integrations.kueue.admission.entry_blockers import EntryBlockers
 from schedrift.integrations.kueue.admission.ledger import Ledger
+from schedrift.integrations.kueue.admission.preemption import KueuePreemption
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
+from schedrift.integrations.kueue.configuration import STRATEGIES
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
-from schedrift.model import Fact, JobState, Pod, QueueUsage, Reason, Ref
+from schedrift.model import Cause, Fact, JobState, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause
 from schedrift.scheduling import Blocker, Choices, Gang, Policy, Scheduler, Unit, World
+from schedrift.scheduling.preemption import NO_PREEMPTION, Eviction, unknown
 
 _LATELY_SECONDS = 30
 
@@ -29,9 +32,16 @@ class _Variant(NamedTuple):
     tries_all_at_once: bool
     # Other Workloads get the nodes of a topology where they hinder the target most.
     places_badly: bool
+    # This picks one of the lists of strategies that fair sharing may have.
+    strategies: int
 
 
-_VARIANTS = [_Variant(at_once, badly) for at_once in (False, True) for badly in (False, True)]
+_VARIANTS = [
+    _Variant(at_once, badly, strategies)
+    for strategies in range(len(STRATEGIES))
+    for at_once in (False, True)
+    for badly in (False, True)
+]
 
 
 class KueuePolicy(Policy[Unit]):
@@ -62,15 +72,17 @@ class KueuePolicy(Policy[Unit]):
     def blockers(self, job: Unit, variant: int | None = None) -> list[Blocker]:
         if not isinstance(job, Entry) or not job.is_in_line:
             return list(job.own_blockers) or (self.gang_fit.blockers(job) if job.gang.pod_sets else [])
-        if job in self.world.admitted:
+        if self.runs(job):
             return []
         found = self._blockers.in_line(job, self._pending[self.arena(job)])
-        return self._blockers.with_last_answer(job, found) if variant is None else found
+        if variant is not None:
+            return found
+        return self._blockers.with_last_answer(job, found, self._preemption.under_way(job))
 
     def equivalence_key(self, job: Unit) -> Hashable:
         if not (isinstance(job, Entry) and job.is_in_line):
             return job
-        if self._pending[self.arena(job)].head(job.queue) is job:
+        if self._pending[self.arena(job)].head(job.queue) is job or job.workload.keeps_the_head:
             return job
         # Its turn among the queues of a cohort depends on its priority and its age.
         workload = job.workload
@@ -99,7 +111,18 @@ class KueuePolicy(Policy[Unit]):
                 workload.pause or workload.requeue_at or Reason.QUEUE not in reasons
             )
             return None if may_pass else False
-        return None if workload.unmodelled else prospects.can_ever_fit(job, self._emptied_ledger)
+        fits = None if workload.unmodelled else prospects.can_ever_fit(job, self._emptied_ledger)
+        samples = prospects.lacking_only_nodes(job, self._emptied_ledger) if fits is False else []
+        return None if samples and all(map(self.world.schedulers.may_get_a_node, samples)) else fits
+
+    def without_nodes(self, job: Unit) -> Iterable[Pod]:
+        if isinstance(job, Entry) and job.is_in_line and self._ledger.topologies:
+            return prospects.lacking_only_nodes(job, self._ledger)
+        return super().without_nodes(job)
+
+    def to_get_pods(self, job: Unit) -> str:
+        check = f"give ClusterQueue {job.queue} an admission check that makes a ProvisioningRequest"
+        return "" if job.is_admitted else f"add a node, or {check}"
 
     def doubt(self, job: Unit) -> Blocker | None:
         assert isinstance(job, Entry)
@@ -114,6 +137,11 @@ class KueuePolicy(Policy[Unit]):
     def is_only_behind(self, job: Unit) -> bool:
         return not job.last_refusal and self._last_reservation > (self.cluster.now or 0) - _LATELY_SECONDS
 
+    def cost(self, job: Unit, ended: Collection[Ref]) -> tuple[int, ...]:
+        """A Workload that may preempt is not told to end an admitted one in place of using that right."""
+        may_preempt = isinstance(job, Entry) and job.is_in_line and self._preemption.is_on_in(job.queue)
+        return self.world.holders.cost(job.queue, ended, self._preemption.holders if may_preempt else ())
+
     def known_fault(self, job: Unit) -> str:
         assert isinstance(job, Entry)
         if not (flavor := self._doubts.passed_over(job, self._would_get[job])):
@@ -127,6 +155,35 @@ class KueuePolicy(Policy[Unit]):
     def gate_blocker(self, pod: Pod) -> Blocker | None:
         return pods.gate_blocker(pod, self.cluster)
 
+    @cached_property
+    def may_preempt(self) -> bool:
+        return self.has_queues and self._preemption.is_on
+
+    def preemption(self, unit: Unit) -> Preemption:
+        if any(blocker.reason is Reason.UNKNOWN for blocker in unit.own_blockers):
+            return unknown(unit.own_blockers[0].message)
+        if isinstance(unit, Entry) and unit.is_in_line:
+            return self._preemption.verdict(unit, self._pending[self.arena(unit)])
+        return NO_PREEMPTION
+
+    def causes(self, unit: Unit) -> Iterable[WordedCause]:
+        if isinstance(unit, Entry) and unit.is_in_line:
+            return self._preemption.causes(unit, self._pending[self.arena(unit)])
+        # A Workload that has its quota needs nothing more of Kueue.
+        held = (blocker for blocker in unit.own_blockers if blocker.reason is Reason.QUEUE)
+        return (WordedCause(Cause.NOT_ADMITTED, one.message, one.change or None) for one in held)
+
+    def preemption_key(self, unit: Unit) -> object:
+        if not (isinstance(unit, Entry) and self.may_preempt):
+            return super().preemption_key(unit)
+        return super().preemption_key(unit), unit.workload.queued, unit.workload.has_unsure_place
+
+    def evictions(self) -> Iterable[Eviction]:
+        return self._preemption.evictions() if self.has_queues else ()
+
+    def runs(self, unit: Unit) -> bool:
+        return unit.ref in self._ledger.reservations if isinstance(unit, Entry) else super().runs(unit)
+
     def arena(self, unit: Unit) -> Hashable:
         if isinstance(unit, Entry) and unit.is_in_line:
             return self._ledger.arena(unit.queue)
@@ -136,9 +193,10 @@ class KueuePolicy(Policy[Unit]):
         if target.is_admitted:
             yield from super().choices(target, thorough=thorough)
             return
-        for position, variant in enumerate(_VARIANTS if thorough else _VARIANTS[:1]):
+        for position, variant in enumerate(_VARIANTS[: 4 * len(self._preemption.preemptors)]):
             directions = (0, 1, -1) if thorough and not variant.tries_all_at_once else (0,)
-            if self.arena(target) is None or not variant.places_badly:
+            is_usual = not (variant.tries_all_at_once or variant.places_badly)
+            if is_usual or (thorough and (self.arena(target) is None or not variant.places_badly)):
                 yield from (
                     Choices(target, variant=position, direction=direction) for direction in directions
                 )
@@ -151,18 +209,22 @@ class KueuePolicy(Policy[Unit]):
         arena = self.arena(target or units[0])
         for pod in world.assumed if arena is None and is_settled else ():
             ledger.add_pod(pod, world.holder_of(pod))
-        rivals = (
-            entry
-            for entry in self._rivals[arena]
-            if not (entry.ref in world.ended or entry in world.admitted)
-        )
-        pending = PendingQueues(rivals, ledger, target, places_badly=variant.places_badly)
+        rivals, evicted = self._rivals[arena], self._preemption.requeued
+        if evicted:
+            rivals = sorted(
+                {one.ref: one for one in (*evicted.values(), *rivals)}.values(), key=lambda one: one.place
+            )
+        waiting = (entry for entry in rivals if not (entry.ref in world.ended or self.runs(entry)))
+        evictor = self._preemption.evictor(variant.strategies) if choices.preempts else None
+        pending = PendingQueues(waiting, ledger, target, places_badly=variant.places_badly, evictor=evictor)
         world.journal.put(self._pending, arena, pending)
         early = pending.run(strict_only=True) if target and not variant.tries_all_at_once else ()
         late = pending.run(sets_alike_aside=not variant.tries_all_at_once) if is_settled else ()
         for entry, reservation in chain(early, late):
             world.journal.add(world.admitted, entry)
-            if not target:
+            if evictor:
+                evictor.preemptor.note_reservation(entry.ref)
+            elif not target:
                 self._would_get[entry] = reservation
             yield entry
 
@@ -172,6 +234,10 @@ class KueuePolicy(Policy[Unit]):
     @cached_property
     def _ledger(self) -> Ledger:
         return Ledger(self.cluster, self.world.snapshot.nodes, self.world.steps, self.world.journal)
+
+    @cached_property
+    def _preemption(self) -> KueuePreemption:
+        return KueuePreemption(self.world, self._ledger, self.schedulers[0], self._entries)
 
     @cached_property
     def _emptied_ledger(self) -> Ledger:

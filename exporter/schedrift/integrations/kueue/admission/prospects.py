@@ -8,7 +8,7 @@ from schedrift.integrations.kueue.admission import shortfalls
 from schedrift.integrations.kueue.admission.entries import Entry
 from schedrift.integrations.kueue.admission.flavors import Mode, assign
 from schedrift.integrations.kueue.admission.ledger import Ledger
-from schedrift.model import Reason
+from schedrift.model import Pod, PodLabels, PodStatus, Reason
 from schedrift.scheduling import Blocker
 
 _MOST_FLAVORS_TRIED = 8
@@ -32,13 +32,25 @@ def can_ever_fit(entry: Entry, emptied: Ledger) -> bool | None:
     return None
 
 
+def lacking_only_nodes(entry: Entry, ledger: Ledger) -> list[Pod]:
+    """A sample of each pod set that has no room in a topology, if nothing else keeps the Workload out."""
+    lacking, namespace = assign(entry, ledger).shortfalls, entry.ref.namespace
+    if not all(any(offer.lacks_room and not offer.lacking for offer in one.offers) for one in lacking):
+        return []
+    return [
+        Pod(f"{namespace}/", namespace, "", "", PodLabels.of({}), one.pod_set.spec, PodStatus())
+        for one in lacking
+    ]
+
+
 def with_better_order(blocker: Blocker, entry: Entry, ledger: Ledger) -> Blocker:
     """Adds to a blocker that it is only the order of the flavors that keeps the Workload out, if it is."""
     leading, *rest = entry.workload.pod_sets
     queue = ledger.queues[entry.queue]
     later = (name for group in queue.groups for name in group.flavors[1:_MOST_FLAVORS_TRIED])
     if not (
-        rest and (flavor := next((one for one in later if assign(entry, ledger, one).mode is Mode.FITS), ""))
+        rest
+        and (flavor := next((one for one in later if assign(entry, ledger, first=one).mode is Mode.FITS), ""))
     ):
         return blocker
     change = f"list the flavor {flavor} first in ClusterQueue {entry.queue}"

@@ -1,17 +1,19 @@
 """The tree of cohorts and ClusterQueues, and what each may still take."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from schedrift.integrations.kueue.amounts import FlavorResource
 from schedrift.integrations.kueue.queues import ClusterQueue, Cohort, Quota
+from schedrift.model.resources import total
 
 
 class Account:
     """A ClusterQueue or a cohort. It lends its parent all its quota but what a lending limit keeps back."""
 
-    def __init__(self, name: str, quotas: Iterable[Quota]) -> None:
-        self.name = name
+    def __init__(self, name: str, quotas: Iterable[Quota], weight: float) -> None:
+        self.name, self.weight = name, weight
         self.parent: Account | None = None
         self.height = 0
         self.quotas = {(quota.flavor, quota.resource): quota for quota in quotas}
@@ -23,6 +25,28 @@ class Account:
     @property
     def root(self) -> "Account":
         return self.parent.root if self.parent else self
+
+    @cached_property
+    def path(self) -> list["Account"]:
+        """Itself, and then its cohorts up to the root."""
+        return [self, *(self.parent.path if self.parent else ())]
+
+    def borrows(self, keys: Iterable[FlavorResource]) -> bool:
+        return any(self.used[key] > self.pooled[key] for key in keys)
+
+    @property
+    def share(self) -> tuple[bool, float]:
+        """The largest part that it borrows of what its cohort can lend. With no weight, any is the most."""
+        borrowed = Counter[str]()
+        for key in self.pooled if self.parent else ():
+            borrowed[key[1]] += max(self.used[key] - self.pooled[key], 0)
+        lendable = self.parent.lendable if self.parent else {}
+        part = max((1000 * borrowed[name] / most for name, most in lendable.items() if most > 0), default=0)
+        return (False, part / self.weight) if self.weight else (part > 0, part)
+
+    @cached_property
+    def lendable(self) -> Mapping[str, int]:
+        return total({key[1]: self.available(key, if_empty=True)} for key in self.root.pooled)
 
     def kept_back(self, key: FlavorResource) -> int:
         limit = self.quotas[key].lending_limit if key in self.quotas else None
@@ -60,12 +84,12 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
     def attach(account: Account, parent: str) -> None:
         while parent and parent not in of_cohorts:
             cohort = cohorts.get(parent, Cohort())
-            account.parent = of_cohorts[parent] = Account(parent, cohort.quotas)
+            account.parent = of_cohorts[parent] = Account(parent, cohort.quotas, cohort.weight)
             account, parent = account.parent, cohort.parent
         account.parent = of_cohorts.get(parent)
 
     found = {
-        name: Account(name, queue.quotas)
+        name: Account(name, queue.quotas, queue.weight)
         for name, queue in queues.items()
         if not _has_cycle(queue.cohort, cohorts)
     }
@@ -73,19 +97,14 @@ def accounts(queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) 
         attach(account, queues[name].cohort)
     for name, cohort in cohorts.items():
         if name not in of_cohorts and not _has_cycle(name, cohorts):
-            attach(of_cohorts.setdefault(name, Account(name, cohort.quotas)), cohort.parent)
+            attach(of_cohorts.setdefault(name, Account(name, cohort.quotas, cohort.weight)), cohort.parent)
     all_accounts = (*found.values(), *of_cohorts.values())
-    for account in sorted(all_accounts, key=lambda account: -len([*_ancestors(account)])):
+    for account in sorted(all_accounts, key=lambda account: -len(account.path)):
         if parent := account.parent:
             parent.height = max(parent.height, account.height + 1)
             lent = {key: pooled - account.kept_back(key) for key, pooled in account.pooled.items()}
             parent.pooled.update(lent)
     return found
-
-
-def _ancestors(account: Account) -> Iterator[Account]:
-    while account.parent:
-        yield (account := account.parent)
 
 
 def _has_cycle(name: str, cohorts: Mapping[str, Cohort]) -> bool:

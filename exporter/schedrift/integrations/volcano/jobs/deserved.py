@@ -10,7 +10,7 @@ from typing import NamedTuple
 from schedrift.scheduling import Steps
 
 # Volcano takes less than this for nothing.
-_DUST = 0.1
+DUST = 0.1
 _MOST_ROUNDS = 1000
 
 
@@ -40,12 +40,12 @@ def deserved(cluster: Sequence[float], claims: Mapping[str, Claim], steps: Steps
             for position, (had, has) in enumerate(zip(before, after, strict=True)):
                 (given if has > had else returned)[position] += abs(has - had)
             shares[queue] = after
-            if after == before or all(asked < has + _DUST for asked, has in zip(request, after, strict=True)):
+            if after == before or all(asked < has + DUST for asked, has in zip(request, after, strict=True)):
                 del unmet[queue]
         earlier = remaining
         remaining = [
             max(left + back - out, 0) for left, back, out in zip(earlier, returned, given, strict=True)
         ]
-        if remaining == earlier or max(remaining) < _DUST:
+        if remaining == earlier or max(remaining) < DUST:
             break
     return shares

@@ -92,9 +92,13 @@ class Doubts:
     def _strictest(self) -> list[Limits]:
         """Older releases leave out nodes that are not ready, and the least overcommit factor is 1."""
         instance, scheduler = self._instance, self._instance.scheduler
-        factor = overcommit_factor(scheduler) if OVERCOMMIT_FACTOR.name in scheduler.options else 1
+        factor = (
+            overcommit_factor(scheduler)
+            if OVERCOMMIT_FACTOR.name in scheduler.options or instance.conf
+            else 1
+        )
         nodes = instance.nodes & ~instance.world.snapshot.nodes.not_ready
-        plugins = possible_plugins(instance.ledger, scheduler.shares)
+        plugins = possible_plugins(instance.ledger, scheduler)
         return [instance.limits(plugin, factor, nodes) for plugin in plugins]
 
     @cached_property

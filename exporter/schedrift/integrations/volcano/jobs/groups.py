@@ -69,6 +69,10 @@ class GroupUnit(Unit):
     minimum: Resources
 
     @property
+    def never_preempts(self) -> bool:
+        return {pod_set.sample.spec.never_preempts for pod_set in self.gang.pod_sets} == {True}
+
+    @property
     def lacks_pods(self) -> bool:
         return any(blocker.reason is Reason.GANG for blocker in self.own_blockers)
 

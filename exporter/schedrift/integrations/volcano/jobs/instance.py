@@ -1,9 +1,10 @@
-"""One instance of Volcano, whose configuration we cannot read."""
+"""One instance of Volcano, with each configuration that it may have."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from schedrift.fit import NodeSet
+from schedrift.integrations.volcano.configuration import LIKELY, SchedulerConf
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
 from schedrift.integrations.volcano.jobs.limits import Limits
@@ -29,7 +30,9 @@ class Instance:
         self.scheduler, self.jobs, self.ledger, self.quotas = scheduler, jobs, ledger, quotas
         self.world, self._gang_fit = gang_fit.world, gang_fit
         self.nodes = self.world.schedulers.offered(scheduler.scope.scheduler_names[0])
-        plugins = likely_plugins(ledger, scheduler.shares) if jobs else ()
+        plugins = likely_plugins(ledger, scheduler) if jobs else ()
+        self.conf = conf = scheduler.config if isinstance(scheduler.config, SchedulerConf) else None
+        self.likely_confs = LIKELY if conf is None else (conf, *LIKELY[: bool(conf.unmodelled)])
         factor = overcommit_factor(scheduler)
         likely = [Rules(self.limits(plugin, factor, self.nodes), quotas, gang_fit) for plugin in plugins]
         has_quota_plugin = any(
@@ -38,6 +41,10 @@ class Instance:
             if not job.is_admitted
         )
         self.likely_rules = [replace(rules, has_quota_plugin=has_quota_plugin) for rules in likely]
+
+    @property
+    def variants(self) -> list[tuple[Rules, SchedulerConf]]:
+        return [(rules, conf) for conf in self.likely_confs for rules in self.likely_rules]
 
     def limits(self, plugin: type[QueuePlugin], overcommit: float | None, nodes: NodeSet) -> Limits:
         snapshot = self.world.snapshot

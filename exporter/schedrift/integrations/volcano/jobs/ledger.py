@@ -107,6 +107,26 @@ class Ledger:
             self._ranked[key] = {ref: -amount for amount, ref in amounts if amount}
         return self._ranked[key]
 
+    def place(self, ref: Ref, requests: Amounts, pods: int) -> None:
+        before = self.usages[ref]
+        after = before._replace(
+            phase="Running",
+            allocated=total((before.allocated, requests)),
+            placed_pods=before.placed_pods + pods,
+            unplaced=beyond(before.unplaced, requests),
+        )
+        self.change(ref, after)
+
+    def evict(self, ref: Ref, requests: Amounts) -> None:
+        """The pod is made again, and waits."""
+        before = self.usages[ref]
+        after = before._replace(
+            allocated=beyond(before.allocated, requests),
+            placed_pods=before.placed_pods - 1,
+            unplaced=total((before.unplaced, requests)),
+        )
+        self.change(ref, after)
+
     def change(self, ref: Ref, usage: PodGroupUsage | None) -> None:
         """None ends the group."""
         self._journal.record(partial(self._replace, ref, self.usages.get(ref)))

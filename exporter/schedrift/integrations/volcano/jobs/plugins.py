@@ -8,12 +8,12 @@ from math import inf
 from typing import ClassVar
 
 from schedrift.integrations.volcano.amounts import scale
+from schedrift.integrations.volcano.configuration import SchedulerConf
 from schedrift.integrations.volcano.hierarchy import ROOT, is_nested
-from schedrift.integrations.volcano.jobs.deserved import Claim, deserved
+from schedrift.integrations.volcano.jobs.deserved import DUST, Claim, deserved
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
-from schedrift.model import FairShares
 from schedrift.model.resources import NOTHING, total
-from schedrift.scheduling import Steps
+from schedrift.scheduling import Scheduler, Steps
 
 
 class QueuePlugin:
@@ -47,12 +47,27 @@ class QueuePlugin:
             queues, key=lambda name: (-self._queues[name].priority, self._use(name), *self._age(name))
         )
 
+    def dominant_share(self, amounts: Mapping[str, int]) -> float:
+        """The largest part of the cluster that the amounts make up, as the drf plugin sees it."""
+        return max(
+            (amount / self.cluster[name] for name, amount in amounts.items() if self.cluster.get(name)),
+            default=0,
+        )
+
     def _use(self, queue: str) -> tuple[float, bool]:
         """The largest part that it uses of what it deserves. The queue with the least goes first."""
-        owed, allocated = self._owed(queue), self.ledger.sum(Column.ALLOCATED, queue)
+        owed, allocated = self.owed(queue), self.ledger.sum(Column.ALLOCATED, queue)
         return max((allocated[name] / amount for name, amount in owed.items() if amount), default=0), False
 
-    def _owed(self, queue: str) -> Mapping[str, float]:
+    def may_reclaim(self, queue: str, requests: Mapping[str, int]) -> bool:
+        """Whether the queue may take that much more from others."""
+        raise NotImplementedError
+
+    def gives_up(self, queue: str, allocated: Mapping[str, int], requests: Mapping[str, int]) -> bool:
+        """Whether a pod may be reclaimed from the queue while that has so much allocated."""
+        raise NotImplementedError
+
+    def owed(self, queue: str) -> Mapping[str, float]:
         raise NotImplementedError
 
     def _age(self, queue: str) -> tuple[int, str]:
@@ -77,9 +92,17 @@ class Proportion(QueuePlugin):
         self._shares: tuple[int, dict[str, dict[str, float]]] = -1, {}
 
     def share(self, queue: str, resource: str) -> float:
-        return self._owed(queue).get(resource, 0)
+        return self.owed(queue).get(resource, 0)
 
-    def _owed(self, queue: str) -> Mapping[str, float]:
+    def may_reclaim(self, queue: str, requests: Mapping[str, int]) -> bool:
+        allocated = self.ledger.sum(Column.ALLOCATED, queue)
+        return all(allocated[name] + amount <= self.share(queue, name) for name, amount in requests.items())
+
+    def gives_up(self, queue: str, allocated: Mapping[str, int], requests: Mapping[str, int]) -> bool:
+        names = allocated.keys() - {"pods"}
+        return any((allocated[name] - self.share(queue, name)) * scale(name) >= DUST for name in names)
+
+    def owed(self, queue: str) -> Mapping[str, float]:
         if self._shares[0] != self.ledger.generation:
             self._shares = self.ledger.generation, self._divided()
         return self._shares[1].get(queue, {})
@@ -115,10 +138,23 @@ class Proportion(QueuePlugin):
 class Capacity(QueuePlugin):
     name = "capacity"
 
-    def _use(self, queue: str) -> tuple[float, bool]:
-        return super()._use(queue) if any(self._owed(queue).values()) else (1, True)
+    def may_reclaim(self, queue: str, requests: Mapping[str, int]) -> bool:
+        allocated, owed = self.ledger.sum(Column.ALLOCATED, queue), self.owed(queue)
+        after = {name: allocated[name] + amount for name, amount in requests.items()}
+        is_allowed = all(amount <= self.capability(queue, name) for name, amount in after.items())
+        return is_allowed and any(amount <= owed.get(name, 0) for name, amount in after.items())
 
-    def _owed(self, queue: str) -> Mapping[str, float]:
+    def gives_up(self, queue: str, allocated: Mapping[str, int], requests: Mapping[str, int]) -> bool:
+        owed, guarantee = self.owed(queue), self._queues[queue].guarantee or NOTHING
+        if any(allocated.get(name, 0) - requests.get(name, 0) < least for name, least in guarantee.items()):
+            return False
+        shared = [name for name in requests if owed.get(name)]
+        return not shared or any(allocated.get(name, 0) > owed[name] for name in shared)
+
+    def _use(self, queue: str) -> tuple[float, bool]:
+        return super()._use(queue) if any(self.owed(queue).values()) else (1, True)
+
+    def owed(self, queue: str) -> Mapping[str, float]:
         stated, guarantee = self._queues[queue].deserved or NOTHING, self._queues[queue].guarantee or NOTHING
         capped = {name: min(amount, self._most_deserved(queue, name)) for name, amount in stated.items()}
         return capped | {name: max(amount, capped.get(name, 0)) for name, amount in guarantee.items()}
@@ -185,15 +221,20 @@ class HierarchicalCapacity(Capacity):
         return next((name for name in sorted(self._queues) if not leads_to_root(self.accounts(name))), None)
 
 
-def possible_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[QueuePlugin]]:
+def possible_plugins(ledger: Ledger, scheduler: Scheduler) -> list[type[QueuePlugin]]:
+    shares, conf = scheduler.shares, scheduler.config
     plugins = [Proportion, Capacity, *([HierarchicalCapacity] if ROOT in ledger.queues else [])]
     # Older releases do not show whether the hierarchy is on.
-    return [plugin for plugin in plugins if plugin.name.endswith(shares.policy if shares else "")] or plugins
+    plugins = [
+        plugin for plugin in plugins if plugin.name.endswith(shares.policy if shares else "")
+    ] or plugins
+    stated = conf.queue_plugin if isinstance(conf, SchedulerConf) else None
+    return [plugin for plugin in plugins if plugin.name == stated] or plugins
 
 
-def likely_plugins(ledger: Ledger, shares: FairShares | None) -> list[type[QueuePlugin]]:
-    """Without Volcano's metrics, the fields that the queues set tell which plugin they were written for."""
-    queues, possible = ledger.queues.values(), possible_plugins(ledger, shares)
+def likely_plugins(ledger: Ledger, scheduler: Scheduler) -> list[type[QueuePlugin]]:
+    """Where nothing else tells, the fields that the queues set show which plugin they were written for."""
+    queues, possible = ledger.queues.values(), possible_plugins(ledger, scheduler)
     has_parents = is_nested(ledger.queues)
     for_capacity = has_parents or any(queue.deserved for queue in queues)
     for_proportion = any(queue.weight != 1 for queue in queues)

@@ -1,14 +1,16 @@
 """Volcano's policy. A job is a PodGroup, which is first admitted to its queue and then placed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from schedrift.integrations.volcano import messages
 from schedrift.integrations.volcano.hierarchy import with_ancestors
-from schedrift.integrations.volcano.jobs import groups
+from schedrift.integrations.volcano.jobs import groups, preemption
+from schedrift.integrations.volcano.jobs.actions import Actions
+from schedrift.integrations.volcano.jobs.causes import Causes
 from schedrift.integrations.volcano.jobs.doubts import Doubts
-from schedrift.integrations.volcano.jobs.groups import GroupReader, GroupUnit
+from schedrift.integrations.volcano.jobs.groups import GroupReader, GroupUnit, PodGroups
 from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger, PodGroupUsage
 from schedrift.integrations.volcano.jobs.pod_blockers import PodBlockers
@@ -16,9 +18,10 @@ from schedrift.integrations.volcano.jobs.quotas import Quotas
 from schedrift.integrations.volcano.jobs.session import STEPS_TO_CHARGE, Session
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.uncounted import without
-from schedrift.model import Fact, Pod, QueueUsage, Reason, Ref
-from schedrift.model.resources import beyond, times, total, without_pod_slots
+from schedrift.model import Fact, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause
+from schedrift.model.resources import times, total, without_pod_slots
 from schedrift.scheduling import Blocker, Choices, Policy, Scheduler, Taken, Unit, World, ways_to_choose
+from schedrift.scheduling.preemption import IN_NO_GROUP, NO_PREEMPTION, Eviction, unknown
 
 
 class VolcanoPolicy(Policy[GroupUnit]):
@@ -63,7 +66,7 @@ class VolcanoPolicy(Policy[GroupUnit]):
             return [Blocker(Reason.UNKNOWN, "it depends on its queue, which could not be read")]
         instance = self._instances[job.scheduler]
         if variant is not None:
-            return self._past_a_quota(job) or instance.likely_rules[variant].blockers(job)
+            return self._past_a_quota(job) or instance.variants[variant][0].blockers(job)
         found = instance.blockers(job)
         if not found and job.is_admitted and any(pod.spec.gates for pod in job.pods):
             return [Blocker(Reason.UNKNOWN, "it depends on whether Volcano lifts the gate of its queue")]
@@ -93,6 +96,12 @@ class VolcanoPolicy(Policy[GroupUnit]):
             return None
         return self.emptied.could_fit(job) and (None if job.own_blockers else is_allowed)
 
+    def to_get_pods(self, job: GroupUnit) -> str:
+        ways = (
+            "take enqueue out of Volcano's actions, or give its PodGroup a minResources that the cluster has"
+        )
+        return "" if job.is_admitted else ways
+
     def doubt(self, job: GroupUnit) -> Blocker | None:
         return self._doubts[job.scheduler].of(job)
 
@@ -111,8 +120,40 @@ class VolcanoPolicy(Policy[GroupUnit]):
     def chosen_node(self, pod: Pod) -> str | None:
         return messages.given_node(pod)
 
+    @cached_property
+    def may_preempt(self) -> bool:
+        confs = (
+            conf for instance in self._instances.values() if instance.jobs for conf in instance.likely_confs
+        )
+        ranks = {
+            (usage.group.queue, self._pod_groups.priority(ref)) for ref, usage in self._ledger.usages.items()
+        }
+        is_read = any(instance.conf for instance in self._instances.values())
+        return any(conf.evicting_actions for conf in confs) and (is_read or len(ranks) > 1)
+
+    def preemption(self, unit: Unit) -> Preemption:
+        if not isinstance(unit, GroupUnit):
+            return unknown("it depends on its PodGroup") if self._is_group_unknown(unit) else NO_PREEMPTION
+        return preemption.verdict(unit, self._instances[unit.scheduler], self._pod_groups)
+
+    def causes(self, unit: Unit) -> Iterable[WordedCause]:
+        if not isinstance(unit, GroupUnit):
+            return [IN_NO_GROUP]
+        return Causes(unit, self._instances[unit.scheduler], self._pod_groups)
+
+    def preemption_key(self, unit: Unit) -> object:
+        return (
+            (self.equivalence_key(unit), unit.priority)
+            if isinstance(unit, GroupUnit)
+            else self._is_group_unknown(unit)
+        )
+
+    def evictions(self) -> Iterable[Eviction]:
+        return preemption.evictions(self._pod_groups)
+
     def choices(self, target: GroupUnit, *, thorough: bool) -> Iterator[Choices]:
-        for variant in range(len(self._instances[target.scheduler].likely_rules)):
+        instance = self._instances[target.scheduler]
+        for variant in range(len(instance.variants if self.may_preempt else instance.likely_rules)):
             yield from (Choices(target, node, variant) for node in ways_to_choose(thorough=thorough))
 
     def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
@@ -124,9 +165,12 @@ class VolcanoPolicy(Policy[GroupUnit]):
         distinct = dict.fromkeys(self._instances.values())
         instances = (instance for instance in distinct if instance.jobs and is_settled)
         for instance in sorted(instances, key=lambda instance: instance is own):
-            rules = instance.likely_rules[choices.variant if instance is own else 0]
+            # Where another system's job is the target, the variant that evicts most is taken.
+            rules, conf = instance.variants[
+                choices.variant if instance is own else -len(instance.likely_rules)
+            ]
             jobs = (job for job in instance.jobs if chosen is None or job in chosen)
-            yield from Session(rules, jobs, target).turns()
+            yield from Session(rules, jobs, choices, Actions(rules, conf, self._pod_groups)).turns()
 
     def allows(self, unit: Unit, taken: Taken, variant: int) -> bool:
         likely = self._instances[unit.scheduler].likely_rules
@@ -136,14 +180,7 @@ class VolcanoPolicy(Policy[GroupUnit]):
 
     def charge(self, unit: Unit, taken: Taken) -> None:
         self.world.steps.spend(STEPS_TO_CHARGE)
-        before, requests = self._ledger.usages[unit.ref], _requests(taken)
-        after = before._replace(
-            phase="Running",
-            allocated=total((before.allocated, requests)),
-            placed_pods=before.placed_pods + sum(taken.values()),
-            unplaced=beyond(before.unplaced, requests),
-        )
-        self._ledger.change(unit.ref, after)
+        self._ledger.place(unit.ref, _requests(taken), sum(taken.values()))
 
     def release(self, holder: Ref) -> None:
         if holder in self._ledger.usages:
@@ -154,6 +191,13 @@ class VolcanoPolicy(Policy[GroupUnit]):
         is_admitted = job.is_admitted or job in self.world.admitted
         breaches = () if is_admitted else self._quotas.breaches(job, by_plugin=True)
         return [self._quotas.blocker(job, breach) for breach in breaches]
+
+    def _is_group_unknown(self, lone: Unit) -> bool:
+        return POD_GROUPS.is_unknown(self.cluster, lone.pods[0].group_key)
+
+    @cached_property
+    def _pod_groups(self) -> PodGroups:
+        return PodGroups(self.cluster)
 
     def _job_of(self, pod: Pod) -> GroupUnit | None:
         return self._groups.get(POD_GROUPS.ref(pod.group_key), (None, None))[1]

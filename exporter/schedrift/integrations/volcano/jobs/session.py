@@ -1,34 +1,63 @@
-"""The order of Volcano's actions: it admits groups, their owners create pods, and it places those."""
+"""The order of Volcano's actions: it admits groups, their owners create pods, and it places or evicts."""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
+from schedrift.integrations.volcano.jobs.actions import Actions
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.rules import Rules
+from schedrift.integrations.volcano.jobs.votes import Member
 from schedrift.model.resources import NOTHING, times, total
-from schedrift.scheduling import Unit
+from schedrift.scheduling import Choices
 
 STEPS_TO_CHARGE = 80
 # A job's pods may exist in the first cycle, be created for the second, or come last, for the third.
 _CYCLES = 3
+# Jobs can go on evicting each other for ever.
+_MOST_ROUNDS = 5
 
 _Line = list[tuple[tuple[object, ...], GroupUnit]]
 
 
 class Session:
-    def __init__(self, rules: Rules, jobs: Iterable[GroupUnit], target: Unit | None) -> None:
-        """`jobs` are in Volcano's order. The pods of `target` are created last."""
-        self._rules, self._target, self._world = rules, target, rules.gang_fit.world
+    def __init__(self, rules: Rules, jobs: Iterable[GroupUnit], choices: Choices, actions: Actions) -> None:
+        """`jobs` are in Volcano's order. The pods of the target are created last."""
+        self._rules, self._target, self._world = rules, choices.target, rules.gang_fit.world
+        self._jobs, self._choose, self._actions = dict.fromkeys(jobs), choices.node, actions
+        self._evicts = choices.preempts and bool(actions.conf.evicting_actions)
         self._plugin, self._ledger = rules.limits.plugin, rules.limits.plugin.ledger
-        self._by_queue: dict[str, list[GroupUnit]] = defaultdict(list)
-        for job in jobs:
-            self._world.steps.spend(2)
-            if job.ref in self._ledger.usages:
-                self._by_queue[job.queue].append(job)
+        self._by_queue: dict[str, list[GroupUnit]] = {}
 
     def turns(self) -> Iterator[GroupUnit]:
         """Yields a job when it or its pods are refused, and just before its pods are tried on nodes."""
+        for _ in range(_MOST_ROUNDS):
+            self._by_queue = defaultdict(list)
+            for job in (job for job in self._jobs if job.ref in self._ledger.usages):
+                self._by_queue[job.queue].append(job)
+            self._world.steps.spend(2 * len(self._jobs))
+            yield from self._start_what_fits()
+            if not (self._evicts and self._evict(self._actions)):
+                return
+
+    def _evict(self, actions: Actions) -> bool:
+        """What is freed goes to whichever job is first in a later cycle, and that may be the victim."""
+        evictions = list[tuple[GroupUnit, list[Member]]]()
+        with self._world.journal.trial():
+            for action in actions.conf.evicting_actions:
+                for queue in self._plugin.in_order([*self._by_queue]):
+                    starving = (job for job in self._by_queue[queue] if actions.is_starving(job))
+                    for job in sorted(starving, key=self._rank):
+                        if all(job is not other for other, _ in evictions) and (
+                            rooms := actions.attempt(action, job, self._choose)
+                        ):
+                            evictions.append((job, [victim for room in rooms for victim in room.victims]))
+        for job, victims in evictions:
+            self._jobs.update(dict.fromkeys(map(actions.adopted, victims)))
+            actions.evict(victims, job)
+        return any(victims for _, victims in evictions)
+
+    def _start_what_fits(self) -> Iterator[GroupUnit]:
         rules = self._rules
         for cycle in range(_CYCLES):
             yield from self._enqueue()
@@ -90,4 +119,6 @@ class Session:
     def _rank(self, job: GroupUnit) -> tuple[object, ...]:
         """A gang that lacks its minimum goes before the spare pods of others with its priority."""
         priority, created, key = job.order
-        return priority, job.has_minimum or job in self._world.placed, created, key
+        allocated = self._ledger.usages[job.ref].allocated if self._actions.conf.has("drf") else {}
+        share = self._plugin.dominant_share(allocated)
+        return priority, job.has_minimum or self._world.runs(job), share, created, key, bool(job.uid)

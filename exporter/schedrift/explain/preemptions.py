@@ -1,0 +1,104 @@
+"""For which of the units that wait their schedulers would evict others, and for which they are doing so."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Sequence
+
+from msgspec.structs import replace
+
+from schedrift.explain.outcomes import Outcomes
+from schedrift.model import Cause, Preemption, Ref, WordedCause
+from schedrift.model.fairness import in_turns
+from schedrift.scheduling import AnyPolicy, Blocker, Unit
+from schedrift.scheduling.engine import Engine
+from schedrift.scheduling.preemption import NO_PREEMPTION, evicts, unknown
+from schedrift.scheduling.simulation import simulate
+
+TOO_COSTLY = "it would take too long to work out among so many; ask about it alone"
+_STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
+_OTHERS_FIRST = WordedCause(Cause.NOT_ENOUGH, "what it could evict goes to work that is ahead of it")
+
+
+class Preemptions:
+    def __init__(self, engine: Engine, outcomes: Outcomes, first: Collection[Ref]) -> None:
+        """The units in `first` were asked about, and get steps of their own."""
+        self._world, self._outcomes, self._first = engine.world, outcomes, first
+        self.of: dict[Unit, Preemption] = {}
+        self.under_way: dict[Unit, Blocker] = {}
+        # The scheduler should evict some of these for each unit, and has not begun to.
+        self.due: dict[Unit, frozenset[Ref]] = {}
+        for policy in engine.policies:
+            units = in_turns(policy.units, policy.arena, lambda unit: unit.ref.namespace)
+            self._judge_alone(policy, [unit for unit in units if not self._note_under_way(unit)])
+            arenas = defaultdict[Hashable, list[Unit]](list)
+            for unit in policy.units:
+                arenas[policy.arena(unit)].append(unit)
+            contested = [rivals for rivals in arenas.values() if any(map(self._would_preempt, rivals))]
+            for rivals in contested:
+                self._give_turns(policy, rivals, _STEPS_FOR_ALL // len(contested))
+
+    def _note_under_way(self, unit: Unit) -> bool:
+        of_pods = filter(None, (self._outcomes.pods.blockers.get(pod.key) for pod in unit.pods))
+        own = self._outcomes.jobs[unit].blockers if unit.is_job else ()
+        if not (waits := [blocker for blocker in (*own, *of_pods) if blocker.victims]):
+            return False
+        victims = {self._holder(victim) for blocker in waits for victim in blocker.victims}
+        self.of[unit], self.under_way[unit] = evicts(victims), max(waits, key=lambda one: bool(one.stuck))
+        return True
+
+    def _holder(self, victim: Ref) -> Ref:
+        pod = self._world.cluster.pods.get(victim.key) if self._world.holders.is_terminating(victim) else None
+        return (pod and self._world.holders.job_of(pod)) or victim
+
+    def _judge_alone(self, policy: AnyPolicy, units: Sequence[Unit]) -> None:
+        """Each gets a verdict before any gets its causes."""
+        alike = defaultdict[object, list[Unit]](list)
+        for unit in units:
+            alike[unit if unit.ref in self._first else policy.preemption_key(unit)].append(unit)
+        verdicts, left = {line[0]: unknown(TOO_COSTLY) for line in alike.values()}, _STEPS_FOR_ALL
+        for unit in verdicts:
+            with self._world.steps.limit(self._allowed(unit, min(left, _STEPS_FOR_ONE))) as spent:
+                verdicts[unit] = policy.preemption(unit)
+            left -= spent.steps
+        left = _STEPS_FOR_ALL
+        for unit in [unit for unit, verdict in verdicts.items() if verdict == NO_PREEMPTION]:
+            verdicts[unit] = replace(NO_PREEMPTION, unknown=TOO_COSTLY)
+            with self._world.steps.limit(self._allowed(unit, min(left, _STEPS_FOR_ONE))) as spent:
+                self._world.steps.spend(10)
+                verdicts[unit] = Preemption(False, causes=tuple(policy.causes(unit)))
+            left -= spent.steps
+        for line in alike.values():
+            self.of.update(dict.fromkeys(line, verdicts[line[0]]))
+
+    def _allowed(self, unit: Unit, steps: int) -> int:
+        return _STEPS_WHEN_ASKED if unit.ref in self._first else max(steps, 0)
+
+    def _would_preempt(self, unit: Unit) -> bool:
+        return bool(self.of[unit].possible) and unit not in self.under_way
+
+    def _give_turns(self, policy: AnyPolicy, units: list[Unit], steps: int) -> None:
+        """No victim is promised to two units."""
+        world, runs, is_whole = self._world, list[dict[Unit, frozenset[Ref]]](), False
+        leader = next(filter(self._would_preempt, units))
+        with world.steps.limit(max(self._allowed(unit, steps) for unit in units)):
+            for choices in policy.choices(leader, thorough=False):
+                with world.journal.trial():
+                    for _ in simulate(
+                        world, {policy: units}, (), choices._replace(target=None, preempts=True)
+                    ):
+                        pass
+                    runs.append(dict(world.victims))
+            is_whole = True
+        for unit in (unit for unit in units if unit not in self.under_way):
+            victims = [run.get(unit, frozenset()) for run in runs]
+            if self.of[unit].possible is not None and (self.of[unit].possible or any(victims)):
+                self.of[unit] = self._in_turn(unit, victims) if is_whole else unknown(TOO_COSTLY)
+
+    def _in_turn(self, unit: Unit, victims: list[frozenset[Ref]]) -> Preemption:
+        alone = self.of[unit]
+        if not any(victims):
+            return Preemption(False, causes=(_OTHERS_FIRST,))
+        if not all(victims):
+            return unknown("it depends on what its scheduler chooses for other work")
+        if alone.possible:
+            self.due[unit] = frozenset().union(*victims)
+        return alone if all(evicts(run) == alone for run in victims) else evicts(None)

@@ -1,0 +1,1 @@
+"""Holds the answers about preemption against what the real schedulers then do."""
