@@ -115,7 +115,8 @@ def test_a_group_that_failed_to_grow_is_in_backoff(plane, api, ask):
     assert new_nodes(api) == []
 
 
-def test_it_cannot_see_a_job_with_no_pods_until_the_advice_is_followed(plane, api, ask):
+@pytest.mark.parametrize("way", ["enqueue", "minResources"])
+def test_it_cannot_see_a_job_with_no_pods_until_the_advice_is_followed(plane, api, ask, way):
     volcano = PacedVolcano(plane, "capacity")
     start_volcano_controller(plane)
     api.set_status(queue("root"), {"state": "Open"})
@@ -134,8 +135,11 @@ def test_it_cannot_see_a_job_with_no_pods_until_the_advice_is_followed(plane, ap
     assert job["blockers"][-1]["change"].startswith("take enqueue out of Volcano's actions")
     assert new_nodes(api) == []
 
-    volcano.actions = "allocate, backfill"
-    volcano.resume()
+    if way == "enqueue":
+        volcano.actions = "allocate, backfill"
+        volcano.resume()
+    else:
+        api.patch(api.list("PodGroup")[0], {"spec": {"minResources": {"cpu": "1"}}})
 
     until(
         lambda: [bool(one["spec"].get("nodeName")) for one in api.list("Pod")], [True, True], timeout=PATIENCE

@@ -419,3 +419,42 @@ def test_a_rival_takes_freed_quota_by_trying_its_next_flavor(api, leader, serve)
     api.delete(first)
 
     until(lambda: admitted(api), {"w"})
+
+
+def test_a_job_that_is_preempted_is_told_for_whom_and_is_counted(plane, api, leader, serve):
+    run_pods(plane)
+    policies = {"withinClusterQueue": "LowerPriority"}
+    api.create_all(*queues("a", FOUR_CPUS, preemption=policies), kueue.priority_class("high", 100))
+    api.create(job("low", "a", cpu=4, terminationGracePeriodSeconds=3))
+    until(lambda: [one["status"]["phase"] for one in api.list("Pod")], ["Running"])
+    exporter = serve(*PACE)
+
+    api.create(job("urgent", "a", cpu=4, labels={kueue.PRIORITY_LABEL: "high"}))
+    until(lambda: admitted(api), {"urgent"})
+    until(lambda: exporter.value("schedrift_preemptions_total", queue="a", why="priority"), 1)
+    exporter.wait_for_audits(5)
+
+    (low,) = exporter.audit()["waiting_jobs"]
+    assert (low["preempted_by"]["owner"]["name"], low["preempted_by"]["why"]) == ("urgent", "priority")
+    assert exporter.course("schedrift_preemptions_total", queue="a", why="priority") == [0, 1]
+    assert exporter.value("schedrift_preempted_resource_seconds_total", queue="a", resource="cpu") > 0
+    assert exporter.kinds_ever_found() == set()
+
+
+def test_deleting_a_victim_that_keeps_its_quota_starts_its_preemptor(plane, api, leader, serve):
+    """No controller stops a Workload that has no job."""
+    api.create_all(*queues("a", FOUR_CPUS, preemption={"withinClusterQueue": "LowerPriority"}))
+    low = api.create(workload("low", "a", cpu=4))
+    until(lambda: admitted(api), {"low"})
+    api.create(workload("urgent", "a", cpu=4, priority=9))
+    until(lambda: kueue.has_condition(api.get(low), "Evicted"))
+    exporter = serve(*PACE)
+    assert exporter.audit()["waiting_jobs"][0]["reason"] == "preempting"
+
+    long_ago = {"lastTransitionTime": "2026-01-01T00:00:00Z"}
+    api.set_status(low, {"conditions": [one | long_ago for one in api.get(low)["status"]["conditions"]]})
+    until(exporter.findings, [("warning", "job_starved", "default/urgent")])
+    api.delete(low)
+
+    until(lambda: admitted(api), {"urgent"})
+    until(exporter.findings, [])

@@ -33,6 +33,8 @@ def test_the_verdict_then_the_reasons_then_the_nearest_misses_and_the_smallest_c
         "small-2: needs 3 CPUs, 2 free",
         "small-1: needs 3 CPUs, 1 free",
         "Smallest change: free 0.5 CPUs on busy, or request at most 2.5 CPUs",
+        "It does not preempt: its priority of 0 is not above that of default/q. "
+        "To lift that, give it a priority of 1 or more, through its priorityClassName",
         "default-scheduler said: 0/6 nodes are available: 4 Insufficient cpu.",
     ]
 

@@ -13,6 +13,8 @@ A = queue("a")
 PROPORTION = 'volcano_queue_weight{queue_name="a"} 1\n'
 CAPACITY = 'volcano_queue_real_capacity_milli_cpu{queue_name="a"} 64000\n'
 
+KEPT_PENDING = "the enqueue action keeps its PodGroup Pending, and Volcano evicts for none in that phase"
+
 
 def limited(name, gpus, **spec):
     return queue(name, capability={GPU: str(gpus)}, **spec)
@@ -63,6 +65,13 @@ def test_the_record_of_a_job():
             }
             for n in range(2)
         ],
+        "preemption": {
+            "possible": False,
+            "victims": [],
+            "causes": [{"cause": "not_admitted", "message": KEPT_PENDING, "change": None}],
+            "unknown": None,
+        },
+        "preempted_by": None,
         "running_pods": 0,
         "waiting_pods": 0,
         "has_minimum": False,
@@ -247,6 +256,7 @@ def test_the_terminal_gives_blockers_holders_and_the_change():
         "held by default/r",
         "Smallest change: end default/r",
         "That costs: default/r runs on 1 CPU, 8 nvidia.com/gpu, at priority 0",
+        f"It does not preempt: {KEPT_PENDING}",
     ]
 
 

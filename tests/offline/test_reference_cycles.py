@@ -30,7 +30,9 @@ DRIFTS = {
 }
 
 
-@pytest.mark.parametrize("name", [integration.name for integration in INTEGRATIONS])
+@pytest.mark.parametrize(
+    "name", [integration.name for integration in INTEGRATIONS if integration.name != "cluster-autoscaler"]
+)
 async def test_no_integration_leaves_anything_to_the_garbage_collector(name, tmp_path):
     for cluster, report in DRIFTS[name]:
         if isinstance(objects := cluster, list):
@@ -51,6 +53,7 @@ async def test_no_integration_leaves_anything_to_the_garbage_collector(name, tmp
             *RECORDINGS.glob("devices/1/cluster.json*"),
             *(case / "cluster.json" if case.is_dir() else case for case in RECORDINGS.glob("cases/*")),
             *(case for system in ("kai", "kueue", "volcano") for case in CASES.glob(f"{system}-*.[jy]*")),
+            *CASES.glob("autoscaler-*"),
         ]
     ),
     ids=lambda path: "-".join(path.parts[-2:]),

@@ -73,7 +73,7 @@ class Scheduler(Held):
 @pytest.mark.parametrize("step", ["create", "read", "delete"])
 async def test_a_probe_is_deleted_wherever_the_stop_comes(step):
     server = Server(step)
-    pods = ProbePods(server, "probes", Probes(lambda _: {}, lambda _: None), Clock())
+    pods = ProbePods(server, "probes", Probes(lambda _: {}, lambda _: None), Clock(), {})
 
     task = await server.stop(pods.ask("default-scheduler", Question({}, (), {})))
 

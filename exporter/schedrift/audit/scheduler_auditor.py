@@ -27,7 +27,8 @@ class SchedulerAuditor:
         if config.probe_namespace and config.integration.probes:
             if sources.api is None:
                 raise Problem(f"--{config.system}.probe needs a live cluster")
-            pods = ProbePods(sources.api, config.probe_namespace, config.integration.probes, sources.clock)
+            probes, marks = config.integration.probes, dict(sources.registry.conventions.probe_annotations)
+            pods = ProbePods(sources.api, config.probe_namespace, probes, sources.clock, marks)
             self._probes = ProbeAuditor(pods, lambda: self.scheduler, view, timing, sources.clock)
 
     @property

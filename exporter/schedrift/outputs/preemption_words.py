@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from schedrift.model import PreemptedBy, Waiting, WaitingJob, Why
 from schedrift.model.words import first
 from schedrift.outputs.records import timestamp
+from schedrift.scheduling.preemption import not_enough
 
 _WHY = {
     Why.PRIORITY: "by priority",
@@ -27,7 +28,8 @@ def advice(record: Waiting | WaitingJob) -> Iterator[tuple[str, str]]:
     if preemption.possible:
         victims = first(preemption.victims or (), 5) or "other work, though we cannot foresee which"
         yield "It preempts", victims
-    for cause in preemption.causes:
+    # Where no eviction could help at all, the blockers have said why.
+    for cause in () if preemption.causes == (not_enough(()),) else preemption.causes:
         yield (
             "It does not preempt",
             cause.message + (f". To lift that, {cause.change}" if cause.change else ""),

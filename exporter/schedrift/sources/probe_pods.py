@@ -21,8 +21,6 @@ from schedrift.model.words import bounded, some
 from schedrift.text.nesting import decode_json
 
 _ANSWER_SECONDS = _GOING_SECONDS = 5
-# Cluster Autoscaler skips a whole loop for a young pod that asks for a GPU, unless it is told to ignore it.
-_NO_SCALE_UP = {"cluster-autoscaler.kubernetes.io/pod-scale-up-delay": "1h"}
 # Admission may add any of these fields, and each can change the answer.
 _DECIDING = (
     "affinity", "initContainers", "nodeName", "nodeSelector", "overhead", "resourceClaims", "resources",
@@ -39,7 +37,10 @@ class ProbeLeft(Problem):
 
 
 class ProbePods:
-    def __init__(self, api: Api, namespace: str, probes: Probes, clock: Clock) -> None:
+    def __init__(
+        self, api: Api, namespace: str, probes: Probes, clock: Clock, annotations: Mapping[str, str]
+    ) -> None:
+        self._annotations = annotations
         self._api, self._namespace, self._probes, self._clock = api, namespace, probes, clock
         # These are the keys of the probes that outlived their deletion, each with the cause.
         self._left: dict[str, str] = {}
@@ -121,7 +122,7 @@ class ProbePods:
 
     def _manifest(self, scheduler: str, question: Question) -> dict[str, Any]:
         name = f"schedrift-probe-{secrets.token_hex(6)}"
-        marks = {"labels": {PROBE_LABEL: "true"}, "annotations": _NO_SCALE_UP}
+        marks = {"labels": {PROBE_LABEL: "true"}, "annotations": self._annotations}
         amounts = {
             name: f"{amount}m" if name == "cpu" else str(amount) for name, amount in question.requests.items()
         }

@@ -7,11 +7,14 @@ from tests.offline.kit.cli import audit
 
 # This stands for every other job and lone pod.
 ALL = "all"
+# It leaves out the plugin for queues, which is then read from the metrics or inferred.
+_NO_EVICTIONS = "actions: enqueue, allocate, backfill\ntiers: [{plugins: [{name: drf}, {name: overcommit}]}]"
 
 
 def answers(recording):
     """The audit, as a user would run it on the saved cluster."""
-    return audit(recording["cluster"], **{"volcano.metrics": recording["metrics"]}).json
+    files = {"volcano.metrics": recording["metrics"], "volcano.config-file": _NO_EVICTIONS}
+    return audit(recording["cluster"], **files).json
 
 
 def ending(job):

@@ -1,4 +1,4 @@
-"""Gangs in a tree of queues, with KAI's default actions. An evicted pod is made again."""
+"""Gangs in a tree of queues, mostly with KAI's default actions. An evicted pod is made again."""
 
 import json
 from contextlib import suppress
@@ -19,18 +19,20 @@ class KaiStage(Stage):
         ("Queue", f"{GROUP}/v2"),
     )
     scenes_at_once, scenes_on_a_plane, quiet_seconds, longest_seconds = 1, 10, 1.5, 12
-    settings = (config_map(NAME, f"{NAME}-default", **{"config.yaml": json.dumps({})}),)
     changes = (
         (r"give it a priority of (\d+) or more, .*", "_set_priority"),
         (r"set preemptibility of its PodGroup to preemptible", "_make_preemptible"),
         (r"set preemptibility to preemptible in the PodGroup of (.+)", "_make_preemptible"),
         (r"set the minimum runtimes of queue (.+) to 0s", "_drop_runtimes"),
         (r"raise the quota of queue (\S+) to (\d+) GPUs", "_raise_quota"),
+        (r"add (\w+) to KAI's actions", "_add_action"),
+        (r"remove preemptionDelay from its PodGroup", "_drop_delay"),
     )
 
-    def __init__(self, plane, _):
+    def __init__(self, plane, dice):
         super().__init__(plane)
-        Kai(plane, flags=["--schedule-period=200ms"])
+        self._plane, self._kai = plane, None
+        self._start(dice.one_of(*["consolidation, reclaim, preempt"] * 4, "preempt", "reclaim"))
         start_binder(plane)
         self.api.create_all(*map(priority_class, PRIORITIES))
         self._seen = set()
@@ -51,6 +53,7 @@ class KaiStage(Stage):
         for one in (f"{name}-w{number:02}" for number in range(dice.randint(8, 11))):
             size, group = dice.one_of(1, 1, 1, 2), dice.optional(0.15, preemptibility="non-preemptible")
             group |= {"priorityClassName": f"p{dice.choice(PRIORITIES)}"} | dice.optional(0.2, minMember=1)
+            group |= dice.optional(0.05, preemptionDelay="1h")
             jobs[one] = gang(
                 one, name_of(dice.choice(leaves)), size, group=group, cpu=1, gpus=dice.one_of(1, 2, 2, 4, 4)
             )
@@ -78,6 +81,21 @@ class KaiStage(Stage):
     def end(self, names):
         super().end(names)
         self.delete([one for one in self.api.list(*self.kinds[4]) if job_of(name_of(one)) in names])
+
+    def _start(self, actions):
+        """KAI reads its configuration only at its start."""
+        if self._kai:
+            self._kai.kill()
+        self._actions, file = actions, self._plane.new_path("kai", ".yaml")
+        file.write_text(json.dumps({"actions": f"allocate, {actions}"}))
+        self.settings = [config_map(NAME, f"{NAME}-default", **{"config.yaml": file.read_text()})]
+        self._kai = Kai(self._plane, flags=["--schedule-period=200ms", f"--scheduler-conf={file}"])
+
+    def _add_action(self, _, action):
+        self._start(f"{self._actions}, {action}")
+
+    def _drop_delay(self, name):
+        self.api.patch(self.jobs[name][0], {"spec": {"preemptionDelay": None}})
 
     def _advance(self, made, pod):
         if pod is None:

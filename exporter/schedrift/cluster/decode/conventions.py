@@ -28,6 +28,8 @@ class Conventions(NamedTuple):
     own_group_annotations: tuple[str, ...] = ()
     # These name the pod's job in a system that admits jobs and places no pods.
     workload_annotations: tuple[str, ...] = ()
+    # Each probe pod gets these annotations, so that the system ignores it.
+    probe_annotations: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def merged(cls, parts: Iterable["Conventions"]) -> "Conventions":

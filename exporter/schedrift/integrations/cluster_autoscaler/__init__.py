@@ -15,6 +15,8 @@ CLUSTER_AUTOSCALER = SchedulerIntegration(
     conventions=Conventions(
         component_labels=(("app", _NAME), ("app.kubernetes.io/name", f"*{_NAME}")),
         component_settings=KeptSettings(flags="namespace status-config-map-name"),
+        # It skips a whole loop for a young pod that asks for a GPU, unless it is told to ignore that pod.
+        probe_annotations=((f"{_NAME}.kubernetes.io/pod-scale-up-delay", "1h"),),
     ),
     resources=(TRIGGERED, NOT_TRIGGERED),
     roles=Roles(Autoscaler(Provisioner)),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from math import ceil
+from weakref import proxy
 
 from schedrift.integrations.kai.accounting import charged
 from schedrift.integrations.kai.actions import requests_of
@@ -193,7 +194,7 @@ class KaiPolicy(Policy[Unit]):
 
     @cached_property
     def _preemption(self) -> KaiPreemption:
-        return KaiPreemption(self, self._gangs)
+        return KaiPreemption(proxy(self), self._gangs)  # A cycle would outlive the audit.
 
     @cached_property
     def _gangs(self) -> Gangs:

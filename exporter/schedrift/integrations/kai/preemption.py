@@ -141,7 +141,7 @@ class KaiPreemption:
             refs = [victim.job for victim in victims]
             jobs, queues = listed(refs), some({victim.queue for victim in victims})
             if ground in (PREEMPT, RECLAIM):
-                change = f"enable the action {ground} in KAI's SchedulingShard"
+                change = f"add {ground} to KAI's actions"
                 yield WordedCause(Cause.OFF, f"KAI's actions lack {ground}, which spares {jobs}", change)
             elif ground == "preemptibility":
                 message = f"{jobs} is not preemptible, by its PodGroup or by its priority"

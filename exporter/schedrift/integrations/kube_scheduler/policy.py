@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from weakref import proxy
 
 from schedrift.cluster.api_resources import PREEMPTED
 from schedrift.fit import NodeSet
@@ -85,7 +86,7 @@ class KubeSchedulerPolicy(Policy[Unit]):
 
     @cached_property
     def _preemption(self) -> DefaultPreemption:
-        return DefaultPreemption(self)
+        return DefaultPreemption(proxy(self))  # A cycle would outlive the audit.
 
     def _gang_of(self, pod: Pod) -> Unit | None:
         return self._gangs.get(ref) if self._gangs and (ref := gang_of(pod)) else None

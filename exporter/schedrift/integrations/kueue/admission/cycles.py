@@ -178,14 +178,16 @@ class PendingQueues:
 
     def _turn(self, head: Head) -> tuple[object, ...]:
         (entry, assignment), ledger = head, self._ledger
-        if not ledger.queues[entry.queue].shares_fairly:
-            return False, [assignment.borrowing], entry.rank, entry is self._target
+        is_fair, is_target = ledger.queues[entry.queue].shares_fairly, entry is self._target
+        # Shares are followed only to foresee preemptions, so that no finding rests on them.
+        if not (is_fair and self._evictor):
+            return is_fair and is_target, [assignment.borrowing], entry.rank, is_target
         keys = [(flavor, resource) for flavor, resource, _ in assignment.reservation.usage]
         with ledger.journal.trial():
             ledger.reserve(None, Reservation(entry.queue, assignment.reservation.usage))
             below_the_root = reversed(ledger.accounts[entry.queue].path[:-1])
             shares = [part for account in below_the_root for part in (account.borrows(keys), *account.share)]
-        return entry is self._target, shares, entry.rank, False
+        return is_target, shares, entry.rank, False
 
     def _has_quota(self, reservation: Reservation) -> bool:
         account = self._ledger.accounts[reservation.queue]

@@ -121,8 +121,7 @@ class KueuePolicy(Policy[Unit]):
         return super().without_nodes(job)
 
     def to_get_pods(self, job: Unit) -> str:
-        check = f"give ClusterQueue {job.queue} an admission check that makes a ProvisioningRequest"
-        return "" if job.is_admitted else f"add a node, or {check}"
+        return "" if job.is_admitted else "start a node of its flavor yourself"
 
     def doubt(self, job: Unit) -> Blocker | None:
         assert isinstance(job, Entry)

@@ -26,7 +26,7 @@ class Account:
     def root(self) -> "Account":
         return self.parent.root if self.parent else self
 
-    @cached_property
+    @property
     def path(self) -> list["Account"]:
         """Itself, and then its cohorts up to the root."""
         return [self, *(self.parent.path if self.parent else ())]

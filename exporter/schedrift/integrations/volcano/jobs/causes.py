@@ -50,15 +50,20 @@ class Causes:
 
     def _of_its_state(self) -> Iterator[WordedCause]:
         job = self._job
-        if closure := self._rules.limits.closure(job.queue):
-            yield WordedCause(Cause.NOT_ADMITTED, closure.message, closure.change or None)
+        conf = self._instance.conf
+        if self._rules.limits.closure(job.queue):
+            yield WordedCause(Cause.NOT_ADMITTED, "its queue takes no work")
         elif job.lacks_pods:
             yield WordedCause(Cause.NOT_ADMITTED, job.own_blockers[0].message)
         elif not job.is_admitted:
             message = (
                 "the enqueue action keeps its PodGroup Pending, and Volcano evicts for none in that phase"
             )
-            yield WordedCause(Cause.NOT_ADMITTED, message, "take enqueue out of Volcano's actions")
+            # That lets every job past the limits of admission, so it is advised only where it can help.
+            may_help = conf and conf.evicting_actions and self._rules.allows_alone(job)
+            yield WordedCause(
+                Cause.NOT_ADMITTED, message, "take enqueue out of Volcano's actions" if may_help else None
+            )
 
     def _of_holders(self, actions: Actions) -> Iterator[WordedCause]:
         job, world = self._job, self._instance.world
