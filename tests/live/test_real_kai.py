@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import programs
-from tests.harness.kai import NAME, POOL, Kai, gang, queue, start_binder
+from tests.harness.kai import NAME, POOL, Kai, bind_request, gang, queue, start_binder
 from tests.harness.objects import node, pod, resource
 from tests.live.observer import until
 from tests.live.scenes import heal, marked_objects, outcomes, unseen
@@ -62,6 +62,32 @@ def test_lost_events_are_found_and_healed(plane, api, proxy, kai, serve):
     assert (code, outcomes(steps), marked_objects(api)) == (0, expected, [])
     until(lambda: [*map(api.node_of, members)], ["n1", "n1"])
     until(exporter.findings, [])
+
+
+def test_a_gang_waits_quietly_for_its_victim_which_is_told_for_whom(plane, api, kai, serve):
+    start_binder(plane)
+    api.create(resource("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=90))
+    group, low = gang("low", "team", gpus=2)
+    low["spec"]["terminationGracePeriodSeconds"] = 600
+    api.create_all(group, low)
+    until(lambda: api.node_of(low))
+    exporter = serve(*PACE)
+    _, urgent = api.create_all(*gang("urgent", "team", gpus=2, group={"priorityClassName": "urgent"}))
+
+    until(lambda: reasons(exporter), {"urgent-0": "preempting"})
+    exporter.wait_for_audits(6)
+    assert exporter.audit()["waiting_jobs"][0]["preemption"]["victims"] == ["default/low"]
+    # The kubelet and the garbage collector would do this.
+    api.delete(low)
+    api.delete(bind_request("low-0", "n1"))
+    until(lambda: api.node_of(urgent))
+    api.create(low)
+
+    def preemptors():
+        return [job["preempted_by"]["job"] for job in exporter.audit()["waiting_jobs"] if job["preempted_by"]]
+
+    until(preemptors, ["default/urgent"])
+    assert exporter.kinds_ever_found() == set()
 
 
 def test_a_bind_request_holds_its_room_while_no_binder_runs(plane, api, kai, serve):

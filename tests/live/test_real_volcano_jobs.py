@@ -161,3 +161,35 @@ def test_either_change_starts_a_job_whose_task_awaits_its_gang(plane, api, start
 
     until(lambda: sum(bool(api.node_of(each)) for each in api.list("Pod")), 3)
     assert (has_started(api, "again"), has_started(api, "stuck")) == (True, False)
+
+
+def test_a_pod_that_was_once_nominated_preempts_only_when_that_is_cleared(
+    api, start_volcano, serve, tmp_path
+):
+    volcano = start_volcano("capacity")
+    volcano.actions = "allocate, preempt"
+    volcano.tiers[0]["plugins"][1]["enablePreemptable"] = False
+    volcano.tiers[1]["plugins"][1]["enablePreemptable"] = False
+    volcano.resume()
+    (tmp_path / "conf").write_text(volcano.conf)
+    api.create_all(resource("scheduling.k8s.io/v1", "PriorityClass", "high", value=9), queue("a"))
+    api.create(job("low", "a", gpus=5, size=4))
+    until(lambda: [bool(api.node_of(each)) for each in api.list("Pod")], [True] * 4)
+    volcano.pause()
+    urgent = volcano_pod("urgent-0", "urgent", gpus=8)
+    api.create_all(pod_group("urgent", queue="a", priorityClassName="high"), urgent)
+    api.set_status(urgent, {"nominatedNodeName": "n0"})
+    volcano.resume()
+    exporter = serve("--grace=2s", f"--volcano.config-file={tmp_path / 'conf'}")
+
+    def victims():
+        return sum("deletionTimestamp" in each["metadata"] for each in api.list("Pod"))
+
+    exporter.wait_for_audits(8)
+    (waiting,) = exporter.audit()["waiting_jobs"]
+    changes = [cause["change"] for cause in waiting["preemption"]["causes"]]
+    assert changes == ["clear status.nominatedNodeName of default/urgent-0"]
+    assert (victims(), exporter.audit()["unschedulable"][0]["reason"]) == (0, "resources")
+    assert exporter.kinds_ever_found() == set()
+    api.set_status(urgent, {"nominatedNodeName": None})
+    until(victims, 1)

@@ -212,6 +212,25 @@ class TestStarvation:
 
         assert (findings("09:04:00"), findings("09:06:00")) == ([], ["job_starved urgent"])
 
+    @pytest.mark.parametrize(
+        ("grace_end", "cpu", "findings", "reason"),
+        [
+            ("23:00:00", 4, [], "preempting"),
+            ("09:00:00", 4, ["job_starved urgent"], "starved"),
+            # The Event must be forged, since the pod's end would not make room for the gang.
+            ("09:00:00", 8, [], "resources"),
+        ],
+    )
+    def test_a_gang_of_kai_whose_victim_is_leaving(self, grace_end, cpu, findings, reason):
+        group, victim = kai.gang("low", "team", cpu=4, node="n", namespace="other")
+        message = "Pod other/low-0 was preempted by higher priority workload default/urgent"
+        victim = meta(victim, deletionTimestamp=at(grace_end), creationTimestamp=at("11:00:00"))
+        setting = [NODE, kai.queue("team"), group, event("Evict", group, message, namespace="other")]
+
+        result = audit([*setting, victim, *kai.gang("urgent", "team", cpu=cpu)])
+
+        assert (result.findings, result.waiting) == (findings, {"urgent-0": reason})
+
 
 class TestWhoPreemptedMe:
     def preempted(self, victim, **keywords):

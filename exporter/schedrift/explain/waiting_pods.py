@@ -89,7 +89,8 @@ class WaitingPods:
         if overriding := policy.overriding_blocker(pod, fits=not no_fit):
             return overriding
         if no_fit:
-            return nominated_wait(pod, self._world.cluster) or no_fit
+            wait = nominated_wait(pod, self._world.cluster)
+            return wait if wait and (wait.victims or policy.clears_nominations) else no_fit
         if blocker := policy.pod_blocker(pod) or awaited(pod, self._snapshot):
             return blocker
         if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:

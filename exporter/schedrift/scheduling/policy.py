@@ -42,6 +42,8 @@ class Policy(Generic[Job]):
 
     known_refusals: ClassVar = DEFAULT_PLUGINS
     places_pods: ClassVar = True
+    # A pod of its own is nominated only while it preempts.
+    clears_nominations: ClassVar = True
     # The system's queues, or the jobs in them, could be read.
     has_queues = False
 

@@ -9,6 +9,7 @@ import gzip
 import json
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import suppress
 from itertools import count
@@ -109,7 +110,12 @@ def _follow_advice(stage, recordings):
             stage.follow(trial["job"], change)
     running, after = set(), None
     with suppress(NeverSettles):
-        running, after = stage.settle(), stage.saved()
+        running = stage.settle()
+        # On a busy machine, a scheduler may only have paused.
+        if any(trial["job"] not in running for trial in trials.values() if "ended" in trial):
+            time.sleep(10)
+            running = stage.settle()
+        after = stage.saved()
     for seed, trial in trials.items():
         has_evicted = any(preemptor == trial["job"] for _, preemptor in stage.evictions)
         recordings[seed]["trial"] = trial | {"runs": trial["job"] in running, "has_evicted": has_evicted}

@@ -24,6 +24,7 @@ class VolcanoStage(Stage):
         (r"set (\w+) to false on the (\w+) plugin.*", "_turn_off"),
         (r"set reclaimable of queue (.+) to true", "_make_reclaimable"),
         (rf"take {_MARK} off the pods of .+", "_unmark"),
+        (r"clear status.nominatedNodeName of .+", "_clear_nominations"),
         (r"raise the (\w+) of queue (\S+) to (\S+) (\S+)", "_raise_share"),
     )
 
@@ -173,6 +174,11 @@ class VolcanoStage(Stage):
     def _unmark(self, _):
         for one in self.api.list("Pod"):
             self.api.label(one, {_MARK: None})
+
+    def _clear_nominations(self, name):
+        for one in self.api.list("Pod"):
+            if job_of(name_of(one)) == name:
+                self.api.set_status(one, {"nominatedNodeName": None})
 
     def _raise_share(self, _, field, name, figure, noun):
         amounts = {GPU if noun == GPU else "cpu": figure}

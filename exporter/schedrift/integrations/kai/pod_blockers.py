@@ -1,14 +1,18 @@
 """Why KAI leaves one pod waiting, as far as its own words on the pod, and its BindRequest, tell."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 
 from schedrift.integrations.kai.accounting import ExtraRequests, charged
 from schedrift.integrations.kai.gangs import Gangs, GroupPods
+from schedrift.integrations.kai.preemption import evictions
 from schedrift.integrations.kai.resources import BIND_REQUESTS, POD_GROUPS, awaited_node
 from schedrift.model import Pod, Reason
 from schedrift.model.resources import total
 from schedrift.scheduling import Blocker, World, names
+from schedrift.scheduling.nominees import awaiting
 
 _MOST_RIVALS = _MOST_NODES = 50
 
@@ -24,6 +28,10 @@ class PodBlockers:
             return Blocker(Reason.SCHEDULER_ERROR, failure)
         node = awaited_node(pod, self._cluster)
         return Blocker(Reason.BINDING, f"has room on {node}, and waits for KAI's binder") if node else None
+
+    def preempting(self, pod: Pod) -> Blocker | None:
+        victims = self._victims.get(pod.own_group_key)
+        return awaiting("waits for its victims to leave", victims, self._cluster) if victims else None
 
     def of(self, pod: Pod) -> Blocker | None:
         key, queues = pod.own_group_key, self._gangs.queues
@@ -77,6 +85,16 @@ class PodBlockers:
         return Blocker(
             Reason.PREEMPTING, ("its room may be kept for ", gang, ", which waits for pods to leave")
         )
+
+    @cached_property
+    def _victims(self) -> Mapping[str, list[Pod]]:
+        """An Event says for whom a pod leaves, and is believed only if the gang would then have room."""
+        leaving, victims = {pod.key: pod for pod in self._cluster.terminating}, defaultdict(list)
+        keys = {gang.key for gang in self._awaiting_room}
+        for eviction in evictions(self._cluster) if keys else ():
+            if eviction.preemptor and eviction.preemptor.key in keys and eviction.part in leaving:
+                victims[eviction.preemptor.key].append(leaving.pop(eviction.part))
+        return victims
 
     @cached_property
     def _awaiting_room(self) -> list[GroupPods]:

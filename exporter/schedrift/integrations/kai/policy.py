@@ -95,7 +95,7 @@ class KaiPolicy(Policy[Unit]):
         return None if fits and (is_merged or self._gangs.doubt(self._gangs[job.ref.key])) else fits
 
     def overriding_blocker(self, pod: Pod, fits: bool) -> Blocker | None:
-        return self._pod_blockers.binding(pod)
+        return self._pod_blockers.binding(pod) or (None if fits else self._pod_blockers.preempting(pod))
 
     def pod_blocker(self, pod: Pod) -> Blocker | None:
         return self._pod_blockers.of(pod)

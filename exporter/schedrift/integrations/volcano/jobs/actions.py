@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from schedrift.fit import NodeSet, union
-from schedrift.integrations.volcano.configuration import PREEMPT, SchedulerConf
+from schedrift.integrations.volcano.configuration import PREEMPT, RECLAIM, SchedulerConf
 from schedrift.integrations.volcano.jobs.groups import GroupUnit, PodGroups
 from schedrift.integrations.volcano.jobs.rules import Rules
 from schedrift.integrations.volcano.jobs.votes import NOT_PREEMPTABLE, Member, Votes
@@ -29,6 +29,8 @@ class Actions:
         self._groups, self._world, self._ledger = groups, rules.gang_fit.world, rules.limits.plugin.ledger
         # These pods have been given room in the present cycle, and cannot be evicted in it.
         self._pipelined: set[int] = set()
+        # These are the numbers of nominated pods, where the simulation has changed them.
+        self._nominees: dict[GroupUnit, int] = {}
 
     def is_starving(self, job: GroupUnit) -> bool:
         has_minimum = job.has_minimum or self._world.runs(job)
@@ -42,6 +44,8 @@ class Actions:
     def attempt(self, action: str, job: GroupUnit, choose: NodeChoice) -> list[Room] | None:
         """Evicts and places in the world. None means that the gang would not fit, and nothing has changed."""
         world, gang, rooms = self._world, job.gang, []
+        if action == PREEMPT and self.has_too_many_nominees(job):
+            return None
         placed = list(world.placed.get(job) or [0] * len(gang.pod_sets))
         with world.journal.trial() as trial:
             for position, (pod, replicas, _) in enumerate(gang.pod_sets):
@@ -50,7 +54,7 @@ class Actions:
                         break
                     node = choose(world.snapshot, pod.spec.requests, world.snapshot.nodes.named(by_node), ())
                     rooms.append(by_node[node])
-                    self.evict(by_node[node].victims, job)
+                    self._evict(by_node[node].victims, job)
                     world.journal.add(self._pipelined, id(world.place_on(node, job, position)))
                     self._ledger.place(job.ref, pod.spec.requests, 1)
                     placed[position] += 1
@@ -59,12 +63,45 @@ class Actions:
             trial.keep()
         return rooms
 
-    def evict(self, victims: Sequence[Member], job: GroupUnit) -> None:
+    def commit(self, job: GroupUnit, rooms: Sequence[Room]) -> list[GroupUnit]:
+        """Evicts, and leaves the room free. Returns the victims' jobs, whose new pods have no nominations."""
+        victims = [victim for room in rooms for victim in room.victims]
+        evicted = [*map(self._adopted, victims)]
+        self._evict(victims, job)
+        nominees = self._count_nominees(job) + sum(bool(room.victims) for room in rooms)
+        for unit, number in ((job, nominees), *((unit, 0) for unit in evicted)):
+            self._world.journal.put(self._nominees, unit, number)
+        return evicted
+
+    def has_too_many_nominees(self, job: GroupUnit) -> bool:
+        """Volcano never clears a nomination. Preempt skips such a pod if an earlier action has filtered it.
+
+        Those actions filter one pod of each task, and only if its queue has room for it.
+        """
+        pod_sets, limits = job.gang.pod_sets, self.rules.limits
+        number = min(self._count_nominees(job), len(pod_sets))
+        if not number or sum(one.replicas for one in pod_sets) - number >= job.gang.missing:
+            return False
+        requests = pod_sets[0].sample.spec.requests
+        return not any(limits.at_allocation(job.queue, requests)) or (
+            self.conf.evicting_actions[:1] == [RECLAIM]
+            and limits.plugin.may_reclaim(job.queue, without_pod_slots(requests))
+        )
+
+    def nominees(self, job: GroupUnit) -> list[Pod]:
+        """A nomination to a node that refuses the pod whatever its room does not count."""
+        pods, nodes = [pod for pod in job.pods if pod.status.nominated], self._world.snapshot.nodes
+        return [pod for pod in pods if not nodes.named([pod.status.nominated]) & self._refusing(pod)]
+
+    def _count_nominees(self, job: GroupUnit) -> int:
+        return self._nominees[job] if job in self._nominees else len(self.nominees(job))
+
+    def _evict(self, victims: Sequence[Member], job: GroupUnit) -> None:
         for victim in victims:
             self._world.evict(victim.pod, job)
             self._ledger.evict(victim.job, victim.pod.spec.requests)
 
-    def adopted(self, member: Member) -> GroupUnit:
+    def _adopted(self, member: Member) -> GroupUnit:
         """The unit that waits for the pod once it has been evicted, and its owner has made it again."""
         world = self._world
         if not isinstance(unit := world.unit_of(member.pod), GroupUnit):
@@ -89,9 +126,8 @@ class Actions:
         return unit
 
     def usable_nodes(self, pod: Pod) -> NodeSet:
-        failed, snapshot = self._world.verdict(pod).failed, self._world.snapshot
-        refused = union(rejection.nodes for reason, rejection in failed if reason is not Reason.RESOURCES)
-        nodes = self._world.schedulers.offered(pod.spec.scheduler) & ~refused
+        snapshot = self._world.snapshot
+        nodes = self._world.schedulers.offered(pod.spec.scheduler) & ~self._refusing(pod)
         for name, amount in pod.spec.requests.items():
             nodes &= ~snapshot.allocatable_index(name).below(amount, nodes)
         return nodes
@@ -115,6 +151,11 @@ class Actions:
         return action == PREEMPT or (
             self._ledger.queues[member.queue].is_reclaimable and not member.pod.status.is_starting
         )
+
+    def _refusing(self, pod: Pod) -> NodeSet:
+        failed = self._world.verdict(pod).failed
+        refusing = union(rejection.nodes for reason, rejection in failed if reason is not Reason.RESOURCES)
+        return refusing & self._world.schedulers.offered(pod.spec.scheduler)
 
     def _rooms(self, action: str, job: GroupUnit, pod: Pod) -> Iterator[tuple[str, Room]]:
         snapshot, requests = self._world.snapshot, pod.spec.requests

@@ -94,12 +94,14 @@ class Causes:
         may_take = action == PREEMPT or self._rules.limits.plugin.may_reclaim(
             job.queue, without_pod_slots(pod.spec.requests)
         )
+        is_nominated = action == PREEMPT and actions.has_too_many_nominees(job)
         self._instance.world.steps.spend(50 * len(members))
         for member in members:
             is_vetoed = member in exposed and member not in victims
             grounds = {name: is_vetoed and member not in offer for name, offer in offers.items()} | {
                 "action": action not in actions.conf.actions,
                 "share": not may_take,
+                "nomination": is_nominated,
                 "mark": NOT_PREEMPTABLE in member.pod.spec.marks,
                 "queue": action == RECLAIM and not queues[member.queue].is_reclaimable,
                 "phase": action == RECLAIM and member.pod.status.is_starting,
@@ -120,6 +122,8 @@ class Causes:
             switch = f"set {_SWITCHES[action]} to false on the {ground} plugin"
             if ground == "priority":
                 yield self._outranked(actions.conf, members)
+            elif ground == "nomination":
+                yield _nominated(actions.nominees(self._job))
             elif ground == "share":
                 yield self._beyond_its_share(pod)
             elif ground in QUEUE_PLUGINS:
@@ -198,5 +202,16 @@ class Causes:
         )
 
     def _succeeds(self, conf: SchedulerConf, job: GroupUnit, action: str) -> bool:
+        """It is tried with pods that have no nominations."""
+        job = dataclasses.replace(job, pods=[]) if any(pod.status.nominated for pod in job.pods) else job
         with self._instance.world.journal.trial():
             return Actions(self._rules, conf, self._groups).attempt(action, job, worst) is not None
+
+
+def _nominated(pods: list[Pod]) -> WordedCause:
+    keys = some([pod.key for pod in pods])
+    return WordedCause(
+        Cause.OFF,
+        f"{keys} has preempted once and lost the room, and Volcano lets no nominated pod preempt again",
+        f"clear status.nominatedNodeName of {keys}",
+    )

@@ -40,6 +40,9 @@ class PodBlockers:
                 for queue in with_ancestors(job.queue, self._ledger.queues):
                     amounts = {(queue, name): amount for name, amount in pod.spec.requests.items()}
                     self._pipelined_by_queue.update(amounts)
+            elif pod.status.nominated:
+                # A nomination alone keeps no room in Volcano.
+                self._world.reserve(pod, None)
 
     def overriding(self, pod: Pod, *, fits: bool) -> Blocker | None:
         """Volcano goes on trying a node that left its selector. A gang too large for it waits as a gang."""

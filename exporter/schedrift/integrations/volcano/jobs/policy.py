@@ -26,6 +26,7 @@ from schedrift.scheduling.preemption import IN_NO_GROUP, NO_PREEMPTION, Eviction
 
 class VolcanoPolicy(Policy[GroupUnit]):
     known_refusals = messages.KNOWN_REFUSALS
+    clears_nominations = False
 
     def __init__(self, world: World, schedulers: Sequence[Scheduler], pods: Sequence[Pod]) -> None:
         super().__init__(world, schedulers, pods)
@@ -142,11 +143,10 @@ class VolcanoPolicy(Policy[GroupUnit]):
         return Causes(unit, self._instances[unit.scheduler], self._pod_groups)
 
     def preemption_key(self, unit: Unit) -> object:
-        return (
-            (self.equivalence_key(unit), unit.priority)
-            if isinstance(unit, GroupUnit)
-            else self._is_group_unknown(unit)
-        )
+        if not isinstance(unit, GroupUnit):
+            return self._is_group_unknown(unit)
+        is_nominated = any(pod.status.nominated for pod in unit.pods)
+        return unit if is_nominated else (self.equivalence_key(unit), unit.priority)
 
     def evictions(self) -> Iterable[Eviction]:
         return preemption.evictions(self._pod_groups)

@@ -4,10 +4,9 @@ import heapq
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
-from schedrift.integrations.volcano.jobs.actions import Actions
+from schedrift.integrations.volcano.jobs.actions import Actions, Room
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.rules import Rules
-from schedrift.integrations.volcano.jobs.votes import Member
 from schedrift.model.resources import NOTHING, times, total
 from schedrift.scheduling import Choices
 
@@ -42,20 +41,17 @@ class Session:
 
     def _evict(self, actions: Actions) -> bool:
         """What is freed goes to whichever job is first in a later cycle, and that may be the victim."""
-        evictions = list[tuple[GroupUnit, list[Member]]]()
+        evictions = dict[GroupUnit, list[Room]]()
         with self._world.journal.trial():
             for action in actions.conf.evicting_actions:
                 for queue in self._plugin.in_order([*self._by_queue]):
                     starving = (job for job in self._by_queue[queue] if actions.is_starving(job))
                     for job in sorted(starving, key=self._rank):
-                        if all(job is not other for other, _ in evictions) and (
-                            rooms := actions.attempt(action, job, self._choose)
-                        ):
-                            evictions.append((job, [victim for room in rooms for victim in room.victims]))
-        for job, victims in evictions:
-            self._jobs.update(dict.fromkeys(map(actions.adopted, victims)))
-            actions.evict(victims, job)
-        return any(victims for _, victims in evictions)
+                        if job not in evictions and (rooms := actions.attempt(action, job, self._choose)):
+                            evictions[job] = rooms
+        evicted = [victim for job, rooms in evictions.items() for victim in actions.commit(job, rooms)]
+        self._jobs.update(dict.fromkeys(evicted))
+        return bool(evicted)
 
     def _start_what_fits(self) -> Iterator[GroupUnit]:
         rules = self._rules
