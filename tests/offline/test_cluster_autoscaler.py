@@ -77,7 +77,7 @@ def test_both_forms_of_its_status(form, most, scale_up, words):
         ),
         ("1 Insufficient cpu", "08:00:00", "if such a node suits it"),
         ("1 max node group size reached", "09:00:00", "if such a node suits it"),
-        ("max total nodes in cluster reached", "09:00:00", "max total nodes in cluster reached"),
+        ("max total nodes in cluster reached", "09:00:00", "max total nodes in cluster reached”"),
     ],
 )
 def test_only_a_fresh_event_that_counts_every_group_with_room_says_that_none_suits(message, clock, words):

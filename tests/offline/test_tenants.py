@@ -173,7 +173,7 @@ class TestLongText:
         result = audit([N, *objects])
 
         assert ([*result.waiting], result.findings, unreadable(result)) == (["p"], [], [])
-        assert len(result.out) < 5000
+        assert len(result.out) < 6000
 
     def test_two_long_names_stay_different(self):
         result = audit([N, pod("p", scheduler=f"{MEGABYTE}a"), pod("q", scheduler=f"{MEGABYTE}b")])

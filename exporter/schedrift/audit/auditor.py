@@ -16,6 +16,7 @@ from schedrift.audit.scheduler_auditor import SchedulerAuditor
 from schedrift.audit.timing import Timing
 from schedrift.cluster.cancellation import run_to_end
 from schedrift.cluster.crosscheck import READS_PER_AUDIT
+from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.view import View
 from schedrift.explain.waiting_work import WaitingWork
 from schedrift.framework import Graces
@@ -34,6 +35,7 @@ class Peek(NamedTuple):
     cluster: Cluster
     schedulers: list[Scheduler]
     audited: WaitingWork | None
+    decoder: Decoder
 
 
 class Auditor:
@@ -99,7 +101,7 @@ class Auditor:
         return cluster, self._schedulers
 
     async def peek(self) -> Peek:
-        return Peek(await self._view.peek(), self._schedulers, self._audited_work)
+        return Peek(await self._view.peek(), self._schedulers, self._audited_work, self._registry.decoder)
 
     async def _audit(self) -> Audit:
         self._audited_work = None  # Two audits must not be in memory at once.

@@ -188,6 +188,8 @@ class ClusterChecks:
             queues=tuple(work.queues),
             demand=wanted,
             stranded=too_small,
+            namespaces=cluster.namespace_names,
+            queue_users=frozenset(work.queue_users),
             lost_work=tuple(work.lost_work),
             failed_checks=tuple(self.isolation.failed),
             nodes=tuple(sorted(cluster.nodes)),

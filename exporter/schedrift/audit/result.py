@@ -154,10 +154,18 @@ class Audit:
     stranded: Resources = field(default_factory=FrozenMap)
     failed_checks: tuple[FailedCheck, ...] = ()
     lost_work: tuple[LostWork, ...] = ()
+    namespaces: frozenset[str] = frozenset()
+    # Each is a queue, and a namespace that uses it.
+    queue_users: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def node_count(self) -> int:
         return len(self.nodes) + self.omitted.nodes
+
+    @property
+    def queue_names(self) -> set[str]:
+        """A parent need not be an object of its own."""
+        return {name for queue in self.queues for name in (queue.name, queue.parent) if name}
 
     @property
     def cluster_error(self) -> str | None:

@@ -27,6 +27,7 @@ _COMMANDS = {
     "demo": "serve",
     "audit": "audit",
     "explain": "explain",
+    "queues": "explain",
     "heal": "heal",
     "serve": "serve",
     "relay": "serve",

@@ -16,7 +16,7 @@ from schedrift.cluster.decode.wire import Page, Wire, condition
 from schedrift.model import Problem
 from schedrift.outputs.routes import PROXIED_AUTHORIZATION
 from schedrift.sources.config import read_token
-from schedrift.sources.port_forward import forwarded_get
+from schedrift.sources.port_forward import forwarded_request
 from schedrift.text.nesting import decode_json
 
 ADDRESS = re.compile(r"service:([a-z0-9-]+/[a-z0-9-]+)")
@@ -78,14 +78,14 @@ class ExporterService:
             namespace, _, name = key.partition("/")
             yield cls(api, cluster, token_file, namespace, name, service.spec)
 
-    async def get(self, path: str) -> bytes:
+    async def ask(self, path: str, body: bytes | None = None) -> bytes:
         port = self.spec.ports[0]
         if "https" not in (port.name, port.app_protocol):
             if self.token_file:
                 raise Problem(f"the Service {self._key} has no https port, so it is sent no token")
-            return await self._whole(self._proxied(self.api, "http", path))
+            return await self._whole(self._proxied(self.api, "http", path, body))
         try:
-            return await self._whole(self._forwarded(path))
+            return await self._whole(self._forwarded(path, body))
         except Problem as problem:
             # Any other answer is the exporter's own, and would be the same through the proxy.
             if isinstance(problem, Refused) and problem.status != HTTPStatus.UNAUTHORIZED:
@@ -93,7 +93,7 @@ class ExporterService:
             failure = problem
         try:
             async with Api.connect(_PassedOnCredentials(self.cluster, self.token_file)) as api:
-                return await self._whole(self._proxied(api, "https", path))
+                return await self._whole(self._proxied(api, "https", path, body))
         except Problem as problem:
             raise Problem(f"{failure}; and through the Service's proxy, {problem}") from None
 
@@ -101,13 +101,15 @@ class ExporterService:
     def _key(self) -> str:
         return f"{self.namespace}/{self.name}"
 
-    async def _forwarded(self, path: str) -> AsyncIterator[bytes]:
+    async def _forwarded(self, path: str, body: bytes | None) -> AsyncIterator[bytes]:
         pod, port = await self._serving_pod(), self.spec.ports[0]
         target = port.target_port or port.port
         named = {port.name: port.container_port for part in pod.spec.containers for port in part.ports}
         if not (number := named.get(target) if isinstance(target, str) else target):
             raise Problem(f"the pod {pod.metadata.name} has no port {target}")
-        async for chunk in forwarded_get(self.api, f"{self.namespace}/{pod.metadata.name}", number, path):
+        async for chunk in forwarded_request(
+            self.api, f"{self.namespace}/{pod.metadata.name}", number, path, body
+        ):
             yield chunk
 
     async def _serving_pod(self) -> pod_wire.Pod:
@@ -124,9 +126,11 @@ class ExporterService:
                     return pod
         raise Problem(f"the Service {self._key} selects no pod that is ready")
 
-    async def _proxied(self, api: Api, scheme: str, path: str) -> AsyncIterator[bytes]:
+    async def _proxied(self, api: Api, scheme: str, path: str, body: bytes | None) -> AsyncIterator[bytes]:
         prefix = _SERVICES.path(f"{self.namespace}/{scheme}:{self.name}:{self.spec.ports[0].port}")
-        async with api.open(f"{prefix}/proxy{path}") as response:
+        async with api.open(
+            f"{prefix}/proxy{path}", "get" if body is None else "create", body=body
+        ) as response:
             async for chunk in response.content.iter_any():
                 yield chunk
 

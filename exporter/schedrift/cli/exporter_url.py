@@ -22,14 +22,15 @@ def is_url(address: str) -> bool:
     return re.fullmatch(r"https?://[^/?#@\s]+[^?#\s]*", address) is not None
 
 
-def get(server: RemoteOptions, path: str) -> bytes:
+def ask(server: RemoteOptions, path: str, body: bytes | None = None) -> bytes:
     """No redirect is followed, since it could take the token elsewhere."""
     name = server.address or ""
     token = read_token(server.token_file) if server.token_file else ""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
         with contextlib.closing(_connection(name, server.ca_file, token)) as connection:
-            connection.request("GET", urlsplit(name).path.rstrip("/") + path, headers=headers)
+            method, prefix = "GET" if body is None else "POST", urlsplit(name).path.rstrip("/")
+            connection.request(method, prefix + path, body, headers)
             response = connection.getresponse()
             content = response.read(LARGEST_ANSWER + 1)
     except TimeoutError:
@@ -37,7 +38,7 @@ def get(server: RemoteOptions, path: str) -> bytes:
     except (OSError, HTTPException, ValueError) as error:
         raise Problem(f"cannot reach {name}: {error}") from None
     if response.status != HTTPStatus.OK:
-        words = content[:300].decode(errors="replace").strip()
+        words = content[:600].decode(errors="replace").strip()
         raise Problem(f"{name} answered {response.status} {response.reason}{': ' if words else ''}{words}")
     require_within_limit(len(content), name)
     if response.length:

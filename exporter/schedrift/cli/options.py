@@ -27,8 +27,8 @@ _FILES_HELP = "Saved objects, in place of a live cluster: a file, a folder, or -
 _TRUSTED_HELP = "A further namespace whose pods may be taken for schedulers. Repeatable."
 _ADDRESS_HELP = "Default 127.0.0.1:19684, and port 19685 for a relay. With no host, every address."
 _AUTH_HELP = (
-    "Who gets the page and /api: kubernetes (whoever may list all pods), token, or none (anyone). "
-    "By default, nobody off loopback."
+    "Who gets the page and /api: kubernetes (each sees the namespaces whose pods it may list), token, or "
+    "none (anyone). By default, nobody off loopback."
 )
 _TOKEN_HELP = "Demand this token on all but the health routes; with --web.auth kubernetes, on the metrics."
 _PORT_FORWARD_HELP = (
@@ -248,6 +248,15 @@ AllNamespaces = Annotated[
     bool, flag("all-namespaces", "Show every namespace, as is the default.", short="-A")
 ]
 Job = Annotated[bool, flag("job", "Explain the job of that name, or of the pod of that name.")]
+Manifest = Annotated[
+    Path | None,
+    flag(
+        "filename",
+        "Say what would happen to this manifest, or - for a pipe.",
+        short="-f",
+        allow_leading_hyphen=True,
+    ),
+]
 CaptureFolder = Annotated[Path | None, flag("capture", "Replay this capture in place of a cluster.")]
 
 

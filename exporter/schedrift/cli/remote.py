@@ -18,11 +18,11 @@ from schedrift.outputs.served_audit import read_audit
 @dataclasses.dataclass
 class RemoteExporter:
     name: str
-    get: Callable[[str], Awaitable[bytes]]
+    ask: Callable[[str, bytes | None], Awaitable[bytes]]
 
     async def audit(self) -> Audit:
         try:
-            audit = read_audit(await self.get(AUDIT_PATH))
+            audit = read_audit(await self.ask(AUDIT_PATH, None))
         except ValueError as error:
             raise Problem(f"{self.name} is no schedrift exporter, or a newer one: {error}") from None
         notes = [f"This is the audit that {self.name} made at {timestamp(audit.observed_at)}."]
@@ -41,8 +41,8 @@ async def remote_exporter(server: RemoteOptions, cluster: Kubeconfig) -> AsyncIt
     address = server.address or ""
     if named := exporter_service.ADDRESS.fullmatch(address):
         async with exporter_service.ExporterService.find(named[1], cluster, server.token_file) as service:
-            yield RemoteExporter(address, service.get)
+            yield RemoteExporter(address, service.ask)
     elif exporter_url.is_url(address):
-        yield RemoteExporter(address, lambda path: asyncio.to_thread(exporter_url.get, server, path))
+        yield RemoteExporter(address, lambda *request: asyncio.to_thread(exporter_url.ask, server, *request))
     else:
         raise Problem("--server takes a URL such as http://localhost:19684, or service:NAMESPACE/NAME")

@@ -35,7 +35,6 @@ from schedrift.cluster.reviews import Reviewer
 from schedrift.framework import Registry
 from schedrift.model import Problem
 from schedrift.outputs.logs import set_up_logging
-from schedrift.outputs.questions import Questions
 from schedrift.outputs.relay_site import RelaySite
 from schedrift.outputs.site import Site
 from schedrift.sources import relay as relays
@@ -175,8 +174,7 @@ async def _export(
     if archive:
         archive.try_folder()
     listener, accept_list, cleared = server.listener(PORT), AcceptList(export.accept), ClearedLog()
-    site = Site(server.metrics_path, stats, export.most_findings)
-    site.answer_questions(Questions(lambda: auditor().peek()))
+    site = Site(server.metrics_path, stats, export.most_findings, lambda: auditor().peek())
 
     async def audit_with_history() -> Audit:
         result = await audit()

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from schedrift.cluster.decode import (
+    admission,
     config_map,
     device_claims,
     devices,
     disruption_budget,
     event,
+    job,
     namespace,
-    priority_class,
     storage,
 )
 from schedrift.cluster.decode.wire import Metadata
@@ -135,8 +136,14 @@ NODES = ApiResource("", "Node", "nodes")
 PODS = ApiResource("", "Pod", "pods")
 LEASES = ApiResource("coordination.k8s.io", "Lease", "leases")
 PRIORITY_CLASSES = CustomResource(
-    "scheduling.k8s.io", "PriorityClass", "priorityclasses", wire=priority_class.PriorityClassObject
+    "scheduling.k8s.io", "PriorityClass", "priorityclasses", wire=admission.PriorityClassObject
 )
+RUNTIME_CLASSES = CustomResource(
+    "node.k8s.io", "RuntimeClass", "runtimeclasses", ("v1", "v1beta1"), wire=admission.RuntimeClassObject
+)
+LIMIT_RANGES = CustomResource("", "LimitRange", "limitranges", wire=admission.LimitRangeObject)
+QUOTAS = CustomResource("", "ResourceQuota", "resourcequotas", wire=admission.QuotaObject)
+JOBS = CustomResource(*kinds.JOB, "jobs", wire=job.JobObject)
 
 _STORAGE = "storage.k8s.io"
 # Each has the field of `Cluster` that holds it, and its wire type.
@@ -152,6 +159,11 @@ OTHER_BUILT_IN: Mapping[ApiResource, tuple[str, type[WireObject[Any]]]] = {
 _DEVICE_VERSIONS = ("v1", "v1beta2")
 OPTIONAL_BUILT_IN: tuple[CustomResource[Any], ...] = (
     PREEMPTED,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    LIMIT_RANGES,
+    QUOTAS,
+    JOBS,
     CustomResource(
         *kinds.DISRUPTION_BUDGET, "poddisruptionbudgets", wire=disruption_budget.DisruptionBudgetObject
     ),

@@ -4,9 +4,14 @@ Anyone who reaches our port can show any number of tokens. So verdicts are kept,
 """
 
 import asyncio
+import contextlib
 import hashlib
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, NamedTuple
+
+import msgspec
 
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api
@@ -23,11 +28,26 @@ _PATIENCE_SECONDS = 5
 _MOST_KEPT = 1024
 _MOST_WAITING_IN_LINE, _MOST_LINES = 8, 64
 _RENEWALS = "renewals"
+_ACCOUNTS = "system:serviceaccount:"
+# Each namespace needs a review of its own. A no lasts long, unless it names that one.
+_MOST_NAMESPACES, _MOST_CALLERS, _UNASKED_SECONDS = 2000, 256, 600
+_REVIEWS_AT_ONCE, _SECONDS_BETWEEN_BATCHES = 10, 0.05
 
 
 class Caller(NamedTuple):
     name: str
     lists_all_pods: bool
+    # This is the part of an access review that says who is meant, in JSON.
+    subject: bytes = b""
+
+    @property
+    def tenant(self) -> str:
+        """A tenant can make any number of service accounts, so those of a namespace count as one."""
+        return self.name.rpartition(":")[0] if self.name.startswith(_ACCOUNTS) else self.name or "?"
+
+    @property
+    def home(self) -> str:
+        return self.tenant.removeprefix(_ACCOUNTS) if self.name.startswith(_ACCOUNTS) else ""
 
 
 class TooManyReviews(Exception):  # noqa: N818
@@ -50,21 +70,22 @@ class _Line:
 class Reviewer:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api, self._clock = api, clock
-        # These are kept apart, so that refused tokens cannot push out admitted ones.
-        self._admitted: dict[bytes, _Verdict] = {}
-        self._refused: dict[bytes, _Verdict] = {}
+        # These are kept apart, so that no other tokens can push out an operator's.
+        self._of_operators: dict[bytes, _Verdict] = {}
+        self._of_others: dict[bytes, _Verdict] = {}
         self._under_way: dict[bytes, asyncio.Task[Caller | None]] = {}
         self._lines: dict[str, _Line] = {}
         self._turn, self._next_turn = asyncio.Lock(), 0.0
+        self.namespaces = Namespaces(api, clock)
 
     async def caller(self, token: str, peer: str) -> Caller | None:
         """Returns None for a token that is nobody's."""
         digest = hashlib.sha256(token.encode()).digest()
-        verdict = self._admitted.get(digest) or self._refused.get(digest)
+        verdict = self._of_operators.get(digest) or self._of_others.get(digest)
         if verdict and self._clock.monotonic() < verdict.expires:
             return verdict.caller
         if digest not in self._under_way:
-            line = _RENEWALS if digest in self._admitted else peer
+            line = _RENEWALS if digest in self._of_operators else peer
             self._join(line)
             self._under_way[digest] = asyncio.create_task(self._review_in_turn(token, digest, line))
         return await asyncio.shield(self._under_way[digest])
@@ -95,11 +116,12 @@ class Reviewer:
         return caller
 
     def _keep(self, digest: bytes, caller: Caller | None) -> None:
-        self._admitted.pop(digest, None)
-        self._refused.pop(digest, None)
-        is_admitted = caller and caller.lists_all_pods
+        self._of_operators.pop(digest, None)
+        self._of_others.pop(digest, None)
+        is_operator = caller and caller.lists_all_pods
         kept, seconds = (
-            (self._admitted, _ADMITTED_SECONDS) if is_admitted else (self._refused, _REFUSED_SECONDS)
+            self._of_operators if is_operator else self._of_others,
+            _ADMITTED_SECONDS if caller else _REFUSED_SECONDS,
         )
         kept[digest] = _Verdict(caller, self._clock.monotonic() + seconds)
         if len(kept) > _MOST_KEPT:
@@ -107,21 +129,86 @@ class Reviewer:
 
     async def _review(self, token: str) -> Caller | None:
         user = await self._owner(token, []) or await self._owner(token, [AUDIENCE])
-        return Caller(user.get("username", ""), await self._may_list_pods(user)) if user else None
+        if not user:
+            return None
+        fields = {"user": user.get("username"), **{key: user.get(key) for key in ("uid", "groups", "extra")}}
+        subject = msgspec.json.encode(fields)
+        return Caller(user.get("username", ""), await _may_list_pods(self._api, subject, ""), subject)
 
     async def _owner(self, token: str, audiences: list[str]) -> dict[str, Any] | None:
-        status = await self._status(_TOKEN_REVIEWS, {"token": token, "audiences": audiences})
+        status = await _status(self._api, _TOKEN_REVIEWS, {"token": token, "audiences": audiences})
         is_meant = set(audiences) <= set(status.get("audiences") or ())
         return status.get("user") if status.get("authenticated") and is_meant else None
 
-    async def _may_list_pods(self, user: dict[str, Any]) -> bool:
-        subject = {"user": user.get("username"), **{key: user.get(key) for key in ("uid", "groups", "extra")}}
-        action = {"verb": "list", "version": "v1", "resource": "pods"}
-        status = await self._status(_ACCESS_REVIEWS, subject | {"resourceAttributes": action})
-        return status.get("allowed") is True
 
-    async def _status(self, path: str, spec: dict[str, Any]) -> dict[str, Any]:
+class Namespaces:
+    """The namespaces in which a caller may list pods. Tenants take turns, and the reviews are paced."""
+
+    def __init__(self, api: Api, clock: Clock) -> None:
+        self._api, self._clock, self._turn = api, clock, asyncio.Lock()
+        # By subject and namespace, these say whether it may, and when that was asked.
+        self._known: dict[bytes, dict[str, tuple[bool, float]]] = {}
+        self._lines: dict[str, _Line] = {}
+
+    async def of(self, caller: Caller, asked: str, others: Collection[str]) -> frozenset[str]:
+        named = [name for name in (asked, caller.home) if name]
+        known = self._known[caller.subject] = self._known.pop(caller.subject, {})
+        if len(self._known) > _MOST_CALLERS:
+            del self._known[next(iter(self._known))]
+
+        def is_due(name: str) -> bool:
+            is_allowed, at = known.get(name, (False, -inf))
+            seconds = (
+                _ADMITTED_SECONDS if is_allowed else _REFUSED_SECONDS if name in named else _UNASKED_SECONDS
+            )
+            return self._clock.monotonic() >= at + seconds
+
+        for name in [name for name in known if name not in others and name not in named]:
+            del known[name]
+        allowed = (name for name in known if known[name][0])
+        names = dict.fromkeys([*named, *allowed, *sorted(others)[:_MOST_NAMESPACES]])
+        if any(map(is_due, names)):
+            async with self._in_line(caller.tenant):
+                due = [*filter(is_due, names)]
+                for start in range(0, len(due), _REVIEWS_AT_ONCE):
+                    known.update(await self._review(caller, due[start : start + _REVIEWS_AT_ONCE]))
+        return frozenset(name for name in names if known.get(name, (False,))[0])
+
+    @contextlib.asynccontextmanager
+    async def _in_line(self, tenant: str) -> AsyncIterator[None]:
+        line = self._lines.setdefault(tenant, _Line())
+        if line.length >= _MOST_WAITING_IN_LINE:
+            raise TooManyReviews
+        line.length += 1
         try:
-            return (await self._api.write("create", path, {"spec": spec})).get("status") or {}
-        except ValueError as error:
-            raise Problem(f"the API server's answer to {path} cannot be read: {error}") from None
+            async with line.head:
+                yield
+        finally:
+            line.length -= 1
+            if not line.length:
+                del self._lines[tenant]
+
+    async def _review(self, caller: Caller, names: list[str]) -> dict[str, tuple[bool, float]]:
+        async with self._turn:
+            reviews = asyncio.gather(*(_may_list_pods(self._api, caller.subject, name) for name in names))
+            try:
+                answers = await asyncio.wait_for(reviews, _PATIENCE_SECONDS)
+            except TimeoutError:
+                raise Problem("the API server does not answer a review") from None
+            await self._clock.sleep(_SECONDS_BETWEEN_BATCHES)
+        return {name: (answer, self._clock.monotonic()) for name, answer in zip(names, answers, strict=True)}
+
+
+async def _may_list_pods(api: Api, subject: bytes, namespace: str) -> bool:
+    action = {"verb": "list", "version": "v1", "resource": "pods", "namespace": namespace}
+    status = await _status(
+        api, _ACCESS_REVIEWS, msgspec.json.decode(subject) | {"resourceAttributes": action}
+    )
+    return status.get("allowed") is True
+
+
+async def _status(api: Api, path: str, spec: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return (await api.write("create", path, {"spec": spec})).get("status") or {}
+    except ValueError as error:
+        raise Problem(f"the API server's answer to {path} cannot be read: {error}") from None

@@ -12,7 +12,7 @@ from schedrift.explain.waiting_work import WaitingWork
 from schedrift.fit import Snapshot, Verdict
 from schedrift.fit.closest import closest
 from schedrift.fit.work_budget import Unlimited
-from schedrift.model import Holder, Pod, Reason, Waiting, WaitingJob
+from schedrift.model import Holder, Pod, PodAnswer, Reason, Waiting, WaitingJob, WordedBlocker
 from schedrift.scheduling import Blocker, Provisioning, SchedulersByName
 from schedrift.scheduling.engine import Engine, all_roles
 from schedrift.scheduling.nominees import nominated_wait
@@ -26,8 +26,6 @@ _OF_ITS_JOB = (Reason.GANG, Reason.QUEUE, Reason.QUOTA, Reason.ADMISSION_CHECK)
 
 @dataclass(frozen=True)
 class Explanation:
-    """One pod evaluated alone. `waiting` says how it fares among the other waiting pods."""
-
     pod: Pod
     waiting: Waiting | None
     job: WaitingJob | None
@@ -35,6 +33,36 @@ class Explanation:
     _engine: Engine
     # The search for `ending` may take so many steps.
     _steps: int
+
+    def answer(self, *, with_every_node: bool) -> PodAnswer:
+        pod, provisioning = self.pod, self.provisioning
+        groups = {"fits": self.fits, "unknown": self.unsure} | self.by_first_reason()
+        gate, other = (
+            WordedBlocker(one.reason, one.message) if one else None
+            for one in (self.gate_blocker, self.other_blocker)
+        )
+        return PodAnswer(
+            pod=pod.key,
+            scheduler=pod.spec.scheduler,
+            requests=pod.spec.requests,
+            gates=pod.spec.gates,
+            verdict=self.verdict,
+            reason=self.reason,
+            waiting=self.waiting,
+            job=self.job,
+            fits=tuple(groups["fits"]),
+            unsure=tuple(groups["unknown"]),
+            unknowns=tuple(self.unknowns),
+            nodes_by_reason={reason: nodes for reason, nodes in groups.items() if nodes},
+            closest={} if with_every_node else dict(self.closest()),
+            refused=dict(self.refused()) if with_every_node else {},
+            smallest_change=tuple(self.smallest_change()),
+            ending=tuple(self.ending),
+            provisioning=provisioning.message if provisioning else None,
+            gate_blocker=gate,
+            other_blocker=other,
+            scheduler_said=pod.refusal_message or None,
+        )
 
     @cached_property
     def ending(self) -> list[Holder]:
@@ -52,7 +80,7 @@ class Explanation:
             for phase in (search.find_one, search.make_sure, search.find_cheaper):
                 with world.steps.limit(self._steps):
                     phase()
-        return [*map(world.holders.with_its_budget, sorted(search.best or ()))]
+        return [*map(world.holders.in_full, sorted(search.best or ()))]
 
     @property
     def preempts(self) -> bool:

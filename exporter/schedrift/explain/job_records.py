@@ -1,14 +1,17 @@
 """Finds what would start each job, within a bound on the work, and puts its outcome in words."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedrift.explain.outcomes import Outcome, Outcomes
 from schedrift.explain.search import Ended, Search
+from schedrift.explain.start_times import StartTime, StartTimes
 from schedrift.fit.devices.claims import devices_asked
-from schedrift.model import JobState, Preemption, Reason, Ref, WaitingJob, WordedBlocker
+from schedrift.model import JobState, Preemption, Prospect, Reason, Ref, WaitingJob, WordedBlocker
 from schedrift.model.resources import Resources, resources, times, total
 from schedrift.scheduling import AnyPolicy, Blocker, KnownBy, Unit, World
 from schedrift.scheduling.blocker import MOST_HOLDERS
@@ -45,8 +48,34 @@ def job_records(
     _run(searches, depth, engine.world)
     sets = {job: search.best for job, search in searches.items() if search.best}
     blocked = _blocked_by_admitted(jobs, outcomes, sets)
+    positions = {unit: number for line in policy.lines() for number, unit in enumerate(line, 1)}
+    times = _start_times(StartTimes(engine, outcomes), policy, searches, depth)
     for job in jobs:
-        yield job, _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
+        record = _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
+        prospect = Prospect.of([blocker.reason for blocker in record.blockers], preemptions[job])
+        at, without_deadline = times.get(job, StartTime())
+        yield (
+            job,
+            replace(
+                record,
+                preemption=preemptions[job],
+                outcome=Prospect.NEVER if record.can_ever_start is False else prospect,
+                position=positions.get(job),
+                starts_by=at,
+                without_deadline=tuple(ref.key for ref in without_deadline),
+            ),
+        )
+
+
+def _start_times(
+    start_times: StartTimes, policy: AnyPolicy, jobs: Iterable[Unit], depth: Depth
+) -> dict[Unit, StartTime]:
+    found, left = {}, depth.in_all // 2
+    for job in jobs:
+        with policy.world.steps.limit(max(min(left, depth.for_one), 0)) as spent:
+            found[job] = start_times.of(policy, job)
+        left -= spent.steps
+    return found
 
 
 def _depth_of_an_audit(jobs: int) -> Depth:
@@ -110,7 +139,7 @@ def _record(job: Unit, outcome: Outcome, ended: Ended | None, blocks: list[str],
         blockers=blockers,
         can_ever_start=True if ended else outcome.can_ever_start,
         starts_if_ended=tuple(ref.key for ref in members) or None,
-        ending=tuple(map(holders.with_its_budget, members)) or None,
+        ending=tuple(map(holders.in_full, members)) or None,
         terminating=tuple(ref.key for ref in members if holders.is_terminating(ref)),
         pods=tuple(pod.key for pod in job.pods),
         running_pods=len(job.running),

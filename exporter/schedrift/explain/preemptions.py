@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -32,7 +33,8 @@ class Preemptions:
             arenas = defaultdict[Hashable, list[Unit]](list)
             for unit in policy.units:
                 arenas[policy.arena(unit)].append(unit)
-            contested = [rivals for rivals in arenas.values() if any(map(self._would_preempt, rivals))]
+            is_contested = partial(self._contests, policy)
+            contested = [rivals for rivals in arenas.values() if any(map(is_contested, rivals))]
             for rivals in contested:
                 self._give_turns(policy, rivals, _STEPS_FOR_ALL // len(contested))
 
@@ -72,14 +74,22 @@ class Preemptions:
     def _allowed(self, unit: Unit, steps: int) -> int:
         return _STEPS_WHEN_ASKED if unit.ref in self._first else max(steps, 0)
 
-    def _would_preempt(self, unit: Unit) -> bool:
-        return bool(self.of[unit].possible) and unit not in self.under_way
+    def _contests(self, policy: AnyPolicy, unit: Unit) -> bool:
+        """New work that fits alone may have to preempt once its first parts have started."""
+        is_late = unit.ref.is_new and policy.may_preempt and self._loses_the_room(unit)
+        return (bool(self.of[unit].possible) or is_late) and unit not in self.under_way
+
+    def _loses_the_room(self, unit: Unit) -> bool:
+        outcomes = self._outcomes
+        is_blocked = outcomes.jobs[unit].blockers if unit.is_job else unit.ref.key in outcomes.pods.blockers
+        return bool(is_blocked) and self.of[unit] == NO_PREEMPTION
 
     def _give_turns(self, policy: AnyPolicy, units: list[Unit], steps: int) -> None:
         """No victim is promised to two units."""
         world, runs, is_whole = self._world, list[dict[Unit, frozenset[Ref]]](), False
-        leader = next(filter(self._would_preempt, units))
-        with world.steps.limit(max(self._allowed(unit, steps) for unit in units)):
+        leader = next(unit for unit in units if self._contests(policy, unit))
+        is_asked = any(unit.ref in self._first or unit.ref.is_new for unit in units)
+        with world.steps.limit(_STEPS_WHEN_ASKED if is_asked else steps):
             for choices in policy.choices(leader, thorough=False):
                 with world.journal.trial():
                     for _ in simulate(
@@ -101,4 +111,6 @@ class Preemptions:
             return unknown("it depends on what its scheduler chooses for other work")
         if alone.possible:
             self.due[unit] = frozenset().union(*victims)
-        return alone if all(evicts(run) == alone for run in victims) else evicts(None)
+        chosen = evicts(victims[0])
+        is_foreseen = chosen == alone or (unit.ref.is_new and alone.victims is not None)
+        return chosen if is_foreseen and len({*victims}) == 1 else evicts(None)

@@ -20,10 +20,11 @@ def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
     cluster, named = work.cluster, [job for job in work.jobs.values() if _is_wanted(job, wanted)]
     # A job that is missing from a list, or is not found, may be one of those whose check failed.
     failed = next((check for check in work.failed_checks if Kind.JOB_STARVED in check.kinds), None)
+    failure = str(failed) if wanted.namespaces is None else "a check of schedrift has failed"
     if not wanted.name:
         if failed and wanted.is_job:
-            raise Problem(str(failed))
-        pods = (pod for pod in cluster.pending if wanted.namespace in (None, pod.namespace))
+            raise Problem(failure)
+        pods = (pod for pod in cluster.pending if wanted.is_called(pod.namespace, pod.name))
         return Subjects([] if wanted.is_job else sorted(pods, key=lambda pod: pod.key), named)
     pod = None if wanted.is_job and named else _pod(wanted, cluster)
     victims = (by for key, by in work.preempted_pods.items() if wanted.is_called(*key.split("/", 1)))
@@ -34,7 +35,7 @@ def subjects(wanted: Wanted, work: WaitingWork) -> Subjects:
     if pod and (job := work.job_of(pod)):
         return Subjects([], [job])
     if failed and not named:
-        raise Problem(str(failed))
+        raise Problem(failure)
     place = f" in the namespace {wanted.namespace}" if wanted.namespace else ""
     if wanted.is_job and not named:
         raise Problem(f"no job {wanted.name} waits{place}")
@@ -53,7 +54,7 @@ def _is_wanted(job: WaitingJob, wanted: Wanted) -> bool:
 
 def _pod(wanted: Wanted, cluster: Cluster) -> Pod | None:
     if "/" in (name := wanted.name or ""):
-        return cluster.pods.get(name)
+        return cluster.pods.get(name) if wanted.may_see(name.partition("/")[0]) else None
     ending = f"/{name}"
     found = [
         pod

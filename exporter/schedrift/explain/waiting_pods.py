@@ -11,6 +11,7 @@ from schedrift.fit.closest import closest, nearest_miss
 from schedrift.fit.pod_index import as_read_while_waiting
 from schedrift.fit.until_changed import UntilChanged
 from schedrift.model import SCHEDULER_ERROR, Pod, Reason
+from schedrift.model.words import quoted
 from schedrift.scheduling import AnyPolicy, Blocker, Taken, Unit, World, names
 from schedrift.scheduling.nominees import nominated_wait
 from schedrift.scheduling.policy import with_one_more
@@ -94,7 +95,7 @@ class WaitingPods:
         if blocker := policy.pod_blocker(pod) or awaited(pod, self._snapshot):
             return blocker
         if pod.status.refusal and pod.status.refusal.reason == SCHEDULER_ERROR:
-            words = f"its scheduler failed with: {pod.refusal_message[:_LONGEST_ERROR]}"
+            words = f"its scheduler failed with: {quoted(pod.refusal_message, _LONGEST_ERROR)}"
             return Blocker(Reason.SCHEDULER_ERROR, words)
         unknown = self._unknown(pod, verdict) or policy.known_refusals.unmodelled(pod)
         return Blocker(Reason.UNKNOWN, f"depends on {unknown}") if unknown else None

@@ -1,6 +1,6 @@
 """All that waits at one instant, pods and jobs, from one simulation."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,8 +31,11 @@ from schedrift.model import (
 )
 from schedrift.scheduling import AnyPolicy, Scheduler, SchedulersByName, Scheduling
 from schedrift.scheduling.engine import Engine, all_roles, pending_by_role
+from schedrift.scheduling.policy import Assigned
+from schedrift.scheduling.simulation import simulate
 
 _BACKLOG_PODS = 100
+_STEPS_TO_ADMIT = 3_000_000
 _LONGEST_QUOTE = 500
 
 
@@ -60,6 +63,14 @@ class WaitingWork:
     # These pods are terminating or gone.
     preempted_pods: dict[str, PreemptedBy] = field(default_factory=dict)
     lost_work: list[LostWork] = field(default_factory=list)
+    # In a forecast, these jobs would be admitted now.
+    admitted: dict[Ref, Sequence[Assigned]] = field(default_factory=dict)
+    # In a forecast, these lone pods would fit no node even if all other work were gone.
+    hopeless_pods: set[str] = field(default_factory=set)
+    # Each is a queue, and a namespace that uses it.
+    queue_users: set[tuple[str, str]] = field(default_factory=set)
+    # Sets to end and start times were searched for.
+    is_in_full: bool = True
 
     def job_of(self, pod: Pod) -> WaitingJob | None:
         return self.jobs[self.job_refs[pod.key]] if pod.key in self.job_refs else None
@@ -113,6 +124,7 @@ def _simulated(
     snapshot: Snapshot,
 ) -> WaitingWork:
     engine, work = Engine(snapshot, schedulers, roles), WaitingWork(snapshot.cluster, schedulers.all)
+    work.is_in_full = depth is None or bool(depth.in_all)
     with engine.world.journal.trial():
         for policy in engine.policies:
             policy.reserve()
@@ -123,14 +135,16 @@ def _simulated(
         work.preempted_pods, work.lost_work = evictions.of_departed(), list(evictions.lost_work())
         for policy in engine.policies:
             for job, record in job_records(engine, policy, outcomes, preemptions.of, depth, only):
-                told = preemptions.of[job], evictions.of_unit(job)
-                work.jobs[job.ref] = replace(record, preemption=told[0], preempted_by=told[1])
+                work.jobs[job.ref] = replace(record, preempted_by=evictions.of_unit(job))
+            work.admitted |= _admitted(policy, [ref for ref in only if ref.is_new])
+            work.hopeless_pods |= _hopeless(policy, outcomes) if any(ref.is_new for ref in only) else set()
             work.queues += policy.queues()
             work.with_jobs.update(*(scheduler.names for scheduler in policy.schedulers if policy.has_queues))
             unblocked = [job for job in policy.units if not (job.is_admitted or outcomes.jobs[job].blockers)]
             work.differences += starved_jobs([job for job in unblocked if job not in preemptions.due], policy)
             work.differences += starved_preemptors(preemptions, policy)
             _add_pods(work, policy, outcomes, preemptions, evictions)
+    work.queue_users = engine.world.holders.queue_users()
     work.costly_jobs = [
         job.ref.key for job, outcome in outcomes.jobs.items() if outcome.blockers == (TOO_COSTLY,)
     ]
@@ -144,6 +158,22 @@ def _simulated(
             work.starved_pods.append(starved)
     work.differences += starved_pods(work.starved_pods, schedulers)
     return work
+
+
+def _hopeless(policy: AnyPolicy, outcomes: Outcomes) -> set[str]:
+    blocked = [unit for unit in policy.units if unit.ref.is_new and unit.ref.key in outcomes.pods.blockers]
+    return {line[0].ref.key for line in policy.alike(blocked) if policy.can_ever_start(line[0]) is False}
+
+
+def _admitted(policy: AnyPolicy, new: Collection[Ref]) -> dict[Ref, Sequence[Assigned]]:
+    world, found = policy.world, dict[Ref, Sequence[Assigned]]()
+    arenas = {policy.arena(unit) for unit in policy.units if new and unit.ref in new and not unit.is_admitted}
+    for arena in arenas:
+        units = [unit for unit in policy.units if policy.arena(unit) == arena]
+        with world.steps.limit(_STEPS_TO_ADMIT), world.journal.trial():
+            deque(simulate(world, {policy: units}), 0)
+            found |= {unit.ref: policy.assigned(unit) for unit in world.admitted if unit.ref.is_new}
+    return found
 
 
 def _add_pods(

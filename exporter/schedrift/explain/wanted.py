@@ -7,7 +7,13 @@ class Wanted(NamedTuple):
     name: str | None
     namespace: str | None = None
     is_job: bool = False
+    # Work in any other namespace is treated as if it did not exist.
+    namespaces: frozenset[str] | None = None
+
+    def may_see(self, namespace: str) -> bool:
+        return self.namespaces is None or namespace in self.namespaces
 
     def is_called(self, namespace: str, name: str) -> bool:
         is_near = self.namespace in (None, namespace)
-        return self.name == f"{namespace}/{name}" or (is_near and self.name in (None, name))
+        is_meant = self.name == f"{namespace}/{name}" or (is_near and self.name in (None, name))
+        return is_meant and self.may_see(namespace)

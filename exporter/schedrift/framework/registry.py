@@ -1,11 +1,11 @@
 from collections.abc import Sequence
-from typing import Any
 
-from schedrift.cluster.api_resources import OPTIONAL_BUILT_IN, CustomResource
+from schedrift.cluster.api_resources import OPTIONAL_BUILT_IN
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.cluster.decoder import Decoder
 from schedrift.framework.integration import Integration, SchedulerIntegration
-from schedrift.model import RELAY_LABEL, CacheReport, GroupKind, KeptSettings, Problem
+from schedrift.manifests.kinds import RESOURCES
+from schedrift.model import RELAY_LABEL, CacheReport, KeptSettings, Problem
 from schedrift.text.sniff import WrongFormat, looks_like
 from schedrift.text.stream import Text
 
@@ -27,12 +27,12 @@ class Registry:
         sources = " ".join(f"{name} {name}.pod-selector" for name in self.schedulers)
         relay = Conventions(((RELAY_LABEL, "*"),), KeptSettings(f"web.listen-address {sources}"))
         self.conventions = Conventions.merged([relay, *(system.conventions for system in integrations)])
-        declared: dict[GroupKind, CustomResource[Any]] = {}
+        declared = {resource.group_kind: resource for resource in (*OPTIONAL_BUILT_IN, *RESOURCES)}
         for resource in (resource for system in integrations for resource in system.resources):
-            # Several systems may need one of Kubernetes' own kinds.
+            # Several systems may need one of Kubernetes' own kinds, and one may read more of it.
             earlier = declared.get(resource.group_kind)
-            declared[resource.group_kind] = earlier.only_beside(*resource.read_with) if earlier else resource
-        self.decoder = Decoder([*OPTIONAL_BUILT_IN, *declared.values()], self.conventions)
+            declared[resource.group_kind] = resource.only_beside(*earlier.read_with) if earlier else resource
+        self.decoder = Decoder([*declared.values()], self.conventions)
 
     def scheduler(self, name: str) -> SchedulerIntegration:
         if name not in self.schedulers:

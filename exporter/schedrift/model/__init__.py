@@ -18,7 +18,17 @@ from schedrift.model.finding import (
     kinds_of,
 )
 from schedrift.model.history import Departure, EarlierState, History, RefusedBind
-from schedrift.model.job import FairShares, Holder, JobState, QueueUsage, WaitingJob, WordedBlocker
+from schedrift.model.job import (
+    BatchJob,
+    FairShares,
+    FlavorUsage,
+    Holder,
+    JobState,
+    Prospect,
+    QueueUsage,
+    WaitingJob,
+    WordedBlocker,
+)
 from schedrift.model.kinds import GroupKind, Ref
 from schedrift.model.labels import PodLabels
 from schedrift.model.launch import RELAY_CONTAINER, RELAY_LABEL, Command, ComponentInfo, KeptSettings
@@ -40,6 +50,7 @@ from schedrift.model.pod import (
     Unmodelled,
     total_requests,
 )
+from schedrift.model.pod_answer import PodAnswer
 from schedrift.model.preemption import Cause, LostWork, Owner, PreemptedBy, Preemption, Why, WordedCause
 from schedrift.model.probe import Answer, Question
 from schedrift.model.problem import Problem

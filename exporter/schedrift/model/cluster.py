@@ -1,6 +1,6 @@
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -61,6 +61,16 @@ class Cluster:
     @property
     def is_newer_than_known(self) -> bool:
         return self.release is not None and self.release > NEWEST_KNOWN
+
+    def with_new(self, pods: Sequence[Pod], **changed: Any) -> "Cluster":
+        """Adds pods that wait. What is known of the others is kept, since it takes long to work out."""
+        cluster = replace(self, pods={**self.pods, **{pod.key: pod for pod in pods}}, **changed)
+        kept = ["last_binds", "pods_by_node", "terminating", "free"]
+        if all(self.selector_keys.issuperset(pod.spec.selector_keys) for pod in pods):
+            kept += "selector_keys", "equivalence_classes"
+        vars(cluster).update({name: getattr(self, name) for name in kept})
+        vars(cluster)["pending"] = sorted([*self.pending, *pods], key=_queue_order)
+        return cluster
 
     def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
         return key in self.unreadable.get(str(kind), ())
@@ -181,7 +191,14 @@ class Cluster:
     def pending(self) -> list[Pod]:
         """Unbound pods, gated ones too, in the order in which a scheduler takes them."""
         pods = (pod for pod in self.pods.values() if not pod.node and pod.is_pending)
-        return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created or 0, pod.key))
+        return sorted(pods, key=_queue_order)
+
+    @cached_property
+    def namespace_names(self) -> frozenset[str]:
+        """Namespaces may not be readable, so those of all objects that we hold count too."""
+        keys = (key for objects in (self.claims or {}, *self.custom_objects.values()) for key in objects)
+        named = {key.partition("/")[0] for key in keys if "/" in key}
+        return frozenset(named.union({pod.namespace for pod in self.pods.values()}, self.namespaces or ()))
 
     @cached_property
     def nodes_in_mid_heal(self) -> frozenset[str]:
@@ -195,3 +212,7 @@ class Cluster:
     @cached_property
     def component_pods(self) -> list[Pod]:
         return sorted((pod for pod in self.pods.values() if pod.component), key=lambda pod: pod.key)
+
+
+def _queue_order(pod: Pod) -> tuple[int, int, str]:
+    return -pod.spec.priority, pod.created or 0, pod.key

@@ -1,11 +1,12 @@
 """Jobs that wait, and the queues that they wait in."""
 
+from collections.abc import Collection
 from enum import StrEnum, auto
 
 from msgspec import field
 
 from schedrift.model.preemption import Owner, PreemptedBy, Preemption
-from schedrift.model.resources import Resources
+from schedrift.model.resources import NOTHING, Resources
 from schedrift.model.values import Value
 from schedrift.model.waiting import Reason
 
@@ -20,6 +21,46 @@ class JobState(StrEnum):
     SUSPENDED = auto()
 
 
+class Prospect(StrEnum):
+    """What becomes of a job if nothing else changes."""
+
+    STARTS = auto()
+    PREEMPTS = auto()
+    UNKNOWN = auto()
+    WAITS = auto()
+    NEVER = auto()
+
+    @property
+    def is_good(self) -> bool:
+        return self in (Prospect.STARTS, Prospect.PREEMPTS)
+
+    @property
+    def rank(self) -> int:
+        """Several parts together have the prospect of the highest."""
+        return list(Prospect).index(self)
+
+    @classmethod
+    def of(cls, reasons: Collection[Reason], preemption: Preemption | None) -> "Prospect":
+        if preemption and preemption.possible:
+            return cls.PREEMPTS
+        if not {*reasons} - {Reason.STARVED}:
+            return cls.STARTS
+        may_preempt = preemption and preemption.victims is None
+        return cls.UNKNOWN if may_preempt or {*reasons} == {Reason.UNKNOWN} else cls.WAITS
+
+
+class BatchJob(Value, frozen=True):
+    """A Job of Kubernetes that has a deadline, or that is suspended until a queue admits it."""
+
+    uid: str
+    local_queue: str = ""
+    created: int | None = None
+    requests: Resources = NOTHING
+    # It fails so many seconds after it has started.
+    deadline: int | None = None
+    started: int | None = None
+
+
 class Holder(Value, frozen=True, kw_only=True):
     """A job or a lone pod that could be ended, and what would be lost with it."""
 
@@ -30,6 +71,7 @@ class Holder(Value, frozen=True, kw_only=True):
     running: bool
     requests: Resources
     disruption_budget: str | None = None
+    ends_by: int | None = None
 
 
 class WordedBlocker(Value, frozen=True):
@@ -70,6 +112,11 @@ class WaitingJob(Value, frozen=True, kw_only=True):
     scheduler_said: str | None = None
     preemption: Preemption | None = None
     preempted_by: PreemptedBy | None = None
+    outcome: Prospect = Prospect.UNKNOWN
+    position: int | None = None
+    starts_by: int | None = None
+    # It has no `starts_by`, since these have no deadline.
+    without_deadline: tuple[str, ...] = ()
 
     @property
     def namespace(self) -> str:
@@ -88,6 +135,15 @@ class WaitingJob(Value, frozen=True, kw_only=True):
         return [f"{verb} {', '.join(names)}" for verb, names in changes.items() if names]
 
 
+class FlavorUsage(Value, frozen=True, kw_only=True):
+    # This is None in a system that has no flavors.
+    flavor: str | None
+    quota: Resources
+    used: Resources
+    borrowed: Resources
+    lent: Resources
+
+
 class QueueUsage(Value, frozen=True, kw_only=True):
     name: str
     scheduler: str
@@ -98,6 +154,7 @@ class QueueUsage(Value, frozen=True, kw_only=True):
     used: Resources
     reserved: Resources
     waiting: Resources
+    flavors: tuple[FlavorUsage, ...] = ()
 
 
 class FairShares(Value, frozen=True):

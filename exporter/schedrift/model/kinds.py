@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# The name of an object that exists only in a forecast ends with this, as no real name can.
+NEW = "[new]"
+
 
 class GroupKind(NamedTuple):
     """A kind's name alone is not enough: several API groups have a PodGroup, and several a Queue."""
@@ -27,8 +30,13 @@ class Ref(NamedTuple):
     def name(self) -> str:
         return self.key.partition("/")[2]
 
+    @property
+    def is_new(self) -> bool:
+        return self.key.endswith(NEW)
+
 
 POD = GroupKind("", "Pod")
+JOB = GroupKind("batch", "Job")
 DISRUPTION_BUDGET = GroupKind("policy", "PodDisruptionBudget")
 DEVICE_CLASS = GroupKind("resource.k8s.io", "DeviceClass")
 DEVICE_TAINT_RULE = GroupKind("resource.k8s.io", "DeviceTaintRule")

@@ -13,6 +13,7 @@ from schedrift.model.selectors import NodeTerm, Selector
 from schedrift.model.values import Value
 
 DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_GRACE = 30
 ANY_ADDRESS = "0.0.0.0"
 # A refusal has this reason if an attempt failed, as when a webhook denied the binding.
 SCHEDULER_ERROR = "SchedulerError"
@@ -136,6 +137,9 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     # A system that admits jobs, and leaves their pods to a scheduler, knows the pod's job by this name.
     workload: str = ""
     never_preempts: bool = False
+    # This is its `activeDeadlineSeconds`, unless a controller would make another pod in its place.
+    deadline: int | None = None
+    grace: int = DEFAULT_GRACE
 
     @property
     def selector_keys(self) -> Iterator[str]:

@@ -2,12 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from difflib import get_close_matches
 from hashlib import blake2b
 
 # The longest string that Kubernetes validates is a label's key.
 LONGEST_NAME = 317
 _PIECE = 300
+# A sentence names a pod or a job by its key, and a queue after one of these words.
+KEY = r"(?<![\w./-])(?P<namespace>[a-z0-9-]+)/[\w.-]*\w(?:\[new\])?"
+QUEUES = r"(?P<lead>(?:\w*[qQ]ueues?|cohort|children of) )(?P<queues>[\w.-]*\w(?:, [\w.-]*\w)*)"
 
 
 def count(number: int, noun: str) -> str:
@@ -25,6 +29,11 @@ def first(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def nearest(name: str, names: Iterable[str]) -> list[str]:
+    """The one that a misspelt name most likely stands for, if there is any."""
+    return get_close_matches(name, sorted(names), 1, 0.5)
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= 2 * size:
@@ -35,6 +44,11 @@ def duration(seconds: float) -> str:
 def kubectl(*arguments: str) -> str:
     """A command to paste. Names come from the cluster, so they are quoted for the shell."""
     return f"`kubectl {shlex.join(arguments)}`"
+
+
+def quoted(text: str, most: int = 300) -> str:
+    """Another program's words. They can name anything, so no tenant is shown what these marks hold."""
+    return f"“{text[:most]}”"
 
 
 def is_name(key: str) -> bool:

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from schedrift.audit.result import Audit, SourceStatus
-from schedrift.explain.explanation import Explanation
+from schedrift.explain.holdings import QueueReport
 from schedrift.explain.questions import Reply
-from schedrift.model import Finding, PreemptedBy
+from schedrift.model import Finding, PodAnswer, PreemptedBy
 from schedrift.model.fairness import fair_sample, in_turns
+from schedrift.model.forecast import Forecast
 from schedrift.outputs.records import timestamp, written
 
 SCHEMA = 1
@@ -102,7 +103,7 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
 def reply_json(reply: Reply) -> Iterator[str]:
     """The JSON list in pieces, since the record of each pod names every node."""
     separator = "["
-    jobs, pods = map(written, reply.jobs), map(explanation_document, reply.explanations())
+    jobs, pods = map(written, reply.jobs), map(_pod_document, reply.answers(with_every_node=True))
     for record in jobs if reply.is_about_jobs else chain(pods, map(_preempted_document, reply.preempted)):
         entry = dumps(record).decode().rstrip()
         yield separator + f"\n{entry}".replace("\n", "\n  ")
@@ -114,29 +115,42 @@ def _preempted_document(preempted_by: PreemptedBy) -> dict[str, Any]:
     return {"pod": preempted_by.victim, "verdict": "preempted", "preempted_by": written(preempted_by)}
 
 
-def explanation_document(explanation: Explanation) -> dict[str, Any]:
-    waiting, job = explanation.waiting or explanation.gate_blocker, explanation.job
-    provisioning = explanation.provisioning
+def _pod_document(answer: PodAnswer) -> dict[str, Any]:
+    waiting = answer.waiting or answer.gate_blocker
     return {
-        "pod": explanation.pod.key,
-        "scheduler": explanation.pod.spec.scheduler,
-        "verdict": explanation.verdict,
-        "reason": waiting.reason if waiting else explanation.reason,
+        "pod": answer.pod,
+        "scheduler": answer.scheduler,
+        "verdict": answer.verdict,
+        "reason": waiting.reason if waiting else answer.reason,
         "message": waiting.message if waiting else None,
-        "gates": explanation.pod.spec.gates,
-        "fits": explanation.fits,
-        "unsure": explanation.unsure,
-        "unknown": explanation.unknowns,
-        "smallest_change": explanation.smallest_change(),
-        "provisioning": provisioning and provisioning.message,
-        "job": written(job),
-        "starts_if_ended": [holder.job for holder in explanation.ending] or None,
-        "ending": written(tuple(explanation.ending)) or None,
-        "preemption": written(explanation.waiting and explanation.waiting.preemption),
-        "preempted_by": written(explanation.waiting and explanation.waiting.preempted_by),
-        "scheduler_said": explanation.pod.refusal_message or None,
+        "gates": answer.gates,
+        "fits": answer.fits,
+        "unsure": answer.unsure,
+        "unknown": answer.unknowns,
+        "smallest_change": answer.smallest_change,
+        "provisioning": answer.provisioning,
+        "job": written(answer.job),
+        "starts_if_ended": [holder.job for holder in answer.ending] or None,
+        "ending": written(answer.ending) or None,
+        "preemption": written(answer.waiting and answer.waiting.preemption),
+        "preempted_by": written(answer.waiting and answer.waiting.preempted_by),
+        "scheduler_said": answer.scheduler_said,
         "refused": {
             node: [{"reason": reason, "message": message} for reason, message in failed]
-            for node, failed in explanation.refused()
+            for node, failed in answer.refused.items()
         },
+    }
+
+
+def forecast_document(forecast: Forecast) -> dict[str, Any]:
+    own: dict[str, Any] = written(forecast)
+    return {**own.pop("record"), **own}
+
+
+def queue_document(report: QueueReport) -> dict[str, Any]:
+    return {
+        **written(report.usage),
+        "holders": written(tuple(report.holders)),
+        "waiting_jobs": written(tuple(report.waiting)),
+        "omitted": dict(zip(("holders", "waiting_jobs"), report.omitted, strict=True)),
     }

@@ -1,15 +1,17 @@
 """Who may ask. A guard raises the answer for a request that it does not admit."""
 
+import contextlib
 import hmac
 import logging
 import re
 from base64 import b64decode
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from pathlib import Path
 
 from aiohttp import web
 
-from schedrift.cluster.reviews import Reviewer, TooManyReviews
+from schedrift.audit.result import Audit
+from schedrift.cluster.reviews import Caller, Reviewer, TooManyReviews
 from schedrift.model import Problem
 from schedrift.outputs.routes import PROXIED_AUTHORIZATION
 from schedrift.sources.config import read_token
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Guard = Callable[[web.Request], Awaitable[None]]
 
+_TENANT = web.RequestKey[tuple[Caller, "KubernetesGuard"]]("tenant")
 # Chromium reads only the first scheme of each line.
 _CHALLENGES = [
     ("WWW-Authenticate", "Bearer"),
@@ -53,8 +56,24 @@ class KubernetesGuard:
         self._last_error = ""
 
     async def __call__(self, request: web.Request) -> None:
-        try:
+        with self._reviewing():
             caller = await self._reviewer.caller(_shown_token(request), request.remote or "")
+        if caller is None:
+            raise _unauthorized()
+        if not caller.lists_all_pods:
+            request[_TENANT] = caller, self
+
+    async def namespaces(self, caller: Caller, asked: str, others: Collection[str]) -> frozenset[str]:
+        with self._reviewing():
+            found = await self._reviewer.namespaces.of(caller, asked, others)
+        if not found:
+            raise web.HTTPForbidden(text=f"{caller.name} may not list pods in any namespace\n")
+        return found
+
+    @contextlib.contextmanager
+    def _reviewing(self) -> Iterator[None]:
+        try:
+            yield
         except TooManyReviews:
             raise web.HTTPTooManyRequests(
                 text="too many tokens wait for a review\n", headers={"Retry-After": "2"}
@@ -65,10 +84,18 @@ class KubernetesGuard:
             self._last_error = str(problem)
             text = "the token cannot be reviewed: the exporter's log says why\n"
             raise web.HTTPServiceUnavailable(text=text) from None
-        if caller is None:
-            raise _unauthorized()
-        if not caller.lists_all_pods:
-            raise web.HTTPForbidden(text=f"{caller.name} may not list pods in all namespaces\n")
+
+
+async def tenant_of(request: web.Request, audit: Audit) -> tuple[str | None, frozenset[str] | None]:
+    """The tenant that asks, and its namespaces. Both are None for one who may see everything."""
+    if _TENANT not in request:
+        return None, None
+    caller, guard = request[_TENANT]
+    named, has_namespace, _ = (request.match_info.get("key") or request.query.get("pod", "")).partition("/")
+    asked = named if has_namespace else request.query.get("namespace", "")
+    return caller.tenant, await guard.namespaces(
+        caller, asked * (asked in audit.namespaces), audit.namespaces
+    )
 
 
 def _shown_token(request: web.Request) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from schedrift.model import Holder, JobState, Reason, WaitingJob
+from schedrift.model import Holder, JobState, Prospect, Reason, WaitingJob
 from schedrift.model.resources import describe_all
 from schedrift.model.words import first, some
 from schedrift.outputs import preemption_words
+from schedrift.outputs.records import timestamp
 
 
 def verdict(job: WaitingJob) -> str:
@@ -30,6 +31,7 @@ def identity(job: WaitingJob) -> str:
 
 def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
     """Each piece has a label that says how far it goes."""
+    yield from _when(job)
     if job.smallest_change:
         yield "For one more pod" if job.has_minimum else "Smallest change", "; and ".join(job.smallest_change)
     elif changes := dict.fromkeys(blocker.change for blocker in job.blockers if blocker.change):
@@ -43,6 +45,23 @@ def advice(job: WaitingJob) -> Iterator[tuple[str, str]]:
         yield "Presumed", "its pods do not exist yet, so they are taken to be equal, with no rules for nodes"
     if job.scheduler_said:
         yield "Its scheduler said", " ".join(job.scheduler_said.split())
+
+
+def _when(job: WaitingJob) -> Iterator[tuple[str, str]]:
+    place = f"it is number {job.position:,} in its queue" if job.position and job.queue else ""
+    if job.starts_by:
+        yield (
+            "When",
+            f"by {timestamp(job.starts_by)} at the latest, if nothing more is submitted"
+            + f"; {place}" * bool(place),
+        )
+    elif job.without_deadline:
+        yield (
+            "When",
+            f"not known, since {first(job.without_deadline)} has no deadline" + f"; {place}" * bool(place),
+        )
+    elif place and job.outcome is Prospect.WAITS:
+        yield "When", f"not known; {place}"
 
 
 def losses(ended: Iterable[Holder]) -> str:

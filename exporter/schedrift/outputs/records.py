@@ -13,7 +13,7 @@ from schedrift.model.resources import Resources, from_base_units, in_base_units
 
 Record = TypeVar("Record", bound=Value)
 # These fields are times. The pods of a job are left out, since each of them names its job.
-_TIMES, _LEFT_OUT = ("since", "at"), "pods"
+_TIMES, _LEFT_OUT = {"since", "at", "starts_by", "ends_by"}, "pods"
 _fields = cache(msgspec.structs.fields)
 
 
@@ -41,16 +41,12 @@ def read(record: Mapping[str, Any], shape: type[Record]) -> Record:
     return msgspec.convert(_with_seconds(stated), shape, dec_hook=lambda _, amounts: read_amounts(amounts))
 
 
-def _with_seconds(record: Mapping[str, Any]) -> dict[str, Any]:
-    times = {
-        name: seconds(msgspec.convert(record[name], datetime | None)) for name in _TIMES if name in record
-    }
-    inner = {
-        name: _with_seconds(item)
-        for name, item in record.items()
-        if name == "preempted_by" and isinstance(item, dict)
-    }
-    return {**record, **times, **inner}
+def _with_seconds(value: object, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _with_seconds(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_with_seconds, value)]
+    return seconds(msgspec.convert(value, datetime | None)) if name in _TIMES else value
 
 
 def read_amounts(in_base_units: object) -> Resources:

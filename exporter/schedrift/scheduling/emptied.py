@@ -34,6 +34,10 @@ class Emptied:
             fits = self._fits_now(unit)
             return None if fits is False and may_get_nodes(unit.gang, world) else fits
 
+    def takes(self, sample: Pod) -> bool:
+        verdict = self._gang_fit.world.verdict(sample)
+        return bool(verdict.fits | verdict.unsure)
+
     def _fits_now(self, unit: Unit) -> bool | None:
         if not self._gang_fit.blockers(unit):
             return True

@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from schedrift.model import Cluster, GroupKind, Holder, Owner, Pod, Ref, kinds, total_requests
+from schedrift.model import LAST_TIME, Cluster, GroupKind, Holder, Owner, Pod, Ref, kinds, total_requests
 from schedrift.model.resources import without_pod_slots
+from schedrift.scheduling import deadlines
+from schedrift.scheduling.nominees import STUCK_AFTER_SECONDS
 
 # A tenant can make any number of either, so only so many are matched for one holder.
 _MOST_PODS_MATCHED, _MOST_BUDGETS_MATCHED = 20, 200
@@ -35,11 +37,33 @@ class Jobs:
     def holder(self, job: Ref) -> Holder:
         return holder_of_pods(job, self.pods_of(job))
 
+    def holding(self) -> Iterable[Ref]:
+        """Its jobs that have room or quota."""
+        objects = self.cluster.custom_objects
+        jobs = (Ref(key, kind) for kind in self.kinds for key in objects.get(kind, ()))
+        return (job for job in jobs if any(pod.uses_room for pod in self.pods_of(job)))
+
+    def queue_users(self) -> Iterable[tuple[str, str]]:
+        """Each is a queue, and a namespace that uses it."""
+        objects = (pair for kind in self.kinds for pair in self.cluster.custom_objects.get(kind, {}).items())
+        return ((getattr(job, "queue", ""), key.partition("/")[0]) for key, job in objects)
+
+    def ends_by(self, job: Ref) -> int | None:
+        return deadlines.ends_by(_alive(self.pods_of(job)), self.cluster)
+
+    def lasts(self, job: Ref) -> int | None:
+        """For how many seconds it can run at most, once it has started."""
+        return deadlines.lasts(_alive(self.pods_of(job)), self.cluster)
+
+
+def _alive(pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if not pod.status.finished]
+
 
 def holder_of_pods(
     ref: Ref, pods: Iterable[Pod], owner: Owner | None = None, queue: str = "", priority: int | None = None
 ) -> Holder:
-    alive = [pod for pod in pods if not pod.status.finished]
+    alive = _alive(pods)
     return Holder(
         job=ref.key,
         owner=owner,
@@ -70,6 +94,9 @@ class Holders:
     def job_of(self, pod: Pod) -> Ref | None:
         return next(filter(None, (jobs.job_of(pod) for jobs in self._systems)), None)
 
+    def queue_users(self) -> set[tuple[str, str]]:
+        return {pair for jobs in self._systems for pair in jobs.queue_users()}
+
     def exists(self, holder: Ref) -> bool:
         objects = (
             self._cluster.pods if holder.kind == kinds.POD else self._cluster.custom_objects.get(holder.kind)
@@ -92,6 +119,19 @@ class Holders:
             )
         return self._described[holder]
 
+    def ends_by(self, holder: Ref) -> int | None:
+        """A deadline that has long passed is not being enforced, and so is none."""
+        if jobs := self._by_kind.get(holder.kind):
+            end = jobs.ends_by(holder)
+        else:
+            (pod,) = self.pods(holder)
+            end = pod.status.grace_end or deadlines.ends_by([pod], self._cluster)
+        return end if end and (self._cluster.now or 0) - STUCK_AFTER_SECONDS < end < LAST_TIME else None
+
+    def lasts(self, holder: Ref) -> int | None:
+        jobs = self._by_kind.get(holder.kind)
+        return jobs.lasts(holder) if jobs else deadlines.lasts(self.pods(holder), self._cluster)
+
     def cost(self, queue: str, ended: Collection[Ref], as_running: Container[Ref] = ()) -> tuple[int, ...]:
         """The harm of ending these for a job of that queue. Work that runs counts before any that waits."""
         refs = [ref for ref in ended if not self.is_terminating(ref)]
@@ -101,12 +141,13 @@ class Holders:
         ]
         return *_harm(running, queue), *_harm(holders, queue), len(holders), len(ended)
 
-    def with_its_budget(self, holder: Ref) -> Holder:
-        """The holder, with the key of a PodDisruptionBudget that covers one of its pods."""
+    def in_full(self, holder: Ref) -> Holder:
+        """The holder, with its deadline and the key of a PodDisruptionBudget that covers one of its pods."""
         budgets = self.budgets(holder.namespace)
         pods = [pod for pod in self.pods(holder) if budgets and pod.uses_room][:_MOST_PODS_MATCHED]
         covering = (key for key, budget in budgets for pod in pods if budget.selector.matches(pod.labels))
-        return replace(self.describe(holder), disruption_budget=next(covering, None))
+        budget, end = next(covering, None), self.ends_by(holder)
+        return replace(self.describe(holder), disruption_budget=budget, ends_by=end)
 
     def budgets(self, namespace: str) -> list[tuple[str, Any]]:
         """The PodDisruptionBudgets that have a selector, with their keys."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from schedrift.model import Fact, Pod, PodSpec, Preemption, QueueUsage, Ref, WordedCause
+from schedrift.model import Fact, Pod, PodSpec, Preemption, QueueUsage, Ref, Toleration, WordedCause
 from schedrift.scheduling.blocker import Blocker
 from schedrift.scheduling.emptied import Emptied, short_pod_sets
 from schedrift.scheduling.gang_fit import GangFit
@@ -35,6 +35,13 @@ class Choices(NamedTuple):
     direction: int = 0
     # Units evict others as their schedulers allow, and the victims then wait again.
     preempts: bool = False
+
+
+class Assigned(NamedTuple):
+    pod_set: str
+    pods: int
+    node_selector: Mapping[str, str]
+    tolerations: Sequence[Toleration]
 
 
 class Policy(Generic[Job]):
@@ -174,6 +181,24 @@ class Policy(Generic[Job]):
         """What the system says that it has preempted lately, the oldest first."""
         return ()
 
+    # When a job starts.
+
+    def lines(self) -> Iterable[Sequence[Unit]]:
+        """The units of each queue, in the order in which they are tried, where that is known."""
+        return by_queue(self.units)
+
+    def may_start_before(self, other: Unit, job: Job) -> bool:
+        """Whether another unit could take room that is freed while the job still waits."""
+        return True
+
+    def room_beside(self, job: Job, others: Sequence[Unit]) -> tuple[int, Sequence[int]]:
+        """How many shares of room there are, each enough for the job, and how many each other would take."""
+        return 1, [1] * len(others)
+
+    def assigned(self, job: Job) -> Sequence[Assigned]:
+        """What each pod set of a job gets that has just been admitted in the simulation."""
+        return ()
+
     # What the system does next.
 
     def arena(self, unit: Unit) -> Hashable:
@@ -232,6 +257,13 @@ AnyPolicy = Policy[Any]
 
 def with_one_more(taken: Taken, pod: Pod) -> Taken:
     return {**taken, pod.spec: taken.get(pod.spec, 0) + 1}
+
+
+def by_queue(units: Iterable[Unit]) -> list[list[Unit]]:
+    lines = defaultdict(list)
+    for unit in units:
+        lines[unit.scheduler, unit.queue].append(unit)
+    return list(lines.values())
 
 
 def _by_gang(units: Iterable[Unit]) -> list[list[Unit]]:

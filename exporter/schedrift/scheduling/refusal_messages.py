@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from schedrift.model import Pod
+from schedrift.model.words import quoted
 
 NODE_COUNTS = re.compile(
     r"\d+/\d+ nodes are (?:un)?available: (.*?)\.?"
@@ -29,7 +30,7 @@ class KnownRefusals(NamedTuple):
             causes = [cause for cause in stated if not re.search(self.cause, cause, re.IGNORECASE)]
         else:
             causes = [] if re.search(self.message, refusal.message, re.IGNORECASE) else [refusal.message]
-        return f'a plugin or extender that says "{min(causes)[:200]}"' if causes else None
+        return f"a plugin or extender that says {quoted(min(causes), 200)}" if causes else None
 
 
 DEFAULT_PLUGINS = KnownRefusals(

@@ -116,5 +116,17 @@ class Unit:
     def order(self) -> tuple[int, int, str]:
         return -self.priority, self.created or 0, self.ref.key
 
+    def is_ahead_of_its_like(self, other: "Unit") -> bool:
+        """Whether the other asks the same of the same queue, and is tried later."""
+
+        def shape(unit: Unit) -> object:
+            pod_sets = [
+                (sample.spec.requests, sample.spec.node_selector, number)
+                for sample, number, _ in unit.gang.pod_sets
+            ]
+            return unit.scheduler, unit.queue, unit.is_admitted, unit.gang.missing, pod_sets
+
+        return self.order[:2] < other.order[:2] and not self.running and shape(self) == shape(other)
+
     def is_part(self, holder: Ref) -> bool:
         return holder == self.ref or holder in self.own_parts

@@ -1,4 +1,4 @@
-"""One GET request to a port on a pod's own loopback address, through `pods/portforward`."""
+"""One request to a port on a pod's own loopback address, through `pods/portforward`."""
 
 import contextlib
 import re
@@ -12,12 +12,15 @@ from schedrift.cluster.api_resources import PODS
 from schedrift.model import Problem
 
 _DATA, _ERROR = 0, 1
-_LONGEST_HEAD = 64 << 10
+_LONGEST_HEAD, _LONGEST_MESSAGE = 64 << 10, 16 << 10
 
 
-async def forwarded_get(api: Api, pod: str, port: int, path: str) -> AsyncIterator[bytes]:
+async def forwarded_request(
+    api: Api, pod: str, port: int, path: str, sent: bytes | None = None
+) -> AsyncIterator[bytes]:
     """Yields the body. With HTTP/1.0 it is not chunked, and ends with the connection."""
-    request = f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode()
+    method, length = ("GET", "") if sent is None else ("POST", f"Content-Length: {len(sent)}\r\n")
+    request = f"{method} {path} HTTP/1.0\r\nHost: localhost\r\n{length}\r\n".encode() + (sent or b"")
     async with contextlib.aclosing(_exchange(api, pod, port, request)) as answer:
         start = b""
         while b"\r\n\r\n" not in start and len(start) <= _LONGEST_HEAD:
@@ -35,7 +38,7 @@ async def forwarded_get(api: Api, pod: str, port: int, path: str) -> AsyncIterat
         async for data in answer:
             received += len(data)
             yield data
-    if (length := re.search(rb"(?im)^content-length: *(\d{1,15})", head)) and received < int(length[1]):
+    if (stated := re.search(rb"(?im)^content-length: *(\d{1,15})", head)) and received < int(stated[1]):
         raise Problem(f"the answer of {pod} is cut off")
 
 
@@ -43,7 +46,8 @@ async def _exchange(api: Api, pod: str, port: int, request: bytes) -> AsyncGener
     opened: set[int] = set()
     try:
         async with api.channels(f"{PODS.path(pod)}/portforward", [("ports", str(port))]) as socket:
-            await socket.send_bytes(bytes([_DATA]) + request)
+            for start in range(0, len(request), _LONGEST_MESSAGE):
+                await socket.send_bytes(bytes([_DATA]) + request[start : start + _LONGEST_MESSAGE])
             async for message in socket:
                 if message.type is not aiohttp.WSMsgType.BINARY or not message.data:
                     continue

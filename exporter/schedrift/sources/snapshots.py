@@ -10,7 +10,7 @@ from schedrift.framework import Snapshots
 from schedrift.model import Pod, Problem
 from schedrift.sources.endpoint import IsRelay, download
 from schedrift.sources.pacing import REST_FACTOR
-from schedrift.sources.port_forward import forwarded_get
+from schedrift.sources.port_forward import forwarded_request
 from schedrift.sources.source import Parser, Reading, ReportRequest, Source
 from schedrift.sources.threaded_parse import parse_stream
 from schedrift.sources.web import Route
@@ -29,7 +29,7 @@ def from_url(route: Route, path: str) -> Download:
 
 def from_pod(api: Api, pod: Pod, snapshots: Snapshots) -> Download:
     port, incarnation = snapshots.port(pod), f"{pod.uid} {pod.command.restarts}"
-    return Download(pod.key, incarnation, lambda: forwarded_get(api, pod.key, port, snapshots.path))
+    return Download(pod.key, incarnation, lambda: forwarded_request(api, pod.key, port, snapshots.path))
 
 
 class SnapshotSource:

@@ -126,7 +126,7 @@ def _decoded(chunks: Iterator[bytes], errors: str) -> Iterator[str]:
 def open_text(path: Path, *, may_be_empty: bool = False, is_saved: bool = True) -> Iterator[Text]:
     """A problem that is met while the file is open is given the file's name."""
     try:
-        with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+        with naming(path), open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
             _check_size(os.fstat(file.fileno()).st_size)
             text = Text(_within_ratio(_contents(file), file), is_saved=is_saved)
             if not (text.head or (may_be_empty and file.tell())):
@@ -140,6 +140,13 @@ def open_text(path: Path, *, may_be_empty: bool = False, is_saved: bool = True) 
         raise DamagedText(f"{path} is damaged or cut off: it is not valid {error.encoding}") from None
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name before a problem with its content."""
+    try:
+        yield
     except Problem as problem:
         failure = type(problem) if isinstance(problem, WrongFormat | DamagedText) else Problem
         raise failure(f"{'the standard input' if path == STDIN else path} {problem}") from None

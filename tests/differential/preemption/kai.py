@@ -18,7 +18,7 @@ class KaiStage(Stage):
         ("BindRequest", f"{GROUP}/v1alpha2"),
         ("Queue", f"{GROUP}/v2"),
     )
-    scenes_at_once, scenes_on_a_plane, quiet_seconds, longest_seconds = 1, 10, 1.5, 12
+    scenes_at_once, scenes_on_a_plane, quiet_seconds, longest_seconds = 1, 10, 2, 12
     changes = (
         (r"give it a priority of (\d+) or more, .*", "_set_priority"),
         (r"set preemptibility of its PodGroup to preemptible", "_make_preemptible"),

@@ -16,7 +16,7 @@ _MARK = "volcano.sh/preemptable"
 
 class VolcanoStage(Stage):
     kinds = (("Node",), ("Pod",), ("PodGroup",), ("Queue",), ("Job",), ("PriorityClass",))
-    scenes_at_once, scenes_on_a_plane, quiet_seconds, longest_seconds = 1, 10, 0.9, 6
+    scenes_at_once, scenes_on_a_plane, quiet_seconds, longest_seconds = 1, 10, 0.9, 10
     changes = (
         (r"give it a priority of (\d+) or more, .*", "_set_priority"),
         (r"add (\w+) to Volcano's actions", "_add_action"),
@@ -109,12 +109,14 @@ class VolcanoStage(Stage):
                     placed[job] = placed.get(job, 0) + 1
                     if one["status"]["phase"] == "Pending":
                         self.api.set_status(one, {"phase": "Running"})
+        if any("deletionTimestamp" in one["metadata"] for one in pods):
+            return {time.monotonic()}  # It has not settled while a victim is left.
         return {name for name, (job,) in self.jobs.items() if placed[name] >= job["spec"]["minAvailable"]}
 
     def _finish(self, victim, nominees):
         since = self._terminating.setdefault(victim["metadata"]["uid"], time.monotonic())
         waiting = [nominee for nominee in nominees if "nodeName" not in nominee["spec"]]
-        if waiting or time.monotonic() - since > 0.5:
+        if waiting or time.monotonic() - since > 3:
             preemptors = {job_of(name_of(nominee)) for nominee in waiting} or [None]
             self.evictions += ((job_of(name_of(victim)), preemptor) for preemptor in preemptors)
             self.api.delete(victim)

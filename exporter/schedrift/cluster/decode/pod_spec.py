@@ -27,6 +27,7 @@ from schedrift.model import (
     Value,
     share,
 )
+from schedrift.model.pod import DEFAULT_GRACE
 from schedrift.model.resources import NOTHING, in_scheduler_units
 
 V = TypeVar("V", bound=Value)
@@ -61,9 +62,10 @@ def pod_spec(pod: wire.Pod, conventions: Conventions, release: Release | None = 
         if volume.persistent_volume_claim or volume.ephemeral or volume.is_disk
     ]
     resize = condition(status.conditions, "PodResizePending")
+    deadline = None if metadata.owner_references else pod.spec.active_deadline_seconds
     inputs = _SpecInputs(
         metadata.namespace or "default",
-        msgspec.structs.replace(pod.spec, node_name="", volumes=volumes),
+        msgspec.structs.replace(pod.spec, node_name="", volumes=volumes, active_deadline_seconds=deadline),
         status.container_statuses + status.init_container_statuses,
         (resize.reason if resize else status.resize) == "Infeasible",
         metadata.annotation(*conventions.group_annotations) or "",
@@ -140,6 +142,8 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         own_group=inputs.own_group,
         workload=inputs.workload,
         never_preempts=spec.preemption_policy == "Never",
+        deadline=spec.active_deadline_seconds,
+        grace=DEFAULT_GRACE if (grace := spec.termination_grace_period_seconds) is None else grace,
     )
     return share(value)
 

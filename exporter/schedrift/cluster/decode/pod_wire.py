@@ -148,6 +148,8 @@ class Spec(Wire):
     host_users: bool | None = None
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
+    active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int | None = None
 
 
 class Status(Wire):

@@ -7,7 +7,7 @@ from functools import cached_property
 from schedrift.cluster.api_resources import Events
 from schedrift.integrations.cluster_autoscaler.status import NodeGroup, Status
 from schedrift.model import Cluster, Event, Pod, kinds
-from schedrift.model.words import duration, some
+from schedrift.model.words import duration, quoted, some
 from schedrift.scheduling import Provisioning, Scheduler
 
 TRIGGERED, NOT_TRIGGERED = Events.of("TriggeredScaleUp"), Events.of("NotTriggerScaleUp")
@@ -34,7 +34,7 @@ class Provisioner:
         if self._status:
             return next(self._prospects(pod, self._status))
         if event := self._latest(pod):
-            return Provisioning(f"{_NAME}, whose status could not be read, said: {event.message[:300]}")
+            return Provisioning(f"{_NAME}, whose status could not be read, said: {quoted(event.message)}")
         # The audit has a note on this, which each pod need not repeat.
         return Provisioning("") if self._is_unread else None
 
@@ -72,13 +72,13 @@ class Provisioner:
         if resting:
             errors = some({group.error for group in resting if group.error}, 1)
             pause = f"{_NAME} has stopped growing {_named(resting)} for now, since that has failed"
-            yield Provisioning(pause + f": {errors}" * bool(errors))
+            yield Provisioning(pause + f": {quoted(errors)}" * bool(errors))
         yield Provisioning(f"{_NAME} could grow {_named(with_room)}, if such a node suits it")
 
     def _refusals(self, message: str, with_room: list[NodeGroup], status: Status) -> Iterator[Provisioning]:
         """The Event counts groups and names none, so it must count all that have room to prove anything."""
         if _LIMITED.search(message):
-            yield Provisioning(f"{_NAME} has reached a limit of the cluster, and said: {message[:300]}")
+            yield Provisioning(f"{_NAME} has reached a limit of the cluster, and said: {quoted(message)}")
         misfits = {
             reason: int(number) for number, reason in _ITEM.findall(message) if not _NOT_TRIED.search(reason)
         }

@@ -1,7 +1,7 @@
 """KAI Scheduler, which places gangs from a tree of queues, and leaves the binding to another process."""
 
 from schedrift.checks.cache.rules import PodWatch
-from schedrift.cluster.api_resources import EVICT, PRIORITY_CLASSES
+from schedrift.cluster.api_resources import EVICT
 from schedrift.framework import SchedulerIntegration, Snapshots, flags
 from schedrift.integrations.kai import filters, settings, snapshot
 from schedrift.integrations.kai.configuration import CONFIGURATION
@@ -9,21 +9,17 @@ from schedrift.integrations.kai.conventions import CONVENTIONS
 from schedrift.integrations.kai.holders import PodGroups
 from schedrift.integrations.kai.policy import KaiPolicy
 from schedrift.integrations.kai.resources import BIND_REQUESTS, GROUP, POD_GROUPS, QUEUES, is_being_bound
+from schedrift.integrations.kai.submitting import SUBMITTING
 from schedrift.scheduling import Filters, Roles, Scheduling
 
 KAI = SchedulerIntegration(
     name="kai",
     namespace="kai-scheduler",
     conventions=CONVENTIONS,
-    resources=(
-        POD_GROUPS,
-        QUEUES,
-        BIND_REQUESTS,
-        PRIORITY_CLASSES.only_beside(GROUP),
-        EVICT.only_beside(GROUP),
-    ),
+    resources=(POD_GROUPS, QUEUES, BIND_REQUESTS, EVICT.only_beside(GROUP)),
     roles=Roles(
         Scheduling(KaiPolicy, PodGroups),
+        SUBMITTING,
         Filters(filters.filter_nodes),
         PodWatch(ignores_finished=True, is_being_bound=is_being_bound),
     ),

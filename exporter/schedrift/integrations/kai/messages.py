@@ -3,6 +3,7 @@
 import re
 
 from schedrift.model import Pod
+from schedrift.model.words import quoted
 
 # The other pods of a gang repeat the refusal of the one that did not fit.
 _LEAD = re.compile(r"^(?:Node-Pool '[^']*': )?\s*(?:PodSchedulingErrors: Resources were .*? due to: )?")
@@ -27,4 +28,4 @@ def unmodelled(pod: Pod) -> str | None:
         odd = [cause for cause in causes if cause.strip() and not _MODELLED_CAUSE.search(cause)]
     else:
         odd = [message] if message and not _MODELLED.search(message) else []
-    return f'what KAI means by "{" ".join(odd[0].split())[:200]}"' if odd else None
+    return f"what KAI means by {quoted(' '.join(odd[0].split()), 200)}" if odd else None

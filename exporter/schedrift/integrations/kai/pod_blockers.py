@@ -11,6 +11,7 @@ from schedrift.integrations.kai.preemption import evictions
 from schedrift.integrations.kai.resources import BIND_REQUESTS, POD_GROUPS, awaited_node
 from schedrift.model import Pod, Reason
 from schedrift.model.resources import total
+from schedrift.model.words import quoted
 from schedrift.scheduling import Blocker, World, names
 from schedrift.scheduling.nominees import awaiting
 
@@ -24,7 +25,7 @@ class PodBlockers:
 
     def binding(self, pod: Pod) -> Blocker | None:
         if (request := (BIND_REQUESTS.objects(self._cluster) or {}).get(pod.key)) and request.failures:
-            failure = f"KAI's binder failed to bind it to {request.node}: {request.reason}"
+            failure = f"KAI's binder failed to bind it to {request.node}: {quoted(request.reason)}"
             return Blocker(Reason.SCHEDULER_ERROR, failure)
         node = awaited_node(pod, self._cluster)
         return Blocker(Reason.BINDING, f"has room on {node}, and waits for KAI's binder") if node else None

@@ -18,6 +18,8 @@ from schedrift.integrations.kai.resources import GPU, POD_GROUPS, QUEUES, awaite
 from schedrift.model import JobState, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause, total_requests
 from schedrift.model.resources import NOTHING, without_pod_slots
 from schedrift.scheduling import Blocker, Choices, Gang, Policy, Scheduler, Taken, Unit, World, covering
+from schedrift.scheduling.lending import Stake, flavor_usages, with_the_rest
+from schedrift.scheduling.policy import by_queue
 from schedrift.scheduling.preemption import IN_NO_GROUP, NO_PREEMPTION, Eviction, unknown
 from schedrift.scheduling.refusal_messages import KnownRefusals
 
@@ -54,6 +56,18 @@ class KaiPolicy(Policy[Unit]):
         for (name, resource, is_of_quota), amount in queues.used.items():
             if not is_of_quota:
                 used[name][resource] = ceil(amount / 100) if resource == GPU else amount
+        leaves = queues.by_name.keys() - {queue.parent for queue in queues.by_name.values()}
+        stakes = [
+            Stake(name, resource, quota, used[name].get(resource, 0))
+            for name in sorted(leaves)
+            for resource, quota in queues.by_name[name].quota.items()
+        ]
+        snapshot = self.world.snapshot
+        whole = {
+            name: snapshot.allocatable_index(name).total(snapshot.nodes.all)
+            for name in {stake.resource for stake in stakes}
+        }
+        flavors = flavor_usages(with_the_rest(stakes, whole))
         for name, queue in sorted(queues.by_name.items()):
             yield QueueUsage(
                 name=name,
@@ -64,6 +78,7 @@ class KaiPolicy(Policy[Unit]):
                 used=without_pod_slots(used[name]),
                 reserved=NOTHING,
                 waiting=without_pod_slots(waiting[name]),
+                flavors=flavors[name],
             )
 
     def blockers(self, job: Unit, variant: int | None = None) -> list[Blocker]:
@@ -107,6 +122,8 @@ class KaiPolicy(Policy[Unit]):
         """Fair shares order the queues, and we do not follow them. So every other queue goes first."""
         is_own = choices.target and choices.target.ref.kind == POD_GROUPS.group_kind
         target = choices.target if is_own else None
+        if target and choices.variant >= len(self._preemption.variants):
+            units = sorted(units, key=lambda unit: -requests_of(unit)[GPU] * (unit.queue != target.queue))
         # Others can only take more away from a target that is blocked already, and that evicts nothing.
         for unit in (
             units if is_settled and (choices.preempts or not (target and self.blockers(target, 0))) else ()
@@ -143,8 +160,16 @@ class KaiPolicy(Policy[Unit]):
     def evictions(self) -> Iterable[Eviction]:
         return evictions(self.cluster)
 
+    def lines(self) -> Iterable[Sequence[Unit]]:
+        return by_queue(sorted((unit for unit in self.units if unit.is_job), key=_rank))
+
+    def may_start_before(self, other: Unit, job: Unit) -> bool:
+        return not job.is_ahead_of_its_like(other)
+
     def choices(self, target: Unit, *, thorough: bool) -> Iterator[Choices]:
-        for variant in range(len(self._preemption.variants)):
+        """In the later variants, the largest gangs of other queues go first."""
+        has_other_queues = any(unit.queue != target.queue for unit in self.units)
+        for variant in range(len(self._preemption.variants) * (3 if has_other_queues else 1)):
             yield from (one._replace(variant=variant) for one in super().choices(target, thorough=thorough))
 
     def allows(self, unit: Unit, taken: Taken, variant: int) -> bool:

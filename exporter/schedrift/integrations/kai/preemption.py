@@ -1,5 +1,6 @@
 """Whether KAI evicts for a job, why not, and what it says that it has evicted."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,8 +15,8 @@ from schedrift.integrations.kai.queues import NOT_PREEMPTIBLE_FROM
 from schedrift.integrations.kai.resources import GPU, POD_GROUPS
 from schedrift.model import Cause, Cluster, Preemption, Reason, Why, WordedCause
 from schedrift.model.resources import describe
-from schedrift.model.words import duration, some
-from schedrift.scheduling import AnyPolicy, Unit
+from schedrift.model.words import duration, quoted, some
+from schedrift.scheduling import AnyPolicy, Gang, Unit
 from schedrift.scheduling.preemption import (
     NO_PREEMPTION,
     Eviction,
@@ -48,21 +49,23 @@ class KaiPreemption:
         actions, pods = self._actions, self._gangs[job.ref.key]
         if doubts := [blocker.message for blocker in job.own_blockers if blocker.reason is Reason.UNKNOWN]:
             return unknown(doubts[0])
-        if (
-            job.own_blockers
-            or not actions.settings.actions
-            or self._is_delayed(job)
-            or actions.would_fit(job, ())
-        ):
+        if job.own_blockers or not actions.settings.actions or self._is_delayed(job):
             return NO_PREEMPTION
+        if actions.would_fit(job, ()):
+            may_grow = len(job.pods) > job.gang.missing and self._evicts_to_grow(job)
+            return (
+                unknown("its minimum fits, and it may then evict for its other pods")
+                if may_grow
+                else NO_PREEMPTION
+            )
         shares, is_open = actions.shares(job, self._policy.units), False
         for action in actions.settings.actions:
             candidates = actions.candidates(action, job, shares)
             if actions.solve(action, job, candidates, shares):
-                doubt = self._gangs.doubt(pods) or (action == RECLAIM and actions.settings.unmodelled)
+                doubt = self._gangs.doubt(pods) or (action == RECLAIM and self._doubt_of_reclaim(job, shares))
                 if not self._settings:
                     problem = self._policy.schedulers[0].config_problem or "its shards differ"
-                    return unknown(f"its scheduler's settings could not be read: {problem}")
+                    return unknown(f"its scheduler's settings could not be read: {quoted(problem)}")
                 return unknown(f"it depends on {doubt}") if doubt else evicts(None)
             is_open |= (
                 len(candidates) > FEW_VICTIMS and action == RECLAIM and actions.would_fit(job, candidates)
@@ -71,9 +74,36 @@ class KaiPreemption:
             return unknown(f"it depends on {actions.settings.unmodelled}")
         return unknown("there are too many sets of victims to try each") if is_open else NO_PREEMPTION
 
+    def _doubt_of_reclaim(self, job: Unit, shares: FairShares) -> str:
+        """KAI places the victims again before a queue whose first gang would take it past its share."""
+        ahead = (
+            one for one in self._policy.units if one.queue == job.queue and one.order[:2] <= job.order[:2]
+        )
+        self._world.steps.spend(len(self._policy.units))
+        if any(shares.beyond_its_share(job.queue, requests_of(one)) for one in ahead if one.is_job):
+            return "whether a gang that is ahead of it lets its queue go before the victims"
+        return self._actions.settings.unmodelled
+
+    def _evicts_to_grow(self, job: Unit) -> bool:
+        actions, world = self._actions, self._world
+        with world.journal.trial():
+            actions.carry_out(job, ())
+            for pod in job.pods[job.gang.missing :]:
+                more = dataclasses.replace(job, gang=Gang(world.pod_sets([pod]), 1), has_minimum=True)
+                if actions.carry_out(more, ()) is None:
+                    shares = actions.shares(more, self._policy.units)
+                    ways = (
+                        (action, actions.candidates(action, more, shares))
+                        for action in actions.settings.actions
+                    )
+                    return any(actions.solve(action, more, candidates, shares) for action, candidates in ways)
+        return False
+
     def evict_for_all(self, units: Sequence[Unit], variant: int, target: Unit | None) -> None:
         """Each job that still waits evicts if it may. So may its victims then."""
         actions, world = self.variants[variant % len(self.variants)], self._world
+        # What others evict is not certain, so in some variants they evict nothing.
+        is_alone = variant >= 2 * len(self.variants)
         waiting = dict.fromkeys(unit for unit in units if unit.is_job and not unit.own_blockers)
         for _ in range(_MOST_ROUNDS):
             before = len(waiting), dict(world.victims)
@@ -81,7 +111,8 @@ class KaiPreemption:
                 for job in sorted(
                     waiting, key=lambda job: (job.has_minimum, -job.priority, job is target, job.created or 0)
                 ):
-                    if not (world.runs(job) or job.ref in world.ended or self._is_delayed(job)):
+                    is_left_out = job.ref in world.ended or (is_alone and job is not target)
+                    if not (world.runs(job) or is_left_out or self._is_delayed(job)):
                         waiting |= dict.fromkeys(self._evict_for(job, action, actions, [*waiting], target))
             if before == (len(waiting), world.victims):
                 return
@@ -94,6 +125,8 @@ class KaiPreemption:
             actions.carry_out(job, ())
             return []
         shares = actions.shares(job, waiting)
+        if job is target and action == RECLAIM and self._doubt_of_reclaim(job, shares):
+            return []
         candidates = sorted(
             actions.candidates(action, job, shares), key=lambda one: not target or one.job != target.ref
         )

@@ -8,6 +8,7 @@ from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
 from schedrift.integrations.kube_scheduler import log_dump, metrics, pod_groups, probes, profiles
 from schedrift.integrations.kube_scheduler.policy import KubeSchedulerPolicy
+from schedrift.integrations.kube_scheduler.submitting import SUBMITTING
 from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
 from schedrift.scheduling import Restart, Roles, Scheduling
 from schedrift.text.logs import unwrapped
@@ -65,6 +66,7 @@ KUBE_SCHEDULER = SchedulerIntegration(
     ),
     roles=Roles(
         Scheduling(KubeSchedulerPolicy, pod_groups.PodGroups, has_other_builds=True),
+        SUBMITTING,
         Restart(
             "end the leader's process, and a standby or the kubelet's restart takes over",
             by_deleting_its_pod=False,

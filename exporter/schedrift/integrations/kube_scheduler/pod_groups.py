@@ -11,7 +11,7 @@ from schedrift.cluster.decode.wire import Metadata, Wire, seconds
 from schedrift.model import Cluster, FrozenMap, Owner, Pod, Ref, Value
 from schedrift.scheduling import Jobs
 
-_COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
+COSCHEDULING_LABEL = "scheduling.x-k8s.io/pod-group"
 
 
 class PodGroup(Value, frozen=True):
@@ -98,7 +98,7 @@ def gang_of(pod: Pod) -> Ref | None:
     if name := pod.spec.scheduling_group:
         key = f"{pod.namespace}/{name.rstrip('/').replace('/', '.')}"
         return (WORKLOADS if "/" in name else POD_GROUPS).ref(key)
-    label = pod.labels.get(_COSCHEDULING_LABEL)
+    label = pod.labels.get(COSCHEDULING_LABEL)
     return COSCHEDULING_GROUPS.ref(f"{pod.namespace}/{label}") if label else None
 
 
@@ -109,7 +109,7 @@ def awaits_gang(pod: Pod) -> bool:
 def group_of(pod: Pod, cluster: Cluster) -> PodGroup | str:
     """The group that a pod of a gang names. A string says why there is none."""
     stated = pod.spec.scheduling_group
-    name, _, within = (stated or pod.labels.get(_COSCHEDULING_LABEL, "")).partition("/")
+    name, _, within = (stated or pod.labels.get(COSCHEDULING_LABEL, "")).partition("/")
     resource = COSCHEDULING_GROUPS if not stated else WORKLOADS if within else POD_GROUPS
     key = f"{pod.namespace}/{name}"
     if resource.is_unknown(cluster, key):

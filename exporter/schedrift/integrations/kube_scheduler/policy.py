@@ -18,11 +18,11 @@ from schedrift.integrations.kube_scheduler.pod_groups import (
 from schedrift.integrations.kube_scheduler.preemption import DefaultPreemption
 from schedrift.model import JobState, Pod, Preemption, Reason, Ref, Why, WordedCause, kinds, total_requests
 from schedrift.model.resources import without_pod_slots
+from schedrift.model.words import quoted
 from schedrift.scheduling import Blocker, Choices, Gang, Policy, Unit, names
 from schedrift.scheduling.preemption import Eviction
 
 _OVER_ELASTIC_QUOTA = re.compile(r"ElasticQuota.* is more than (?:Max|min)")
-_LONGEST_QUOTE = 300
 
 
 class KubeSchedulerPolicy(Policy[Unit]):
@@ -48,10 +48,10 @@ class KubeSchedulerPolicy(Policy[Unit]):
         if gang and gang.own_blockers:
             return gang.own_blockers[0]
         if _OVER_ELASTIC_QUOTA.search(refusal):
-            return Blocker(Reason.QUOTA, f"its scheduler says: {refusal[:_LONGEST_QUOTE]}")
+            return Blocker(Reason.QUOTA, f"its scheduler says: {quoted(refusal)}")
         if gang and refusal and gang.gang.missing > 1:
             # Its room may have gone to other members, on nodes that we cannot foresee.
-            words = f"fits alone, but was refused with its gang: {refusal[:_LONGEST_QUOTE]}"
+            words = f"fits alone, but was refused with its gang: {quoted(refusal)}"
             return Blocker(Reason.GANG, words)
         assumed = self._perhaps_assumed.get(pod.spec.scheduler, 0) if refusal and not gang else 0
         if assumed and not self.world.schedulers.verdict(pod, self.world.snapshot).fits & ~assumed:

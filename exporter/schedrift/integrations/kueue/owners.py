@@ -1,78 +1,51 @@
 """The Jobs that own Workloads, and the Workloads that hold quota though their owner is gone."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
-
-from schedrift.cluster.api_resources import PODS, CustomResource
+from schedrift.cluster import api_resources
+from schedrift.cluster.api_resources import PODS
 from schedrift.cluster.decode.conventions import Conventions
+from schedrift.cluster.decode.job import JobObject
 from schedrift.cluster.decode.limits import NAMESPACED_BYTES, within_limits
 from schedrift.cluster.decode.pod_template import PodTemplate
-from schedrift.cluster.decode.wire import Condition, Metadata, Wire, seconds
+from schedrift.cluster.decode.wire import seconds
 from schedrift.cluster.inert_pod import inert_pod
-from schedrift.integrations.kueue.workloads import GROUP, WORKLOADS, OwnerReference, Workload
-from schedrift.model import Cluster, Fact, Subject, Value
+from schedrift.integrations.kueue.workloads import QUEUE_LABEL, WORKLOADS, OwnerReference, Workload
+from schedrift.model import BatchJob, Cluster, Fact, Subject
 from schedrift.model.marks import STAND_IN_SCHEDULER
-from schedrift.model.resources import NOTHING, Resources, times, without_pod_slots
+from schedrift.model.resources import NOTHING, times, without_pod_slots
 
 _NAMED_FOR_OWNER = re.compile(r"(.+)/(job|pod)-(.+)-[0-9a-f]{5}")
 
 
-class SuspendedJob(Value, frozen=True):
-    """A Job that names a LocalQueue, and that should have a Workload of its own."""
-
-    uid: str
-    local_queue: str
-    created: int | None
-    requests: Resources
-
-
-class _JobSpec(Wire):
-    suspend: bool = False
-    parallelism: int = 1
-    template: msgspec.Raw = msgspec.Raw(b"{}")
-
-
-class _JobStatus(Wire):
-    conditions: tuple[Condition, ...] = ()
-
-
-class JobObject(Wire):
-    metadata: Metadata
-    spec: _JobSpec = msgspec.field(default_factory=_JobSpec)
-    status: _JobStatus = msgspec.field(default_factory=_JobStatus)
-
-    def value(self) -> str | SuspendedJob:
-        """Of any other Job, nothing but its UID is kept."""
-        metadata, queue = self.metadata, (self.metadata.labels or {}).get(f"{GROUP}/queue-name")
-        is_over = metadata.deleting or any(
-            one.type in ("Complete", "Failed") for one in self.status.conditions
-        )
-        # The Workload of a Job that is part of a larger job belongs to that one.
-        if not (self.spec.suspend and queue) or is_over or metadata.controller.kind not in ("", "CronJob"):
-            return metadata.uid
+class _QueuedJob(JobObject):
+    def value(self) -> str | BatchJob:
+        """A suspended Job that names a LocalQueue should have a Workload of its own."""
+        metadata, queue = self.metadata, (self.metadata.labels or {}).get(QUEUE_LABEL)
+        if not (self.spec.suspend and queue and self.stands_alone):
+            return super().value()
         try:
             spec = PodTemplate.decode(self.spec.template).pod_spec(metadata.namespace, "", Conventions())
             asked = times(spec.requests, self.spec.parallelism)
             requests = within_limits(without_pod_slots(asked), NAMESPACED_BYTES)
         except (ValueError, OverflowError, RecursionError):
             requests = NOTHING
-        return SuspendedJob(metadata.uid, queue, seconds(metadata.creation_timestamp), requests)
+        created = seconds(metadata.creation_timestamp)
+        return BatchJob(metadata.uid, queue, created, requests, self.spec.active_deadline_seconds)
 
 
-JOBS = CustomResource(
-    "batch",
-    "Job",
-    "jobs",
-    wire=JobObject,
+JOBS = dataclasses.replace(
+    api_resources.JOBS,
+    wire=_QueuedJob,
     stand_in_spec={
         "suspend": True,
         "parallelism": 0,
         "template": {"spec": inert_pod({}, STAND_IN_SCHEDULER)["spec"]},
     },
-).only_beside(GROUP)
+)
 
 
 class Orphan(NamedTuple):
@@ -115,7 +88,7 @@ def _is_gone(owner: OwnerReference, namespace: str, cluster: Cluster) -> bool | 
         return key not in cluster.pods or cluster.pods[key].uid != owner.uid
     if kind == JOBS.group_kind and not JOBS.is_unknown(cluster, key):
         job = (JOBS.objects(cluster) or {}).get(key)
-        return (job.uid if isinstance(job, SuspendedJob) else job) != owner.uid
+        return (job.uid if isinstance(job, BatchJob) else job) != owner.uid
     return None
 
 

@@ -45,6 +45,7 @@ class Spec(Wire):
     priority: int = 0
     active: bool = True
     pod_sets: tuple[PodSet, ...] = ()
+    maximum_execution_time_seconds: int | None = None
 
 
 class _Names(Wire):
@@ -132,3 +133,4 @@ class Status(Wire):
     reclaimable_pods: tuple[OfPodSet, ...] = ()
     resource_requests: tuple[OfPodSet, ...] = ()
     requeue_state: RequeueState = field(default_factory=RequeueState)
+    accumulated_past_execution_time_seconds: int = 0

@@ -17,9 +17,10 @@ from schedrift.integrations.kueue import workload_wire as wire
 from schedrift.integrations.kueue.amounts import amounts
 from schedrift.model import HOSTNAME, FrozenMap, PodSpec, Value, share
 from schedrift.model.resources import Resources, resources, total, without_pod_slots
-from schedrift.model.words import bounded, in_pieces
+from schedrift.model.words import bounded, in_pieces, quoted
 
 GROUP, VERSIONS = "kueue.x-k8s.io", ("v1beta2", "v1beta1")
+QUEUE_LABEL = f"{GROUP}/queue-name"
 FINALIZER = f"{GROUP}/resource-in-use"
 _MOST_OWNERS, _MOST_POD_SETS = 20, 32
 # Kueue names each node that it assigns. What a tenant writes has the usual limit.
@@ -122,6 +123,9 @@ class Workload(Value, frozen=True, kw_only=True):
     evicted_at: int | None = None
     # It was preempted for the Workload with this UID, and for this reason of Kueue's.
     preempted: tuple[str, str] | None = None
+    admitted_at: int | None = None
+    # Kueue deactivates it so many seconds after its admission.
+    deadline: int | None = None
 
     @property
     def answer(self) -> str:
@@ -196,6 +200,7 @@ class WorkloadObject(Wire):
         answer = quota.message if quota.status == "False" else ""
         reservation = self._reservation() if quota.status == "True" else None
         evicted, boost = self._condition("Evicted"), metadata.annotation(f"{GROUP}/priority-boost") or ""
+        limit = self.spec.maximum_execution_time_seconds
         workload = Workload(
             uid=metadata.uid,
             local_queue=share(f"{metadata.namespace}/{self.spec.queue_name}"),
@@ -219,6 +224,8 @@ class WorkloadObject(Wire):
             answer_pieces=share(in_pieces(answer, _LONGEST_ANSWER)),
             evicted_at=seconds(evicted.last_transition_time) if evicted.status == "True" else None,
             preempted=self._preempted(),
+            admitted_at=seconds(self._condition("Admitted").last_transition_time),
+            deadline=limit and max(limit - self.status.accumulated_past_execution_time_seconds, 0),
         )
         waiting = self._as_waiting(workload)
         return replace(workload, pod_sets=waiting.pod_sets) if workload.is_admitted else waiting
@@ -331,7 +338,7 @@ class WorkloadObject(Wire):
         if self._is("WaitingForReplacementPods"):
             return "its group waits for pods to replace those that it lost"
         if (requeued := self._condition("Requeued")).status == "False":
-            return f"it is not back in its queue ({requeued.reason[:60]}: {requeued.message[:200]})"
+            return f"it is not back in its queue ({requeued.reason[:60]}: {quoted(requeued.message, 200)})"
         return ""
 
     def _condition(self, name: str) -> Condition:

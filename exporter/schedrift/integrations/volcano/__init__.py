@@ -1,7 +1,7 @@
 """Volcano, which schedules gangs from queues."""
 
 from schedrift.checks.cache.rules import NodeWatch, PodWatch, ReportChecks
-from schedrift.cluster.api_resources import EVICT, PRIORITY_CLASSES
+from schedrift.cluster.api_resources import EVICT
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import ClusterCheck, Graces, SchedulerIntegration, flags
 from schedrift.integrations.volcano import (
@@ -18,8 +18,9 @@ from schedrift.integrations.volcano.configuration import CONFIGURATION
 from schedrift.integrations.volcano.jobs import votes
 from schedrift.integrations.volcano.jobs.groups import PodGroups
 from schedrift.integrations.volcano.jobs.policy import VolcanoPolicy
-from schedrift.integrations.volcano.jobs.resources import JOBS, QUOTAS
+from schedrift.integrations.volcano.jobs.resources import JOBS
 from schedrift.integrations.volcano.resources import GROUP, POD_GROUPS, QUEUES
+from schedrift.integrations.volcano.submitting import SUBMITTING
 from schedrift.integrations.volcano.untrusted_parts import untrusted_parts
 from schedrift.model import Kind
 from schedrift.scheduling import Filters, Roles, Scheduling
@@ -39,17 +40,11 @@ VOLCANO = SchedulerIntegration(
     name="volcano",
     namespace="volcano-system",
     conventions=Conventions.merged([_CONVENTIONS, shared_gpus.CONVENTIONS]),
-    resources=(
-        POD_GROUPS,
-        QUEUES,
-        JOBS,
-        QUOTAS,
-        PRIORITY_CLASSES.only_beside(GROUP),
-        EVICT.only_beside(GROUP),
-    ),
+    resources=(POD_GROUPS, QUEUES, JOBS, EVICT.only_beside(GROUP)),
     cluster_check=ClusterCheck(frozenset({Kind.QUOTA_USAGE}), Graces(), quota_usage.check),
     roles=Roles(
         Scheduling(VolcanoPolicy, PodGroups),
+        SUBMITTING,
         Filters(filters.filter_nodes),
         NodeWatch(has_selector=True),
         PodWatch(should_queue=dumps.should_queue, queue_of_group=dumps.queue_of_group),

@@ -1,11 +1,11 @@
 """Volcano's PodGroups and Queues."""
 
 import re
-from math import ceil
 
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
+from schedrift.cluster.decode.admission import in_thousandths
 from schedrift.cluster.decode.limits import BeyondLimit
 from schedrift.cluster.decode.quantities import Exact, exact, overflows
 from schedrift.cluster.decode.wire import Metadata, Quantities, Wire, seconds
@@ -138,10 +138,6 @@ def _counted(minimum: Exact) -> Resources:
     only_of_quotas = ("requests.", "count/")
     counted = {name: amount for name, amount in minimum.items() if not name.startswith(only_of_quotas)}
     return without_pod_slots(in_scheduler_units(counted))
-
-
-def in_thousandths(amounts: Exact) -> FrozenMap[int]:
-    return share(FrozenMap({name: ceil(1000 * amount) for name, amount in sorted(amounts.items())}))
 
 
 class _Guarantee(Wire):

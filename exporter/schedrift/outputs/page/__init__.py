@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from schedrift.audit.result import Audit
 from schedrift.outputs.body import Body
+from schedrift.outputs.page.links import Links
 from schedrift.outputs.page.listing import list_findings, list_jobs, list_queues, list_waiting
 from schedrift.outputs.page.node_map import Mentions, map_nodes
 from schedrift.outputs.page.rendering import rendered
@@ -12,9 +13,16 @@ from schedrift.outputs.page.verdict import judge
 
 def render(audit: Audit, metrics_path: str) -> Body:
     verdict, findings = judge(audit), list_findings(audit.findings)
+    jobs = audit.waiting_jobs
+    named = {
+        key
+        for job in jobs
+        for key in (job.job, *(one for blocker in job.blockers for one in blocker.holders))
+    }
+    named.update(pod.pod for pod in audit.waiting)
     return rendered(
         "page.html",
-        root=".",
+        links=Links(".", {*audit.nodes}, audit.queue_names, named.__contains__),
         audit=audit,
         verdict=verdict,
         findings=findings,

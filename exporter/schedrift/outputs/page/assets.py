@@ -18,11 +18,10 @@ def _digest(text: str) -> str:
 
 STYLE = _joined("theme.css", "page.css", "map.css", "jobs.css")
 SCRIPT = _joined("ages.js", "copy.js", "filter.js", "map.js", "refresh.js", "start.js")
-VIEW_SCRIPT = _joined("ages.js", "copy.js", "start_view.js")
 # An open page reloads whole when the server's style or script has changed.
 EDITION = _digest(STYLE + SCRIPT)
 POLICY = (
     f"default-src 'none'; style-src 'sha256-{_digest(STYLE)}'; "
-    f"script-src 'sha256-{_digest(SCRIPT)}' 'sha256-{_digest(VIEW_SCRIPT)}'; "
-    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    f"script-src 'sha256-{_digest(SCRIPT)}'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )

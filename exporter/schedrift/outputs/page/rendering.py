@@ -7,9 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from schedrift import __version__
 from schedrift.model.resources import number
 from schedrift.model.words import count, some
-from schedrift.outputs import job_words
+from schedrift.outputs import forecast_words, job_words, pod_words, queue_text
 from schedrift.outputs.body import Body
-from schedrift.outputs.page import assets, wording
+from schedrift.outputs.page import assets, plain_words, wording
 from schedrift.outputs.records import timestamp
 
 _TEMPLATES = Environment(
@@ -30,7 +30,16 @@ _TEMPLATES.filters.update(
     some=some,
     timestamp=timestamp,
 )
-_TEMPLATES.globals.update(assets=assets, job_words=job_words, number=number, version=__version__)
+_TEMPLATES.globals.update(
+    assets=assets,
+    forecast_words=forecast_words,
+    job_words=job_words,
+    number=number,
+    plain_words=plain_words,
+    pod_words=pod_words,
+    queue_text=queue_text,
+    version=__version__,
+)
 
 
 def rendered(template: str, **values: Any) -> Body:

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from schedrift.integrations.kueue.owners import JOBS, SuspendedJob
+from schedrift.integrations.kueue.deadlines import longest_run
+from schedrift.integrations.kueue.owners import JOBS
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
-from schedrift.model import Cluster, Holder, JobState, Owner, Pod, Reason, Ref, total_requests
+from schedrift.model import BatchJob, Cluster, Holder, JobState, Owner, Pod, Reason, Ref, total_requests
 from schedrift.model.resources import times, total, without_pod_slots
 from schedrift.scheduling import Blocker, Gang, Jobs, Unit, World
 from schedrift.scheduling.holders import holder_of_pods
@@ -45,6 +46,21 @@ class Workloads(Jobs):
         holder = holder_of_pods(job, pods, owner_of(workload), queue, workload.priority)
         running = holder.running or (workload.is_admitted and not pods)
         return replace(holder, running=running, requests=without_pod_slots(requests_of(workload)))
+
+    def holding(self) -> Iterator[Ref]:
+        return (WORKLOADS.ref(key) for key, workload in self._by_key.items() if workload.held)
+
+    def queue_users(self) -> Iterator[tuple[str, str]]:
+        queues = (LOCAL_QUEUES.objects(self.cluster) or {}).items()
+        return ((local.cluster_queue, key.partition("/")[0]) for key, local in queues)
+
+    def lasts(self, job: Ref) -> int | None:
+        return longest_run(self._by_key[job.key], job.namespace, self.cluster)
+
+    def ends_by(self, job: Ref) -> int | None:
+        workload, seconds = self._by_key[job.key], self.lasts(job)
+        began = workload.admitted_at if workload.is_admitted else None
+        return began + seconds if began and seconds is not None else None
 
     @cached_property
     def _pods(self) -> Mapping[Ref, list[Pod]]:
@@ -99,7 +115,8 @@ def with_unplaced_pods(world: World, scheduler: str) -> Iterator[Unit]:
 
 
 def suspended(cluster: Cluster, scheduler: str) -> Iterator[Unit]:
-    jobs = {key: job for key, job in (JOBS.objects(cluster) or {}).items() if isinstance(job, SuspendedJob)}
+    all_jobs = (JOBS.objects(cluster) or {}).items()
+    jobs = {key: job for key, job in all_jobs if isinstance(job, BatchJob) and job.local_queue}
     queues = (CLUSTER_QUEUES.objects(cluster) or {}).values()
     # Saved files with no Workloads are believed only if the queues count none.
     are_none = cluster.is_saved and queues and not any(any(queue.figures.values()) for queue in queues)

@@ -121,7 +121,8 @@ class Causes:
             owners = some(self._within_quota)
             yield WordedCause(
                 Cause.WITHIN_SHARE,
-                f"what {listed(holders)} holds is within the nominalQuota of {owners}, or of a cohort above",
+                f"what {listed(holders)} holds is within the nominalQuota of ClusterQueue {owners}, "
+                "or of a cohort above",
             )
 
     @property

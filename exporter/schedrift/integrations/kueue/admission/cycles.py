@@ -12,6 +12,7 @@ from schedrift.integrations.kueue.admission.victims import Preemptor
 from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.workloads import Reservation
 from schedrift.model import Ref
+from schedrift.scheduling import Unit
 
 _LOST_ITS_TURN = "no longer fits after processing another workload"
 _REFUSED = Assignment(Mode.NO_FIT, 0, Reservation("", ()), ())
@@ -45,6 +46,7 @@ class PendingQueues:
         self._evictor, self._preemptor = evictor, evictor.preemptor if evictor else None
         self._lines: dict[str, deque[Entry]] = {}
         self._refused: list[Entry] = []
+        self.assignments: dict[Unit, Assignment] = {}
         retried: dict[str, Entry] = {}
         for entry in entries:
             self._lines.setdefault(entry.queue, deque()).append(entry)
@@ -92,7 +94,7 @@ class PendingQueues:
                 self._set_aside(entry, with_its_like=sets_alike_aside)
             for entry, assignment in (head for head in admitted if not head.assignment.victims):
                 self._lines[entry.queue].popleft()
-                taken = assignment.reservation
+                self.assignments[entry], taken = assignment, assignment.reservation
                 is_placed_badly = self._places_badly and entry is not self._target
                 ledger.reserve(entry.ref, self._at_worst(entry, taken) if is_placed_badly else taken)
                 yield entry, assignment.reservation

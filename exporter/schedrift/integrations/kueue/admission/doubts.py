@@ -11,6 +11,7 @@ from schedrift.integrations.kueue.queues import PENDING
 from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
 from schedrift.model import History, Ref
+from schedrift.model.words import quoted
 from schedrift.scheduling import names
 from schedrift.scheduling.blocker import Phrase
 
@@ -44,10 +45,10 @@ class Doubts:
         if would_get.placements and self._has_unseen_placements:
             yield "it depends on the nodes that are assigned to a Workload which could not be read"
         if answer and not (_is_refuted(answer, would_get) or self.passed_over(entry, would_get)):
-            yield f"Kueue last said: {answer[:500]}"
+            yield f"Kueue last said: {quoted(answer, 500)}"
         # A tenant can make a Workload that Kueue knows of, but cannot write to.
         ghosts = ledger.ghosts.get(entry.queue)
-        if not (answer or (ghosts and ghosts.excess(PENDING) < 0)):
+        if not (answer or entry.ref.is_new or (ghosts and ghosts.excess(PENDING) < 0)):
             yield "Kueue has not yet judged it"
 
     def passed_over(self, entry: Entry, would_get: Reservation) -> str | None:

@@ -15,6 +15,7 @@ from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, COHORTS, FLAVORS
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload
 from schedrift.model import Cluster, Reason, Ref
 from schedrift.model.resources import resources
+from schedrift.model.words import quoted
 from schedrift.scheduling import Blocker, Unit
 
 # Kueue checks these before it looks at any quota.
@@ -141,7 +142,7 @@ def _out_of_line(workload: Workload, queue: str, ledger: Ledger) -> Iterator[Blo
 
 def _checks(workload: Workload) -> Iterator[Blocker]:
     for name, state, message in workload.unready_checks:
-        words = f"the admission check {name} is {state}{': ' * bool(message)}{message}"
+        words = f"the admission check {name} is {state}" + f": {quoted(message)}" * bool(message)
         yield Blocker(Reason.ADMISSION_CHECK, words)
     if not workload.unready_checks:
         yield Blocker(Reason.ADMISSION_CHECK, "it has its quota, and waits for Kueue to finish its admission")
@@ -189,6 +190,6 @@ def _of_its_cluster_queue(
 
 def _unknowns(workload: Workload) -> Iterator[Blocker]:
     if _FINAL_ANSWERS.search(workload.answer):
-        yield Blocker(Reason.UNKNOWN, f"Kueue refuses it: {workload.answer[:500]}")
+        yield Blocker(Reason.UNKNOWN, f"Kueue refuses it: {quoted(workload.answer, 500)}")
     elif not workload.pod_sets and workload.unmodelled:
         yield Blocker(Reason.UNKNOWN, f"it depends on {workload.unmodelled}")

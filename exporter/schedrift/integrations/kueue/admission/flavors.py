@@ -66,6 +66,8 @@ class Assignment(NamedTuple):
     # This has only the pod sets that have more flavors to try.
     tried: _Tried | None = None
     victims: tuple[Ref, ...] = ()
+    # Each is the name of a pod set, the number of its pods, and one of its flavors.
+    flavors: tuple[tuple[str, int, str], ...] = ()
 
     @property
     def succeeds(self) -> bool:
@@ -134,6 +136,7 @@ class _Assigner:
 
     def assign(self, spared: int) -> Assignment:
         chosen, shortfalls, tried = list[Offer](), list[Shortfall](), {}
+        flavors = list[tuple[str, int, str]]()
         in_topologies = list[tuple[Offer, PodSet, int, Collection[str]]]()
         with self._ledger.journal.trial():
             for pod_set in self._entry.workload.pod_sets:
@@ -164,6 +167,7 @@ class _Assigner:
                     if best.mode is not Mode.NO_FIT or len(offers) == 1:
                         self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
                     chosen.append(best)
+                    flavors.append((pod_set.name, count, best.flavor))
         usage = tuple((*key, amount) for key, amount in self._usage.items())
         placements = tuple(offer.placement for offer in chosen if offer.placement)
         is_covered = all(shortfall.offers for shortfall in shortfalls)
@@ -173,6 +177,7 @@ class _Assigner:
             Reservation(self._entry.queue, usage, placements),
             tuple(shortfalls),
             tried,
+            flavors=tuple(flavors),
         )
         if self._preemptor is None or assignment.mode in (Mode.NO_FIT, Mode.FITS):
             return assignment
@@ -207,7 +212,7 @@ class _Assigner:
         workload = self._entry.workload
         covered = (resource for group in self._queue.groups for resource in group.resources)
         is_ignored = workload.has_stated_requests and "unavailable in ClusterQueue" not in workload.answer
-        if (uncovered := wanted.keys() - {"pods", *covered}) and not is_ignored:
+        if (uncovered := wanted.keys() - {"pods", *covered}) and (self._entry.ref.is_new or not is_ignored):
             yield Shortfall(pod_set, count, tuple(sorted(uncovered)))
 
     def _offers(

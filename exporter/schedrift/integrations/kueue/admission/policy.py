@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedrift.integrations.kueue import pods
-from schedrift.integrations.kueue.admission import admitted, prospects
+from schedrift.integrations.kueue.admission import admitted, overtaking, prospects
 from schedrift.integrations.kueue.admission.cycles import PendingQueues
 from schedrift.integrations.kueue.admission.doubts import Doubts
 from schedrift.integrations.kueue.admission.entries import Entry, entries
@@ -22,6 +22,7 @@ from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
 from schedrift.model import Cause, Fact, JobState, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause
 from schedrift.scheduling import Blocker, Choices, Gang, Policy, Scheduler, Unit, World
+from schedrift.scheduling.policy import Assigned, by_queue
 from schedrift.scheduling.preemption import NO_PREEMPTION, Eviction, unknown
 
 _LATELY_SECONDS = 30
@@ -180,6 +181,27 @@ class KueuePolicy(Policy[Unit]):
     def evictions(self) -> Iterable[Eviction]:
         return self._preemption.evictions() if self.has_queues else ()
 
+    def lines(self) -> Iterable[Sequence[Unit]]:
+        entries = (entry for entry in self._entries if entry.is_in_line) if self.has_queues else ()
+        return by_queue(entry for entry in entries if not self._ledger.queues[entry.queue].orders_by_usage)
+
+    def may_start_before(self, other: Unit, job: Unit) -> bool:
+        if isinstance(other, Entry) and isinstance(job, Entry):
+            return other.is_in_line and overtaking.may_overtake(other, job, self._ledger)
+        return bool(other.gang.pod_sets) and other.scheduler != self._name
+
+    def room_beside(self, job: Unit, others: Sequence[Unit]) -> tuple[int, Sequence[int]]:
+        entries = [other for other in others if isinstance(other, Entry)]
+        if not isinstance(job, Entry) or len(entries) < len(others):
+            return super().room_beside(job, others)
+        return overtaking.room_beside(job, entries, self._strict_queues[self.arena(job)], self._ledger)
+
+    def assigned(self, job: Unit) -> Sequence[Assigned]:
+        flavors, chosen = self._ledger.flavors, self._pending[self.arena(job)].assignments[job].flavors
+        return [
+            Assigned(name, pods, flavors[one].labels, flavors[one].tolerations) for name, pods, one in chosen
+        ]
+
     def runs(self, unit: Unit) -> bool:
         return unit.ref in self._ledger.reservations if isinstance(unit, Entry) else super().runs(unit)
 
@@ -208,7 +230,7 @@ class KueuePolicy(Policy[Unit]):
         arena = self.arena(target or units[0])
         for pod in world.assumed if arena is None and is_settled else ():
             ledger.add_pod(pod, world.holder_of(pod))
-        rivals, evicted = self._rivals[arena], self._preemption.requeued
+        rivals, evicted = self._rivals.get(arena, []), self._preemption.requeued
         if evicted:
             rivals = sorted(
                 {one.ref: one for one in (*evicted.values(), *rivals)}.values(), key=lambda one: one.place

@@ -16,7 +16,7 @@ from schedrift.integrations.kueue.configuration import STRATEGIES, Settings
 from schedrift.integrations.kueue.queues import NEVER
 from schedrift.integrations.kueue.workloads import WORKLOADS, Workload, preemptor_uid
 from schedrift.model import Cause, Preemption, Reason, Ref, Why, WordedCause
-from schedrift.model.words import duration
+from schedrift.model.words import duration, quoted
 from schedrift.scheduling import Blocker, Scheduler, World, names
 from schedrift.scheduling.nominees import STUCK_AFTER_SECONDS
 from schedrift.scheduling.preemption import NO_PREEMPTION, Eviction, evicts, listed, unknown
@@ -51,7 +51,9 @@ class KueuePreemption:
         if doubt := next(self._doubts(entry, is_possible=any(victims)), None):
             return unknown(doubt)
         if any(victims) and not all(victims):
-            return unknown(f"it depends on the strategies of fair sharing: {self._scheduler.config_problem}")
+            return unknown(
+                f"it depends on the strategies of fair sharing: {quoted(self._scheduler.config_problem)}"
+            )
         is_foreseen = (
             len({frozenset(one) for one in victims}) == 1
             and not self._ledger.queues[entry.queue].orders_by_usage
@@ -154,7 +156,7 @@ class KueuePreemption:
         if workload.has_unsure_place or (queue.is_strict and queue.orders_by_usage):
             yield "it depends on an order that Kueue's configuration sets"
         if "preemption, but it's gated" in workload.answer or workload.awaits_ready_pods:
-            yield f"Kueue holds it back: {workload.answer[:200]}"
+            yield f"Kueue holds it back: {quoted(workload.answer, 200)}"
         if (
             workload.answer
             and not queue.is_strict

@@ -1,4 +1,4 @@
-"""Each ClusterQueue's limits and usage, with its flavors added up."""
+"""Each ClusterQueue's limits and usage, in all and by flavor."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +8,7 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.workloads import WORKLOADS
 from schedrift.model import FrozenMap, QueueUsage
 from schedrift.model.resources import Resources, total
+from schedrift.scheduling.lending import Stake, flavor_usages
 
 
 def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> Iterator[QueueUsage]:
@@ -24,6 +25,7 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
         for pod_set in entry.workload.pod_sets:
             asked = pod_set.requests.keys() & known
             waiting[entry.queue] += Counter({name: pod_set.count * pod_set.requests[name] for name in asked})
+    flavors = flavor_usages(_stakes(ledger))
     for name, queue in sorted(ledger.queues.items()):
         account = ledger.accounts.get(name)
         limit = (
@@ -40,7 +42,19 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
             used=_shown(used[name]),
             reserved=_shown(reserved[name]),
             waiting=_shown(waiting[name]),
+            flavors=flavors[name],
         )
+
+
+def _stakes(ledger: Ledger) -> Iterator[Stake]:
+    """A cohort's own quota is all lent."""
+    for account in dict.fromkeys(one for queue in ledger.accounts.values() for one in queue.path):
+        is_queue = ledger.accounts.get(account.name) is account
+        for key, quota in account.quotas.items():
+            name, used = (account.name, account.used[key]) if is_queue else ("", 0)
+            yield Stake(
+                name, quota.resource, quota.nominal, used, quota.flavor, account.root, quota.lending_limit
+            )
 
 
 def _shown(amounts: Mapping[str, int]) -> Resources:

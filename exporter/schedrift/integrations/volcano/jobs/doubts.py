@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from schedrift.cluster.api_resources import QUOTAS
 from schedrift.integrations.volcano import hierarchy
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.jobs.ledger import CLUSTER, Amounts, Column
 from schedrift.integrations.volcano.jobs.limits import Limits
 from schedrift.integrations.volcano.jobs.plugins import HierarchicalCapacity, possible_plugins
-from schedrift.integrations.volcano.jobs.resources import QUOTAS
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES, UNREAD_MINIMUM
 from schedrift.integrations.volcano.settings import OVERCOMMIT_FACTOR, overcommit_factor
 from schedrift.model import Reason

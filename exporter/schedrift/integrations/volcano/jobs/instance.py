@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from schedrift.fit import NodeSet
 from schedrift.integrations.volcano.configuration import LIKELY, SchedulerConf
+from schedrift.integrations.volcano.hierarchy import ROOT
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger
 from schedrift.integrations.volcano.jobs.limits import Limits
@@ -14,6 +15,7 @@ from schedrift.integrations.volcano.jobs.rules import Rules
 from schedrift.integrations.volcano.settings import overcommit_factor
 from schedrift.scheduling import Blocker, Scheduler
 from schedrift.scheduling.gang_fit import GangFit
+from schedrift.scheduling.lending import Stake, with_the_rest
 
 
 class Instance:
@@ -50,6 +52,16 @@ class Instance:
         snapshot = self.world.snapshot
         cluster = {name: snapshot.allocatable_index(name).total(nodes) for name in snapshot.nodes.resources}
         return Limits(plugin(self.ledger, cluster, self.world.steps), overcommit, nodes, self._gang_fit)
+
+    def stakes(self) -> list[Stake]:
+        """A queue's quota is what it deserves under the likeliest plugin."""
+        plugin = self.limits(likely_plugins(self.ledger, self.scheduler)[0], None, self.nodes).plugin
+        parents, stakes = {queue.parent for queue in self.ledger.queues.values()}, list[Stake]()
+        for name in sorted(self.ledger.queues.keys() - parents - {ROOT}):
+            owed, used = plugin.owed(name), self.ledger.sum(Column.ALLOCATED, name)
+            resources = (one for one in plugin.cluster if owed.get(one) or used[one])
+            stakes += (Stake(name, one, int(owed.get(one, 0)), used[one]) for one in resources)
+        return with_the_rest(stakes, plugin.cluster)
 
     def blockers(self, job: GroupUnit) -> list[Blocker]:
         """Those that the job meets under any likely plugin."""

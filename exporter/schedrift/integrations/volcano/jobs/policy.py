@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from schedrift.integrations.volcano import messages
 from schedrift.integrations.volcano.hierarchy import with_ancestors
@@ -15,12 +15,14 @@ from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.jobs.ledger import Column, Ledger, PodGroupUsage
 from schedrift.integrations.volcano.jobs.pod_blockers import PodBlockers
 from schedrift.integrations.volcano.jobs.quotas import Quotas
-from schedrift.integrations.volcano.jobs.session import STEPS_TO_CHARGE, Session
+from schedrift.integrations.volcano.jobs.session import STEPS_TO_CHARGE, Session, rank
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.integrations.volcano.uncounted import without
 from schedrift.model import Fact, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause
 from schedrift.model.resources import times, total, without_pod_slots
 from schedrift.scheduling import Blocker, Choices, Policy, Scheduler, Taken, Unit, World, ways_to_choose
+from schedrift.scheduling.lending import flavor_usages
+from schedrift.scheduling.policy import by_queue
 from schedrift.scheduling.preemption import IN_NO_GROUP, NO_PREEMPTION, Eviction, unknown
 
 
@@ -50,6 +52,7 @@ class VolcanoPolicy(Policy[GroupUnit]):
         for job in self.jobs():
             for account in self._ledger.ancestry(job.queue) if job.queue in self._queues else ():
                 waiting[account].append(job.requests)
+        flavors = flavor_usages(self._instances[self._names[0]].stakes() if self._queues else ())
         for name, queue in sorted(self._queues.items()):
             yield QueueUsage(
                 name=name,
@@ -60,6 +63,7 @@ class VolcanoPolicy(Policy[GroupUnit]):
                 used=without_pod_slots(self._ledger.sum(Column.ALLOCATED, name)),
                 reserved=without_pod_slots(self._ledger.sum(Column.RESERVED, name)),
                 waiting=without_pod_slots(total(waiting[name])),
+                flavors=flavors[name],
             )
 
     def blockers(self, job: GroupUnit, variant: int | None = None) -> list[Blocker]:
@@ -150,6 +154,14 @@ class VolcanoPolicy(Policy[GroupUnit]):
 
     def evictions(self) -> Iterable[Eviction]:
         return preemption.evictions(self._pod_groups)
+
+    def lines(self) -> Iterator[Sequence[Unit]]:
+        for instance in dict.fromkeys(self._instances.values()):
+            if jobs := [job for job in instance.jobs if job.ref in self._ledger.usages]:
+                yield from by_queue(sorted(jobs, key=partial(rank, *instance.variants[0])))
+
+    def may_start_before(self, other: Unit, job: GroupUnit) -> bool:
+        return not job.is_ahead_of_its_like(other)
 
     def choices(self, target: GroupUnit, *, thorough: bool) -> Iterator[Choices]:
         instance = self._instances[target.scheduler]

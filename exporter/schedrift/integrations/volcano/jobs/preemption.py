@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from schedrift.cluster.api_resources import EVICT
 from schedrift.fit.anonymous_pods import is_independent
 from schedrift.integrations.volcano.configuration import PREEMPT, RECLAIM
@@ -11,6 +13,7 @@ from schedrift.integrations.volcano.jobs.instance import Instance
 from schedrift.integrations.volcano.resources import POD_GROUPS, QUEUES
 from schedrift.model import Preemption, Reason, Ref, Why, kinds
 from schedrift.model.resources import without_pod_slots
+from schedrift.model.words import quoted
 from schedrift.scheduling import ways_to_choose
 from schedrift.scheduling.preemption import (
     NO_PREEMPTION,
@@ -34,7 +37,12 @@ def verdict(job: GroupUnit, instance: Instance, groups: PodGroups) -> Preemption
         )
         return unknown("it is not admitted yet, though it could be") if is_next else NO_PREEMPTION
     if conf is None:
-        return unknown(f"its scheduler's settings could not be read: {instance.scheduler.config_problem}")
+        unread = unknown(
+            f"its scheduler's settings could not be read: {quoted(instance.scheduler.config_problem)}"
+        )
+        # It has no victims if even the settings that evict most would find none.
+        attempts = (_by(action, job, actions) for action in (PREEMPT, RECLAIM) if rules.blockers(job))
+        return unread if any(map(NO_PREEMPTION.__ne__, attempts)) else replace(unread, victims=())
     if conf.unmodelled:
         return unknown(f"it depends on {conf.unmodelled}")
     if not conf.evicting_actions:

@@ -6,8 +6,9 @@ from functools import cached_property, partial
 from math import ceil
 from typing import NamedTuple
 
+from schedrift.cluster.api_resources import QUOTAS
+from schedrift.cluster.decode.admission import ResourceQuota
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
-from schedrift.integrations.volcano.jobs.resources import QUOTAS, ResourceQuota
 from schedrift.integrations.volcano.resources import POD_GROUPS
 from schedrift.model import Pod, Reason, Ref, total_requests
 from schedrift.model.resources import NOTHING, Rounding, number, total

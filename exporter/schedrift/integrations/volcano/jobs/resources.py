@@ -1,15 +1,13 @@
-"""What else decides a PodGroup's fate: its Volcano Job, and ResourceQuotas."""
+"""The Volcano Job of a PodGroup, whose templates tell of the pods that do not exist yet."""
 
 import msgspec
 
 from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.pod_template import PodTemplate
-from schedrift.cluster.decode.quantities import exact
-from schedrift.cluster.decode.wire import Metadata, Quantities, Wire
+from schedrift.cluster.decode.wire import Metadata, Wire
 from schedrift.integrations.volcano.forgery import TASK_KEY
-from schedrift.integrations.volcano.resources import GROUP, in_thousandths
 from schedrift.integrations.volcano.shared_gpus import CONVENTIONS
-from schedrift.model import FrozenMap, Labels, PodSpec, Value, shared_labels
+from schedrift.model import Labels, PodSpec, Value, shared_labels
 
 
 class Task(Value, frozen=True):
@@ -24,14 +22,6 @@ class Task(Value, frozen=True):
 class VolcanoJob(Value, frozen=True):
     # Only a job that may be without pods keeps its tasks.
     tasks: tuple[Task, ...] = ()
-
-
-class ResourceQuota(Value, frozen=True):
-    # These are in thousandths.
-    hard: FrozenMap[int]
-    used: FrozenMap[int]
-    # The API server then counts only some pods, though Volcano's plugin counts all.
-    is_scoped: bool = False
 
 
 class _DependsOn(Wire):
@@ -85,25 +75,4 @@ class JobObject(Wire):
         return Task(task.name, task.replicas, shared_labels(labels), spec, awaits)
 
 
-class _QuotaSpec(Wire):
-    scopes: list[str] | None = None
-    scope_selector: msgspec.Raw = msgspec.Raw()
-
-
-class _QuotaStatus(Wire):
-    hard: Quantities | None = None
-    used: Quantities | None = None
-
-
-class QuotaObject(Wire):
-    metadata: Metadata
-    spec: _QuotaSpec = msgspec.field(default_factory=_QuotaSpec)
-    status: _QuotaStatus = msgspec.field(default_factory=_QuotaStatus)
-
-    def value(self) -> ResourceQuota:
-        hard, used = (in_thousandths(exact(amounts)) for amounts in (self.status.hard, self.status.used))
-        return ResourceQuota(hard, used, bool(self.spec.scopes or self.spec.scope_selector))
-
-
 JOBS = CustomResource("batch.volcano.sh", "Job", "jobs", ("v1alpha1",), wire=JobObject)
-QUOTAS = CustomResource("", "ResourceQuota", "resourcequotas", wire=QuotaObject).only_beside(GROUP)

@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
+from schedrift.integrations.volcano.configuration import SchedulerConf
 from schedrift.integrations.volcano.jobs.actions import Actions, Room
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
 from schedrift.integrations.volcano.jobs.rules import Rules
@@ -113,8 +114,11 @@ class Session:
         return False
 
     def _rank(self, job: GroupUnit) -> tuple[object, ...]:
-        """A gang that lacks its minimum goes before the spare pods of others with its priority."""
-        priority, created, key = job.order
-        allocated = self._ledger.usages[job.ref].allocated if self._actions.conf.has("drf") else {}
-        share = self._plugin.dominant_share(allocated)
-        return priority, job.has_minimum or self._world.runs(job), share, created, key, bool(job.uid)
+        return rank(self._rules, self._actions.conf, job)
+
+
+def rank(rules: Rules, conf: SchedulerConf, job: GroupUnit) -> tuple[object, ...]:
+    """A gang that lacks its minimum goes before the spare pods of others with its priority."""
+    (priority, created, key), plugin = job.order, rules.limits.plugin
+    share = plugin.dominant_share(plugin.ledger.usages[job.ref].allocated if conf.has("drf") else {})
+    return priority, job.has_minimum or rules.gang_fit.world.runs(job), share, created, key, bool(job.uid)

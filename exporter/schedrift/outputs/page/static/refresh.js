@@ -10,6 +10,7 @@ const sentRegions = new Map(
 );
 const openDetails = new Map();
 let sentPage = "";
+let sentTag = "";
 let sentTitle = document.title;
 let lastContact = Date.now();
 let failure = "";
@@ -18,12 +19,22 @@ let isPaused = false;
 async function fetchPage() {
   // Not location.href, which may hold a password: fetch refuses those.
   const address = location.origin + location.pathname + location.search;
-  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+  const options = { signal: AbortSignal.timeout(PATIENCE_MS), headers: sentTag ? { "If-None-Match": sentTag } : {} };
+  const response = await fetch(address, { ...options, ...sentForm() }).catch(() => {
     throw new Error("schedrift does not answer");
   });
-  if (!response.ok) throw new Error(`the answer was HTTP ${response.status}`);
+  // A view whose subject is gone says so with 404.
+  const isPage = response.ok || (response.status === 404 && response.headers.has("ETag"));
+  if (!isPage && response.status !== 304) throw new Error(`the answer was HTTP ${response.status}`);
   setClock(response.headers.get("Date"));
-  return response.text();
+  return isPage ? { html: await response.text(), tag: response.headers.get("ETag") } : { html: sentPage, tag: sentTag };
+}
+
+// A forecast is refreshed for the manifest that was sent, whatever has been typed since.
+function sentForm() {
+  const fields = [...document.querySelectorAll("form[data-sent] [name]")];
+  const body = new URLSearchParams(fields.map((field) => [field.name, field.defaultValue]));
+  return fields.length ? { method: "POST", body } : {};
 }
 
 function adopt(html) {
@@ -44,7 +55,7 @@ function adopt(html) {
     document.getElementById(region.id).replaceWith(region);
   }
   sentTitle = fresh.title;
-  applyFilter();
+  if (filterBox) applyFilter();
   showAges();
   restorePlace();
 }
@@ -79,7 +90,7 @@ function whyOutdated() {
   const since = new Date(lastContact).toLocaleTimeString();
   if (isPaused) return `Paused. This is the page as of ${since}.`;
   if (failure) return `Cannot refresh: ${failure}. This is the page as of ${since}. Still trying.`;
-  const age = secondsSince(document.getElementById("verdict").dataset.finished);
+  const age = secondsSince(document.querySelector("[data-finished]").dataset.finished);
   return age > OLD_AUDIT_SECONDS ? `The last audit ended ${duration(age)} ago.` : "";
 }
 
@@ -96,10 +107,10 @@ function showFreshness() {
 
 async function refresh() {
   try {
-    const html = await fetchPage();
+    const { html, tag } = await fetchPage();
     if (isPaused) return;
     if (html !== sentPage) adopt(html);
-    sentPage = html;
+    [sentPage, sentTag] = [html, tag];
     lastContact = Date.now();
     failure = "";
   } catch (error) {
