@@ -19,7 +19,7 @@ from tests.differential.dice import Dice
 from tests.differential.preemption.kai import KaiStage
 from tests.differential.preemption.kube_scheduler import KubeSchedulerStage
 from tests.differential.preemption.kueue import KueueStage
-from tests.differential.preemption.stage import NeverSettles, name_of
+from tests.differential.preemption.stage import NeverSettles, of_scene
 from tests.differential.preemption.verdicts import answers, changes, ending, judge
 from tests.differential.preemption.volcano import VolcanoStage
 from tests.harness.control_plane import ControlPlane
@@ -91,14 +91,14 @@ def _arrive(stage, arrivals, recordings):
     for seed, (name, _) in arrivals.items():
         victims = sorted({victim for victim, preemptor in stage.evictions if preemptor == name})
         recordings[seed]["arrivals"].append(
-            {"job": name, "cluster": _of(seed, cluster, stage), "victims": victims}
+            {"job": name, "cluster": of_scene(seed, cluster, stage), "victims": victims}
         )
 
 
 def _follow_advice(stage, recordings):
     cluster, trials = stage.saved(), {}
     for seed, recording in recordings.items():
-        recording["settled"], dice = _of(seed, cluster, stage), Dice(seed)
+        recording["settled"], dice = of_scene(seed, cluster, stage), Dice(seed)
         told = answers(recording["settled"])
         advice, field = (changes, "changes") if seed % 3 == 0 else (ending, "ended")
         if advised := sorted(name for name in told if advice(told[name])):
@@ -119,16 +119,7 @@ def _follow_advice(stage, recordings):
     for seed, trial in trials.items():
         has_evicted = any(preemptor == trial["job"] for _, preemptor in stage.evictions)
         recordings[seed]["trial"] = trial | {"runs": trial["job"] in running, "has_evicted": has_evicted}
-        recordings[seed]["trial"]["after"] = _of(seed, after or stage.saved(), stage)
-
-
-def _of(seed, cluster, stage):
-    """The objects of one scene, and those that are of none."""
-    for obj in cluster:
-        obj["metadata"].pop("managedFields", None)
-    scene = lambda obj: name_of(obj).split("-")[0]  # noqa: E731
-    own = (obj for obj in cluster if scene(obj) == f"s{seed}" or not scene(obj).removeprefix("s").isdecimal())
-    return [*own, *stage.settings]
+        recordings[seed]["trial"]["after"] = of_scene(seed, after or stage.saved(), stage)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class KueueStage(Stage):
         super().__init__(plane)
         strategies = dice.one_of([_FINAL, _INITIAL], [_FINAL, _INITIAL], [_FINAL], [_INITIAL])
         config = dice.optional(0.4, fairSharing={"preemptionStrategies": strategies})
-        kueue.Kueue(plane, config={"clientConnection": {"qps": 1000, "burst": 1000}} | config)
+        self.kueue = kueue.Kueue(plane, config={"clientConnection": {"qps": 1000, "burst": 1000}} | config)
         file = json.dumps({"apiVersion": f"config.{kueue.API}", "kind": "Configuration"} | config)
         stated = config_map(
             "kueue-system", "kueue-manager-config", **{"controller_manager_config.yaml": file}

@@ -34,6 +34,15 @@ def config_map(namespace, name, **data):
     return resource("v1", "ConfigMap", name, namespace=namespace, data=data)
 
 
+def of_scene(seed, cluster, stage):
+    """The objects of one scene, and those that are of none."""
+    for obj in cluster:
+        obj["metadata"].pop("managedFields", None)
+    scene = lambda obj: name_of(obj).removeprefix("job-").split("-")[0]  # noqa: E731
+    own = (obj for obj in cluster if scene(obj) == f"s{seed}" or not scene(obj).removeprefix("s").isdecimal())
+    return [*own, *stage.settings]
+
+
 class Stage:
     """A system adds `scene`, `tick`, and the `changes` that it can follow. A job is a list of objects."""
 

@@ -37,9 +37,11 @@ def judge(recording):
 
 
 def _of_arrival(arrival, counts):
-    name, victims = arrival["job"], arrival["victims"]
-    if not (record := answers(arrival["cluster"]).get(name)):
+    name, told = arrival["job"], answers(arrival["cluster"])
+    if not (record := told.get(name)):
         return
+    # A pod that waited can slip into the freed room, and is then the victim of a second preemption.
+    victims = [victim for victim in arrival["victims"] if "pod" not in told.get(victim, ())]
     preemption = record["preemption"]
     counts.update(["arrivals", f"arrivals with possible {preemption['possible']}"])
     if preemption["possible"] is not None and preemption["possible"] != bool(victims):

@@ -78,6 +78,10 @@ class KubeSchedulerPolicy(Policy[Unit]):
             preemptor = Ref(event.related, kinds.POD) if event.related else None
             yield Eviction(event.about, event.key, "", Why.PRIORITY, event.at, preemptor)
 
+    def choices(self, target: Unit, *, thorough: bool) -> Iterator[Choices]:
+        for variant in range(1 if target.is_job or len(self.alike(self.units)) < 3 else 2):
+            yield from (one._replace(variant=variant) for one in super().choices(target, thorough=thorough))
+
     def turns(self, units: Sequence[Unit], choices: Choices, *, is_settled: bool) -> Iterator[Unit]:
         is_for_a_lone_pod = choices.target and not choices.target.is_job
         if is_settled and (is_for_a_lone_pod or (choices.preempts and self.may_preempt)):

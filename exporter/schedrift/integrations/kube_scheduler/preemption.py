@@ -107,10 +107,22 @@ class DefaultPreemption:
                 heapq.heappush(heads, (self._rank(line[index + 1], choices), next(serial), line, index + 1))
 
     def _rank(self, unit: Unit, choices: Choices) -> tuple[object, ...]:
-        """A failed try sends a pod to the back, so a lone target may come after any that it cannot evict."""
+        """A failed try sends a pod to the back, so a lone target may come after any that it cannot evict.
+
+        For the same cause, pods of one priority come in any order. The variant 1 takes the largest first.
+        """
+        requests = unit.gang.least_requests.items() if choices.variant else ()
+        size = sorted((("/" not in name, name, -amount) for name, amount in requests))
         is_last = unit is choices.target and not unit.is_job
         is_nominated = any(pod.status.nominated for pod in unit.pods[:1])
-        return is_last and not self._may_preempt(unit), -unit.priority, is_last, not is_nominated, unit.order
+        return (
+            is_last and not self._may_preempt(unit),
+            -unit.priority,
+            is_last,
+            not is_nominated,
+            size,
+            unit.order,
+        )
 
     def _make_room(self, unit: Unit, choices: Choices) -> list[Unit] | None:
         """Returns the units of this scheduler that wait again, or None if nothing was evicted."""
