@@ -1,6 +1,6 @@
 """For which of the units that wait their schedulers would evict others, and for which they are doing so."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 
@@ -9,14 +9,18 @@ from msgspec.structs import replace
 from schedrift.explain.outcomes import Outcomes
 from schedrift.model import Cause, Preemption, Ref, WordedCause
 from schedrift.model.fairness import in_turns
-from schedrift.scheduling import AnyPolicy, Blocker, Unit
+from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit
 from schedrift.scheduling.engine import Engine
 from schedrift.scheduling.preemption import NO_PREEMPTION, evicts, unknown
-from schedrift.scheduling.simulation import simulate
+from schedrift.scheduling.simulation import End, simulate
 
 TOO_COSTLY = "it would take too long to work out among so many; ask about it alone"
 _STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
 _OTHERS_FIRST = WordedCause(Cause.NOT_ENOUGH, "what it could evict goes to work that is ahead of it")
+_ROOM_IS_LEFT = WordedCause(
+    Cause.NOT_ENOUGH, "it need not evict: work ahead of it preempts, and leaves it room"
+)
+_Victims = dict[Unit, frozenset[Ref]]
 
 
 class Preemptions:
@@ -86,31 +90,50 @@ class Preemptions:
 
     def _give_turns(self, policy: AnyPolicy, units: list[Unit], steps: int) -> None:
         """No victim is promised to two units."""
-        world, runs, is_whole = self._world, list[dict[Unit, frozenset[Ref]]](), False
-        leader = next(unit for unit in units if self._contests(policy, unit))
+        runs, started, outrun = list[_Victims](), {*units}, set[Unit]()
+        leader, is_whole = next(unit for unit in units if self._contests(policy, unit)), False
         is_asked = any(unit.ref in self._first or unit.ref.is_new for unit in units)
-        with world.steps.limit(_STEPS_WHEN_ASKED if is_asked else steps):
+        with self._world.steps.limit(_STEPS_WHEN_ASKED if is_asked else steps):
             for choices in policy.choices(leader, thorough=False):
-                with world.journal.trial():
-                    for _ in simulate(
-                        world, {policy: units}, (), choices._replace(target=None, preempts=True)
-                    ):
-                        pass
-                    runs.append(dict(world.victims))
+                run, running = self._settle(policy, units, choices)
+                runs.append(run)
+                started &= running
+                # Victims leave together, and their room may then be enough for work that is ahead.
+                if new := {unit for unit in run if unit.ref.is_new and unit in running}:
+                    leaving = sorted({victim for unit in new for victim in run[unit]})
+                    outrun |= new - self._settle(policy, units, choices, leaving)[1] if leaving[1:] else set()
             is_whole = True
         for unit in (unit for unit in units if unit not in self.under_way):
             victims = [run.get(unit, frozenset()) for run in runs]
-            if self.of[unit].possible is not None and (self.of[unit].possible or any(victims)):
-                self.of[unit] = self._in_turn(unit, victims) if is_whole else unknown(TOO_COSTLY)
+            if unit in outrun:
+                self.of[unit] = unknown("work that is ahead of it may take the room that it frees")
+            elif self.of[unit].possible is not None and (self.of[unit].possible or any(victims)):
+                self.of[unit] = (
+                    self._in_turn(unit, victims, unit in started) if is_whole else unknown(TOO_COSTLY)
+                )
 
-    def _in_turn(self, unit: Unit, victims: list[frozenset[Ref]]) -> Preemption:
+    def _settle(
+        self, policy: AnyPolicy, units: list[Unit], choices: Choices, ended: Sequence[Ref] = ()
+    ) -> tuple[_Victims, set[Unit]]:
+        """Returns whom each unit evicts, and the units that run in the end."""
+        world, choices = self._world, choices._replace(target=None, preempts=True, direction=0)
+        with world.journal.trial():
+            deque(simulate(world, {policy: units}, [*map(End, ended)], choices), 0)
+            return dict(world.victims), {*filter(world.runs, units)}
+
+    def _in_turn(self, unit: Unit, victims: list[frozenset[Ref]], starts: bool) -> Preemption:
         alone = self.of[unit]
         if not any(victims):
-            return Preemption(False, causes=(_OTHERS_FIRST,))
+            cause = _ROOM_IS_LEFT if starts else _OTHERS_FIRST
+            return evicts(()) if starts and unit.ref.is_new else Preemption(False, causes=(cause,))
         if not all(victims):
             return unknown("it depends on what its scheduler chooses for other work")
         if alone.possible:
             self.due[unit] = frozenset().union(*victims)
         chosen = evicts(victims[0])
-        is_foreseen = chosen == alone or (unit.ref.is_new and alone.victims is not None)
+        # Whether it has to preempt a second time depends on who is quicker to take the freed room.
+        preempts_again = alone.victims and {*alone.victims} < {*(chosen.victims or ())}
+        is_foreseen = chosen == alone or (
+            unit.ref.is_new and alone.victims is not None and not preempts_again
+        )
         return chosen if is_foreseen and len({*victims}) == 1 else evicts(None)

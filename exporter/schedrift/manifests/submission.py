@@ -182,12 +182,14 @@ def worst(records: Iterable[WaitingJob]) -> WaitingJob:
     """Of equals the last counts, since it is behind the others. It gets the victims of all."""
     found = [*records]
     record = max(reversed(found), key=lambda record: record.outcome.rank)
-    if record.outcome is not Prospect.PREEMPTS:
-        return record
     return with_victims_of(record, (one.preemption for one in found))
 
 
 def with_victims_of(record: WaitingJob, preemptions: Iterable[Preemption | None]) -> WaitingJob:
-    each = [one.victims for one in preemptions if one and one.possible]
+    """Some parts of a job may evict others, though the rest then wait."""
+    evicting = [one for one in preemptions if one and one.possible is not False]
+    if not any(one.possible for one in evicting):
+        return record
+    each = [one.victims for one in evicting]
     victims = None if None in each else tuple(sorted({victim for one in each for victim in one or ()}))
     return msgspec.structs.replace(record, preemption=Preemption(True, victims))

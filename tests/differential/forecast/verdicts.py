@@ -33,12 +33,15 @@ def judge(recording):
     record = forecast(edited(recording["manifest"], change), recording["cluster"])
     outcome, named = record["outcome"], (record["preemption"] or {}).get("victims")
     counts = Counter(["manifests", f"forecast as {outcome}", *["changes followed"] * bool(change)])
-    happened = "preempts" if victims else "starts" if recording["has_started"] else "waits"
+    happened = "waits" if not recording["has_started"] else "preempts" if victims else "starts"
+    evicts = (record["preemption"] or {}).get("possible")
     if change and change["outcome"] != outcome:
         return counts, [f"{name} was promised {change}, and has {outcome}"]
     if outcome not in (happened, "unknown") and (outcome, happened) != ("never", "waits"):
         return counts, [f"{name} was forecast as {outcome}, and {happened}: {victims}"]
-    if outcome == "preempts" and named is not None:
+    if outcome != "unknown" and evicts is not None and evicts != bool(victims):
+        return counts, [f"{name} had the preemption {record['preemption']}, and evicted {victims}"]
+    if evicts and named is not None:
         counts["with victims named"] += 1
         # A waiter can slip into the freed room, and is then the victim of a second preemption.
         held = [victim for victim in victims if victim in _running(recording["cluster"])]

@@ -41,10 +41,9 @@ def _schedule(job: Submission, scheduler: Scheduler, _: Context) -> Course:
         outcome=_prospect(worst) if worst else Prospect.STARTS,
     )
     placed = len(keys) - len(waits)
-    if not worst or record.outcome is Prospect.PREEMPTS:
-        return Scheduled(
-            with_victims_of(record, (wait.preemption for wait in waits)) if worst else record, placed
-        )
+    record = with_victims_of(record, (wait.preemption for wait in waits))
+    if record.outcome.is_good:
+        return Scheduled(record, placed)
     # Only as a gang do its pods get holders, a set to end and a time.
     name, can_start = job.new_name(), not work.hopeless_pods.intersection(keys)
     group = job.new_object(
