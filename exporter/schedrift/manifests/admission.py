@@ -85,8 +85,8 @@ def _with_resources(pod_set: PodSet, limits: list[Limit], defaults_first: bool) 
             pod_set = pod_set.with_value(
                 (*path, "ports", index, "hostPort"), port.at("containerPort").number(0)
             )
-    for container in () if defaults_first else containers(pod_set.template):
-        _require_valid(container)
+    for container in containers(pod_set.template):
+        _require_valid(container, is_final=not defaults_first)
         for limit in of_containers:
             _require_within(
                 limit,
@@ -118,7 +118,7 @@ def summed(template: Field, part: str) -> Exact:
     }
 
 
-def _require_valid(container: Container) -> None:
+def _require_valid(container: Container, *, is_final: bool) -> None:
     requests, limits, place = (
         exact(container.requests),
         exact(container.limits),
@@ -131,7 +131,7 @@ def _require_valid(container: Container) -> None:
             and not name.startswith("hugepages-")
         ):
             raise _refused(f"{place} names {name}, which is no resource")
-        if "/" in name and amount != limits.get(name):
+        if "/" in name and is_final and amount != limits.get(name):
             raise _refused(f"{place} must have a limit of {name} that equals its request")
         if amount > limits.get(name, amount):
             raise _refused(f"{place} requests more {name} than its limit of {container.limits[name]}")

@@ -27,7 +27,7 @@ def misspellings(job: Submission, cluster: Cluster) -> Iterator[tuple[str, Edits
         name for node in cluster.nodes.values() for name in node.allocatable
     } | cluster.class_resources.keys()
     for pod_set in job.pod_sets:
-        for container in _written(job, pod_set):
+        for container in written_containers(job, pod_set):
             for name in sorted({*container.requests, *container.limits} - offered):
                 for nearest in _nearest(name, offered):
                     renamed = _edited(container, name, lambda amounts: {nearest: amounts[name]})  # noqa: B023
@@ -69,7 +69,7 @@ def smaller_pods(job: Submission, lacking: Callable[[str], bool], starts: Callab
     asked = [
         (amount, name, container)
         for pod_set in job.pod_sets
-        for container in _written(job, pod_set)
+        for container in written_containers(job, pod_set)
         for name, amount in exact(container.limits | container.requests).items()
         if amount and lacking(name)
     ]
@@ -117,7 +117,7 @@ def _edited(container: Container, name: str, instead: Callable[[dict[str, Any]],
     return edits
 
 
-def _written(job: Submission, pod_set: PodSet) -> Iterator[Container]:
+def written_containers(job: Submission, pod_set: PodSet) -> Iterator[Container]:
     """A controller or a runtime can add containers that the manifest does not have."""
     return (
         one

@@ -126,9 +126,10 @@ class KueueJobs(KueueStage):
         }
 
     def tick(self):
+        events = self.api.list("Event", fieldSelector="reason=Preempted")
         workloads = self.api.list("Workload", kueue.API)
         names = {one["metadata"]["uid"]: job_of(name_of(one)) for one in workloads}
-        for event in self.api.list("Event", fieldSelector="reason=Preempted"):
+        for event in events:
             if (key := (name_of(event), event.get("count"), str(event.get("series")))) not in self._seen:
                 self._seen.add(key)
                 preemptor = re.search(r"UID: ([\w-]+)", event["message"])[1]

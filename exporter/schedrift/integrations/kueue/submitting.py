@@ -10,6 +10,7 @@ from schedrift.integrations.kueue.configuration import Settings
 from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
 from schedrift.integrations.kueue.workloads import GROUP, QUEUE_LABEL, VERSIONS, WORKLOADS
 from schedrift.manifests.admission import admitted, priority_class, summed, with_rules
+from schedrift.manifests.changes import written_containers
 from schedrift.manifests.kinds import KINDS
 from schedrift.manifests.submission import (
     AdmissionCourse,
@@ -24,7 +25,7 @@ from schedrift.manifests.submission import (
     require_name,
     worst,
 )
-from schedrift.model import Prospect, Reason, kinds
+from schedrift.model import Cluster, Prospect, Reason, kinds
 from schedrift.model.words import some
 from schedrift.scheduling import Scheduler
 
@@ -63,10 +64,7 @@ def _is_managed(job: Submission, settings: Settings | None, context: Context) ->
 
 def _course(job: Submission, queue: str, settings: Settings | None, context: Context) -> AdmissionCourse:
     cluster = context.cluster
-    # Kueue books a template's defaults in another order than the API server gives them to a pod.
-    booked = [
-        one for one in admitted(job, cluster, defaults_first=not job.has_pods_at_once).pod_sets if one.count
-    ]
+    booked = [one for one in _as_booked(job, cluster).pod_sets if one.count]
     spec = {
         "queueName": queue,
         "priority": _priority(job, context),
@@ -94,6 +92,24 @@ def _course(job: Submission, queue: str, settings: Settings | None, context: Con
     for name, count, labels, tolerations in work.admitted[refs[0]]:
         pod_sets[name] = with_rules(replace(pod_sets[name], count=count), labels, tolerations)
     return replace(job, pod_sets=[*pod_sets.values()], admitted_by=record)
+
+
+def _as_booked(job: Submission, cluster: Cluster) -> Submission:
+    """Kueue gives a template its defaults in another order than the API server gives them to a pod."""
+    try:
+        return admitted(job, cluster, defaults_first=not job.has_pods_at_once)
+    except Stopped:
+        edits = [
+            Edit(one.field.at("resources", "requests", name), limit)
+            for pod_set in job.pod_sets
+            for one in written_containers(job, pod_set)
+            for name, limit in one.limits.items()
+            if name not in one.requests and "/" not in name
+        ]
+        message = (
+            "Kueue fills in a LimitRange's default for a missing request, and that does not suit its limit"
+        )
+        raise Stopped(Prospect.NEVER, Reason.QUOTA, message, edits=edits) from None
 
 
 def _pod_set(job: Submission, pod_set: PodSet) -> Object:
