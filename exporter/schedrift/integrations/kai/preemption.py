@@ -85,19 +85,22 @@ class KaiPreemption:
         return self._actions.settings.unmodelled
 
     def _evicts_to_grow(self, job: Unit) -> bool:
-        actions, world = self._actions, self._world
-        with world.journal.trial():
+        actions = self._actions
+        with self._world.journal.trial():
             actions.carry_out(job, ())
-            for pod in job.pods[job.gang.missing :]:
-                more = dataclasses.replace(job, gang=Gang(world.pod_sets([pod]), 1), has_minimum=True)
-                if actions.carry_out(more, ()) is None:
-                    shares = actions.shares(more, self._policy.units)
-                    ways = (
-                        (action, actions.candidates(action, more, shares))
-                        for action in actions.settings.actions
-                    )
-                    return any(actions.solve(action, more, candidates, shares) for action, candidates in ways)
-        return False
+            if not (more := self._grow(job, actions)):
+                return False
+            shares = actions.shares(more, self._policy.units)
+            ways = ((action, actions.candidates(action, more, shares)) for action in actions.settings.actions)
+            return any(actions.solve(action, more, candidates, shares) for action, candidates in ways)
+
+    def _grow(self, job: Unit, actions: Actions) -> Unit | None:
+        """Places the pods beyond its minimum, and returns the first that finds no room."""
+        for pod in job.pods[job.gang.missing :]:
+            more = dataclasses.replace(job, gang=Gang(self._world.pod_sets([pod]), 1), has_minimum=True)
+            if actions.carry_out(more, ()) is None:
+                return more
+        return None
 
     def evict_for_all(self, units: Sequence[Unit], variant: int, target: Unit | None) -> None:
         """Each job that still waits evicts if it may. So may its victims then."""
@@ -105,6 +108,9 @@ class KaiPreemption:
         # What others evict is not certain, so in some variants they evict nothing.
         is_alone = variant >= 2 * len(self.variants)
         waiting = dict.fromkeys(unit for unit in units if unit.is_job and not unit.own_blockers)
+        # KAI gives out all the free room before it evicts.
+        for job in [job for job in waiting if job is not target and job in world.placed]:
+            self._grow(job, actions)
         for _ in range(_MOST_ROUNDS):
             before = len(waiting), dict(world.victims)
             for action in actions.settings.actions:
