@@ -29,7 +29,7 @@ from schedrift.model import (
     Waiting,
     WaitingJob,
 )
-from schedrift.scheduling import AnyPolicy, Scheduler, SchedulersByName, Scheduling
+from schedrift.scheduling import AnyPolicy, Choices, Scheduler, SchedulersByName, Scheduling
 from schedrift.scheduling.engine import Engine, all_roles, pending_by_role
 from schedrift.scheduling.policy import Assigned
 from schedrift.scheduling.simulation import simulate
@@ -63,7 +63,7 @@ class WaitingWork:
     # These pods are terminating or gone.
     preempted_pods: dict[str, PreemptedBy] = field(default_factory=dict)
     lost_work: list[LostWork] = field(default_factory=list)
-    # In a forecast, these jobs would be admitted now.
+    # In a forecast, these jobs would be admitted now, or once their victims have left.
     admitted: dict[Ref, Sequence[Assigned]] = field(default_factory=dict)
     # In a forecast, these lone pods would fit no node even if all other work were gone.
     hopeless_pods: set[str] = field(default_factory=set)
@@ -128,6 +128,8 @@ def _simulated(
     with engine.world.journal.trial():
         for policy in engine.policies:
             policy.reserve()
+        for victim in snapshot.cluster.forecast_victims:
+            engine.world.remove(victim)
         outcomes = Outcomes(engine, only)
         work.costly_namespaces = set(snapshot.budget.exhausted)
         snapshot.budget.renew()
@@ -171,7 +173,7 @@ def _admitted(policy: AnyPolicy, new: Collection[Ref]) -> dict[Ref, Sequence[Ass
     for arena in arenas:
         units = [unit for unit in policy.units if policy.arena(unit) == arena]
         with world.steps.limit(_STEPS_TO_ADMIT), world.journal.trial():
-            deque(simulate(world, {policy: units}), 0)
+            deque(simulate(world, {policy: units}, (), Choices(preempts=not policy.places_pods)), 0)
             found |= {unit.ref: policy.assigned(unit) for unit in world.admitted if unit.ref.is_new}
     return found
 

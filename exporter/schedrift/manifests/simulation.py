@@ -14,7 +14,16 @@ from schedrift.manifests.admission import admitted
 from schedrift.manifests.documents import kind_of
 from schedrift.manifests.fields import Field
 from schedrift.manifests.resource_quotas import require_quota
-from schedrift.manifests.submission import Context, Edit, Object, Scheduled, Stopped, Submission, Submitting
+from schedrift.manifests.submission import (
+    Context,
+    Edit,
+    Object,
+    Scheduled,
+    Stopped,
+    Submission,
+    Submitting,
+    with_victims_of,
+)
 from schedrift.model import (
     DEFAULT_SCHEDULER,
     Cluster,
@@ -41,7 +50,8 @@ class Simulator:
     decoder: Decoder
 
     def run(self, jobs: Sequence[Submission], depth: Depth) -> list[Result]:
-        courses = {position: self._course(job) for position, job in enumerate(jobs)}
+        victims = list[Ref]()
+        courses = {position: self._course(job, victims) for position, job in enumerate(jobs)}
         objects, results, work = dict[int, list[Object]](), dict[int, Result](), None
         while True:
             for position, course in [*courses.items()]:
@@ -54,15 +64,14 @@ class Simulator:
                     del courses[position]
             if not courses:
                 return [results[position] for position in range(len(jobs))]
-            cluster = with_objects(
-                self.context.cluster, (one for own in objects.values() for one in own), self.decoder
-            )
+            new = (one for own in objects.values() for one in own)
+            cluster = with_objects(self.context.cluster, new, self.decoder, victims)
             lasts = (_ref(one) for position in courses for one in _last_of_each_kind(objects[position]))
             work = look_at(cluster, self.schedulers, depth, [*lasts])
             if work.failed_checks:
                 raise Problem(f"cannot be followed: {quoted(str(work.failed_checks[0]), 600)}")
 
-    def _course(self, job: Submission) -> Generator[list[Object], WaitingWork, Scheduled]:
+    def _course(self, job: Submission, victims: list[Ref]) -> Generator[list[Object], WaitingWork, Scheduled]:
         context, queued = self.context, list[Object]()
         pods = admitted(job, context.cluster)
         courses = (one.role(Submitting).admit(job, one, context) for one in self.schedulers)
@@ -71,6 +80,7 @@ class Simulator:
             if isinstance(answer, Scheduled):
                 return answer
             pods = admitted(answer, context.cluster)
+            victims += pods.victims
         elif job.suspend.read(bool, False):
             message = "it is suspended, and no queue would resume it"
             raise Stopped(Prospect.NEVER, Reason.QUEUE, message, edits=[Edit(job.suspend, False)])
@@ -80,9 +90,15 @@ class Simulator:
             name = pods.pod_sets[0].template.at("spec", "schedulerName").text()
             raise Stopped(Prospect.UNKNOWN, Reason.UNKNOWN, f"the rules of {name} are not modelled")
         record, placed = yield from _beside(queued, schedule(pods, scheduler, context))
-        queue = record.queue or (pods.admitted_by.queue if pods.admitted_by else "")
-        state = JobState.ADMITTED if pods.admitted_by else JobState.QUEUED
-        return Scheduled(msgspec.structs.replace(record, queue=queue, state=state), placed)
+        if not (queued_as := pods.admitted_by):
+            return Scheduled(msgspec.structs.replace(record, state=JobState.QUEUED), placed)
+        preemptions = queued_as.preemption, record.preemption
+        if record.outcome is Prospect.STARTS and queued_as.outcome is Prospect.PREEMPTS:
+            return Scheduled(queued_as, placed)
+        record = msgspec.structs.replace(
+            record, queue=record.queue or queued_as.queue, state=JobState.ADMITTED
+        )
+        return Scheduled(with_victims_of(record, preemptions), placed)
 
     def _with_scheduler(self, job: Submission) -> tuple[Submission, Scheduler | None]:
         asked = (one.names[0] for one in self.schedulers if one.role(Submitting).is_asked_for(job))
@@ -142,7 +158,9 @@ def _ref(new: Object) -> Ref:
     return Ref("{namespace}/{name}".format_map(new["metadata"]), kind_of(Field(new)))
 
 
-def with_objects(cluster: Cluster, objects: Iterable[Object], decoder: Decoder) -> Cluster:
+def with_objects(
+    cluster: Cluster, objects: Iterable[Object], decoder: Decoder, victims: Sequence[Ref] = ()
+) -> Cluster:
     """Objects of kinds that are not read are passed over."""
     resources = {resource.group_kind: resource for resource in (PODS, *decoder.custom)}
     pods, custom = list[Pod](), dict[GroupKind, dict[str, object]]()
@@ -156,4 +174,6 @@ def with_objects(cluster: Cluster, objects: Iterable[Object], decoder: Decoder) 
             else:
                 custom.setdefault(kind, {})[key] = value
     merged = {kind: {**cluster.custom_objects.get(kind, {}), **new} for kind, new in custom.items()}
-    return cluster.with_new(pods, custom_objects={**cluster.custom_objects, **merged})
+    return cluster.with_new(
+        pods, custom_objects={**cluster.custom_objects, **merged}, forecast_victims=victims
+    )

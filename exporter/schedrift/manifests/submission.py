@@ -61,6 +61,8 @@ class Submission(Shape):
     new_claims: Collection[str] = ()
     # This is its record in the queue that has admitted it.
     admitted_by: WaitingJob | None = None
+    # That queue evicts these for it.
+    victims: Sequence[Ref] = ()
 
     @property
     def pods(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from schedrift.model import kinds
 from schedrift.model.devices import CLASS_RESOURCE, DeviceClass, ResourceClaim
 from schedrift.model.history import History
-from schedrift.model.kinds import GroupKind
+from schedrift.model.kinds import GroupKind, Ref
 from schedrift.model.marks import FENCE, FENCE_TAINT, STAND_IN_LABEL
 from schedrift.model.node import Node
 from schedrift.model.pod import Pod
@@ -47,6 +47,8 @@ class Cluster:
     now: int | None = None
     # This is the API server's release or, for saved files, that of the newest kubelet.
     release: Release | None = None
+    # In a forecast, a queue has evicted these holders, so their pods take no room.
+    forecast_victims: Sequence[Ref] = ()
 
     @property
     def is_saved(self) -> bool:

@@ -93,7 +93,7 @@ class KubeSchedulerJobs(KubeSchedulerStage):
 class KueueJobs(KueueStage):
     """Jobs pass through Kueue's webhooks, and kube-scheduler places their pods."""
 
-    kinds = (*KueueStage.kinds, *_ADMISSION, ("WorkloadPriorityClass", kueue.API))
+    kinds = (*KueueStage.kinds, *_ADMISSION, ("Pod",), ("WorkloadPriorityClass", kueue.API))
     scenes_at_once = scenes_on_a_plane = 12
 
     def __init__(self, plane, dice):

@@ -83,7 +83,8 @@ def _course(job: Submission, queue: str, settings: Settings | None, context: Con
     ]
     refs = [WORKLOADS.ref(f"{job.namespace}/{name}") for name in names]
     record = worst(work.jobs[ref] for ref in refs)
-    if record.outcome is not Prospect.STARTS or refs[0] not in work.admitted:
+    victims = record.preemption.victims if record.preemption else ()
+    if not record.outcome.is_good or victims is None or refs[0] not in work.admitted:
         return Scheduled(record)
     if checks := (CLUSTER_QUEUES.objects(cluster) or {})[record.queue].checks:
         message = f"it gets its quota, and then waits for the admission check {some(checks)}"
@@ -91,7 +92,9 @@ def _course(job: Submission, queue: str, settings: Settings | None, context: Con
     pod_sets = {pod_set.name: pod_set for pod_set in job.pod_sets}
     for name, count, labels, tolerations in work.admitted[refs[0]]:
         pod_sets[name] = with_rules(replace(pod_sets[name], count=count), labels, tolerations)
-    return replace(job, pod_sets=[*pod_sets.values()], admitted_by=record)
+    return replace(
+        job, pod_sets=[*pod_sets.values()], admitted_by=record, victims=[*map(WORKLOADS.ref, victims)]
+    )
 
 
 def _as_booked(job: Submission, cluster: Cluster) -> Submission:
