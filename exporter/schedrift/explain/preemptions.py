@@ -99,9 +99,10 @@ class Preemptions:
                 runs.append(run)
                 started &= running
                 # Victims leave together, and their room may then be enough for work that is ahead.
-                if new := {unit for unit in run if unit.ref.is_new and unit in running}:
-                    leaving = sorted({victim for unit in new for victim in run[unit]})
-                    outrun |= new - self._settle(policy, units, choices, leaving)[1] if leaving[1:] else set()
+                new = {unit for unit in run if unit.ref.is_new}
+                if (leaving := sorted({victim for unit in new for victim in run[unit]}))[1:]:
+                    running &= self._settle(policy, units, choices, leaving)[1]
+                outrun |= new - running
             is_whole = True
         for unit in (unit for unit in units if unit not in self.under_way):
             victims = [run.get(unit, frozenset()) for run in runs]

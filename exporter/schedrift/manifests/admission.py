@@ -61,10 +61,18 @@ def admitted(job: Submission, cluster: Cluster, *, defaults_first: bool = False)
     """A container's own limit becomes its request, unless a LimitRange's `defaults_first` take its place."""
     ranges = sorted((LIMIT_RANGES.objects(cluster) or {}).items())
     limits = [limit for key, own in ranges if key.startswith(f"{job.namespace}/") for limit in own]
-    pod_sets = (_with_resources(pod_set, limits, defaults_first) for pod_set in job.pod_sets)
+    made = job.pod_sets if defaults_first else map(_as_made, job.pod_sets)
+    pod_sets = (_with_resources(pod_set, limits, defaults_first) for pod_set in made)
     return replace(
         job, pod_sets=[_with_tolerations(_with_classes(one, cluster), cluster) for one in pod_sets]
     )
+
+
+def _as_made(pod_set: PodSet) -> PodSet:
+    if not pod_set.added_init:
+        return pod_set
+    own = pod_set.template.at("spec", "initContainers").read(list[Any], [])
+    return pod_set.with_value(("spec", "initContainers"), [*own, {"resources": pod_set.added_init}])
 
 
 def _with_resources(pod_set: PodSet, limits: list[Limit], defaults_first: bool) -> PodSet:

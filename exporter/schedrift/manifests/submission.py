@@ -27,6 +27,8 @@ class PodSet:
     labels: Mapping[str, str] | None = None
     # Its pods are made only once the others run.
     is_late: bool = False
+    # Its controller adds an init container with these resources to each pod, but not to the template.
+    added_init: Mapping[str, object] | None = None
 
     def with_value(self, path: Path, value: object) -> "PodSet":
         return replace(self, template=self.template.with_value(path, value))

@@ -36,7 +36,7 @@ class VolcanoStage(Stage):
         start_volcano_controller(plane)
         self.api.create_all(*map(priority_class, PRIORITIES))
         self.api.set_status(queue("root"), {"state": "Open"})
-        self._terminating = {}
+        self._first_seen = {}
 
     @property
     def settings(self):
@@ -98,6 +98,8 @@ class VolcanoStage(Stage):
     def tick(self):
         """It stands in for the kubelet. A victim stays until its preemptor is seen nominated to its node."""
         pods, placed = self.api.list("Pod"), dict.fromkeys(self.jobs, 0)
+        for one in (one for one in pods if one["status"].get("nominatedNodeName")):
+            self._first_seen.setdefault(("nominated", one["metadata"]["uid"]), time.monotonic())
         for one in pods:
             job, bound_to = job_of(name_of(one)), one["spec"].get("nodeName")
             with suppress(ApiError):
@@ -114,8 +116,12 @@ class VolcanoStage(Stage):
         return {name for name, (job,) in self.jobs.items() if placed[name] >= job["spec"]["minAvailable"]}
 
     def _finish(self, victim, nominees):
-        since = self._terminating.setdefault(victim["metadata"]["uid"], time.monotonic())
-        waiting = [nominee for nominee in nominees if "nodeName" not in nominee["spec"]]
+        since = self._first_seen.setdefault(("terminating", victim["metadata"]["uid"]), time.monotonic())
+        # Volcano clears no nomination, so only a recent one shows who has preempted.
+        recent = (
+            one for one in nominees if self._first_seen["nominated", one["metadata"]["uid"]] > since - 2
+        )
+        waiting = [nominee for nominee in recent if "nodeName" not in nominee["spec"]]
         if waiting or time.monotonic() - since > 3:
             preemptors = {job_of(name_of(nominee)) for nominee in waiting} or [None]
             self.evictions += ((job_of(name_of(victim)), preemptor) for preemptor in preemptors)
@@ -174,6 +180,11 @@ class VolcanoStage(Stage):
             self.api.patch(queue(name), {"spec": {"reclaimable": True}})
 
     def _unmark(self, _):
+        """An evicted pod is made again from its template."""
+        for job in self.api.list("Job", "batch.volcano.sh/v1alpha1"):
+            for task in job["spec"]["tasks"]:
+                task["template"].get("metadata", {}).get("labels", {}).pop(_MARK, None)
+            self.api.patch(job, {"spec": {"tasks": job["spec"]["tasks"]}})
         for one in self.api.list("Pod"):
             self.api.label(one, {_MARK: None})
 

@@ -13,6 +13,10 @@ from schedrift.manifests.submission import Context, PodSet, Reader, Shape, requi
 from schedrift.model import GroupKind
 
 _TRAINER = "trainer.kubeflow.org"
+_AWAITS_THE_MASTER = {
+    "requests": {"cpu": "50m", "memory": "10Mi"},
+    "limits": {"cpu": "100m", "memory": "20Mi"},
+}
 # These parts of a runtime can hold secrets, and scheduling reads none of them.
 _UNREAD = ("env", "envFrom", "command", "args", "image", "volumeMounts")
 
@@ -50,6 +54,7 @@ def _replicated(specs: str, roles: Sequence[str], document: Field, _: Context) -
             spec.at("template"),
             spec.at("replicas"),
             {"training.kubeflow.org/job-name": name, "training.kubeflow.org/replica-type": role},
+            added_init=_AWAITS_THE_MASTER if role == "worker" and by_role.get("master") else None,
         )
         for role, spec in by_role.items()
         if spec

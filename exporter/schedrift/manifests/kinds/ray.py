@@ -5,6 +5,7 @@ from schedrift.manifests.submission import Context, PodSet, Shape
 from schedrift.model import GroupKind, Problem
 
 _AUTOSCALER = {"limits": {"cpu": "500m", "memory": "512Mi"}}
+_AWAITS_THE_HEAD = {"limits": {"cpu": "200m", "memory": "256Mi"}}
 _SUBMITTER = {
     "name": "ray-job-submitter",
     "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
@@ -27,7 +28,13 @@ def _pod_sets(spec: Field, *sidecars: object) -> Iterator[PodSet]:
             else min(wanted, group.at("maxReplicas").number(wanted))
         )
         count = wanted * max(group.at("numOfHosts").number(1), 1)
-        yield PodSet(group.at("groupName").text().lower(), count, group.at("template"), replicas)
+        yield PodSet(
+            group.at("groupName").text().lower(),
+            count,
+            group.at("template"),
+            replicas,
+            added_init=_AWAITS_THE_HEAD,
+        )
 
 
 def _cluster(document: Field, _: Context) -> Shape:
