@@ -39,9 +39,9 @@ class Reply(NamedTuple):
     headers: dict
 
 
-def fetch(url, *, token=None, tls=None, timeout=30):
-    """A GET that returns error statuses too."""
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+def fetch(url, *, token=None, tls=None, timeout=30, body=None):
+    """A GET, or the POST of a body, that returns error statuses too."""
+    request = urllib.request.Request(url, body, headers={"Authorization": f"Bearer {token}"} if token else {})
     direct = urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
     )

@@ -76,7 +76,7 @@ def made(api, scheduler):
     # Volcano's controller makes no pod until the scheduler has admitted the group.
     with suppress(ApiError, LookupError):
         for group in api.list("PodGroup", "scheduling.volcano.sh/v1beta1"):
-            api.set_status(group, {"phase": "Inqueue"})
+            api.patch(group, {"status": {"phase": "Inqueue"}})
     requests = defaultdict(dict)
     for sample in Scrape(scheduler.get("/metrics/resources").text).series("kube_pod_resource_request"):
         requests[sample.labels["pod"]][sample.labels["resource"]] = sample.value

@@ -12,7 +12,7 @@ from tests.harness.control_plane import ControlPlane
 from tests.harness.exporter import run
 from tests.harness.kubelet import Kubelet
 from tests.harness.network import LOOPBACK, fetch
-from tests.harness.objects import grant, node, pod, resource, rule
+from tests.harness.objects import grant, namespace, node, pod, resource, rule
 from tests.live.stand_ins.endpoints import Endpoint, own_address
 
 REVIEWS = (
@@ -36,6 +36,8 @@ def plane(tmp_path_factory, clients):
         plane.api.create_all(
             node("n1"),
             pod("wide", cpu=64),
+            namespace("other"),
+            pod("wide", cpu=64, namespace="other"),
             *grant("alice", rule("list", "pods"), rule("get", "services services/proxy")),
             *grant("bob", rule("list", "pods"), rule("get", "services services/proxy"), namespace="default"),
             *grant("carol", rule("get list watch", "nodes pods"), *REVIEWS),
@@ -61,7 +63,7 @@ def token_reviews(plane):
     return sum("/tokenreviews" in event["requestURI"] for event in plane.audit_events("carol"))
 
 
-def test_only_whoever_may_list_all_pods_gets_the_page_and_the_api(plane, guarded):
+def test_only_whoever_may_list_pods_gets_the_page_and_the_api(plane, guarded):
     exporter = guarded()
     account = plane.api.ensure(resource("v1", "ServiceAccount", "bot", namespace="default"))
     plane.api.create_all(*grant("system:serviceaccount:default:bot", rule("list", "pods"), name="bot"))
@@ -71,12 +73,13 @@ def test_only_whoever_may_list_all_pods_gets_the_page_and_the_api(plane, guarded
         return plane.api.request("POST", f"{plane.api.path(account)}/token", spec)["status"]["token"]
 
     shown = plane.tokens | {"nobody": None, "a guess": "guess", "no token": "fïrst"}
+    shown["may list nothing"] = plane.service_account_token("idle")
     shown |= {"made for us": made_for("schedrift"), "made for another": made_for("vault")}
 
     assert {who: statuses(exporter.url, GUARDED, token=token) for who, token in shown.items()} == {
-        **{key: {200} for key in ("admin", "alice", "carol", "made for us")},
+        **{key: {200} for key in ("admin", "alice", "bob", "carol", "made for us")},
         **{key: {401} for key in ("nobody", "a guess", "no token", "made for another")},
-        "bob": {403},
+        "may list nothing": {403},
     }
     assert statuses(exporter.url, OPEN) == {200}
     assert [who for who, token in plane.tokens.items() if token in exporter.log] == []
@@ -135,7 +138,7 @@ def test_a_service_is_reached_with_any_kind_of_login(plane, guarded, clients, tm
     pair = clients.issue("dora")
     (token_file := tmp_path / "token").write_text(plane.tokens["alice"])
 
-    def explain(user, *flags, name="wide"):
+    def explain(user, *flags, name="default/wide"):
         kubeconfig = f"--kubeconfig={plane.write_kubeconfig(user=user)}"
         done = run("explain", name, "--server=service:default/drift", kubeconfig, *flags)
         return done.stdout + done.stderr
@@ -148,8 +151,9 @@ def test_a_service_is_reached_with_any_kind_of_login(plane, guarded, clients, tm
     assert token_reviews(plane) == before
 
     assert "needs 64 CPUs" in explain(alice)
-    assert "bob may not list pods in all namespaces" in explain(bob)
-    assert "needs 64 CPUs" in explain(bob, f"--server.token-file={token_file}")
+    assert "needs 64 CPUs" in explain(bob)
+    assert "there is no pod other/wide" in explain(bob, name="other/wide")
+    assert "needs 64 CPUs" in explain(bob, f"--server.token-file={token_file}", name="other/wide")
     assert "a valid token is needed" in explain(admin | {"as": "bob"})
 
     assert statuses(exporter.url, GUARDED, tls=unverified) == {401}

@@ -293,3 +293,20 @@ def test_every_cause_is_given_at_once():
         "set preemption.withinClusterQueue of ClusterQueue a to LowerPriority",
         "set preemption.reclaimWithinCohort of ClusterQueue a to LowerPriority",
     ]
+
+
+@pytest.mark.parametrize(
+    ("plugins", "reason"),
+    [(("overcommit", "proportion"), "starved"), (("proportion", "overcommit"), "unknown")],
+)
+def test_volcano_counts_a_job_that_overcommit_refuses_against_the_queue_whose_plugin_came_first(
+    plugins, reason
+):
+    conf = json.dumps(
+        {"actions": "enqueue, allocate", "tiers": [{"plugins": [{"name": one} for one in plugins]}]}
+    )
+    cluster = [*gangs.gpu_nodes(2), queue("a"), queue("b"), *gangs.running("ours", 8, "n0")]
+    cluster += gangs.running("theirs", 5, "n1", queue="b")
+    cluster += *gangs.queued("large", 8, since="08:00:00"), *gangs.queued("small", 2)
+
+    assert job_in(cluster, "small", **{"volcano.config-file": conf})["reason"] == reason

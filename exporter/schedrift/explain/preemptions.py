@@ -79,14 +79,14 @@ class Preemptions:
         return _STEPS_WHEN_ASKED if unit.ref in self._first else max(steps, 0)
 
     def _contests(self, policy: AnyPolicy, unit: Unit) -> bool:
-        """New work that fits alone may have to preempt once its first parts have started."""
-        is_late = unit.ref.is_new and policy.may_preempt and self._loses_the_room(unit)
-        return (bool(self.of[unit].possible) or is_late) and unit not in self.under_way
+        may_evict = self.of[unit].possible or (self._is_late(unit) and policy.may_preempt)
+        return bool(may_evict) and unit not in self.under_way
 
-    def _loses_the_room(self, unit: Unit) -> bool:
+    def _is_late(self, unit: Unit) -> bool:
+        """New work that fits alone may have to preempt once its first parts have started."""
         outcomes = self._outcomes
         is_blocked = outcomes.jobs[unit].blockers if unit.is_job else unit.ref.key in outcomes.pods.blockers
-        return bool(is_blocked) and self.of[unit] == NO_PREEMPTION
+        return unit.ref.is_new and bool(is_blocked) and self.of[unit] == NO_PREEMPTION
 
     def _give_turns(self, policy: AnyPolicy, units: list[Unit], steps: int) -> None:
         """No victim is promised to two units."""
@@ -106,9 +106,10 @@ class Preemptions:
             is_whole = True
         for unit in (unit for unit in units if unit not in self.under_way):
             victims = [run.get(unit, frozenset()) for run in runs]
+            is_concerned = self.of[unit].possible or any(victims) or (unit in started and self._is_late(unit))
             if unit in outrun:
                 self.of[unit] = unknown("work that is ahead of it may take the room that it frees")
-            elif self.of[unit].possible is not None and (self.of[unit].possible or any(victims)):
+            elif self.of[unit].possible is not None and is_concerned:
                 self.of[unit] = (
                     self._in_turn(unit, victims, unit in started) if is_whole else unknown(TOO_COSTLY)
                 )
@@ -120,7 +121,7 @@ class Preemptions:
         world, choices = self._world, choices._replace(target=None, preempts=True, direction=0)
         with world.journal.trial():
             deque(simulate(world, {policy: units}, [*map(End, ended)], choices), 0)
-            return dict(world.victims), {*filter(world.runs, units)}
+            return dict(world.victims), {*filter(policy.runs, units)}
 
     def _in_turn(self, unit: Unit, victims: list[frozenset[Ref]], starts: bool) -> Preemption:
         alone = self.of[unit]

@@ -52,4 +52,4 @@ def print_queues(reports: Sequence[QueueReport], console: Console) -> None:
             if rest:
                 say(console, styled(f"  and {rest:,} more", "dim"))
     if not reports:
-        say(console, "There is no queue.")
+        say(console, "No queue was found. A queue is listed only if its Workloads or PodGroups can be read.")

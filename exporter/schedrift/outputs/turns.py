@@ -14,6 +14,8 @@ from aiohttp import web
 _MOST_IN_A_LINE, _MOST_LINES = 8, 64
 # A tenant gets at most a fifth of the time, and all callers together a half.
 _TENANTS_REST, _COMMON_REST = 4, 1
+# A line that has been idle may skip so much rest, so that a person who follows links does not wait.
+_SPARED_SECONDS = 5
 
 
 @dataclass
@@ -33,7 +35,9 @@ class Turns:
         """Operators share the line of None, which is never refused for the sake of tenants."""
         now = time.monotonic()
         self._lines = {
-            name: line for name, line in self._lines.items() if line.length or line.rests_until > now
+            name: line
+            for name, line in self._lines.items()
+            if line.length or line.rests_until > now - _SPARED_SECONDS
         }
         line = self._lines.get(tenant) or Line(_TENANTS_REST if tenant else 0)
         if line.length >= _MOST_IN_A_LINE or (
@@ -59,4 +63,5 @@ class Turns:
                 finally:
                     ended = time.monotonic()
                     for resting in (line, self._all):
-                        resting.rests_until = ended + resting.rest * (ended - began)
+                        owed_from = max(resting.rests_until, began - _SPARED_SECONDS)
+                        resting.rests_until = owed_from + (resting.rest + 1) * (ended - began)

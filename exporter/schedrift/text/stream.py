@@ -22,6 +22,8 @@ STDIN = Path("-")
 _HEAD = 4096
 # In a file, one of these stands for each byte that is not text.
 _DAMAGE = re.compile("[\udc80-\udcff]")
+# The indentation of the first line stays, since it has a meaning in YAML.
+_BLANK = re.compile(r"\A(?:\s*\n)?(?:\s{100,})?")
 
 
 class DamagedText(Problem):
@@ -41,8 +43,8 @@ class Text:
     def head(self) -> str:
         """The start of the text, less white space, which is enough to tell formats apart."""
         while len(self._head) < _HEAD and (chunk := next(self._rest, None)) is not None:
-            self._head = (self._head + chunk).lstrip()
-        return self._head[:_HEAD]
+            self._head = _BLANK.sub("", self._head + chunk)
+        return self._head.lstrip()[:_HEAD]
 
     def chunks(self) -> Iterator[str]:
         before = ""

@@ -1,5 +1,7 @@
 """What kube-scheduler would do with a job's pods. It tries each by itself."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import replace
 
 from schedrift.integrations.kube_scheduler.pod_groups import COSCHEDULING_GROUPS, COSCHEDULING_LABEL
@@ -12,13 +14,13 @@ from schedrift.manifests.submission import (
     Submitting,
     with_victims_of,
 )
-from schedrift.model import Prospect, Reason, Waiting, WaitingJob, WordedBlocker
+from schedrift.model import Cluster, Preemption, Prospect, Reason, Waiting, WaitingJob, WordedBlocker
 from schedrift.model.resources import NOTHING
 from schedrift.scheduling import Scheduler
-from schedrift.scheduling.preemption import NO_PREEMPTION
+from schedrift.scheduling.preemption import NO_PREEMPTION, evicts
 
 
-def _schedule(job: Submission, scheduler: Scheduler, _: Context) -> Course:
+def _schedule(job: Submission, scheduler: Scheduler, context: Context) -> Course:
     pods = job.new_pods()
     work = yield pods
     keys = [f"{job.namespace}/{pod['metadata']['name']}" for pod in pods]
@@ -41,7 +43,7 @@ def _schedule(job: Submission, scheduler: Scheduler, _: Context) -> Course:
         outcome=_prospect(worst) if worst else Prospect.STARTS,
     )
     placed = len(keys) - len(waits)
-    record = with_victims_of(record, (wait.preemption for wait in waits))
+    record = with_victims_of(record, _preemptions(waits, context.cluster))
     if record.outcome.is_good:
         return Scheduled(record, placed)
     # Only as a gang do its pods get holders, a set to end and a time.
@@ -65,6 +67,16 @@ def _schedule(job: Submission, scheduler: Scheduler, _: Context) -> Course:
         }
         record = replace(whole, **kept) if whole.blockers else record
     return Scheduled(record, placed)
+
+
+def _preemptions(waits: Sequence[Waiting], cluster: Cluster) -> Iterator[Preemption | None]:
+    """A second preemption on one node may go elsewhere, if the victims of the first have not yet left."""
+    nodes = set[str | None]()
+    for preemption in (wait.preemption for wait in waits):
+        victims = (cluster.pods.get(key) for key in (preemption and preemption.victims) or ())
+        own = {pod.node for pod in victims if pod}
+        yield preemption if nodes.isdisjoint(own) else evicts(None)
+        nodes |= own
 
 
 def _prospect(wait: Waiting) -> Prospect:

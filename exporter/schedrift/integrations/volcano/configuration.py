@@ -38,6 +38,13 @@ class SchedulerConf(Value, frozen=True):
     def evicting_actions(self) -> list[str]:
         return [action for action in self.actions if action in (PREEMPT, RECLAIM)]
 
+    @property
+    def counts_refused_jobs(self) -> bool:
+        """A queue's plugin books what it permits at once, even if overcommit then refuses that job."""
+        tiers = ([plugin.name for plugin in tier] for tier in self.tiers)
+        earlier = (names[: names.index("overcommit")] for names in tiers if "overcommit" in names)
+        return any("proportion" in names or "capacity" in names for names in earlier)
+
     def has(self, name: str) -> bool:
         return any(plugin.name == name for tier in self.tiers for plugin in tier)
 

@@ -104,14 +104,15 @@ class Doubts:
     @cached_property
     def _refused_elsewhere(self) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
         """What each queue, and each namespace's quotas, let through of the jobs that others refuse."""
-        instance, rules = self._instance, self._instance.likely_rules[0]
+        instance, rules, conf = self._instance, self._instance.likely_rules[0], self._instance.conf
         by_queue, by_namespace = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
         for job in instance.jobs:
             if job.is_admitted or job.ref not in instance.ledger.usages:
                 continue
             minimum = job.minimum
             is_past_quota = any(instance.quotas.breaches(job, by_plugin=True))
-            if is_past_quota and not any(rules.limits.past_capability(job.queue, minimum, Column.COMMITTED)):
+            is_counted = is_past_quota or (conf and conf.counts_refused_jobs and not rules.admits(job))
+            if is_counted and not any(rules.limits.past_capability(job.queue, minimum, Column.COMMITTED)):
                 by_queue[job.queue].update(minimum)
             if not (is_past_quota or rules.admits(job)):
                 by_namespace[job.ref.namespace].update(job.group.quota_needs or NOTHING)

@@ -1,12 +1,13 @@
 """The order of Volcano's actions: it admits groups, their owners create pods, and it places or evicts."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
 from schedrift.integrations.volcano.configuration import SchedulerConf
 from schedrift.integrations.volcano.jobs.actions import Actions, Room
 from schedrift.integrations.volcano.jobs.groups import GroupUnit
+from schedrift.integrations.volcano.jobs.ledger import Column
 from schedrift.integrations.volcano.jobs.rules import Rules
 from schedrift.model.resources import NOTHING, times, total
 from schedrift.scheduling import Choices
@@ -72,14 +73,23 @@ class Session:
 
     def _enqueue(self) -> Iterator[GroupUnit]:
         for jobs in (self._by_queue[queue] for queue in self._plugin.in_order([*self._by_queue])):
+            refused = Counter[str]()
             for job in [job for job in jobs if not self._rules.is_admitted(job)]:
-                if self._rules.admits(job):
+                if not self._rules.admits(job):
+                    jobs.remove(job)
+                    if self._actions.conf.counts_refused_jobs and self._fits_beside(refused, job):
+                        refused.update(job.minimum)
+                    yield job
+                elif refused and not self._fits_beside(refused, job):
+                    jobs.remove(job)
+                else:
                     self._world.steps.spend(STEPS_TO_CHARGE)
                     self._world.journal.add(self._world.admitted, job)
                     self._ledger.change(job.ref, self._ledger.usages[job.ref]._replace(phase="Inqueue"))
-                else:
-                    jobs.remove(job)
-                    yield job
+
+    def _fits_beside(self, refused: Counter[str], job: GroupUnit) -> bool:
+        amounts = {name: amount + refused[name] for name, amount in job.minimum.items()}
+        return not any(self._rules.limits.past_capability(job.queue, amounts, Column.COMMITTED))
 
     def _create_pods(self, job: GroupUnit) -> None:
         self._world.steps.spend(STEPS_TO_CHARGE)
