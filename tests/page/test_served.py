@@ -1,8 +1,10 @@
 """The page of a real process."""
 
+import json
+
 from playwright.sync_api import expect
 
-from tests.harness.objects import node, pod
+from tests.harness.objects import grant, namespace, node, pod, rule
 from tests.harness.waiting import eventually
 from tests.offline.kit.cli import file_flags
 from tests.offline.kit.dumps import volcano_json
@@ -68,3 +70,19 @@ def test_the_demo_drifts_and_heals_without_a_reload(schedrift, page):
 
     eventually(has_healed, timeout=60, what="the cleared findings")
     assert page.evaluate("window.isSameDocument")
+
+
+def test_a_tenant_signs_in_with_its_own_token(schedrift, browser, plane):
+    plane.api.create_all(node("n1"), namespace("nlp"), *grant("bob", rule("list", "pods"), namespace="nlp"))
+    plane.api.create_all(*(refused(pod("wide", cpu=64, namespace=name)) for name in ("nlp", "default")))
+    flags = "--web.auth=kubernetes", f"--kubeconfig={plane.kubeconfig}"
+    exporter = schedrift("serve", *flags, until="/readyz")
+
+    with browser.new_context(http_credentials={"username": "me", "password": plane.tokens["bob"]}) as context:
+        page = context.new_page()
+        page.goto(exporter.url)
+        expect(page.locator("#waiting .pod")).to_have_text(["nlp/wide"])
+
+        page.get_by_label("Manifest").fill(json.dumps(pod("new", namespace=None)))
+        page.get_by_role("button", name="Would it start?").click()
+        expect(page.locator("h1")).to_have_text("nlp/new would start.")

@@ -193,7 +193,7 @@ def with_victims_of(record: WaitingJob, preemptions: Iterable[Preemption | None]
     """Some parts of a job may evict others, though the rest then wait."""
     evicting = [one for one in preemptions if one and one.possible is not False]
     if not any(one.possible for one in evicting):
-        return record
+        return msgspec.structs.replace(record, preemption=evicting[0]) if evicting else record
     each = [one.victims for one in evicting]
     victims = None if None in each else tuple(sorted({victim for one in each for victim in one or ()}))
     return msgspec.structs.replace(record, preemption=Preemption(True, victims))

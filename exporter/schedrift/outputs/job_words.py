@@ -58,7 +58,8 @@ def _when(job: WaitingJob) -> Iterator[tuple[str, str]]:
     elif job.without_deadline:
         yield (
             "When",
-            f"not known, since {first(job.without_deadline)} has no deadline" + f"; {place}" * bool(place),
+            f"not known, since there is no deadline on {first(job.without_deadline)}"
+            + f"; {place}" * bool(place),
         )
     elif place and job.outcome is Prospect.WAITS:
         yield "When", f"not known; {place}"

@@ -5,7 +5,7 @@ It is for someone who does not know the scheduler, so it has no word that only t
 
 from collections.abc import Sequence
 
-from schedrift.model import PodAnswer, Prospect, Reason, WaitingJob, WordedBlocker
+from schedrift.model import Holder, PodAnswer, Prospect, Reason, WaitingJob, WordedBlocker
 from schedrift.model.forecast import Forecast
 from schedrift.model.words import first
 from schedrift.outputs import forecast_words
@@ -43,9 +43,13 @@ _FOR_GOOD = {
 TITLES = {reason: title for reason, (title, _) in _REASONS.items()}
 
 
+def given_name(job: WaitingJob | Holder) -> str:
+    """A job goes by its owner's name, which is the one that its author gave it."""
+    return f"{job.job.partition('/')[0]}/{job.owner.name}" if job.owner else job.job
+
+
 def of_job(job: WaitingJob) -> str:
-    """It goes by its owner's name, which is the one that its author gave it."""
-    name = f"{job.namespace}/{job.owner.name}" if job.owner else job.job
+    name = given_name(job)
     if job.outcome is Prospect.NEVER:
         return f"{name} can never start as it is, because {_why(job)}: {_next_step(job)}."
     waits = "waits for more pods" if job.has_minimum else "waits"
@@ -96,7 +100,7 @@ def _next_step(job: WaitingJob) -> str:
         return "you need do nothing"
     if job.starts_by:
         return f"you need do nothing, and it starts by {timestamp(job.starts_by)}"
-    if running := [name for name in job.starts_if_ended or () if name not in job.terminating]:
+    if running := [given_name(one) for one in job.ending or () if one.job not in job.terminating]:
         return _to_end(running, job.job)
     if changes:
         return f"{changes}, or {_OPERATOR}"
@@ -105,7 +109,11 @@ def _next_step(job: WaitingJob) -> str:
 
 
 def _to_end(holders: Sequence[str], asker: str) -> str:
-    names = first(holders) if len(holders) <= 3 else f"the {len(holders)} jobs that are named below"
+    names = (
+        " and ".join(dict.fromkeys(holders))
+        if len(holders) <= 3
+        else f"the {len(holders)} jobs that are named below"
+    )
     if all(holder.partition("/")[0] == asker.partition("/")[0] for holder in holders):
         return f"wait, or end {names} to start it now"
     return f"wait, or ask for {names} to be ended"

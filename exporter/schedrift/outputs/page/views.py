@@ -11,6 +11,7 @@ from schedrift.model import Cluster, Problem, total_requests
 from schedrift.outputs import preemption_words
 from schedrift.outputs.body import Body
 from schedrift.outputs.page.links import Links
+from schedrift.outputs.page.plain_words import given_name
 from schedrift.outputs.page.rendering import rendered
 from schedrift.outputs.question import Question
 
@@ -140,9 +141,11 @@ def _view(
     """`depth` counts the folders in the view's path."""
     shown, audit = cluster or question.peek.cluster, question.audit
 
+    owners = {given_name(one) for job in values.get("jobs", ()) for one in job.ending or ()}
+
     def is_work(key: str) -> bool:
         kinds = (objects for kind, objects in shown.custom_objects.items() if kind in question.job_kinds)
-        return question.sight.shows(key) and any(key in objects for objects in (shown.pods, *kinds))
+        return question.sight.shows(key) and any(key in keys for keys in (owners, shown.pods, *kinds))
 
     links = Links("/".join([".."] * depth) or ".", shown.nodes, audit.queue_names, is_work)
     return rendered(template, links=links, name=name, audit=audit, as_of=shown.now, **values)
