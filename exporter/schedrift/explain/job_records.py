@@ -27,6 +27,8 @@ class Depth(NamedTuple):
 
     for_one: int
     in_all: int
+    # Without this, no job is told whether it preempts.
+    with_preemption: bool = True
 
 
 def job_records(

@@ -17,15 +17,12 @@ from schedrift.scheduling.simulation import End, simulate
 TOO_COSTLY = "it would take too long to work out among so many; ask about it alone"
 _STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
 _OTHERS_FIRST = WordedCause(Cause.NOT_ENOUGH, "what it could evict goes to work that is ahead of it")
-_ROOM_IS_LEFT = WordedCause(
-    Cause.NOT_ENOUGH, "it need not evict: work ahead of it preempts, and leaves it room"
-)
 _Victims = dict[Unit, frozenset[Ref]]
 
 
 class Preemptions:
-    def __init__(self, engine: Engine, outcomes: Outcomes, first: Collection[Ref]) -> None:
-        """The units in `first` were asked about, and get steps of their own."""
+    def __init__(self, engine: Engine, outcomes: Outcomes, first: Collection[Ref], *, judges: bool) -> None:
+        """The units in `first` were asked about. They get steps of their own, and no other is judged."""
         self._world, self._outcomes, self._first = engine.world, outcomes, first
         self.of: dict[Unit, Preemption] = {}
         self.under_way: dict[Unit, Blocker] = {}
@@ -33,7 +30,11 @@ class Preemptions:
         self.due: dict[Unit, frozenset[Ref]] = {}
         for policy in engine.policies:
             units = in_turns(policy.units, policy.arena, lambda unit: unit.ref.namespace)
-            self._judge_alone(policy, [unit for unit in units if not self._note_under_way(unit)])
+            self.of |= dict.fromkeys(units, unknown(TOO_COSTLY))
+            idle = (unit for unit in units if not self._note_under_way(unit))
+            self._judge_alone(
+                policy, [unit for unit in idle if judges and (not first or self._is_asked(unit))]
+            )
             arenas = defaultdict[Hashable, list[Unit]](list)
             for unit in policy.units:
                 arenas[policy.arena(unit)].append(unit)
@@ -75,6 +76,9 @@ class Preemptions:
         for line in alike.values():
             self.of.update(dict.fromkeys(line, verdicts[line[0]]))
 
+    def _is_asked(self, unit: Unit) -> bool:
+        return unit.ref in self._first or unit.ref.is_new
+
     def _allowed(self, unit: Unit, steps: int) -> int:
         return _STEPS_WHEN_ASKED if unit.ref in self._first else max(steps, 0)
 
@@ -92,7 +96,7 @@ class Preemptions:
         """No victim is promised to two units."""
         runs, started, outrun = list[_Victims](), {*units}, set[Unit]()
         leader, is_whole = next(unit for unit in units if self._contests(policy, unit)), False
-        is_asked = any(unit.ref in self._first or unit.ref.is_new for unit in units)
+        is_asked = any(map(self._is_asked, units))
         with self._world.steps.limit(_STEPS_WHEN_ASKED if is_asked else steps):
             for choices in policy.choices(leader, thorough=False):
                 run, running = self._settle(policy, units, choices)
@@ -125,9 +129,10 @@ class Preemptions:
 
     def _in_turn(self, unit: Unit, victims: list[frozenset[Ref]], starts: bool) -> Preemption:
         alone = self.of[unit]
-        if not any(victims):
-            cause = _ROOM_IS_LEFT if starts else _OTHERS_FIRST
-            return evicts(()) if starts and unit.ref.is_new else Preemption(False, causes=(cause,))
+        if not any(victims) and not starts:
+            return Preemption(False, causes=(_OTHERS_FIRST,))
+        if not any(victims) and unit.ref.is_new:
+            return evicts(())  # Its other parts preempt, and leave it room.
         if not all(victims):
             return unknown("it depends on what its scheduler chooses for other work")
         if alone.possible:

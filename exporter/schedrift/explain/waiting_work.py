@@ -133,7 +133,8 @@ def _simulated(
         outcomes = Outcomes(engine, only)
         work.costly_namespaces = set(snapshot.budget.exhausted)
         snapshot.budget.renew()
-        preemptions, evictions = Preemptions(engine, outcomes, only), Evictions(engine)
+        preemptions = Preemptions(engine, outcomes, only, judges=not depth or depth.with_preemption)
+        evictions = Evictions(engine)
         work.preempted_pods, work.lost_work = evictions.of_departed(), list(evictions.lost_work())
         for policy in engine.policies:
             for job, record in job_records(engine, policy, outcomes, preemptions.of, depth, only):

@@ -9,7 +9,7 @@ from operator import or_
 from typing import TypeVar
 
 from schedrift.fit.taint_index import TaintIndex
-from schedrift.model import Node, NodeTerm, Requirement, Selector
+from schedrift.model import Cluster, Node, NodeTerm, Requirement, Selector
 from schedrift.model.selectors import INTEGER
 
 NodeSet = int
@@ -23,8 +23,15 @@ class NodeIndex:
         self._position = {node.name: position for position, node in enumerate(self._nodes)}
         self._by_label: dict[str, dict[str | None, NodeSet]] = {}
         self._by_number: dict[str, tuple[list[str], list[NodeSet]]] = {}
+        self._by_allocatable: dict[str, dict[int, NodeSet]] = {}
         self.taints = TaintIndex(self._nodes)
         self.cordoned = self.where(lambda node: node.cordoned)
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> "NodeIndex":
+        index: NodeIndex = cluster.of_nodes.get(cls) or cls(cluster.nodes)
+        cluster.of_nodes[cls] = index
+        return index
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._nodes)
@@ -65,6 +72,11 @@ class NodeIndex:
         if key not in self._by_label:
             self._by_label[key] = self.grouped(lambda node: node.labels.get(key))
         return self._by_label[key]
+
+    def by_allocatable(self, resource: str) -> dict[int, NodeSet]:
+        if resource not in self._by_allocatable:
+            self._by_allocatable[resource] = self.grouped(lambda node: node.allocatable.get(resource, 0))
+        return self._by_allocatable[resource]
 
     def lacking(self, keys: Iterable[str]) -> NodeSet:
         return union(self.by_label(key).get(None, 0) for key in keys)

@@ -22,7 +22,7 @@ class Snapshot:
         self, cluster: Cluster, budget: WorkBudget | None = None, nodes: NodeIndex | None = None
     ) -> None:
         self.cluster, self.budget = cluster, budget or WorkBudget(cluster)
-        self.nodes = nodes or NodeIndex(cluster.nodes)
+        self.nodes = nodes or NodeIndex.of(cluster)
         self.pods = PodIndex(cluster, self.nodes, self.budget)
         self.free = {name: dict(free) for name, free in cluster.free.items()}
         self.ports = UsedPorts(self.nodes)
@@ -61,8 +61,7 @@ class Snapshot:
         if resource not in self.nodes.resources:
             return FreeResourceIndex({})
         if resource not in self._allocatable_indexes:
-            by_amount = self.nodes.grouped(lambda node: node.allocatable.get(resource, 0))
-            self._allocatable_indexes[resource] = FreeResourceIndex(by_amount)
+            self._allocatable_indexes[resource] = FreeResourceIndex(self.nodes.by_allocatable(resource))
         return self._allocatable_indexes[resource]
 
     def free_soon_index(self, resource: str) -> FreeResourceIndex:

@@ -27,6 +27,7 @@ from schedrift.scheduling import Scheduler
 
 _MOST_JOBS, _MOST_PODS, _MOST_POD_SETS = 20, 5000, 32
 _IN_FULL, _OUTCOME_ALONE = Depth(1_000_000, 3_000_000), Depth(0, 0)
+_START_ALONE = Depth(0, 0, with_preemption=False)
 # Changes are tried until they have cost as much as simulating so many pods, and at most so many times.
 _PODS_FOR_TRIES, _MOST_TRIES = 1_500_000, 40
 _WEIGHT_OF_A_WAITING_POD, _WEIGHT_OF_AN_OBJECT = 60, 20
@@ -165,14 +166,14 @@ class Forecaster:
         """For a job that can never start, a change after which it waits is also of use."""
         tried: list[tuple[Edits, Prospect]] = []
 
-        def outcome(edits: Edits) -> Prospect:
+        def outcome(edits: Edits, depth: Depth = _OUTCOME_ALONE) -> Prospect:
             self._left -= self._cost_of_a_try + _WEIGHT_OF_A_WAITING_POD * job.pods
             if self._left < 0 and tried:
                 raise _OutOfTries
             written = [*self._documents]
             for field, value in edits:
                 written[position] = written[position].with_value(field.path, value)
-            tried.append((edits, self._run(written, _OUTCOME_ALONE)[1][position].outcome))
+            tried.append((edits, self._run(written, depth)[1][position].outcome))
             return tried[-1][1]
 
         if record.outcome.is_good or (record.outcome is Prospect.UNKNOWN and not corrections):
@@ -191,9 +192,7 @@ class Forecaster:
             _worded(edits), tuple(ManifestEdit(field.path, value) for field, value in edits), then
         )
 
-    def _ways(
-        self, job: Submission, record: WaitingJob, outcome: Callable[[Edits], Prospect]
-    ) -> Iterator[Edits]:
+    def _ways(self, job: Submission, record: WaitingJob, outcome: Callable[..., Prospect]) -> Iterator[Edits]:
         """Those that leave the job whole come first, but for a higher priority, which harms others."""
         said = " ".join(blocker.message for blocker in record.blockers)
 
@@ -201,7 +200,7 @@ class Forecaster:
             return resource in said.replace("CPU", "cpu")
 
         def starts(edits: Edits) -> bool:
-            return outcome(edits) is Prospect.STARTS
+            return outcome(edits, _START_ALONE) is Prospect.STARTS
 
         def could_start(edits: Edits) -> bool:
             return outcome(edits) not in (Prospect.NEVER, Prospect.UNKNOWN)

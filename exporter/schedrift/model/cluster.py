@@ -67,12 +67,17 @@ class Cluster:
     def with_new(self, pods: Sequence[Pod], **changed: Any) -> "Cluster":
         """Adds pods that wait. What is known of the others is kept, since it takes long to work out."""
         cluster = replace(self, pods={**self.pods, **{pod.key: pod for pod in pods}}, **changed)
-        kept = ["last_binds", "pods_by_node", "terminating", "free"]
+        kept = ["of_nodes", "last_binds", "pods_by_node", "terminating", "free"]
         if all(self.selector_keys.issuperset(pod.spec.selector_keys) for pod in pods):
             kept += "selector_keys", "equivalence_classes"
         vars(cluster).update({name: getattr(self, name) for name in kept})
         vars(cluster)["pending"] = sorted([*self.pending, *pods], key=_queue_order)
         return cluster
+
+    @cached_property
+    def of_nodes(self) -> dict[type, Any]:
+        """Other layers keep here, by its type, what they have worked out from the nodes alone."""
+        return {}
 
     def is_unreadable(self, kind: str | GroupKind, key: str) -> bool:
         return key in self.unreadable.get(str(kind), ())

@@ -137,10 +137,20 @@ class KaiPreemption:
             actions.candidates(action, job, shares), key=lambda one: not target or one.job != target.ref
         )
         victims = actions.solve(action, job, candidates, shares)
+        if job is target and victims and self._may_lose_the_room(job, victims, actions, waiting):
+            return []
         units = [actions.adopted(victim) for victim in victims]
         if victims:
             actions.carry_out(job, victims)
         return units
+
+    def _may_lose_the_room(
+        self, job: Unit, victims: Sequence[Victim], actions: Actions, waiting: list[Unit]
+    ) -> bool:
+        """KAI keeps no room for a preemptor, and a third queue may go first in the next cycle."""
+        world, involved = self._world, {job.queue, *(victim.queue for victim in victims)}
+        others = (one for one in waiting if one.queue not in involved and one.ref not in world.ended)
+        return any(actions.would_fit(one, victims) for one in others if not world.runs(one))
 
     def causes(self, job: Unit) -> Iterator[WordedCause]:
         actions, group = self._actions, self._gangs.queues.groups[job.ref.key]

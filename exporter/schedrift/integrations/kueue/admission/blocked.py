@@ -66,7 +66,7 @@ class Blocked:
 
     @cached_property
     def _ledger(self) -> Ledger:
-        return Ledger(self._cluster, NodeIndex(self._cluster.nodes), Steps(), Journal())
+        return Ledger(self._cluster, NodeIndex.of(self._cluster), Steps(), Journal())
 
     @cached_property
     def _kept_out(self) -> dict[str, Reservation]:

@@ -1,7 +1,7 @@
 """Volcano's actions preempt and reclaim. Each makes room pod by pod, and only for a whole gang."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -136,7 +136,8 @@ class Actions:
         """The pods of other jobs that Volcano has on the node."""
         pods = self._world.snapshot.pods_on(node)
         self._world.steps.spend(5 + 2 * len(pods))
-        for pod in pods:
+        is_changed = self._world.snapshot.changed_nodes & self._world.snapshot.nodes.named([node])
+        for pod in pods if is_changed else [pod for pod in pods if pod.spec.group]:
             ref = self._world.holder_of(pod) if self._world.is_assumed(pod) else self._groups.job_of(pod)
             is_another = (
                 ref and ref.kind == POD_GROUPS.group_kind and ref != job.ref and ref in self._ledger.usages
@@ -162,20 +163,21 @@ class Actions:
         may_take = action == PREEMPT or self.rules.limits.plugin.may_reclaim(
             job.queue, without_pod_slots(requests)
         )
+        at_most = self.votes.at_most(action, job, pod)
         for node in snapshot.nodes.members(
             self.usable_nodes(pod) if may_take and not pod.spec.never_preempts else 0
         ):
             exposed = [
                 member for member in self.members(node.name, job) if self.is_exposed(member, action, job)
             ]
-            leaving = (
-                other.spec.requests for other in snapshot.pods_on(node.name) if other.status.terminating
-            )
-            free = Counter(total((snapshot.free[node.name], *leaving)))
             # Reclaim passes over a node with nothing to take, even if it has room.
-            if (action != PREEMPT and not exposed) or beyond(
-                requests, total((free, *(one.pod.spec.requests for one in exposed)))
-            ):
+            if action != PREEMPT and not exposed:
+                continue
+            pods = snapshot.pods_on(node.name) if self._world.cluster.terminating else ()
+            free = total(
+                (snapshot.free[node.name], *(one.spec.requests for one in pods if one.status.terminating))
+            )
+            if beyond(requests, total((free, *(one.pod.spec.requests for one in at_most(exposed))))):
                 continue
             ways = (self.votes.count(action, job, pod, order)[0] for order in _orders(exposed))
             self._world.steps.spend(100 * len(exposed))
@@ -191,7 +193,7 @@ class Actions:
                 )
 
     def _enough(
-        self, action: str, job: GroupUnit, pod: Pod, victims: list[Member], free: Counter[str]
+        self, action: str, job: GroupUnit, pod: Pod, victims: list[Member], free: Mapping[str, int]
     ) -> list[Member] | None:
         """They go in order until the pod fits its node and, for preempt, its queue. None is then spared."""
         ordered, freed = self.votes.in_order(victims), Counter[str]()

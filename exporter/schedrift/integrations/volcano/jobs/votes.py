@@ -1,7 +1,7 @@
 """The votes of Volcano's plugins on which pods of a node may be evicted, and the order in which they go."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from schedrift.cluster.decode import pod_wire
@@ -43,6 +43,34 @@ class Member(NamedTuple):
 class Votes:
     def __init__(self, conf: SchedulerConf, plugin: QueuePlugin) -> None:
         self._conf, self._plugin, self._ledger = conf, plugin, plugin.ledger
+        self._voters = {
+            action: [
+                [one.name for one in tier if one.name in names and action not in one.abstains_in]
+                for tier in conf.tiers
+            ]
+            for action, names in _VOTERS.items()
+        }
+
+    def at_most(self, action: str, job: GroupUnit, pod: Pod) -> Callable[[Sequence[Member]], list[Member]]:
+        """A quick bound on a node's victims, while the accounts stay as they are.
+
+        No plugin offers a pod beside others that it would not offer alone.
+        """
+        known, tiers = dict[tuple[str, Ref, int], bool](), [*filter(None, self._voters[action])]
+
+        def is_offered(name: str, member: Member) -> bool:
+            if (key := (name, member.job, id(member.pod.spec))) not in known:
+                known[key] = any(self._offer(name, job, pod, [member]))
+            return known[key]
+
+        def bound(members: Sequence[Member]) -> list[Member]:
+            heard = (
+                tier for tier in tiers if all(any(is_offered(name, one) for one in members) for name in tier)
+            )
+            last = [tier[-1] for tier in heard]
+            return [one for one in members if any(is_offered(name, one) for name in last)]
+
+        return bound
 
     def count(
         self, action: str, job: GroupUnit, pod: Pod, members: Sequence[Member]
@@ -52,11 +80,9 @@ class Votes:
         The first tier with a victim decides. One with none is passed over, and so are its vetoes.
         """
         offers = {}
-        for tier in self._conf.tiers:
+        for tier in self._voters[action]:
             victims: list[Member] = []
-            for name in (
-                one.name for one in tier if one.name in _VOTERS[action] and action not in one.abstains_in
-            ):
+            for name in tier:
                 offer = offers[name] = [*self._offer(name, job, pod, members)]
                 offered = {id(member) for member in offer}
                 # Where two offers have no pod in common, the next one starts afresh.
