@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 from bench.claims import PodClaims, offer_devices_and_storage
 from tests.harness import objects
@@ -31,6 +32,14 @@ class Churn:
         self._seed = seed
         self._writes = [0] * _WORKERS
         self._stop = threading.Event()
+        self._turns = [threading.Lock() for _ in range(_WORKERS)]
+
+    @contextmanager
+    def paused(self):
+        with ExitStack() as stack:
+            for turn in self._turns:
+                stack.enter_context(turn)
+            yield
 
     @property
     def writes(self):
@@ -55,7 +64,10 @@ class Churn:
         stories += [self._relabelling(node, dice) for node in self.nodes[worker::_WORKERS]]
         due = time.monotonic()
         while not self._stop.wait(due - time.monotonic()):
-            if next(dice.choice(stories)):
+            with self._turns[worker]:
+                has_written = next(dice.choice(stories))
+            due = max(due, time.monotonic() - 1)
+            if has_written:
                 self._writes[worker] += 1
                 due += self._pause
             else:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from bench.backlog import TEAMS
 from tests.harness import objects
 from tests.harness.controllers import workload
 
@@ -40,6 +41,24 @@ def names_in(finding):
     return set(_NAME.findall(json.dumps(finding)))
 
 
+def named_by(finding):
+    """The drifts that it names, or has among at most five candidates."""
+    candidates = finding["candidates"] or {}
+    listed = [key for part in ("departed", "bound", "nodes") for key in candidates.get(part, ())]
+    return names_in(
+        [
+            finding["object"],
+            finding["node"],
+            listed if len(listed) <= 5 else [],
+            finding["pod"] and finding["message"],
+        ]
+    )
+
+
+def _waiting_pod(name):
+    return objects.pod(name, cpu=1000, namespace=TEAMS[int(name[-2]) % len(TEAMS)])
+
+
 def _busy_node(api, name):
     """The churn's pods come and go on it."""
     return api.create(objects.node(name, cpu=64, memory="256Gi", labels={"pool": "a"}))
@@ -66,8 +85,8 @@ def _node_change(changes):
 KINDS = {
     "deleted pod": partial(_pod_on_busy_node, exists=True),
     "new bound pod": partial(_pod_on_busy_node, exists=False),
-    "deleted waiting pod": lambda api, name: partial(api.delete, api.create(objects.pod(name, cpu=1000))),
-    "new waiting pod": lambda api, name: partial(api.create, objects.pod(name, cpu=1000)),
+    "deleted waiting pod": lambda api, name: partial(api.delete, api.create(_waiting_pod(name))),
+    "new waiting pod": lambda api, name: partial(api.create, _waiting_pod(name)),
     "deleted node": lambda api, name: partial(api.delete, api.create(objects.node(name, taints=_TAINTS))),
     "new node": lambda api, name: partial(api.create, objects.node(name, taints=_TAINTS)),
     "new GPU": lambda api, name: partial(

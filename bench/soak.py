@@ -10,33 +10,40 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 from bench import claims, drifts, meters, table
+from bench.backlog import TEAMS, Backlog
 from bench.churn import Churn
-from tests.harness import objects
+from bench.upheaval import Upheaval
+from tests.harness import objects, programs
 from tests.harness.control_plane import ControlPlane
 from tests.harness.controllers import start_controllers, workload
 from tests.harness.exporter import Exporter, run
 from tests.harness.proxy import Proxy
 from tests.harness.schedulers import KubeScheduler
 from tests.live.scenes import marked_objects, signalling_kube_scheduler
+from tests.offline.kit.shapes import meta
 
 DEFAULT_TIMING = {"interval": 30, "grace": 60, "dump_interval": 600}
 WRITES_A_MINUTE = 100_000 / 30
 FLAT = 0.05
 HEALED = 0.95
 READS, PROBES, DUMPS, BOTH = "read rights", "probes", "dumps", "dumps and probes"
+HEALER = "read rights and --heal"
+GOALS = {READS: 0.7, PROBES: 0.8, BOTH: 1}
 
 
 def main():
     options = _parse_arguments()
     with (
         tempfile.TemporaryDirectory(prefix="schedrift-soak-") as scratch,
-        ControlPlane(Path(scratch)) as plane,
+        ControlPlane(Path(scratch), version=options.kubernetes) as plane,
     ):
         soak = Soak(plane, options)
-        with soak.churn:
+        upheaval = Upheaval(plane.api) if options.upheaval else nullcontext()
+        with soak.churn, Backlog(plane.api, options.backlog, options.seed), upheaval:
             rows = [*soak.stay_healthy(), *soak.drift(), *soak.heal()]
         rows += soak.clean_up()
     print(f"{options.nodes} nodes, {' '.join(_timing_flags(options))}\n")
@@ -51,13 +58,17 @@ class Soak:
 
     def __init__(self, plane, options):
         self._plane, self._options, api = plane, options, plane.api
-        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed, claims=True)
+        has_claims = options.kubernetes == programs.KUBERNETES
+        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed, claims=has_claims)
         self._proxy = Proxy(plane)
         self._scheduler = KubeScheduler(plane, kubeconfig=self._proxy.kubeconfig)
         start_controllers(plane)
-        start_controllers(plane, claims.CONTROLLERS)
+        if has_claims:
+            start_controllers(plane, claims.CONTROLLERS)
         agent = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 0}
-        api.create(workload("DaemonSet", "agent", pod=agent))
+        api.create_all(*map(objects.namespace, TEAMS))
+        for namespace in ("default", "kube-system"):
+            api.create(meta(workload("DaemonSet", "agent", pod=agent), namespace=namespace))
         api.create(workload("StatefulSet", "store", replicas=10, podManagementPolicy="Parallel"))
         self._drifts = drifts.prepare(api, options.drifts)
         reading = objects.rule("get list watch", "*", "*")
@@ -67,6 +78,7 @@ class Soak:
         dumping = signalling_kube_scheduler(self._scheduler)
         self._exporters = {
             READS: self._serve("alice"),
+            HEALER: self._serve("admin", "--heal", f"--capture-dir={plane.new_path('evidence')}"),
             PROBES: self._serve("bob", "--kube-scheduler.probe=probes"),
             DUMPS: self._serve("admin", *dumping),
             BOTH: self._serve("admin", *dumping, "--kube-scheduler.probe=more-probes"),
@@ -110,6 +122,10 @@ class Soak:
             )
 
     def drift(self):
+        if self._options.upheaval:
+            with self.churn.paused():
+                self._plane.restart_server()
+            self._wait(3 * self._options.interval)
         drifts.inject(self._drifts, self._proxy)
         self._injected = time.monotonic()
         while time.monotonic() < self._injected + self._options.search_minutes * 60:
@@ -120,27 +136,45 @@ class Soak:
                 f"Drifts found with {access}; median and longest wait",
                 f"{len(delays)} of {len(self._drifts)}; "
                 f"{table.seconds(statistics.median(times))}, {table.seconds(times[-1])}",
-                "all" if access == BOTH else "",
-                len(delays) == len(self._drifts) if access == BOTH else None,
+                f"at least {GOALS[access]:.0%}" if access in GOALS else "",
+                len(delays) >= GOALS[access] * len(self._drifts) if access in GOALS else None,
             )
+        healer = self._exporters[HEALER].scrape()
+        written = sum(healer.by("result", "schedrift_heals_total").values())
+        is_paused = healer.value("schedrift_heal_paused", scheduler="default-scheduler") == 1
+        yield (
+            "--heal has paused, and the findings that it tried",
+            f"{is_paused}, {written:g}",
+            "True",
+            is_paused,
+        )
 
     def heal(self):
-        """The exporter with dumps and probes judges both rounds."""
+        """The exporter with dumps and probes judges what is gone."""
+        standing, found = self._standing(), {*self.found[HEALER]}
         self._proxy.pass_events()
-        standing = self._standing()
-        for access in (PROBES, BOTH):
-            done = run(
-                *("heal", "--apply", "-o=json", f"--server={self._exporters[access].url}"),
-                *(f"--kubeconfig={self._plane.kubeconfig}", f"--capture-dir={self._plane.new_path('heal')}"),
-                timeout=1800,
-            )
-            for step in (each for each in json.loads(done.stdout) if not each["healed"]):
-                print(f"left with {access}: {step}", file=sys.stderr)
-            self._wait(3 * self._options.interval)
-            healed = len(standing - self._standing())
-            wanted = round(HEALED * len(self._drifts))
-            goal = (f"at least {wanted}", healed >= wanted) if access == BOTH else ("", None)
-            yield f"Drifts gone after `heal --apply` with {access}", healed, *goal
+        began = time.monotonic()
+        while (left := found & self._standing()) and time.monotonic() < began + 300:
+            pass
+        gone, wanted = len(found - left), round(HEALED * len(found))
+        print(f"left by --heal: {sorted(left)}", file=sys.stderr)
+        measured = f"{gone} of {len(found)}, in {table.seconds(time.monotonic() - began)}"
+        yield "Drifts that --heal found, and that are gone", measured, f"{wanted} in 300 s", gone >= wanted
+        self._exporters.pop(HEALER).stop()
+        done = run(
+            *("heal", "--apply", "-o=json", f"--server={self._exporters[BOTH].url}"),
+            *(f"--kubeconfig={self._plane.kubeconfig}", f"--capture-dir={self._plane.new_path('heal')}"),
+            timeout=1800,
+        )
+        for step in (each for each in json.loads(done.stdout) if not each["healed"]):
+            print(f"left by `heal --apply`: {step}", file=sys.stderr)
+        healed, wanted = len(standing - self._standing()), round(HEALED * len(self._drifts))
+        yield (
+            "Drifts gone after `heal --apply` with dumps too",
+            healed,
+            f"at least {wanted}",
+            healed >= wanted,
+        )
         binds = self._binds_to_closed_nodes()
         yield "Pods then bound to its cordoned and tainted nodes", binds, "0", binds == 0
         is_up = self._scheduler.get("/healthz").status == 200
@@ -174,7 +208,7 @@ class Soak:
         return self._exporters[PROBES].value("schedrift_probes_total")
 
     def _standing(self):
-        return {name for finding in self._look()[BOTH]["findings"] for name in drifts.names_in(finding)}
+        return {name for finding in self._look()[BOTH]["findings"] for name in drifts.named_by(finding)}
 
     def _binds_to_closed_nodes(self):
         """This check does not rest on schedrift's own word."""
@@ -198,7 +232,7 @@ class Soak:
             if not names and (access, finding["id"]) not in self._false_alarms:
                 self._false_alarms.add((access, finding["id"]))
                 print(f"false alarm with {access}: {finding}", file=sys.stderr)
-            for name in names:
+            for name in drifts.named_by(finding) if names else ():
                 self.found[access].setdefault(name, time.monotonic() - self._injected)
         return audits
 
@@ -218,6 +252,11 @@ def _parse_arguments():
     parser.add_argument("--rate", type=float, default=70, help="writes a second")
     parser.add_argument("--drifts", type=int, default=100, help="of 10 kinds in turn")
     parser.add_argument("--search-minutes", type=float, default=20, help="for which drifts are looked for")
+    parser.add_argument("--backlog", type=int, default=60, help="pods that wait")
+    parser.add_argument(
+        "--upheaval", action="store_true", help="add preemption, a rolling pool and a restart"
+    )
+    parser.add_argument("--kubernetes", default=programs.KUBERNETES, help="its release")
     parser.add_argument("--seed", type=int, default=0, help="of the churn")
     for name, default in DEFAULT_TIMING.items():
         flag = f"--{name.replace('_', '-')}"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.differential.forecast import verdicts as forecast_verdicts
-from tests.differential.preemption import verdicts as preemption_verdicts
 from tests.differential.jobs.verdicts import judge
+from tests.differential.preemption import verdicts as preemption_verdicts
 from tests.differential.queues import verdicts
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "volcano-jobs"
@@ -48,7 +48,8 @@ def recorded(folder, system):
 
 
 @pytest.mark.parametrize(
-    ("system", "preemptors", "sets"), [("kueue", 0, 0), ("volcano", 0, 0), ("kube-scheduler", 0, 0), ("kai", 0, 0)]
+    ("system", "preemptors", "sets"),
+    [("kueue", 0, 0), ("volcano", 0, 0), ("kube-scheduler", 0, 0), ("kai", 0, 0)],
 )
 def test_the_real_schedulers_preempted_as_each_job_is_told(system, preemptors, sets):
     counts, refuted = zip(*map(preemption_verdicts.judge, recorded("preemption", system)), strict=True)

@@ -24,6 +24,7 @@ class Archive:
         self.results = Counter(saved=0, failed=0)
         self._folder, self._keep, self._registry = folder, keep, registry
         self._covered: set[str] = set()
+        self._before_healing: set[str] = set()
         self._rest_until = 0.0
         # These captures were each saved for findings that all still stand.
         self._ongoing: dict[Path, set[str]] = {}
@@ -59,6 +60,14 @@ class Archive:
             self.results["saved"] += 1
             self._covered |= new
         self._rest_until = began + (1 + _REST_FACTOR) * (time.monotonic() - began)
+
+    def save_before_healing(self, audit: Audit, capture_data: capture.CaptureData) -> None:
+        """Raises if it cannot, since a write destroys the evidence. It saves none twice for a finding."""
+        standing = {finding.id for finding in audit.findings}
+        if standing - self._before_healing:
+            self._save(audit, capture_data, [])
+            self.results["saved"] += 1
+        self._before_healing = standing
 
     def _save(self, audit: Audit, capture_data: capture.CaptureData, superseded: list[Path]) -> Path:
         # The serial number orders the captures, whatever the clock does.

@@ -68,6 +68,10 @@ class Auditor:
     def is_awaiting_reports(self) -> bool:
         return any(cache.is_awaited for cache in self._caches)
 
+    @property
+    def started(self) -> dict[str, float]:
+        return {scheduler.name: scheduler.started for scheduler in self._schedulers}
+
     async def audit(self) -> Audit:
         """If the cluster cannot be read, all that the last audit found is held."""
         began, status = self.clock.monotonic(), self._status
@@ -160,7 +164,7 @@ class Auditor:
     def _conclude(self, cluster: Cluster, checks: ClusterChecks, notes: list[str]) -> Audit:
         systems = (confirmer for _, confirmer in self._systems.values())
         reports = [cache.reports for cache in self._caches]
-        probed = [finding for cache in self._caches for finding in cache.probed()]
+        probed = [finding for cache in self._caches for finding in cache.inferred()]
         confirmers = (self._pods, *systems, *(report.confirmer for report in reports))
         confirmed = [finding for owner in confirmers for finding in owner.confirmed.values()] + probed
         is_saved, now = self._view.is_saved, self.clock.wall()
@@ -172,7 +176,7 @@ class Auditor:
             notes.append(
                 f"At most {MOST_DIFFERENCES:,} differences a source are followed. {unfollowed:,} are not."
             )
-        if not self._audited:
+        if not any(cache.is_audited for cache in self._caches):
             notes.append(
                 "No scheduler's cache was audited: none was found or named. Waiting pods and placements were."
             )
@@ -232,7 +236,7 @@ class Auditor:
 
     @property
     def _audited(self) -> list[SchedulerAuditor]:
-        return [cache for cache in self._caches if cache.is_audited]
+        return [cache for cache in self._caches if cache.has_a_source]
 
     @property
     def _schedulers(self) -> list[Scheduler]:

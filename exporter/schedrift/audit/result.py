@@ -46,6 +46,8 @@ class SourceStatus:
     read_seconds: float | None = None
     # This counts the probes sent. It is None where probing is off.
     probes: int | None = None
+    # This counts the refusals of users' pods that were read, by what came of them.
+    refusals: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def is_cluster(self) -> bool:
@@ -96,6 +98,16 @@ class Omitted(NamedTuple):
     waiting: int = 0
     blocks: Mapping[str, int] = {}  # by the finding's id
     jobs: int = 0
+
+
+class Healing(NamedTuple):
+    """How `serve --heal` stands. All but `results` and `notes` are by scheduler."""
+
+    # This counts findings by scheduler, action and result.
+    results: Mapping[tuple[str, str, str], int] = {}
+    paused: Mapping[str, bool] = {}
+    unhealed: Mapping[str, int] = {}
+    notes: tuple[str, ...] = ()
 
 
 class Starving(NamedTuple):
@@ -154,6 +166,7 @@ class Audit:
     stranded: Resources = field(default_factory=FrozenMap)
     failed_checks: tuple[FailedCheck, ...] = ()
     lost_work: tuple[LostWork, ...] = ()
+    healing: Healing = field(default_factory=Healing)
     namespaces: frozenset[str] = frozenset()
     # Each is a queue, and a namespace that uses it.
     queue_users: frozenset[tuple[str, str]] = frozenset()

@@ -36,7 +36,7 @@ def with_blocks(
     by_node: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     unqueued: dict[str, list[Finding]] = defaultdict(list)
     drifted: dict[str, NodeSet] = defaultdict(int)
-    for finding in drift:
+    for finding in (finding for finding in drift if not finding.is_from_one_namespace):
         if finding.kind is Kind.QUEUE_MISSING:
             unqueued[finding.object].append(finding)
         for name in {finding.node, *(name for name, _ in finding.excess_by_node)}:

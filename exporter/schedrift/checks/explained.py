@@ -1,7 +1,7 @@
 """One cause gives one finding: a wrong total is dropped where named objects account for it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -36,13 +36,22 @@ def without_explained_totals(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
+def misbooked_room(finding: Finding) -> Iterator[tuple[str, float]]:
+    """What the drift withholds on a node or in a queue. A negative amount is overpromised."""
+    for _, room in finding.excess_by_node:
+        yield from room.items()
+    if finding.kind in (Kind.QUOTA_USAGE, Kind.QUOTA_ORPHAN, Kind.JOB_GHOST) and not finding.excess_by_node:
+        yield from ((name.rpartition(":")[2], amount) for name, amount in _excess(finding).items())
+
+
 def _by_direction(amounts: Mapping[str, float]) -> Counter[tuple[str, bool]]:
     return Counter({(name, amount > 0): abs(amount) for name, amount in amounts.items()})
 
 
 def _excess(finding: Finding) -> dict[str, int]:
     """A total may stand under `flavor:resource`, and has the units of that resource."""
+    live = finding.live if finding.kind is Kind.QUOTA_USAGE else {}
     return {
-        name: from_base_units(name.rpartition(":")[2], finding.cached[name] - finding.live[name])
-        for name in finding.cached
+        name: from_base_units(name.rpartition(":")[2], amount - live.get(name, 0))
+        for name, amount in finding.cached.items()
     }

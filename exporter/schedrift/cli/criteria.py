@@ -6,7 +6,7 @@ import time
 from schedrift.audit.accept_list import AcceptList
 from schedrift.audit.result import Audit
 from schedrift.cli.options import FindingOptions
-from schedrift.model import Finding, Kind, Level, Problem
+from schedrift.model import Finding, Kind, Level, Problem, Via
 from schedrift.model.words import some
 
 
@@ -34,7 +34,7 @@ def _require(name: str, audit: Audit) -> None:
         found = some([source.name for source in schedulers], 10) or "none"
         raise Problem(f"the cache of {name} was not audited: no such scheduler was found (found: {found})")
     for source in named:
-        if not (source.up and source.checked - {Kind.QUOTA_USAGE}):
+        if source.via is Via.REFUSALS or not (source.up and source.checked - {Kind.QUOTA_USAGE}):
             why = source.error or " ".join(source.notes) or "it has given no report yet"
             raise Problem(f"the cache of {source.name} was not audited: {why}")
 

@@ -24,6 +24,7 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.api_resources import NODES
 from schedrift.cluster.credentials import Credentials
 from schedrift.cluster.decode.wire import seconds
+from schedrift.healing import lease
 from schedrift.healing.healer import Healer, plan
 from schedrift.healing.objects import AuditedObjects, LiveObjects
 from schedrift.healing.outcome import judged, look_again
@@ -39,6 +40,9 @@ from schedrift.outputs.terminal import new_console, say
 Apply = Annotated[
     bool, options.flag("apply", "Carry the plan out, with your own credentials.", from_variable=False)
 ]
+Resume = Annotated[
+    bool, options.flag("resume", "End the pause of an exporter that heals by itself.", from_variable=False)
+]
 CaptureDir = Annotated[
     Path, options.flag("capture-dir", "Where --apply first saves the evidence. Default here.")
 ]
@@ -47,6 +51,7 @@ CaptureDir = Annotated[
 def heal(
     *,
     apply: Apply = False,
+    resume: Resume = False,
     capture_dir: CaptureDir = Path(),
     output: options.Output = "table",
     counted: options.FindingOptions = options.FindingOptions(),
@@ -57,6 +62,8 @@ def heal(
     timing: TimingOptions = TimingOptions(),
 ) -> int:
     """Plan how to mend drift without a restart. With --apply, exits with 0 if all is healed and 1 if not."""
+    if resume:
+        return run(_resume(cluster, counted.namespace or ""))
     criteria = Criteria(counted)
     options.refuse_mixed_sources(capture, server, cluster, schedulers)
     is_saved = bool(capture or cluster.files)
@@ -111,6 +118,14 @@ def heal(
     left = (step for step in steps if step.healed is False)
     counts = any(not isinstance(step.subject, Finding) or criteria.fails(step.subject) for step in left)
     return int(apply and (counts or bool(latest.failed_checks)))
+
+
+async def _resume(cluster: ClusterOptions, namespace: str) -> int:
+    async with Api.connect(Credentials(cluster.kubeconfig, cluster.context)) as api:
+        if not (leases := await lease.resume(api, namespace)):
+            raise Problem(f"no exporter heals by itself here: there is no Lease {lease.NAME}")
+    say(new_console(), f"Healing goes on after the next audit, for the Lease {', '.join(leases)}.")
+    return 0
 
 
 async def _connect(

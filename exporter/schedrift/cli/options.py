@@ -242,6 +242,20 @@ class ExportOptions:
     accept: Accept = None
 
 
+@Parameter(name="*")
+@dataclass(frozen=True)
+class HealOptions:
+    is_on: Annotated[bool, flag("heal", "Heal confirmed drift with no person. Needs --capture-dir.")] = False
+    actions: Annotated[
+        tuple[Literal["touch", "stand_in", "fence"], ...],
+        flag("heal.action", "A write that it may make. Repeatable. Default touch and stand_in."),
+    ] = ("touch", "stand_in")
+    budget: Annotated[int, flag("heal.budget", "Writes an hour. Default 120.", validator=positive)] = 120
+    lease_namespace: Annotated[
+        str, flag("heal.namespace", "Where it keeps its Lease and its Events. Default its own namespace.")
+    ] = ""
+
+
 Output = Annotated[Literal["table", "json"], flag("output", "Default table.", short="-o")]
 Namespace = Annotated[str | None, flag("namespace", "Show only the pods of this namespace.", short="-n")]
 AllNamespaces = Annotated[

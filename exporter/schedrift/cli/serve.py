@@ -7,6 +7,7 @@ import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +34,8 @@ from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
 from schedrift.cluster.reviews import Reviewer
 from schedrift.framework import Registry
+from schedrift.healing.unattended import Limits, Unattended
+from schedrift.healing.writes import Action
 from schedrift.model import Problem
 from schedrift.outputs.logs import set_up_logging
 from schedrift.outputs.relay_site import RelaySite
@@ -56,20 +59,29 @@ _SCENES = {
 def serve(
     *,
     export: options.ExportOptions = options.ExportOptions(),
+    heal: options.HealOptions = options.HealOptions(),
     cluster: ClusterOptions = ClusterOptions(),
     schedulers: SchedulerFlags = SchedulerOptions(),
     timing: TimingOptions = TimingOptions(),
     server: ServerOptions = ServerOptions(),
 ) -> None:
     """Run the exporter: /metrics, /api/v1/audit and a page at /."""
+    if heal.is_on and (cluster.files or not export.capture_dir):
+        raise Problem("--heal needs a live cluster, and a --capture-dir in which to save the evidence first")
 
     async def work() -> None:
-        async with assembled(cluster, schedulers, timing.timing()) as auditor:
+        async with contextlib.AsyncExitStack() as stack:
+            auditor = await stack.enter_async_context(assembled(cluster, schedulers, timing.timing()))
+            pace, registry, healer = auditor.timing, schedulers.registry, None
             if export.capture_dir:
                 auditor.keep_capture_data()
-            await _export(
-                auditor.audit, lambda: auditor, auditor.timing, schedulers.registry, export, server, cluster
-            )
+            if heal.is_on:
+                api = await stack.enter_async_context(
+                    Api.connect(Credentials(cluster.kubeconfig, cluster.context))
+                )
+                limits = Limits({*map(Action, heal.actions)}, heal.budget)
+                healer = Unattended(api, heal.lease_namespace or api.namespace, limits, registry, pace)
+            await _export(auditor.audit, lambda: auditor, pace, registry, export, server, cluster, healer)
 
     _until_stopped(work(), server)
 
@@ -166,6 +178,7 @@ async def _export(
     export: options.ExportOptions,
     server: ServerOptions,
     cluster: Kubeconfig,
+    healer: Unattended | None = None,
 ) -> None:
     if server.token_file:
         read_token(server.token_file)
@@ -177,14 +190,22 @@ async def _export(
     site = Site(server.metrics_path, stats, export.most_findings, lambda: auditor().peek())
 
     async def audit_with_history() -> Audit:
-        result = await audit()
-        return await asyncio.to_thread(lambda: cleared.applied(accept_list.applied(result, time.time())))
+        found = await audit()
+        result = await asyncio.to_thread(lambda: cleared.applied(accept_list.applied(found, time.time())))
+        if not healer:
+            return result
+        healing = healer.status(result)
+        return dataclasses.replace(result, healing=healing, notes=(*healing.notes, *result.notes))
 
     async def publish(result: Audit) -> None:
         # The capture is saved before anyone can be paged and restart the scheduler.
-        if archive and (capture_data := auditor().capture_data):
+        capture_data = auditor().capture_data if archive else None
+        if archive and capture_data:
             await asyncio.to_thread(archive.consider, result, capture_data)
         await site.publish(result)
+        if healer and archive and capture_data:
+            save = partial(asyncio.to_thread, archive.save_before_healing, result, capture_data)
+            await healer.heal(result, auditor().started, save)
 
     async with contextlib.AsyncExitStack() as stack:
         reviewer = None

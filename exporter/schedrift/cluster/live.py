@@ -25,6 +25,7 @@ from schedrift.cluster.crosscheck import Crosscheck
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.event_informer import EventInformer
 from schedrift.cluster.informer import Change, Informer
+from schedrift.cluster.refusal_log import RefusalLog
 from schedrift.cluster.served_versions import at_served_version, is_served, served_groups
 from schedrift.cluster.state_log import StateLog
 from schedrift.cluster.view import ApiStats
@@ -48,7 +49,7 @@ class LiveCluster:
         self._client, self._clock = Client(api, decoder, self.stats, clock), clock
         self._change_log = ChangeLog(clock)
         self._grace, self._bind_log = grace, BindLog(clock, grace, self._node_named)
-        self._state_log = StateLog(grace)
+        self._state_log, self._refusal_log = StateLog(grace), RefusalLog()
         self._informers: dict[ApiResource, Informer] = {}
         self._crosscheck = Crosscheck(self._client, self._informers, self._change_log)
         self._last_copied = clock.monotonic()
@@ -97,6 +98,10 @@ class LiveCluster:
             releases=tuple(self._state_log.releases),
             recent_from=now and now - self._grace,
             earlier_states=self._state_log.states(),
+            refusals=self._refusal_log.refusals,
+            earlier_nodes=tuple(self._refusal_log.earlier_nodes),
+            room_changes=tuple(self._refusal_log.room_changes),
+            complete_from=self._refusal_log.complete_from,
         )
         objects = {
             resource: store.copy()
@@ -190,9 +195,11 @@ class LiveCluster:
         if resource == NODES:
             self._change_log.note_node(change)
             self._bind_log.note_node(change)
+            self._refusal_log.note_node(change, self._api.now or 0)
         elif resource == PODS:
             self._change_log.note_pod(change)
             self._bind_log.note_pod(change, self._api.now or 0)
+            self._refusal_log.note_pod(change, self._api.now or 0)
         elif isinstance(resource, CustomResource):
             self._change_log.note_custom_object(resource, change.key)
             self._state_log.note(resource, change, self._api.now or 0)

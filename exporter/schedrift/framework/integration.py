@@ -8,7 +8,19 @@ from schedrift.cluster.api_resources import CustomResource
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework.cache_access import Dumps, Metrics, Probes, ShareMetrics, Snapshots, StatusReports
 from schedrift.framework.flags import Flag
-from schedrift.model import CacheReport, Cluster, Command, Finding, Kind, Pod, Scope, Value
+from schedrift.model import (
+    CacheReport,
+    Cluster,
+    Command,
+    Finding,
+    Kind,
+    Pod,
+    Refusal,
+    Release,
+    Scope,
+    Tally,
+    Value,
+)
 from schedrift.scheduling import Roles, Scheduler
 from schedrift.text.sniff import Signatures, WrongFormat
 from schedrift.text.stream import Text
@@ -85,6 +97,8 @@ class SchedulerIntegration(Integration):
     snapshots: Snapshots | None = None
     status_reports: StatusReports | None = None
     probes: Probes | None = None
+    # This reads the counts in the refusal of a user's pod, and returns None for words that it does not know.
+    tally: Callable[[Refusal, Release], Tally | None] | None = None
     shares: ShareMetrics | None = None
     # The `queue` of its jobs names an object of this resource.
     queues: CustomResource[Any] | None = None

@@ -33,8 +33,13 @@ class _Undo(msgspec.Struct, omit_defaults=True):
 class Fence:
     action: ClassVar = Action.FENCE
     kind: ClassVar = "fence"
+    resource: ClassVar = NODES
     found: Found
     label: tuple[str, str]
+
+    @property
+    def key(self) -> str:
+        return self.found.metadata.name
 
     @property
     def labels(self) -> dict[str, str]:
@@ -44,7 +49,7 @@ class Fence:
     @property
     def words(self) -> str:
         label = "=".join(self.label)
-        return f"taint Node {self.found.metadata.name} and label it {label} for a second, then undo both"
+        return f"taint Node {self.key} and label it {label} for a second, then undo both"
 
     async def run(self, api: Api) -> None:
         (key, value), found = self.label, self.found
@@ -53,32 +58,33 @@ class Fence:
         metadata = unchanged(found) | {"labels": self.labels, "annotations": {FENCE: record}}
         try:
             patch = {"metadata": metadata, "spec": {"taints": taints}}
-            await api.write("patch", NODES.path(found.metadata.name), patch)
+            await api.write("patch", NODES.path(self.key), patch)
             await asyncio.sleep(_HOLD_SECONDS)
         finally:
-            await FinishFence(found.metadata.name).run(api)
+            await FinishFence(self.key).run(api)
 
 
 @dataclass
 class FinishFence:
     action: ClassVar = Action.FENCE
     kind: ClassVar = None
-    name: str
+    resource: ClassVar = NODES
+    key: str
 
     @property
     def words(self) -> str:
-        return f"finish the interrupted fence of Node {self.name}, which restores its label and its taints"
+        return f"finish the interrupted fence of Node {self.key}, which restores its label and its taints"
 
     async def run(self, api: Api) -> None:
         left = (
-            f"Node {self.name} may keep the label and the taint of its fence, and take no pods, "
+            f"Node {self.key} may keep the label and the taint of its fence, and take no pods, "
             "until `schedrift heal --apply` is run again"
         )
         await undo.retry(partial(self._restore, api), Fence.kind, left)
 
     async def _restore(self, api: Api) -> None:
-        if (found := await LiveObjects(api).find(NODES, self.name)) and is_in_mid_fence(found):
-            await api.write("patch", NODES.path(self.name), _restoring(found))
+        if (found := await LiveObjects(api).find(NODES, self.key)) and is_in_mid_fence(found):
+            await api.write("patch", NODES.path(self.key), _restoring(found))
 
 
 def is_in_mid_fence(node: Found) -> bool:

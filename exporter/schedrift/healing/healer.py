@@ -1,6 +1,7 @@
 """Makes a plan, and carries it out."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from http import HTTPStatus
 
 from schedrift.audit.result import Audit, Leftover
@@ -32,8 +33,15 @@ async def plan(audit: Audit, planner: Planner) -> list[Step]:
 
 
 class Healer:
-    def __init__(self, planner: Planner, api: Api, warn: Callable[[str], None]) -> None:
-        self._planner, self._api, self._warn = planner, api, warn
+    def __init__(
+        self,
+        planner: Planner,
+        api: Api,
+        warn: Callable[[str], None],
+        around: Callable[[Write], AbstractAsyncContextManager[object]] = nullcontext,
+    ) -> None:
+        """Each write is made inside `around`, which may refuse it."""
+        self._planner, self._api, self._warn, self._around = planner, api, warn, around
         self._done: set[str] = set()
         self._not_undone: dict[str | None, NotUndone] = {}
 
@@ -72,7 +80,8 @@ class Healer:
         if earlier := self._not_undone.get(write.kind):
             raise NoWrite(earlier.left)
         try:
-            await write.run(self._api)
+            async with self._around(write):
+                await write.run(self._api)
         except NotUndone as problem:
             self._not_undone[problem.kind] = problem
             self._warn(str(problem))

@@ -1,8 +1,11 @@
 """Chooses the least write that can mend a finding, from the finding's objects as they are now."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from schedrift.audit.result import Audit, Leftover
 from schedrift.checks.cache.rules import PodWatch
@@ -81,10 +84,14 @@ class Planner:
             raise NoWrite("it is accepted")
         if subject.id in self._audit.unconfirmed and not self._audit.is_saved:
             raise NoWrite("it rests on one saved dump, and is not confirmed")
+        if subject.is_from_one_namespace:
+            raise NoWrite("a tenant could have forged its evidence")
         if subject.is_fenced:
             raise NoWrite("the node is fenced already")
         if subject.kind is Kind.JOB_STARVED:
             return await self._for_job(subject)
+        if subject.candidates and subject.candidates.nodes:
+            return await self._for_candidate_nodes(subject, subject.candidates.nodes)
         if subject.object_kind == NODES.kind or subject.kind in _ABOUT_A_BIND:
             first = await self._for_node(subject)
         elif subject.object_kind == PODS.kind:
@@ -178,6 +185,8 @@ class Planner:
         if not (resource := await self._resource_of(finding.object_kind, finding)):
             raise NoWrite("it names no object")
         if (found := await self._objects.find(resource, finding.object)) is None:
+            if finding.kind is Kind.JOB_GHOST and resource.stand_in_spec:
+                return self._stand_in(resource, finding.object, spec=resource.stand_in_spec)
             raise NoWrite(f"the {resource.kind} was deleted after the audit")
         return Touch(resource, finding.object, found)
 
@@ -194,6 +203,15 @@ class Planner:
                 writes += [await self._for_pod_named(key, found, finding)] if is_worthwhile else []
         for kind, key in candidates.objects:
             writes += await self._for_candidate_object(kind, key, finding)
+        return writes
+
+    async def _for_candidate_nodes(self, finding: Finding, names: Sequence[str]) -> list[Write]:
+        writes = await self._for_candidates(finding)
+        for name in names:
+            with suppress(NoWrite):
+                writes.append(await self._for_node(replace(finding, kind=Kind.NODE_GHOST, node=name)))
+        if not writes:
+            raise NoWrite("none of its candidates can be written")
         return writes
 
     async def _for_candidate_object(self, kind: str, key: str, finding: Finding) -> list[Write]:

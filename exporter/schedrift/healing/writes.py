@@ -38,6 +38,12 @@ class Write(Protocol):
     def kind(self) -> str | None:
         """Writes of a kind stop once one of them is not undone. A write that only cleans up has None."""
 
+    @property
+    def resource(self) -> ApiResource: ...
+
+    @property
+    def key(self) -> str: ...
+
     async def run(self, api: Api) -> None: ...
 
 
@@ -67,10 +73,11 @@ class Touch:
             await api.write("patch", self.resource.path(self.key), {"metadata": marked})
         finally:
             left = f"{self.resource.kind} {self.key} may keep the annotation {TOUCH_ANNOTATION}"
-            await undo.retry(partial(self._unmark, api), self.kind, left)
+            await undo.retry(partial(unmark, api, self.resource, self.key), self.kind, left)
 
-    async def _unmark(self, api: Api) -> None:
-        found = await LiveObjects(api).find(self.resource, self.key)
-        if found and found.metadata.annotation(TOUCH_ANNOTATION):
-            unmarked = {"uid": found.metadata.uid, "annotations": {TOUCH_ANNOTATION: None}}
-            await api.write("patch", self.resource.path(self.key), {"metadata": unmarked})
+
+async def unmark(api: Api, resource: ApiResource, key: str) -> None:
+    found = await LiveObjects(api).find(resource, key)
+    if found and found.metadata.annotation(TOUCH_ANNOTATION):
+        unmarked = {"uid": found.metadata.uid, "annotations": {TOUCH_ANNOTATION: None}}
+        await api.write("patch", resource.path(key), {"metadata": unmarked})

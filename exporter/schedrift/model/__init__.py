@@ -17,7 +17,7 @@ from schedrift.model.finding import (
     Subject,
     kinds_of,
 )
-from schedrift.model.history import Departure, EarlierState, History, RefusedBind
+from schedrift.model.history import Departure, EarlierState, History, RefusedBind, RoomChange, WrittenRefusal
 from schedrift.model.job import (
     BatchJob,
     FairShares,
@@ -52,7 +52,7 @@ from schedrift.model.pod import (
 )
 from schedrift.model.pod_answer import PodAnswer
 from schedrift.model.preemption import Cause, LostWork, Owner, PreemptedBy, Preemption, Why, WordedCause
-from schedrift.model.probe import Answer, Question
+from schedrift.model.probe import Answer, Question, Tally
 from schedrift.model.problem import Problem
 from schedrift.model.release import Release
 from schedrift.model.report import Aspect, CachedJob, CachedNode, CachedPod, CacheReport, PackedPods, Via

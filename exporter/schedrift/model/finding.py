@@ -55,6 +55,7 @@ class Kind(StrEnum):
     POD_WRONG_NODE = "pod_wrong_node", Check.CACHE, Aspect.PODS
     QUEUE_GHOST = "queue_ghost", Check.CACHE, Aspect.QUEUE
     QUEUE_MISSING = "queue_missing", Check.CACHE, Aspect.QUEUE
+    JOB_GHOST = "job_ghost", Check.CACHE, Aspect.JOBS
     NOMINATION_GHOST = "nomination_ghost", Check.CACHE, Aspect.NOMINATIONS
     CACHE_SIZE = "cache_size", Check.CACHE, Aspect.COUNTS
     CACHE_UNSYNCED = "cache_unsynced", Check.CACHE, Aspect.SYNCED
@@ -139,7 +140,7 @@ class Acceptance(Value, frozen=True):
 
 
 class Candidates(Value, frozen=True):
-    """Where the evidence is a total and names no pod, these pods are its likely causes."""
+    """Where the evidence is a total and names no pod, these are its likely causes."""
 
     departed: tuple[str, ...] = ()
     bound: tuple[str, ...] = ()
@@ -147,6 +148,7 @@ class Candidates(Value, frozen=True):
     objects: tuple[tuple[str, str], ...] = ()
     # These are the keys of the queues that those objects were in.
     queues: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
 
 
 class Finding(Value, frozen=True, kw_only=True):
@@ -175,6 +177,8 @@ class Finding(Value, frozen=True, kw_only=True):
     # If the drift is on no node, it blocks those of these pods and jobs that starve.
     blocks_if_starved: frozenset[str] = frozenset()
     candidates: Candidates | None = None
+    # A tenant could have forged all its evidence, so it pages nobody and causes no write.
+    is_from_one_namespace: bool = False
     accepted: Acceptance | None = None
 
     @classmethod

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from schedrift.model.pod import Pod
 from schedrift.model.resources import Resources
 from schedrift.model.values import Value
 
@@ -41,6 +42,23 @@ class EarlierState(NamedTuple):
     until: int
 
 
+class RoomChange(NamedTuple):
+    """A pod began to take room on a node, or ceased to."""
+
+    pod: str
+    node: str
+    requests: Resources
+    has_left: bool
+    at: int
+
+
+class WrittenRefusal(NamedTuple):
+    """A refusal has no time of its own, so this is when our watch saw it written."""
+
+    pod: Pod
+    at: int
+
+
 @dataclass(frozen=True)
 class History:
     # These are the resource versions at which we saw pods bound and nodes relabelled.
@@ -55,6 +73,11 @@ class History:
     recent_from: float | None = None
     # These are by `Kind.group`, the oldest first. All recent ones are kept, and some older.
     earlier_states: Mapping[str, tuple[EarlierState, ...]] = field(default_factory=dict)
+    # These three have the oldest first. The last two lack nothing from `complete_from` on.
+    refusals: tuple[WrittenRefusal, ...] = ()
+    earlier_nodes: tuple[EarlierState, ...] = ()
+    room_changes: tuple[RoomChange, ...] = ()
+    complete_from: int = 0
 
     @cached_property
     def departures_by_node(self) -> Mapping[str, list[Departure]]:

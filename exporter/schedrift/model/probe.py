@@ -25,3 +25,15 @@ class Answer(NamedTuple):
     cached_nodes: int | None = None
     # The scheduler stopped at a name that it does not know, and counted nothing.
     is_cut_short: bool = False
+
+
+class Tally(NamedTuple):
+    """What the refusal of any pod says of a cache. A node counts under the first filter that refuses it."""
+
+    # These are by `NODES`, by a `Reason`, and by each resource that is lacking.
+    counts: Mapping[str, int]
+    # No filter ran on any node, since the cache has none of those that the pod names.
+    has_tried_none: bool = False
+
+
+NODES = "nodes"

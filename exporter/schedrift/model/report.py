@@ -23,6 +23,7 @@ class Aspect(StrEnum):
     REQUESTED = "requested"
     PODS = "pods"
     QUEUE = "queue"
+    JOBS = "jobs"
     NOMINATIONS = "nominations"
     COUNTS = "counts"
     UNSCHEDULABLE_GAUGE = "unschedulable_gauge"
@@ -37,6 +38,7 @@ class Via(StrEnum):
     LOG = "log"
     JSON = "json"
     PROBE = "probe"
+    REFUSALS = "refusals"
     STATUS = "status"
 
 
@@ -96,6 +98,8 @@ class CachedJob(Value, frozen=True):
     # This is a name or, for a queue that belongs to a namespace, namespace/name.
     queue: str
     has_quota: bool = False
+    # Its queue keeps this much for it.
+    reserved: Resources | None = None
 
 
 class CacheReport(Value, frozen=True):

@@ -3,6 +3,7 @@
 import platform
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 from schedrift import __version__
@@ -11,6 +12,7 @@ from schedrift.audit.result import Audit, SourceStatus
 from schedrift.model import Check
 from schedrift.outputs import counts
 from schedrift.outputs.counts import Series
+from schedrift.outputs.drift_costs import COSTS
 from schedrift.outputs.job_series import NO_JOB_SERIES, JobSeries
 from schedrift.outputs.preemption_series import NO_PREEMPTION_SERIES, PreemptionSeries
 
@@ -23,6 +25,7 @@ class MetricInputs(NamedTuple):
     accepted: int = 0
     jobs: JobSeries = NO_JOB_SERIES
     preemption: PreemptionSeries = NO_PREEMPTION_SERIES
+    costs: Mapping[str, Series] = {}
 
 
 class Metric(NamedTuple):
@@ -50,6 +53,10 @@ def _of_sources(value: Callable[[SourceStatus], float | None]) -> Callable[[Metr
 
 def _by_one_label(totals: Mapping[str, int]) -> Series:
     return {(label,): number for label, number in totals.items()}
+
+
+def _cost(name: str, inputs: MetricInputs) -> Series:
+    return inputs.costs.get(name, {})
 
 
 def _once_audited(inputs: MetricInputs, series: Series) -> Series:
@@ -193,6 +200,34 @@ METRICS = (
         "probes_total{source}",
         "Probe pods sent to a scheduler. Present only where probing is on.",
         _of_sources(lambda source: source.probes),
+    ),
+    _metric(
+        "heals_total{scheduler,action,result}",
+        "Findings that --heal has healed, has failed to heal, or has refused to write for.",
+        lambda inputs: {(*labels,): number for labels, number in inputs.audit.healing.results.items()},
+    ),
+    _metric(
+        "heal_paused{scheduler}",
+        "Whether --heal has paused, since its writes did not help.",
+        lambda inputs: _by_one_label(inputs.audit.healing.paused),
+    ),
+    _metric(
+        "unhealed_findings{scheduler}",
+        "Findings that still stand, though --heal has written for them or has given up.",
+        lambda inputs: _by_one_label(inputs.audit.healing.unhealed),
+    ),
+    *(
+        _metric(f"drift_{name}_total{{scheduler,queue{more}}}", text, partial(_cost, name))
+        for name, more, text in COSTS
+    ),
+    _metric(
+        "refusals_total{source,result}",
+        "Refusals of users' pods that were read: agrees, differs, unexplained or unreadable.",
+        lambda inputs: {
+            (source.name, result): number
+            for source in inputs.audit.sources
+            for result, number in source.refusals.items()
+        },
     ),
     Metric(DURATION_NAME, "histogram", (), DURATION_HELP, lambda inputs: {}),
     _metric(

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from schedrift.audit.result import Audit
+from schedrift.checks.explained import misbooked_room
 from schedrift.model import Check, Kind, Level, Reason, kinds_of
 from schedrift.model.fairness import fair_sample
 from schedrift.model.resources import in_base_units
@@ -74,13 +75,16 @@ def misbooked(audit: Audit) -> Series:
     amounts: dict[tuple[str, ...], float] = defaultdict(float)
     resources = {"cpu", "memory", *audit.resources}
     for finding in audit.findings:
-        for _, room in finding.excess_by_node:
-            for resource in resources & room.keys():
-                direction = "withheld" if room[resource] > 0 else "overpromised"
-                amounts[finding.scheduler, resource, direction] += abs(room[resource])
+        for resource, amount in misbooked_room(finding):
+            if amount and resource in resources:
+                amounts[finding.scheduler, resource, "withheld" if amount > 0 else "overpromised"] += abs(
+                    amount
+                )
     in_units = {key: round(in_base_units(key[1], amount), 3) for key, amount in amounts.items()}
     settled = _settled_caches(audit)
-    sized = (name for name in settled if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST})
+    sized = (
+        name for name in settled if audit.checked[name] & {Kind.POD_GHOST, Kind.NODE_GHOST, Kind.QUOTA_USAGE}
+    )
     zeros = product(sized, resources, ("withheld", "overpromised"))
     return _with_zeros(in_units, zeros)
 

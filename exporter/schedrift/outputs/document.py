@@ -96,6 +96,7 @@ def _finding(finding: Finding, audit: Audit, most_blocks: int | None) -> dict[st
         "blocks": blocks,
         "blocks_omitted": len(finding.blocks) - len(blocks) + audit.omitted.blocks.get(finding.id, 0),
         "candidates": finding.candidates and msgspec.structs.asdict(finding.candidates),
+        "from_one_namespace": finding.is_from_one_namespace,
         "accepted": accepted and {"reason": accepted.reason, "until": timestamp(accepted.until)},
     }
 

@@ -76,6 +76,7 @@ class _Finding(Struct):
     blocks: tuple[str, ...]
     blocks_omitted: int
     candidates: Candidates | None = None
+    from_one_namespace: bool = False
     accepted: _Accepted | None = None
     ended: datetime | None = None
 
@@ -85,6 +86,7 @@ class _Finding(Struct):
             node=self.node or "",
             uid=self.uid or "",
             since=seconds(self.since),
+            is_from_one_namespace=self.from_one_namespace,
             accepted=self.accepted.value() if self.accepted else None,
             **{name: getattr(self, name) for name in same.split()},
         )

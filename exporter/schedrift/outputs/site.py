@@ -16,6 +16,7 @@ from schedrift.model import Problem
 from schedrift.outputs import api_routes, document, page
 from schedrift.outputs.body import Body
 from schedrift.outputs.catalog import MetricInputs
+from schedrift.outputs.drift_costs import DriftCosts
 from schedrift.outputs.exposition import Exposition
 from schedrift.outputs.guard import tenant_of
 from schedrift.outputs.job_series import JobGauges
@@ -51,7 +52,7 @@ class Site:
         self._stats, self._most_findings, self._metrics_path = stats, most_findings, metrics_path
         self._audit: Audit | None = None
         self._exposition = Exposition.of(MetricInputs(Audit(()), stats, most_findings))
-        self._job_gauges, self._preemptions = JobGauges(), PreemptionCounters()
+        self._job_gauges, self._preemptions, self._costs = JobGauges(), PreemptionCounters(), DriftCosts()
         self._bodies: dict[object, asyncio.Task[Body]] = {}
         self._peek, self._turns, self._tag = peek, Turns(), ""
         self.app = application(lambda: self._audit is not None)
@@ -73,7 +74,7 @@ class Site:
     def _exposition_of(self, audit: Audit) -> Exposition:
         paging = audit.unaccepted
         accepted = len(audit.findings) - len(paging.findings)
-        series = self._job_gauges.update(paging), self._preemptions.update(paging)
+        series = self._job_gauges.update(paging), self._preemptions.update(paging), self._costs.update(paging)
         return Exposition.of(MetricInputs(paging, self._stats, self._most_findings, accepted, *series))
 
     async def _metrics(self, request: web.Request) -> web.Response:

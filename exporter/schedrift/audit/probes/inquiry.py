@@ -41,8 +41,9 @@ class Inquiry:
                 self.schedule.changed_nodes.add([Expectation(Topic.CACHED, name), _COUNT])
             elif changed(Fact(Subject.NODE, name)):
                 self.schedule.changed_nodes.add(now.about_node(name))
-            if changed(Fact(Subject.PODS_ON_NODE, name), Fact(Subject.NODE, name, "allocatable")):
-                self.schedule.changed_room.add(now.about_room(name))
+            is_resized = changed(Fact(Subject.NODE, name, "allocatable"))
+            if is_resized or changed(Fact(Subject.PODS_ON_NODE, name)):
+                self.schedule.changed_room.add(now.about_room(name, in_full=is_resized))
         if before.keys() - nodes.keys():
             self._room_last_met = {
                 expectation: at
@@ -79,6 +80,11 @@ class Inquiry:
             if batch := self.schedule.sweep.take(self._now, is_ready):
                 return batch
         return self.schedule.next(self._now, is_ready)
+
+    def ask_first(self, nodes: Iterable[str]) -> None:
+        for name in nodes:
+            about = (*self._now.about_node(name), *self._now.about_room(name))
+            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *about])
 
     def question(self, batch: Batch) -> Question:
         return self._now.question(*batch)

@@ -43,6 +43,9 @@ class ProbeAuditor:
         self.sent = self.failures = 0
         self.last_success: float | None = None
         self.has_asked_all = False
+        # Other evidence points at these nodes, so they are asked about first.
+        self.suspected: Set[str] = set()
+        self._followed_up: Set[str] = set()
         self._pods = pods
         self._scheduler = scheduler
         self._view = view
@@ -115,6 +118,8 @@ class ProbeAuditor:
             is_confirming = self.confirmer.suspects or not self.confirmer.confirmed
             pause = self._timing.usual_grace / 2 if is_confirming else max(self._timing.interval, 5)
             self._ask_unmet_again = began + pause
+        suspected, self._followed_up = self.suspected - self._followed_up, self.suspected
+        inquiry.ask_first(suspected)
         may_sweep = began >= self._next_sweep
         batch = await asyncio.to_thread(inquiry.next, settled_since, may_sweep=may_sweep)
         self._copy_again += _REST_FACTOR * (self._clock.monotonic() - began) * bool(batch)

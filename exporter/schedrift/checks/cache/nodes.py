@@ -30,8 +30,7 @@ def compare(sides: Comparison) -> Iterator[Finding]:
         if (live := cluster.nodes.get(name)) is None:
             yield ghost(cached, sides)
         elif scope.selects(live.labels):
-            for field in _stale_fields(cached, live, sides):
-                yield _stale(field, cached, sides)
+            yield from stale(cached, live, sides)
         else:
             yield _deselected(cached, live, sides)
 
@@ -66,6 +65,10 @@ def missing(live: Node, sides: Comparison) -> Finding:
         remedy=remedy,
         excess_by_node=((live.name, _positive(sides.cluster.free[live.name])),),
     )
+
+
+def stale(cached: CachedNode, live: Node, sides: Comparison) -> Iterator[Finding]:
+    return (_stale(field, cached, sides) for field in _stale_fields(cached, live, sides))
 
 
 def _stale(field: StaleField, cached: CachedNode, sides: Comparison) -> Finding:

@@ -69,11 +69,13 @@ class Expectations:
             yield from (Expectation(Topic.HAS_TAINT, name, (str(taint),)) for taint in _repelling(node))
             yield Expectation(Topic.LABELS, name)
 
-    def about_room(self, name: str) -> Iterator[Expectation]:
+    def about_room(self, name: str, *, in_full: bool = True) -> Iterator[Expectation]:
+        """Many nodes have equal CPU free, and so share a probe. Few have equal memory too."""
         if node := self.cluster.nodes.get(name):
             devices = (name for name in node.allocatable if "/" in name and "kubernetes.io/" not in name)
             yield from (Expectation(Topic.HAS_ROOM, name, (device,)) for device in devices)
-            yield Expectation(Topic.HAS_ROOM, name, _CPU_AND_MEMORY)
+            needs_memory = in_full or name in self._with_moves_of_no_cpu
+            yield Expectation(Topic.HAS_ROOM, name, _CPU_AND_MEMORY if needs_memory else ("cpu",))
             # A profile may ignore a device, but never CPU.
             yield Expectation(Topic.NO_MORE_ROOM, name, ("cpu",))
 
@@ -157,6 +159,10 @@ class Expectations:
         for key in self.label_keys(expectation):
             value = self.cluster.nodes[expectation.node].labels.get(key)
             yield Requirement(key, "DoesNotExist") if value is None else Requirement(key, "In", (value,))
+
+    @cached_property
+    def _with_moves_of_no_cpu(self) -> set[str]:
+        return {move.node for move in self.cluster.history.room_changes if "cpu" not in move.requests}
 
     @cached_property
     def _nominated(self) -> set[str]:

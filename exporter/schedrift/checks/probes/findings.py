@@ -128,7 +128,8 @@ class ProbeFindings:
         )
         basis = replace(
             finding.basis,
-            unchanged_around_report=(Fact(Subject.PODS_ON_NODE, name),),
+            # Only an answer during which the pods held still gets this far.
+            verified=(Fact(Subject.PODS_ON_NODE, name),),
             fingerprints=frozenset({direction}),
             backlog=frozenset(pod.uid for pod in fitting),
         )

@@ -136,6 +136,12 @@ class KaiPolicy(Policy[Unit]):
                 and not (unit is target or unit.own_blockers or unit.ref in self.world.ended)
             ):
                 yield unit
+                if (
+                    target
+                    and unit in self.world.placed
+                    and (unit.queue != target.queue or unit.priority > target.priority)
+                ):
+                    self._preemption.grow(unit, self._preemption.variants[0])
         yield from filter(None, [target])
         if is_settled and choices.preempts:
             self._preemption.evict_for_all(units, choices.variant if target else -1, target)

@@ -43,6 +43,8 @@ class KaiPreemption:
         likely = [self._settings] if isinstance(self._settings, Settings) else [Settings(()), Settings()]
         self.variants = [Actions(self._world, gangs.queues, settings) for settings in likely]
         self._actions = self.variants[-1]
+        # These pods beyond their gangs' minimums have been placed in the simulation.
+        self._grown: set[str] = set()
 
     def verdict(self, job: Unit) -> Preemption:
         """KAI searches for victims against the clock, so which it finds is not foreseen."""
@@ -88,18 +90,19 @@ class KaiPreemption:
         actions = self._actions
         with self._world.journal.trial():
             actions.carry_out(job, ())
-            if not (more := self._grow(job, actions)):
+            if not (more := self.grow(job, actions)):
                 return False
             shares = actions.shares(more, self._policy.units)
             ways = ((action, actions.candidates(action, more, shares)) for action in actions.settings.actions)
             return any(actions.solve(action, more, candidates, shares) for action, candidates in ways)
 
-    def _grow(self, job: Unit, actions: Actions) -> Unit | None:
+    def grow(self, job: Unit, actions: Actions) -> Unit | None:
         """Places the pods beyond its minimum, and returns the first that finds no room."""
-        for pod in job.pods[job.gang.missing :]:
+        for pod in (pod for pod in job.pods[job.gang.missing :] if pod.key not in self._grown):
             more = dataclasses.replace(job, gang=Gang(self._world.pod_sets([pod]), 1), has_minimum=True)
             if actions.carry_out(more, ()) is None:
                 return more
+            self._world.journal.add(self._grown, pod.key)
         return None
 
     def evict_for_all(self, units: Sequence[Unit], variant: int, target: Unit | None) -> None:
@@ -110,7 +113,7 @@ class KaiPreemption:
         waiting = dict.fromkeys(unit for unit in units if unit.is_job and not unit.own_blockers)
         # KAI gives out all the free room before it evicts.
         for job in [job for job in waiting if job is not target and job in world.placed]:
-            self._grow(job, actions)
+            self.grow(job, actions)
         for _ in range(_MOST_ROUNDS):
             before = len(waiting), dict(world.victims)
             for action in actions.settings.actions:

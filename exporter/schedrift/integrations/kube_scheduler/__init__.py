@@ -6,7 +6,7 @@ from signal import SIGUSR2
 from schedrift.checks.cache.rules import PodWatch
 from schedrift.cluster.decode.conventions import Conventions
 from schedrift.framework import Dumps, Lease, LogDump, ManagedEndpoint, Metrics, SchedulerIntegration, flags
-from schedrift.integrations.kube_scheduler import log_dump, metrics, pod_groups, probes, profiles
+from schedrift.integrations.kube_scheduler import log_dump, metrics, pod_groups, probes, profiles, refusals
 from schedrift.integrations.kube_scheduler.policy import KubeSchedulerPolicy
 from schedrift.integrations.kube_scheduler.submitting import SUBMITTING
 from schedrift.model import DEFAULT_SCHEDULER, CacheReport, Command, KeptSettings, Pod, Scope
@@ -95,6 +95,7 @@ KUBE_SCHEDULER = SchedulerIntegration(
         ("kube-scheduler",), LogDump(SIGUSR2, b"Dump of ", log_dump.dumps), configured_names=profiles.names
     ),
     probes=probes.PROBES,
+    tally=refusals.tally,
     access_hint="A relay on the control-plane nodes, or --kube-scheduler process:kube-scheduler, "
     "would show its nodes and its pods by UID. --kube-scheduler.probe needs only the API server.",
     flags=(flags.SCHEDULER_NAME, flags.LOG, *flags.URL_FLAGS, flags.PROBE, flags.CONFIG_FILE),

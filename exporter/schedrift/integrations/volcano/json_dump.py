@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,7 +11,17 @@ from schedrift.cluster.decode.node import WireTaint
 from schedrift.cluster.decode.quantities import exact
 from schedrift.cluster.decode.wire import Quantities
 from schedrift.integrations.volcano.amounts import UNRELIABLE, amounts
-from schedrift.model import Aspect, CachedNode, CachedPod, CacheReport, Problem, Taint, Via, shared_labels
+from schedrift.model import (
+    Aspect,
+    CachedJob,
+    CachedNode,
+    CachedPod,
+    CacheReport,
+    Problem,
+    Taint,
+    Via,
+    shared_labels,
+)
 from schedrift.model.resources import Resources, in_scheduler_units
 from schedrift.text.json_cursor import JsonCursor
 from schedrift.text.stream import Text, check_count
@@ -64,6 +75,25 @@ class _Node(msgspec.Struct):
     status: _Part
 
 
+class _GroupPart(msgspec.Struct, rename="camel"):
+    """What we need of a PodGroup's spec or status."""
+
+    queue: str = ""
+    min_resources: Quantities | None = None
+    phase: str = ""
+
+
+class _Group(msgspec.Struct):
+    spec: _GroupPart
+    status: _GroupPart = msgspec.field(default_factory=_GroupPart)
+
+    def cached(self, key: str) -> CachedJob:
+        # A group that runs holds its room through its pods.
+        is_admitted = self.status.phase == "Inqueue"
+        least = in_scheduler_units(exact(self.spec.min_resources or {})) if is_admitted else None
+        return CachedJob(key, self.spec.queue, is_admitted, least)
+
+
 class _Entry(msgspec.Struct, rename="pascal"):
     node: _Node
     used: _Resource
@@ -79,7 +109,7 @@ def parse(text: Text) -> CacheReport:
     try:
         report = _Dump(JsonCursor(text)).read()
         # The standard decoder lets half a surrogate pair through, which no output could hold.
-        for part in (*report.nodes.values(), *report.queue, report.groups):
+        for part in (*report.nodes.values(), *report.queue, report.groups, report.jobs):
             msgspec.json.encode(part)
     except (ValueError, OverflowError) as error:
         raise Problem(f"is not a Volcano dump that we know: {error}") from None
@@ -93,6 +123,7 @@ class _Dump:
         self._cursor = cursor
         self._queue: list[CachedPod] = []
         self._jobs: set[str] = set()
+        self._groups: list[CachedJob] = []
         self._objects = 0
         # The file has no version, but some fields say how many documents its producer writes.
         self._documents_due = 1
@@ -114,13 +145,14 @@ class _Dump:
             raise Problem("is cut off: it ends before its list of jobs")
         return CacheReport(
             Via.JSON,
-            _ASPECTS | {Aspect.QUEUE} if has_jobs else _ASPECTS,
+            _ASPECTS | {Aspect.QUEUE, Aspect.JOBS} if has_jobs else _ASPECTS,
             nodes,
             tuple(self._queue),
             hides_unready_nodes=len(sizes) == 1,
             hides_placeholders=True,
             unreliable_resources=UNRELIABLE,
             groups=frozenset(self._jobs),
+            jobs=tuple(self._groups),
         )
 
     def _node(self, name: str) -> CachedNode:
@@ -165,6 +197,10 @@ class _Dump:
             if field == "Tasks" and self._cursor.peek() == "{":
                 tasks = (self._next(_Task) for _ in self._cursor.members())
                 self._queue += (task.cached() for task in tasks if task.status == _PENDING)
+            elif field == "PodGroup" and self._cursor.peek() == "{":
+                # A tenant's odd PodGroup must not make the whole dump unreadable.
+                with suppress(msgspec.ValidationError, ArithmeticError):
+                    self._groups.append(self._next(_Group).cached(name))
             else:
                 self._cursor.skip()
 

@@ -115,6 +115,23 @@ def _usages(cluster: Cluster) -> dict[str, _Usage]:
     return usages
 
 
+def _short_of_room(withheld: Mapping[str, int], cluster: Cluster) -> frozenset[str]:
+    """The groups and pods of any queue that ask for more than Volcano takes the nodes to have free."""
+    left = {
+        name: sum(free.get(name, 0) for free in cluster.free.values()) - withheld[name] for name in withheld
+    }
+
+    def is_short(asked: Mapping[str, int]) -> bool:
+        return any(asked.get(name, 0) > max(amount, 0) for name, amount in left.items())
+
+    groups = (POD_GROUPS.objects(cluster) or {}).items()
+    short = {key for key, group in groups if is_short(group.min_resources or {})}
+    pods = (pod for pod in cluster.pending if pod.spec.group)
+    return frozenset(
+        {*short, *(pod.key for pod in pods if pod.group_key in short or is_short(pod.spec.requests))}
+    )
+
+
 def _finding(
     name: str, queue: Queue, wrong: list[str], usage: _Usage, cluster: Cluster, scheduler: Scheduler
 ) -> Finding:
@@ -129,6 +146,9 @@ def _finding(
             for resource in reported.keys() & queue.capability.keys() - {"pods"}
         )
 
+    withheld = {
+        name: reported[name] - live[name] for name in wrong if reported[name] > live[name] and name != "pods"
+    }
     return Finding(
         kind=Kind.QUOTA_USAGE,
         scheduler=scheduler.name,
@@ -143,7 +163,8 @@ def _finding(
         candidates=lately_departed(usage.departures)
         if any(reported[resource] > live[resource] for resource in wrong)
         else lately_bound(usage.bound),
-        blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod)),
+        blocks_if_starved=frozenset(pod.key for pod in usage.waiting if is_over_the_limit(pod))
+        | _short_of_room(withheld, cluster),
         basis=ConfirmationRule(
             fingerprints=frozenset(f"{resource} {reported[resource] > live[resource]}" for resource in wrong),
             # Volcano counts a pod before its bind is sent.

@@ -199,6 +199,12 @@ class QueueObject(Wire):
 
 _VERSIONS = ("v1beta1",)
 POD_GROUPS = CustomResource(
-    GROUP, "PodGroup", "podgroups", _VERSIONS, wire=PodGroupObject, stored_at="pod_groups"
+    GROUP,
+    "PodGroup",
+    "podgroups",
+    _VERSIONS,
+    wire=PodGroupObject,
+    stored_at="pod_groups",
+    stand_in_spec={"minMember": 1, "queue": "default"},
 )
 QUEUES = CustomResource(GROUP, "Queue", "queues", _VERSIONS, wire=QueueObject, stored_at="queues")

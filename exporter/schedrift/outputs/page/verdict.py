@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedrift.audit.result import Audit
-from schedrift.model import Level
+from schedrift.model import Level, Via
 from schedrift.model.words import count, some
 
 _MOST_GAPS = 20
@@ -29,7 +29,9 @@ class Verdict(NamedTuple):
 def judge(audit: Audit) -> Verdict:
     gaps = list(_gaps(audit))
     caches = [
-        source.name for source in audit.sources if not source.is_cluster and source.up and source.checked
+        source.name
+        for source in audit.sources
+        if source.via not in (None, Via.REFUSALS) and source.up and source.checked
     ]
     is_complete = bool(audit.finished_at and caches) and all(gap.label == _NOTE for gap in gaps)
     levels = Counter(finding.level for finding in audit.unaccepted.findings)

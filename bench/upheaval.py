@@ -1,0 +1,53 @@
+"""Preemption and a rolling node pool, on tainted nodes that the rest of the churn keeps off."""
+
+import itertools
+import threading
+from collections import deque
+from contextlib import suppress
+
+from urllib3.exceptions import HTTPError
+
+from bench.backlog import TEAMS
+from tests.harness import objects
+from tests.harness.api import ApiError
+
+_SECONDS_APART, _POOL = 4, 6
+_TAINTS = [{"key": "upheaval", "effect": "NoSchedule"}]
+
+
+class Upheaval:
+    def __init__(self, api):
+        self._api, self._stop, self._thread = api, threading.Event(), threading.Thread(target=self._work)
+        api.create(objects.resource("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=100))
+        api.create_all(*(self._node(f"contested-{n}", "contested") for n in range(3)))
+
+    def __enter__(self):
+        self._thread.start()
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._thread.join()
+
+    def _work(self):
+        nodes, pods = deque(), deque()
+        for number in itertools.takewhile(lambda _: not self._stop.wait(_SECONDS_APART), itertools.count()):
+            with suppress(ApiError, HTTPError):  # The API server may be restarting.
+                self._replace(nodes, self._node(f"rolling-{number}", "a"), _POOL)
+                self._replace(pods, self._pod(number), 10)
+
+    def _replace(self, living, new, most):
+        living.append(self._api.create(new))
+        if len(living) > most:
+            self._api.delete(living.popleft())
+
+    def _node(self, name, pool):
+        return objects.node(name, cpu=8, gpus=8, labels={"pool": pool}, taints=_TAINTS)
+
+    def _pod(self, number):
+        rules = {
+            "nodeSelector": {"pool": "contested"},
+            "tolerations": [{"key": "upheaval", "operator": "Exists"}],
+        }
+        rules |= {"priorityClassName": "urgent"} if number % 3 == 0 else {}
+        own = {"namespace": TEAMS[number // 3 % len(TEAMS)], "terminationGracePeriodSeconds": 0}
+        return objects.pod(f"contender-{number}", gpus=4, **rules, **own)
