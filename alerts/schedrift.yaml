@@ -379,6 +379,72 @@ groups:
             `schedrift explain --job -n {{ $labels.object_namespace }}` names them.
           runbook_url: docs/runbooks.md#schedriftjobblocksothers
 
+  # These have series only with `serve --heal`.
+  - name: schedrift.healing
+    rules:
+      - alert: SchedriftHealPaused
+        expr: |
+          group by (cluster, scheduler) (schedrift_heal_paused == 1)
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Healing has paused, since its writes did not help.
+          description: >-
+            Writes for three findings of {{ $labels.scheduler }} in a row changed nothing, so its watch may be broken.
+            Restart it, or mend its connection to the API server.
+          runbook_url: docs/runbooks.md#schedrifthealpaused
+
+      # A pause has the same cause, and its own alert.
+      - alert: SchedriftHealFailed
+        expr: |
+          group by (cluster, scheduler) (schedrift_unhealed_findings > 0)
+          unless on (cluster, scheduler) schedrift_heal_paused == 1
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drift stands that could not be healed.
+          description: >-
+            schedrift could not mend some drift of {{ $labels.scheduler }}.
+            The Events of its Lease say why, and `schedrift heal` gives the remedy.
+          runbook_url: docs/runbooks.md#schedrifthealfailed
+
+  # What drift has cost in the last week. The rates come first, so that replicas count once and restarts lose nothing.
+  # Each sample of a rate stands for one minute.
+  - name: schedrift.costs
+    interval: 1m
+    rules:
+      - record: schedrift:withheld_gpus:rate5m
+        expr: |
+          sum by (cluster, scheduler, queue) (
+            max by (cluster, scheduler, queue, resource) (
+              rate(schedrift_drift_withheld_resource_seconds_total{resource=~".+/gpu"}[5m])
+            )
+          )
+      - record: schedrift:blocked_jobs:rate5m
+        expr: max by (cluster, scheduler, queue) (rate(schedrift_drift_blocked_job_seconds_total[5m]))
+      - record: schedrift:found:rate5m
+        expr: max by (cluster, scheduler, queue) (rate(schedrift_drift_found_total[5m]))
+      - record: schedrift:time_to_find_seconds:rate5m
+        expr: max by (cluster, scheduler, queue) (rate(schedrift_drift_time_to_find_seconds_total[5m]))
+      - record: schedrift:ended:rate5m
+        expr: max by (cluster, scheduler, queue) (rate(schedrift_drift_ended_total[5m]))
+      - record: schedrift:time_to_heal_seconds:rate5m
+        expr: max by (cluster, scheduler, queue) (rate(schedrift_drift_time_to_heal_seconds_total[5m]))
+      - record: schedrift:withheld_gpu_hours:sum1w
+        expr: sum_over_time(schedrift:withheld_gpus:rate5m[1w]) / 60
+      - record: schedrift:blocked_job_hours:sum1w
+        expr: sum_over_time(schedrift:blocked_jobs:rate5m[1w]) / 60
+      - record: schedrift:time_to_find_seconds:mean1w
+        expr: |
+          sum_over_time(schedrift:time_to_find_seconds:rate5m[1w]) / (sum_over_time(schedrift:found:rate5m[1w]) > 0)
+      - record: schedrift:time_to_heal_seconds:mean1w
+        expr: |
+          sum_over_time(schedrift:time_to_heal_seconds:rate5m[1w]) / (sum_over_time(schedrift:ended:rate5m[1w]) > 0)
+
   # One healthy replica is enough to keep these quiet.
   - name: schedrift.health
     rules:

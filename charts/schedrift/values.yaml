@@ -107,7 +107,7 @@ relayToken:
   existingSecret: ""
 
 web:
-  # Who gets the page and /api. kubernetes: whoever may list pods in all namespaces.
+  # Who gets the page and /api. kubernetes: each sees the namespaces whose pods it may list.
   # token: whoever has one shared token, which /metrics then asks for too. none: anyone, over plain HTTP.
   auth: kubernetes
   # With `kubernetes`, /metrics asks for a token that the chart makes and gives to the ServiceMonitor.
@@ -129,6 +129,14 @@ captures:
   enabled: false
   keep: 10
   volume: {}  # such as {persistentVolumeClaim: {claimName: captures}}; a 1Gi emptyDir by default
+
+# Heals confirmed drift with no person. It also turns captures on, since the evidence is saved first.
+heal:
+  enabled: false
+  # The exporter is granted only what these need. Add `fence` for nodes that leave Volcano's selector.
+  # Whoever controls the exporter then has those rights: see docs/healing.md.
+  actions: [touch, stand_in]
+  budget: 120  # writes an hour
 
 rbac:
   create: true

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from dashboards.source import findings, overview, queues, waiting
+from dashboards.source import costs, findings, overview, queues, waiting
 
 FOLDER = Path(__file__).parent.parent
 
@@ -17,6 +17,7 @@ def render() -> dict[str, str]:
         "findings": findings.build(),
         "waiting": waiting.build(),
         "queues": queues.build(),
+        "costs": costs.build(),
     }
     return {
         f"{name}.json": json.dumps(board, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"

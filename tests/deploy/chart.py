@@ -21,6 +21,7 @@ MODES = {
         "dumpSchedule": "0 3 * * *",
         "accept": [{"kind": "node_labels", "until": "2999-01-01", "reason": "known"}],
     },
+    "heal": {"heal": {"enabled": True}},
     "volcano-exec": {"volcano": {"nodeSelector": ["train:true"], "relay": {"enabled": True, "dump": "log"}}},
     "volcano-sidecar": {"volcano": {"relay": {"enabled": True, "mode": "sidecar"}}},
     "kai": {

@@ -12,7 +12,7 @@ from tests.harness import programs
 ROOT = Path(__file__).parents[2]
 RULE_FILE = ROOT / "alerts/schedrift.yaml"
 GROUPS = yaml.safe_load(RULE_FILE.read_text())["groups"]
-ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"]}
+ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
 DASHBOARDS = {path.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("dashboards/*.json"))}
 
 
@@ -37,7 +37,7 @@ def variable_queries(dashboard):
 def interpolated(query, dashboard, **chosen):
     """What Grafana sends, with "All" for each variable that is not chosen."""
     values = {name: variable.get("allValue") for name, variable in variables(dashboard).items()}
-    values |= {"__rate_interval": "1m"} | chosen
+    values |= {"__rate_interval": "1m", "__range": "1m", "__interval": "1s", "__interval_ms": "1000"} | chosen
     return re.sub(r"\$(\w+)", lambda match: values[match[1]], query)
 
 

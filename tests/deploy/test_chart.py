@@ -241,3 +241,21 @@ def test_names_stay_distinct_and_valid_under_the_longest_release_name():
 def test_mistakes_are_refused(values, complaint):
     with pytest.raises(HelmError, match=complaint):
         render(values)
+
+
+@pytest.mark.parametrize(
+    ("action", "on_nodes", "on_pods"),
+    [
+        ("touch", ["patch"], ["patch"]),
+        ("stand_in", ["create", "delete"], ["create", "delete"]),
+        ("fence", ["patch"], []),
+    ],
+)
+def test_healing_gets_the_rights_of_its_actions_alone(action, on_nodes, on_pods):
+    rendered = render({"heal": {"enabled": True, "actions": [action]}})
+    added = rights(rendered, "ClusterRole") - rights(render({}), "ClusterRole")
+
+    def verbs(resource):
+        return sorted(verb for _, verb, granted in added if granted == resource)
+
+    assert (verbs("nodes"), verbs("pods")) == (on_nodes, on_pods)

@@ -62,7 +62,10 @@ def test_target_promql_and_template_label_promql_rules(dashboard, tmp_path):
 
 
 def test_target_rate_interval_rule(dashboard):
-    assert set(re.findall(r"\[(.+?)\]", " ".join(queries(dashboard)))) <= {"$__rate_interval"}
+    assert set(re.findall(r"\[(.+?)\]", " ".join(queries(dashboard)))) <= {
+        "$__rate_interval",
+        "$__range:$__interval",
+    }
 
 
 def test_target_job_and_instance_rules(dashboard):

@@ -67,6 +67,8 @@ def test_a_lost_deletion_pages_fills_the_dashboards_and_resolves(plane, api, pro
     assert page["annotations"]["description"].endswith("Run `schedrift heal`.")
     assert promtool("check", "metrics", stdin=exporter.scrape().text) == ""
     eventually(lambda: queries_without_data(prometheus), [], every=1)
+    for cost in ("withheld_gpu_hours:sum1w", "blocked_job_hours:sum1w"):
+        eventually(lambda cost=cost: prometheus.query(f"schedrift:{cost} > 0"))
 
     proxy.heal()
     (resolution,) = eventually(lambda: pages(alertmanager, "resolved"), timeout=60)
@@ -142,7 +144,7 @@ def prometheus_config(plane, exporter, alertmanager):
     hurried = findings | {
         "rules": [rule | {"for": "1s", "keep_firing_for": "1s"} for rule in findings["rules"]]
     }
-    groups = [hurried if group is findings else group for group in shipped.GROUPS]
+    groups = [(hurried if group is findings else group) | {"interval": "1s"} for group in shipped.GROUPS]
     target = {"targets": [exporter.url.partition("//")[2]], "labels": {"cluster": "eu"}}
     return {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -201,3 +203,20 @@ def queries_without_data(prometheus):
 
 def refused(requests):
     return [request for made in requests.values() for request in made if request[2] in (401, 403)]
+
+
+def test_the_chart_heals_a_drift_by_itself_with_its_own_rights(plane, api, proxy, pods):
+    chart.install(plane, HASTY | {"heal": {"enabled": True}, "kubeScheduler": {"probe": {"enabled": True}}})
+    api.create_all(objects.node("n1", labels={"pool": "a"}), objects.node("gone"))
+    KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
+    exporter = pods.run("Deployment", chart.NAMESPACE, "schedrift")
+
+    with unseen(proxy, "n1", "gone"):
+        api.label(objects.node("n1"), {"pool": "b"})
+        api.delete(objects.node("gone"))
+
+    def healed():
+        return exporter.scrape().nonzero("action", "schedrift_heals_total", result="healed")
+
+    eventually(healed, {"touch": 1, "stand_in": 1}, timeout=90)
+    assert refused(pods.requests()) == []

@@ -59,6 +59,23 @@ def test_probes_find_a_ghost_node(node, add, installed):
     eventually(lambda: leftovers(node), [], timeout=120, every=1)
 
 
+def test_the_chart_heals_a_ghost_node_by_itself(node, add, installed):
+    add(objects.node("n1"))
+    installed("kubeScheduler.probe.enabled=true")
+    node.follow("Heal with no person", 0, "healing.md")
+    await_source(node, NAME, "probe")
+
+    with unseen(node.proxy, "n1"):
+        node.api.delete(objects.node("n1"))
+
+    eventually(
+        lambda: "node_ghost n1" in node.follow("Heal with no person", 1, "healing.md"), timeout=120, every=2
+    )
+    eventually(lambda: [one["object"] for one in audit(node)["cleared"]], ["n1"], timeout=60, every=1)
+    node.follow("Uninstall")
+    eventually(lambda: leftovers(node), [], timeout=120, every=1)
+
+
 @pytest.mark.parametrize("logs", ["file", "api"])
 def test_kube_schedulers_relay_finds_a_ghost_pod_and_reads_the_profiles(node, add, installed, logs):
     add(objects.node("n1", cpu=4))

@@ -30,7 +30,7 @@ class Proxy:
         self.lost = 0
         self.throttled = 0
         self._plane = plane
-        self._is_lost = self._timing_out = None
+        self._is_lost = self._timing_out = self._after_a_write = None
         self._throttled_until = 0
         self._retry_after = 1
         self._watches = set()
@@ -63,6 +63,10 @@ class Proxy:
     def time_out(self, plural):
         """Answers every request for that resource with 504."""
         self._timing_out = plural
+
+    def after_a_write(self, callback):
+        """Calls back once a node or pod has been written, before the client learns that."""
+        self._after_a_write = callback
 
     def heal(self):
         """Ends every fault, and makes the clients list again."""
@@ -101,6 +105,8 @@ class Proxy:
                 headers=_asking_for_json(request.headers),
                 data=await request.read() or None,
             ) as upstream:
+                if self._after_a_write and upstream.ok and _writes_a_node_or_pod(request):
+                    self._after_a_write()
                 response = web.StreamResponse(
                     status=upstream.status, headers=_only(upstream.headers, "Content-Type", "Retry-After")
                 )
@@ -149,6 +155,11 @@ class Proxy:
         lost = event["type"] not in ("BOOKMARK", "ERROR") and bool(is_lost(event["object"]))
         self.lost += lost
         return lost
+
+
+def _writes_a_node_or_pod(request):
+    is_write = request.method in ("POST", "PATCH") and "dryRun" not in request.query
+    return is_write and not {"nodes", "pods"}.isdisjoint(request.path.split("/"))
 
 
 def _asking_for_json(headers):

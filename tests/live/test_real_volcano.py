@@ -8,8 +8,9 @@ import json
 import pytest
 
 from tests.harness import crds, programs
-from tests.harness.objects import container, node, pod, pod_group, queue, volcano_pod
+from tests.harness.objects import GPU, container, node, pod, pod_group, queue, volcano_pod
 from tests.harness.schedulers import Volcano
+from tests.harness.waiting import eventually
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import delete_unseen, heal, marked_objects, outcomes, signalling_volcano, unseen
 from tests.offline.kit.forgeries import FORGERIES
@@ -215,3 +216,45 @@ def test_the_agent_scheduler_misses_a_deletion(plane, api, proxy, batch, serve, 
     delete_unseen(api, proxy, batch)
 
     until(exporter.drift, {"pod_ghost": 1})
+
+
+def test_a_ghost_pod_group_is_named_with_its_room_and_healed_unattended(plane, api, proxy, serve, tmp_path):
+    api.create(node("n", cpu=64, gpus=16))
+    volcano = Volcano(plane, kubeconfig=proxy.kubeconfig)
+    old = api.create(pod_group("old", minResources={GPU: "16"}))
+    until(lambda: api.get(old).get("status", {}).get("phase"), "Inqueue")
+    watching = serve(*signalling_volcano(volcano)).wait_until_clean("volcano")
+    with unseen(proxy, "old"):
+        api.delete(old)
+    new = api.create(pod_group("new", minResources={GPU: "16"}))
+
+    until(watching.findings, [("error", "job_ghost", "default/old"), ("error", "job_starved", "default/new")])
+    assert watching.audit()["findings"][0]["blocks"] == ["default/new"]
+    assert watching.value("schedrift_misbooked_capacity", resource=GPU, direction="withheld") == 16
+    until(lambda: watching.value("schedrift_drift_blocked_job_seconds_total", queue="default"))
+    watching.close()
+
+    serve(*signalling_volcano(volcano), "--heal", f"--capture-dir={tmp_path}/evidence")
+
+    until(lambda: api.get(new)["status"]["phase"], "Inqueue")
+    until(lambda: [group["metadata"]["name"] for group in api.list("PodGroup")], ["new"])
+
+
+def test_a_fence_that_was_cut_short_is_finished_by_the_next_replica(api, volcano, serve, tmp_path):
+    flags = (
+        *signalling_volcano(volcano),
+        "--heal",
+        "--heal.action=fence",
+        f"--capture-dir={tmp_path}/evidence",
+    )
+    exporter = serve(*flags, "--volcano.node-selector=train:true").wait_until_clean("volcano")
+    api.label(node("idle"), {"train": None})
+    eventually(lambda: marked_objects(api), ["idle"], every=0.02)
+
+    exporter.close()
+    assert marked_objects(api) == ["idle"]
+    serve(*flags, "--volcano.node-selector=train:true")
+
+    until(lambda: marked_objects(api), [])
+    assert "train" not in api.get(node("idle"))["metadata"]["labels"]
+    assert not api.get(node("idle"))["spec"].get("taints")

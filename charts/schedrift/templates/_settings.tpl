@@ -47,7 +47,7 @@
   {{- $volumes = append $volumes (merge (dict "name" $name) $source) }}
   {{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/etc/schedrift/" $name) "readOnly" true) }}
 {{- end }}
-{{- if .Values.captures.enabled }}
+{{- if or .Values.captures.enabled (.Values.heal).enabled }}
   {{- $source := .Values.captures.volume | default (dict "emptyDir" (dict "sizeLimit" "1Gi")) }}
   {{- $volumes = append $volumes (merge (dict "name" "captures") $source) }}
   {{- $mounts = append $mounts (dict "name" "captures" "mountPath" "/captures") }}
@@ -56,6 +56,10 @@
 
 {{- range $flag, $value := $flags }}
   {{- if $value }}{{ $args = append $args (printf "--%s=%v" $flag $value) }}{{ end }}
+{{- end }}
+{{- if (.Values.heal).enabled }}
+  {{- $args = concat $args (list "--heal" (printf "--heal.budget=%d" (int .Values.heal.budget))) }}
+  {{- range .Values.heal.actions }}{{ $args = append $args (print "--heal.action=" .) }}{{ end }}
 {{- end }}
 {{- range .Values.volcano.nodeSelector }}
   {{- $args = append $args (print "--volcano.node-selector=" .) }}

@@ -5,6 +5,7 @@
 {{- range $group := ($.Files.Get "files/alerts.yaml" | fromYaml).groups }}
   {{- $rules := list }}
   {{- range .rules }}
+    {{- if .record }}{{ $rules = append $rules . }}{{ continue }}{{ end }}
     {{- $unknown = without $unknown .alert }}
     {{- $_ := merge .labels $options.alertLabels }}
     {{- if $options.runbookUrl }}

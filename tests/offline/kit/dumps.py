@@ -98,6 +98,7 @@ def volcano_json(*objects, documents=6, binding=()):
     jobs = {
         key: {"UID": key, "Name": _name(group), "Namespace": group["metadata"]["namespace"]}
         | {"Queue": group["spec"]["queue"], "MinAvailable": group["spec"]["minMember"]}
+        | {"PodGroup": _without_kind(group)}
         | {"Tasks": {uid(pod): _volcano_task(pod, _name(pod) in binding) for pod in cache.members(key)}}
         for key, group in cache.groups.items()
     }
