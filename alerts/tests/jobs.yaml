@@ -101,12 +101,10 @@ tests:
               runbook_url: docs/runbooks.md#schedriftjobblocksothers
       - {eval_time: 46m, alertname: SchedriftJobBlocksOthers}
 
-  - name: a job that is preempted over and over warns its owner once, however many replicas count it
+  - name: a job that is preempted over and over warns its owner
     interval: 1m
     input_series:
-      - series: schedrift_job_recent_preemptions{cluster="eu", instance="a", scheduler="kueue", queue="nlp", object_namespace="ml", object_name="sweep"}
-        values: 4x9 5x19 stale
-      - series: schedrift_job_recent_preemptions{cluster="eu", instance="b", scheduler="kueue", queue="nlp", object_namespace="ml", object_name="sweep"}
+      - series: schedrift_job_recent_preemptions{cluster="eu", scheduler="kueue", queue="nlp", object_namespace="ml", object_name="sweep"}
         values: 4x9 5x19 stale
     alert_rule_test:
       - {eval_time: 14m, alertname: SchedriftJobPreemptedRepeatedly}

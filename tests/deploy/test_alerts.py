@@ -11,7 +11,7 @@ CASES = [case for path in CASE_FILES for case in yaml.safe_load(path.read_text()
 
 
 def test_the_rules_are_valid():
-    assert "35 rules found" in promtool("check", "rules", "--lint-fatal", RULE_FILE)
+    assert "36 rules found" in promtool("check", "rules", "--lint-fatal", RULE_FILE)
 
 
 def test_the_promtool_cases_pass():

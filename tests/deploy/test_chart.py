@@ -51,13 +51,17 @@ def test_by_default_it_is_one_hardened_deployment():
 
 
 def test_the_exporter_only_ever_reads_and_never_secrets_or_logs():
-    granted = rights(render(MODES["everything"] | {"web": {}}), "ClusterRole")
+    rendered = render(MODES["everything"] | {"web": {}})
+    granted = rights(rendered, "ClusterRole")
     assert {(verb, resource) for _, verb, resource in granted if verb not in ("get", "list", "watch")} == {
         ("create", "tokenreviews"),
         ("create", "subjectaccessreviews"),
     }
-    forbidden = {"*", "secrets", "configmaps", "pods/exec", "pods/log", "pods/proxy", "nodes/proxy"}
+    forbidden = {"*", "secrets", "pods/exec", "pods/log", "pods/proxy", "nodes/proxy"}
     assert not forbidden & {resource for _, _, resource in granted}
+    rules = (rule for role in of_kind(rendered, "ClusterRole") for rule in role["rules"])
+    (named,) = (rule for rule in rules if "configmaps" in rule.get("resources", ()))
+    assert (named["verbs"], len(named["resourceNames"])) == (["get"], 4)
 
 
 @pytest.mark.parametrize(
@@ -209,8 +213,9 @@ def test_rules_can_be_adapted():
     }
     (resource,) = of_kind(render({"prometheusRule": options}), "PrometheusRule")
     groups = resource["spec"]["groups"]
-    rules = {rule["alert"]: rule for group in groups for rule in group["rules"]}
-    assert [group["name"] for group in groups] == ["schedrift.findings", "schedrift.health"]
+    rules = {rule["alert"]: rule for group in groups for rule in group["rules"] if "alert" in rule}
+    left = [group["name"].removeprefix("schedrift.") for group in groups]
+    assert left == ["findings", "healing", "costs", "health"]
     assert ALERTS.keys() - rules.keys() == set(options["disabled"])
     starved = rules["SchedriftPodsStarved"]
     assert starved["labels"] == {"severity": "critical", "team": "sre"}

@@ -16,15 +16,14 @@ GHOST = status(pod_group("old", queue="nlp", minResources={GPU: "32"}), phase="I
 STARVED = "default/new-5ee145de-7665-47e3-a68e-551df74cbb11"
 
 
-def test_a_wrong_queue_total_says_what_it_withholds_and_blocks():
+def test_a_wrong_queue_total_says_what_it_withholds_and_blocks(schedrift):
     cluster = CASES / "volcano-incident-readonly.json"
 
     (blocks,) = audit(cluster).finding("quota_usage", "blocks")
-    metrics = run("audit", "-o=metrics", cluster=cluster).out
+    exporter = schedrift("serve", f"--cluster-file={cluster}", until="/readyz")
 
     assert blocks == ["default/new-7cc6f6a6-bc31-47c2-ae4c-a3ed8dbb510f"]
-    (withheld,) = (line for line in metrics.splitlines() if "withheld" in line and GPU in line)
-    assert float(withheld.split()[-1]) == 16
+    assert exporter.value("schedrift_misbooked_capacity", resource=GPU, direction="withheld") == 16
 
 
 def test_a_ghost_pod_group_is_named_with_its_room_and_gets_a_stand_in():

@@ -259,7 +259,7 @@ def test_the_terminal_gives_blockers_holders_and_the_change():
         "A PodGroup of the Job next in queue a, asking for 1 CPU, 8 nvidia.com/gpu.",
         "queue queue a is limited to 8 nvidia.com/gpu, of which 8 are in use; it needs 8",
         "held by default/r",
-        "When: not known, since default/r has no deadline; it is number 1 in its queue",
+        "When: not known, since there is no deadline on default/r; it is number 1 in its queue",
         "Smallest change: end default/r",
         "That costs: default/r runs on 1 CPU, 8 nvidia.com/gpu, at priority 0",
         f"It does not preempt: {KEPT_PENDING}",
