@@ -24,6 +24,8 @@ class Drift(NamedTuple):
 
 def prepare(api, count):
     """Creates what the scheduler has to see before `inject`."""
+    for team in TEAMS:
+        api.ensure(objects.namespace(team))
     names = (f"drift-{number:03}" for number in range(count))
     plan = zip(names, itertools.cycle(KINDS))
     return [Drift(kind, name, KINDS[kind](api, name)) for name, kind in plan]

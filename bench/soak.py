@@ -14,7 +14,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from bench import claims, drifts, meters, table
-from bench.backlog import TEAMS, Backlog
+from bench.backlog import Backlog
 from bench.churn import Churn
 from bench.upheaval import Upheaval
 from tests.harness import objects, programs
@@ -66,7 +66,6 @@ class Soak:
         if has_claims:
             start_controllers(plane, claims.CONTROLLERS)
         agent = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 0}
-        api.create_all(*map(objects.namespace, TEAMS))
         for namespace in ("default", "kube-system"):
             api.create(meta(workload("DaemonSet", "agent", pod=agent), namespace=namespace))
         api.create(workload("StatefulSet", "store", replicas=10, podManagementPolicy="Parallel"))

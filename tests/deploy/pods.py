@@ -28,7 +28,8 @@ class Pods:
 
         account = spec["serviceAccountName"]
         self._accounts.add(f"system:serviceaccount:{namespace}:{account}")
-        kubeconfig = self._plane.write_kubeconfig(self._plane.service_account_token(account, namespace))
+        token = self._plane.service_account_token(account, namespace)
+        kubeconfig = self._plane.write_kubeconfig(token, namespace=namespace)
         process = self._schedrift(
             *arguments,
             f"--kubeconfig={kubeconfig}",

@@ -1,5 +1,6 @@
 """From `helm install` to a delivered alert, with nothing but real programs on the way."""
 
+import re
 import ssl
 
 import pytest
@@ -194,7 +195,9 @@ def queries_without_data(prometheus):
         scheduler = "volcano" if name == "queues.json" else "default-scheduler"
         for chosen in ({}, {"cluster": "eu", "scheduler": scheduler, "node": "gpu-1", "queue": "nlp"}):
             queries = [shipped.interpolated(each, dashboard, **chosen) for each in shipped.queries(dashboard)]
-            empty += [query for query in queries if not prometheus.query(query)]
+            # Nothing is preempted here. The tests of preemption read those series.
+            asked = (query for query in queries if not re.search("_preempted_|_recent_preemptions", query))
+            empty += [query for query in asked if not prometheus.query(query)]
         for selector, label in shipped.variable_queries(dashboard):
             match = {"match[]": shipped.interpolated(selector, dashboard)}
             empty += [] if prometheus.get(f"label/{label}/values", **match) else [selector]

@@ -67,7 +67,7 @@ class ControlPlane:
     def client(self, token):
         return Api(self.url, token, self.authority.file)
 
-    def write_kubeconfig(self, token=None, *, server=None, user=None):
+    def write_kubeconfig(self, token=None, *, server=None, user=None, namespace=None):
         """The admin's by default. `user` replaces the whole credentials entry, say with an exec plugin."""
         ca_data = base64.b64encode(self.authority.file.read_bytes()).decode()
         cluster = {"server": server or self.url, "certificate-authority-data": ca_data}
@@ -75,7 +75,9 @@ class ControlPlane:
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "test",
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "contexts": [
+                {"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}
+            ],
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": user or {"token": token or self.tokens["admin"]}}],
         }

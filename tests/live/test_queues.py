@@ -20,9 +20,7 @@ def test_nothing_of_theirs_is_asked_for_until_kueue_is_installed_and_then_its_dr
     api.create(node("n1"))
     exporter = serve(kubeconfig=proxy.kubeconfig)
     exporter.wait_for_audits(2)
-    assert {"workloads", "clusterqueues", "bindrequests"} & {
-        name for _, name in proxy.requests
-    } == set()
+    assert {"workloads", "clusterqueues", "bindrequests"} & {name for _, name in proxy.requests} == set()
     assert exporter.vias() == {}
 
     api.install(*crds.KUEUE)

@@ -40,6 +40,8 @@ def asking(api, exporter):
 
 
 def test_each_missed_change_is_named_and_healed(plane, api, proxy, batch, exporter, asking):
+    # Without a taint, the deleted node could be the one that is said to lack CPU.
+    api.patch(node("a"), {"spec": {"taints": TAINTS}})
     until(lambda: (asking(), exporter.vias()), ([], {NAME: "refusals"}))
     with unseen(proxy, "a", "b", "c", "d", "e", "batch"):
         api.delete(node("a"))

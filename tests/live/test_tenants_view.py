@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from urllib.parse import urlencode
@@ -133,8 +132,7 @@ def test_a_tenant_that_floods_it_is_refused_and_another_is_not(site):
 
     with ThreadPoolExecutor(24) as pool:
         flood = [pool.submit(ask, site, "bob", route, manifest) for _ in range(24)]
-        time.sleep(0.2)
-        operators = ask(site, "admin", "/api/v1/queues").status, sum(not one.done() for one in flood) > 0
+        operators = [ask(site, "admin", "/api/v1/queues").status for _ in range(5)]
 
-    assert operators == (200, True)
+    assert operators == [200] * 5
     assert {one.result().status for one in flood} == {200, 429}

@@ -62,8 +62,10 @@ class Schedule:
         self._node_halves: list[Queue] = []
         self._room_halves: list[Queue] = []
         self._bisections = deque([self._node_halves, self._room_halves])
+        # Only nodes with equal room share a probe about it, so room needs most of the turns.
+        room = self.changed_room
         self._turns = deque(
-            [self.changed_nodes, self.unasked_nodes, self.unmet, self.changed_room, self.unasked_room]
+            [self.changed_nodes, self.unasked_nodes, room, self.unmet, room, self.unasked_room, room, room]
         )
         self._was_bisecting = False
 
@@ -83,7 +85,7 @@ class Schedule:
         """Every other probe goes to a bisection, if one is under way."""
         halves = [half for stack in self._bisections for half in reversed(stack) if half]
         turns = list(self._turns)
-        for queue in (*turns, *halves) if self._was_bisecting else (*halves, *turns):
+        for queue in dict.fromkeys((*turns, *halves) if self._was_bisecting else (*halves, *turns)):
             if batch := queue.take(now, is_ready):
                 self._was_bisecting = queue not in turns
                 if self._was_bisecting:
