@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from bench import saved_cluster, table
+from bench.batch import card
 from bench.shapes import NAMESPACES, PODS_A_NODE, REPLICAS
 from tests.harness import devices, objects
 from tests.harness.objects import node, pod
@@ -20,7 +21,7 @@ def cluster(nodes, *, has_devices):
     for n in range(nodes):
         yield node(f"n{n}", cpu=96, memory="1Ti")
         if has_devices:
-            cards = (_card(n, index) for index in range(_DEVICES))
+            cards = (card(n, index, _MODELS[n % 3]) for index in range(_DEVICES))
             yield devices.device_slice(f"n{n}", [*cards])
     if has_devices:
         yield devices.device_class("gpu", f"device.driver == '{devices.DRIVER}'")
@@ -41,12 +42,6 @@ def cluster(nodes, *, has_devices):
             if n % REPLICAS == 0:
                 namespace = waiting["metadata"]["namespace"]
                 yield meta(devices.claim_template(f"a{n // REPLICAS}", request), namespace=namespace)
-
-
-def _card(host, index):
-    serial = f"GPU-{host:08x}-0000-4000-8000-{index:012x}"
-    traits = {"model": _MODELS[host % 3], "index": index, "numa": index // 4, "driverVersion": "570.2.1"}
-    return devices.device(f"gpu-{index}", memory="80Gi", uuid=serial, **traits)
 
 
 def _pod(name, number, has_claim, **keywords):

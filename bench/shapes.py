@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.harness import objects
 
-PODS_A_NODE = 30
+PODS_A_NODE, WORKERS_A_NODE = 30, 2
 REPLICAS = 25
 NAMESPACES = [f"team-{n:02}" for n in range(50)]
 
@@ -24,6 +24,16 @@ class Size:
     unique: bool
     # Each pod has the labels that a StatefulSet gives it.
     indexed: bool = False
+    # So many Workloads wait. With any, two pods of each node belong to a job that runs, and hold its devices.
+    jobs: int = 0
+
+    @property
+    def queues(self):
+        return max(self.nodes * 3 // 500, 1) * 10
+
+    @property
+    def workers(self):
+        return self.nodes * WORKERS_A_NODE * bool(self.jobs)
 
     @property
     def pods(self):
@@ -61,7 +71,7 @@ class Details(NamedTuple):
 
 def describe_pod(number, size):
     """The waiting pods come last. Replicas are on consecutive nodes, so their anti-affinity holds."""
-    bound = size.nodes * PODS_A_NODE
+    bound = size.nodes * PODS_A_NODE - size.workers
     waits = number >= bound
     # The waiting pods' workloads are their own.
     position = number + REPLICAS - bound % REPLICAS if waits else number
@@ -76,7 +86,7 @@ def describe_pod(number, size):
         ordinal=f"7070{number % REPLICAS:03}",
         cpu=f"{100 + workload % 797}m",
         memory=f"{128 + workload % 787}Mi",
-        node=_node_name(number % size.nodes),
+        node=node_name(number % size.nodes),
         host_ip=_address(172, number % size.nodes),
         pod_ip=_address(10, number),
         container_id=_digest("container", number)[:63],
@@ -86,7 +96,7 @@ def describe_pod(number, size):
 
 
 def node(number):
-    name, zone = _node_name(number), f"region-1{'abc'[number % 3]}"
+    name, zone = node_name(number), f"region-1{'abc'[number % 3]}"
     labels = {
         objects.ZONE: zone,
         "topology.kubernetes.io/region": "region-1",
@@ -188,7 +198,7 @@ def _condition(kind, status, since):
     return {"type": kind, "status": status, "lastTransitionTime": since.isoformat()}
 
 
-def _node_name(number):
+def node_name(number):
     return f"node-{number:05}"
 
 

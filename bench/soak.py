@@ -46,7 +46,7 @@ def main():
         with soak.churn, Backlog(plane.api, options.backlog, options.seed), upheaval:
             rows = [*soak.stay_healthy(), *soak.drift(), *soak.heal()]
         rows += soak.clean_up()
-    print(f"{options.nodes} nodes, {' '.join(_timing_flags(options))}\n")
+    print(f"{options.nodes} nodes, {' '.join(_timing_flags(options)) or 'default timing'}\n")
     marked = [(*cells, {True: "yes", False: "**no**", None: ""}[met]) for *cells, met in rows]
     print(table.markdown(("", "Measured", "Goal", "Met"), marked), end="\n\n")
     print(table.markdown(("Missed event", "Injected", *soak.found), soak.found_by_kind()))
@@ -237,7 +237,9 @@ class Soak:
 
 
 def _timing_flags(options):
-    return [f"--{name.replace('_', '-')}={getattr(options, name):g}s" for name in DEFAULT_TIMING]
+    """A stated --grace would also replace the longer graces that some kinds have by default."""
+    changed = (name for name, default in DEFAULT_TIMING.items() if getattr(options, name) != default)
+    return [f"--{name.replace('_', '-')}={getattr(options, name):g}s" for name in changed]
 
 
 def _parse_arguments():

@@ -30,7 +30,7 @@ MOST_SCHEDULER_NAMES = 20
 
 
 class Peek(NamedTuple):
-    """The cluster as it is now and, between two audits, what the last found waiting."""
+    """The cluster as it is now, and what the last audit found waiting."""
 
     cluster: Cluster
     schedulers: list[Scheduler]
@@ -108,7 +108,6 @@ class Auditor:
         return Peek(await self._view.peek(), self._schedulers, self._audited_work, self._registry.decoder)
 
     async def _audit(self) -> Audit:
-        self._audited_work = None  # Two audits must not be in memory at once.
         notes = await self._view.refresh()
         await self._poll(await self._view.current())
         cluster, seen = await self._view.current(), self.clock.monotonic()
@@ -133,7 +132,7 @@ class Auditor:
         await asyncio.gather(*(cache.poll(cluster) for cache in self._caches))
 
     def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
-        checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted)
+        checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted, self._audited_work)
         # A kind whose system is uninstalled must still clear.
         of_pods = Observation(
             checks.differences,

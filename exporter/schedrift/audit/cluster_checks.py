@@ -16,7 +16,7 @@ from schedrift.checks.explained import without_explained_totals
 from schedrift.checks.isolation import Isolation
 from schedrift.checks.placement import check_placements
 from schedrift.explain.demand import demand, stranded
-from schedrift.explain.waiting_work import check_waiting
+from schedrift.explain.waiting_work import WaitingWork, audit_waiting
 from schedrift.framework import ClusterCheck, Graces, Registry
 from schedrift.model import (
     DEFAULT_SCHEDULER,
@@ -50,8 +50,15 @@ _MOST_LEFTOVERS = _MOST_RESOURCES = 100
 
 class ClusterChecks:
     def __init__(
-        self, cluster: Cluster, schedulers: Sequence[Scheduler], registry: Registry, trusted: Collection[str]
+        self,
+        cluster: Cluster,
+        schedulers: Sequence[Scheduler],
+        registry: Registry,
+        trusted: Collection[str],
+        earlier: WaitingWork | None = None,
     ) -> None:
+        if earlier and earlier.cluster is not cluster:
+            cluster.inherit(earlier.cluster)
         self._cluster, self.isolation = cluster, Isolation(cluster)
         self._schedulers = SchedulersByName(schedulers, self.isolation.snapshot)
         self._scopes = tuple(
@@ -62,7 +69,7 @@ class ClusterChecks:
         )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
         self.differences = check_placements(self.isolation, self._schedulers, shared_devices)
-        self.work = check_waiting(self.isolation, self._schedulers)
+        self.work = audit_waiting(self.isolation, self._schedulers, earlier)
         self.differences += self.work.differences
         # Only a watch sees binds.
         unchecked = {

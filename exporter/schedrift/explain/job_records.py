@@ -17,7 +17,7 @@ from schedrift.scheduling import AnyPolicy, Blocker, KnownBy, Unit, World
 from schedrift.scheduling.blocker import MOST_HOLDERS
 from schedrift.scheduling.engine import Engine
 
-_FEW_JOBS, _TOO_MANY_TO_SEARCH = 100, 500
+_FEW_JOBS, LONG_BACKLOG = 100, 500
 _STEPS_PER_POD = 4000
 _LONGEST_QUOTE = 1000
 
@@ -29,6 +29,8 @@ class Depth(NamedTuple):
     in_all: int
     # Without this, no job is told whether it preempts.
     with_preemption: bool = True
+    # Without this, a job that does not preempt is not told why.
+    with_causes: bool = True
 
 
 def job_records(
@@ -36,12 +38,11 @@ def job_records(
     policy: AnyPolicy,
     found: Outcomes,
     preemptions: Mapping[Unit, Preemption],
-    depth: Depth | None,
+    depth: Depth,
     only: Collection[Ref],
 ) -> Iterator[tuple[Unit, WaitingJob]]:
-    """With no depth, that of an audit is taken. With `only`, no other job gets a search."""
+    """With `only`, no other job gets a search."""
     jobs, outcomes = found.fair_order[policy], found.jobs
-    depth = depth or _depth_of_an_audit(len(jobs))
     wanted = (job for job in jobs if depth.in_all and (job.ref in only or not only))
     wanted = (job for job in wanted if not preemptions[job].possible)
     searches = {
@@ -53,7 +54,9 @@ def job_records(
     positions = {unit: number for line in policy.lines() for number, unit in enumerate(line, 1)}
     times = _start_times(StartTimes(engine, outcomes), policy, searches, depth)
     for job in jobs:
-        record = _record(job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world)
+        record = found.known.get(job) or _record(
+            job, outcomes[job], sets.get(job), blocked.get(job.ref, []), engine.world
+        )
         prospect = Prospect.of([blocker.reason for blocker in record.blockers], preemptions[job])
         at, without_deadline = times.get(job, StartTime())
         yield (
@@ -80,10 +83,11 @@ def _start_times(
     return found
 
 
-def _depth_of_an_audit(jobs: int) -> Depth:
+def depth_of_an_audit(policy: AnyPolicy) -> Depth:
     """Each attempt costs more the more jobs wait, and so does the rest of the audit."""
-    in_all = 1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS)
-    return Depth(300_000, in_all if jobs < _TOO_MANY_TO_SEARCH else 0)
+    if (jobs := sum(unit.is_job for unit in policy.units)) >= LONG_BACKLOG:
+        return Depth(0, 0, with_causes=False)
+    return Depth(300_000, 1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS))
 
 
 def _may_have_a_set(outcome: Outcome) -> bool:

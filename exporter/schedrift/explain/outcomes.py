@@ -1,11 +1,12 @@
 """What becomes of all that waits if nothing changes. No room is promised to two units."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+from schedrift.explain.shares import Shares
 from schedrift.explain.waiting_pods import WaitingPods
-from schedrift.model import Pod, Reason, Ref
+from schedrift.model import Pod, Reason, Ref, WaitingJob
 from schedrift.model.fairness import in_turns
 from schedrift.model.words import count
 from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit, names
@@ -15,7 +16,7 @@ from schedrift.scheduling.simulation import LOSES_ITS_TURN, simulate, start_samp
 TOO_COSTLY = Blocker(Reason.UNKNOWN, "it would take too long to evaluate among so many; ask about it alone")
 # One job may take the first of these. A system's jobs share the second, and its arenas share the third.
 _STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_FOR_TURNS = 200_000, 600_000, 400_000
-_STEPS_FOR_ONE_TURN = 300
+_STEPS_FOR_ONE_TURN, _STEPS_FOR_EACH = 300, 1500
 _OF_A_WHOLE_JOB = (Reason.QUEUE, Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
 _ONCE_OTHERS_START = "once the jobs ahead of it start, "
 
@@ -28,15 +29,16 @@ class Outcome(NamedTuple):
 
 
 class Outcomes:
-    def __init__(self, engine: Engine, first: Collection[Ref] = ()) -> None:
-        """The jobs in `first` are evaluated before any other can use up the steps."""
-        self._world, self._first = engine.world, first
+    def __init__(self, engine: Engine, first: Collection[Ref], known: Mapping[Unit, WaitingJob]) -> None:
+        """The jobs in `first` get steps of their own. Those in `known` are not evaluated again."""
+        self._world, self._first, self.known = engine.world, first, known
         self.pods = WaitingPods(engine.world)
         self.jobs: dict[Unit, Outcome] = {}
         # In this order, no arena, namespace or queue puts off another.
         self.fair_order: dict[AnyPolicy, list[Unit]] = {}
         self._had_turns: set[Unit] = set()
         hopeful = {policy: self._judge_alone(policy) for policy in engine.policies}
+        self.with_turns = {unit for units in hopeful.values() for unit in units}
         with self._world.journal.trial():
             for policy, units in hopeful.items():
                 self._give_turns(policy, units)
@@ -51,15 +53,22 @@ class Outcomes:
         jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: job.order[1:])
         jobs = in_turns(jobs, policy.arena, lambda job: job.ref.namespace, lambda job: job.queue)
         self.fair_order[policy] = sorted(jobs, key=lambda job: job.ref not in self._first)
-        left, known = _STEPS_FOR_ALL, dict[object, Outcome]()
+        shares, alike = (
+            Shares(policy, jobs, for_each=_STEPS_FOR_EACH, pool=_STEPS_FOR_ALL),
+            dict[object, Outcome](),
+        )
         for job in self.fair_order[policy]:
-            if (key := policy.equivalence_key(job)) not in known:
-                known[key] = Outcome((TOO_COSTLY,), None)
-                allowed = left if job.ref in self._first else min(left, _STEPS_FOR_ONE)
-                with self._world.steps.limit(allowed) as spent:
-                    known[key] = self._outcome_alone(policy, job)
-                left -= spent.steps
-            self.jobs[job] = known[key]
+            if record := self.known.get(job):
+                self.jobs[job] = Outcome((Blocker(record.reason, ""),), record.can_ever_start)
+                continue
+            if (key := policy.equivalence_key(job)) not in alike:
+                alike[key] = Outcome((TOO_COSTLY,), None)
+                is_asked = job.ref in self._first
+                with (
+                    self._world.steps.limit(_STEPS_FOR_ALL) if is_asked else shares.limit(job, _STEPS_FOR_ONE)
+                ):
+                    alike[key] = self._outcome_alone(policy, job)
+            self.jobs[job] = alike[key]
 
         def gets_a_turn(unit: Unit) -> bool:
             blockers = self.jobs[unit].blockers if unit.is_job else (TOO_COSTLY,)

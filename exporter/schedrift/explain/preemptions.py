@@ -1,12 +1,15 @@
 """For which of the units that wait their schedulers would evict others, and for which they are doing so."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
 from msgspec.structs import replace
 
+from schedrift.explain.job_records import Depth
 from schedrift.explain.outcomes import Outcomes
+from schedrift.explain.shares import Shares
 from schedrift.model import Cause, Preemption, Ref, WordedCause
 from schedrift.model.fairness import in_turns
 from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit
@@ -16,14 +19,20 @@ from schedrift.scheduling.simulation import End, simulate
 
 TOO_COSTLY = "it would take too long to work out among so many; ask about it alone"
 _STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
+_STEPS_FOR_EACH = 2000
+WITHOUT_CAUSES = replace(
+    NO_PREEMPTION, unknown="its causes are not worked out among so many; ask about it alone"
+)
 _OTHERS_FIRST = WordedCause(Cause.NOT_ENOUGH, "what it could evict goes to work that is ahead of it")
 _Victims = dict[Unit, frozenset[Ref]]
 
 
 class Preemptions:
-    def __init__(self, engine: Engine, outcomes: Outcomes, first: Collection[Ref], *, judges: bool) -> None:
+    def __init__(
+        self, engine: Engine, outcomes: Outcomes, first: Collection[Ref], depths: Mapping[AnyPolicy, Depth]
+    ) -> None:
         """The units in `first` were asked about. They get steps of their own, and no other is judged."""
-        self._world, self._outcomes, self._first = engine.world, outcomes, first
+        self._world, self._outcomes, self._first, self._depths = engine.world, outcomes, first, depths
         self.of: dict[Unit, Preemption] = {}
         self.under_way: dict[Unit, Blocker] = {}
         # The scheduler should evict some of these for each unit, and has not begun to.
@@ -32,9 +41,8 @@ class Preemptions:
             units = in_turns(policy.units, policy.arena, lambda unit: unit.ref.namespace)
             self.of |= dict.fromkeys(units, unknown(TOO_COSTLY))
             idle = (unit for unit in units if not self._note_under_way(unit))
-            self._judge_alone(
-                policy, [unit for unit in idle if judges and (not first or self._is_asked(unit))]
-            )
+            wanted = [unit for unit in idle if not first or self._is_asked(unit)]
+            self._judge_alone(policy, wanted if depths[policy].with_preemption else [])
             arenas = defaultdict[Hashable, list[Unit]](list)
             for unit in policy.units:
                 arenas[policy.arena(unit)].append(unit)
@@ -58,29 +66,33 @@ class Preemptions:
 
     def _judge_alone(self, policy: AnyPolicy, units: Sequence[Unit]) -> None:
         """Each gets a verdict before any gets its causes."""
-        alike = defaultdict[object, list[Unit]](list)
+        alike, known = defaultdict[object, list[Unit]](list), self._outcomes.known
         for unit in units:
-            alike[unit if unit.ref in self._first else policy.preemption_key(unit)].append(unit)
-        verdicts, left = {line[0]: unknown(TOO_COSTLY) for line in alike.values()}, _STEPS_FOR_ALL
+            if unit in known:
+                self.of[unit] = WITHOUT_CAUSES
+            else:
+                alike[unit if unit.ref in self._first else policy.preemption_key(unit)].append(unit)
+        verdicts = {line[0]: unknown(TOO_COSTLY) for line in alike.values()}
+        shares = Shares(policy, units, for_each=_STEPS_FOR_EACH, pool=_STEPS_FOR_ALL)
         for unit in verdicts:
-            with self._world.steps.limit(self._allowed(unit, min(left, _STEPS_FOR_ONE))) as spent:
+            with self._limit(shares, unit):
                 verdicts[unit] = policy.preemption(unit)
-            left -= spent.steps
-        left = _STEPS_FOR_ALL
+        shares = Shares(policy, verdicts, for_each=0, pool=_STEPS_FOR_ALL)
         for unit in [unit for unit, verdict in verdicts.items() if verdict == NO_PREEMPTION]:
-            verdicts[unit] = replace(NO_PREEMPTION, unknown=TOO_COSTLY)
-            with self._world.steps.limit(self._allowed(unit, min(left, _STEPS_FOR_ONE))) as spent:
-                self._world.steps.spend(10)
-                verdicts[unit] = Preemption(False, causes=tuple(policy.causes(unit)))
-            left -= spent.steps
+            verdicts[unit] = WITHOUT_CAUSES
+            if self._depths[policy].with_causes or not unit.is_job:
+                with self._limit(shares, unit):
+                    self._world.steps.spend(10)
+                    verdicts[unit] = Preemption(False, causes=tuple(policy.causes(unit)))
         for line in alike.values():
             self.of.update(dict.fromkeys(line, verdicts[line[0]]))
 
     def _is_asked(self, unit: Unit) -> bool:
         return unit.ref in self._first or unit.ref.is_new
 
-    def _allowed(self, unit: Unit, steps: int) -> int:
-        return _STEPS_WHEN_ASKED if unit.ref in self._first else max(steps, 0)
+    def _limit(self, shares: Shares, unit: Unit) -> AbstractContextManager[object]:
+        is_asked = unit.ref in self._first
+        return self._world.steps.limit(_STEPS_WHEN_ASKED) if is_asked else shares.limit(unit, _STEPS_FOR_ONE)
 
     def _contests(self, policy: AnyPolicy, unit: Unit) -> bool:
         may_evict = self.of[unit].possible or (self._is_late(unit) and policy.may_preempt)

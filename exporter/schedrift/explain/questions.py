@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from schedrift.explain.explanation import explain
 from schedrift.explain.job_records import Depth
-from schedrift.explain.preemptions import TOO_COSTLY
+from schedrift.explain.preemptions import TOO_COSTLY, WITHOUT_CAUSES
 from schedrift.explain.sight import EVERYTHING, Sight
 from schedrift.explain.subjects import subjects
 from schedrift.explain.waiting_work import WaitingWork, look_at
@@ -56,7 +56,7 @@ def ask_about(wanted: Wanted, work: WaitingWork, *, is_budgeted: bool = True) ->
     refs = [ref for ref in work.jobs if ref.key in keys]
     refs += (pod.ref for pod in found.pods if wanted.name and _is_cut_short(work.pods.get(pod.key)))
     if refs:
-        work = look_at(work.cluster, work.schedulers, _FOR_ONE, refs[:_MOST_SEARCHED])
+        work = work.with_answers(tuple(refs[:_MOST_SEARCHED]), _FOR_ONE)
         found = subjects(wanted, work)
     return Reply(wanted, *found, work, is_budgeted)
 
@@ -67,4 +67,5 @@ def _may_have_a_set(job: WaitingJob) -> bool:
 
 
 def _is_cut_short(record: Waiting | WaitingJob | None) -> bool:
-    return bool(record and record.preemption and record.preemption.unknown == TOO_COSTLY)
+    preemption = record and record.preemption
+    return bool(preemption and (preemption.unknown == TOO_COSTLY or preemption == WITHOUT_CAUSES))

@@ -114,7 +114,7 @@ class StartTimes:
         bounded = [(seconds + _REACTION_SECONDS, share) for _, seconds, share in runs if seconds is not None]
         can_fill = sum(share for _, share in bounded) >= left
         delay = ceil(sum(seconds * min(share, left) for seconds, share in bounded) / left) if can_fill else 0
-        at = max(time, world.cluster.now or 0) + delay + _REACTION_SECONDS
+        at = (world.cluster.read_clock() if world.cluster.is_past(time) else time) + delay + _REACTION_SECONDS
         return StartTime(at if at < LAST_TIME else None)
 
     def _competes(self, other: Unit, policy: AnyPolicy, job: Unit) -> bool:

@@ -74,7 +74,7 @@ def starved_preemptors(preemptions: Preemptions, policy: AnyPolicy) -> Iterator[
     """A preemption that is due and does not come, or that awaits a victim which never leaves."""
     due = [unit for unit in policy.units if unit in preemptions.due]
     untried = frozenset(pod.uid for pod in policy.pods if due and not pod.status.refusal)
-    backlog, now = frozenset(unit.ref.key for unit in due), policy.cluster.now or 0
+    backlog, cluster = frozenset(unit.ref.key for unit in due), policy.cluster
     for unit in due:
         victims, is_tried = (
             preemptions.due[unit],
@@ -89,7 +89,9 @@ def starved_preemptors(preemptions: Preemptions, policy: AnyPolicy) -> Iterator[
             f"If so: {policy.world.schedulers.restart(unit.scheduler)}",
             ConfirmationRule(
                 backlog=backlog if is_tried else backlog | untried,
-                is_normal_briefly=not is_tried or (unit.created or now) > now - _LATE_SECONDS,
+                is_normal_briefly=not (
+                    is_tried and unit.created and cluster.is_past(unit.created + _LATE_SECONDS)
+                ),
             ),
         )
     for unit in policy.units:

@@ -1,5 +1,6 @@
 """All that waits at one instant, pods and jobs, from one simulation."""
 
+import dataclasses
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +11,10 @@ from msgspec.structs import replace
 from schedrift.checks.blocking import Starved
 from schedrift.checks.isolation import Isolation
 from schedrift.explain.evictions import Evictions
-from schedrift.explain.job_records import Depth, job_records
+from schedrift.explain.job_records import Depth, depth_of_an_audit, job_records
+from schedrift.explain.kept_records import KeptRecords, Records
 from schedrift.explain.outcomes import TOO_COSTLY, Outcomes
-from schedrift.explain.preemptions import Preemptions
+from schedrift.explain.preemptions import WITHOUT_CAUSES, Preemptions
 from schedrift.explain.starvation import starved_jobs, starved_pods, starved_preemptors
 from schedrift.fit import Snapshot
 from schedrift.model import (
@@ -36,7 +38,7 @@ from schedrift.scheduling.simulation import simulate
 
 _BACKLOG_PODS = 100
 _STEPS_TO_ADMIT = 3_000_000
-_LONGEST_QUOTE = 500
+_LONGEST_QUOTE, _MOST_ANSWERS = 500, 200
 
 
 @dataclass
@@ -71,6 +73,24 @@ class WaitingWork:
     queue_users: set[tuple[str, str]] = field(default_factory=set)
     # Sets to end and start times were searched for.
     is_in_full: bool = True
+    kept: Records = field(default_factory=dict)
+    # These are the records that questions about these jobs and pods have got.
+    answers: dict[tuple[Ref, ...], tuple[dict[Ref, WaitingJob], dict[str, Waiting]]] = field(
+        default_factory=dict
+    )
+
+    def with_answers(self, refs: tuple[Ref, ...], depth: Depth) -> "WaitingWork":
+        """These jobs and pods get a search of their own, once."""
+        if not (answer := self.answers.get(refs)):
+            found = look_at(self.cluster, self.schedulers, depth, refs, self.kept)
+            if found.failed_checks:
+                return found
+            jobs = {ref: found.jobs[ref] for ref in refs if ref in found.jobs}
+            keys = (*(ref.key for ref in refs), *(key for job in jobs.values() for key in job.pods))
+            answer = jobs, {key: found.pods[key] for key in keys if key in found.pods}
+            if len(self.answers) < _MOST_ANSWERS:
+                self.answers[refs] = answer
+        return dataclasses.replace(self, jobs=self.jobs | answer[0], pods=self.pods | answer[1])
 
     def job_of(self, pod: Pod) -> WaitingJob | None:
         return self.jobs[self.job_refs[pod.key]] if pod.key in self.job_refs else None
@@ -83,11 +103,31 @@ class WaitingWork:
                 getattr(self, name).extend(part)
 
 
-def check_waiting(
-    isolation: Isolation, schedulers: SchedulersByName, depth: Depth | None = None, only: Collection[Ref] = ()
+def audit_waiting(
+    isolation: Isolation, schedulers: SchedulersByName, earlier: WaitingWork | None
+) -> WaitingWork:
+    """What the audit before found is kept where it still holds."""
+    cluster = isolation.snapshot.cluster
+    if (
+        earlier
+        and not earlier.failed_checks
+        and earlier.schedulers == schedulers.all
+        and cluster.differs_only_in_time(earlier.cluster)
+    ):
+        cluster.awaited_times.update(earlier.cluster.awaited_times)
+        return dataclasses.replace(earlier, cluster=cluster, failed_checks=isolation.failed, answers={})
+    return _checked(isolation, schedulers, None, (), earlier.kept if earlier else {})
+
+
+def _checked(
+    isolation: Isolation,
+    schedulers: SchedulersByName,
+    depth: Depth | None,
+    only: Collection[Ref],
+    kept: Records,
 ) -> WaitingWork:
     """All systems are simulated together. If that fails, each is simulated alone, to find the faulty one."""
-    check, roles = partial(_simulated, schedulers, depth, only), all_roles(schedulers)
+    check, roles = partial(_simulated, schedulers, depth, only, kept), all_roles(schedulers)
     if (work := isolation.run("waiting work", partial(check, roles), ())) is None:
         isolation.failed.pop()
         work = WaitingWork(isolation.snapshot.cluster, schedulers.all)
@@ -110,16 +150,22 @@ def check_waiting(
 
 
 def look_at(
-    cluster: Cluster, schedulers: Sequence[Scheduler], depth: Depth | None = None, only: Collection[Ref] = ()
+    cluster: Cluster,
+    schedulers: Sequence[Scheduler],
+    depth: Depth | None = None,
+    only: Collection[Ref] = (),
+    kept: Records | None = None,
 ) -> WaitingWork:
+    """With no depth, that of an audit is taken."""
     isolation = Isolation(cluster)
-    return check_waiting(isolation, SchedulersByName(schedulers, isolation.snapshot), depth, only)
+    return _checked(isolation, SchedulersByName(schedulers, isolation.snapshot), depth, only, kept or {})
 
 
 def _simulated(
     schedulers: SchedulersByName,
     depth: Depth | None,
     only: Collection[Ref],
+    earlier: Records,
     roles: Collection[Scheduling],
     snapshot: Snapshot,
 ) -> WaitingWork:
@@ -130,15 +176,21 @@ def _simulated(
             policy.reserve()
         for victim in snapshot.cluster.forecast_victims:
             engine.world.remove(victim)
-        outcomes = Outcomes(engine, only)
+        depths, kept = {one: depth or depth_of_an_audit(one) for one in engine.policies}, KeptRecords(earlier)
+        for policy in (one for one in engine.policies if (only and earlier) or not depths[one].with_causes):
+            kept.recall(policy, only)
+        outcomes = Outcomes(engine, only, kept.known)
         work.costly_namespaces = set(snapshot.budget.exhausted)
         snapshot.budget.renew()
-        preemptions = Preemptions(engine, outcomes, only, judges=not depth or depth.with_preemption)
+        preemptions = Preemptions(engine, outcomes, only, depths)
         evictions = Evictions(engine)
         work.preempted_pods, work.lost_work = evictions.of_departed(), list(evictions.lost_work())
         for policy in engine.policies:
-            for job, record in job_records(engine, policy, outcomes, preemptions.of, depth, only):
+            for job, record in job_records(engine, policy, outcomes, preemptions.of, depths[policy], only):
                 work.jobs[job.ref] = replace(record, preempted_by=evictions.of_unit(job))
+                is_settled = job not in outcomes.with_turns and outcomes.jobs[job].blockers != (TOO_COSTLY,)
+                if is_settled and record.preemption == WITHOUT_CAUSES:
+                    kept.keep(job, work.jobs[job.ref])
             work.admitted |= _admitted(policy, [ref for ref in only if ref.is_new])
             work.hopeless_pods |= _hopeless(policy, outcomes) if any(ref.is_new for ref in only) else set()
             work.queues += policy.queues()
@@ -147,7 +199,7 @@ def _simulated(
             work.differences += starved_jobs([job for job in unblocked if job not in preemptions.due], policy)
             work.differences += starved_preemptors(preemptions, policy)
             _add_pods(work, policy, outcomes, preemptions, evictions)
-    work.queue_users = engine.world.holders.queue_users()
+    work.queue_users, work.kept = engine.world.holders.queue_users(), kept.records
     work.costly_jobs = [
         job.ref.key for job, outcome in outcomes.jobs.items() if outcome.blockers == (TOO_COSTLY,)
     ]

@@ -1,7 +1,9 @@
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from math import inf
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from schedrift.model import kinds
@@ -17,6 +19,7 @@ from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, Sto
 from schedrift.model.values import FrozenMap, Labels, share
 
 _LATELY_SECONDS = 30
+_KEY = attrgetter("key")
 
 
 class EquivalenceClass(NamedTuple):
@@ -73,6 +76,62 @@ class Cluster:
         vars(cluster).update({name: getattr(self, name) for name in kept})
         vars(cluster)["pending"] = sorted([*self.pending, *pods], key=_queue_order)
         return cluster
+
+    def inherit(self, earlier: "Cluster") -> None:
+        """Takes over what is known of an earlier instant, and works out only what has changed since."""
+        known, nodes = vars(self), self.nodes
+        gone = [pod for key, pod in earlier.pods.items() if self.pods.get(key) is not pod]
+        new = [pod for key, pod in self.pods.items() if earlier.pods.get(key) is not pod]
+        changed = {name for name, node in nodes.items() if earlier.nodes.get(name) is not node}
+        come_or_gone = nodes.keys() ^ earlier.nodes.keys()
+        if not (changed or come_or_gone):
+            known["of_nodes"] = earlier.of_nodes
+        changed.update(pod.node for pod in (*gone, *new))
+
+        def staying(pods: Iterable[Pod]) -> list[Pod]:
+            return [pod for pod in pods if self.pods.get(pod.key) is pod]
+
+        before = earlier.pods_by_node
+        by_node = _by_node(staying(pod for name in changed for pod in before.get(name, ())) + new)
+        by_node.update((name, pods) for name, pods in before.items() if name not in changed)
+        known["pods_by_node"] = dict(sorted(by_node.items()))
+        known["free"] = {
+            name: self._free_on(name) if name in changed else earlier.free[name] for name in nodes
+        }
+        if not any(pod.spec.has_rules_between_pods for pod in (*gone, *new)):
+            known["selector_keys"] = earlier.selector_keys
+        if self.selector_keys == earlier.selector_keys and come_or_gone.isdisjoint(before):
+            known["selector_keys"], specs = earlier.selector_keys, {pod.spec for pod in (*gone, *new)}
+            classes = earlier.equivalence_classes
+            touched = staying(pod for sample, pods in classes if sample.spec in specs for pod in pods)
+            rest = (alike for alike in classes if alike.sample.spec not in specs)
+            known["equivalence_classes"] = sorted(
+                [*rest, *self._classes(touched + new)], key=attrgetter("sample.key")
+            )
+
+    def differs_only_in_time(self, earlier: "Cluster") -> bool:
+        """Whether it has the same objects, and each answer of `is_past` at that instant still holds."""
+        names = (part.name for part in fields(self) if part.name not in ("now", "history"))
+        return (
+            (earlier.now or 0) <= (self.now or 0) < min(earlier.awaited_times, default=inf)
+            and all(getattr(self, name) == getattr(earlier, name) for name in names)
+            and self.history.has_only_aged(earlier.history)
+        )
+
+    def is_past(self, time: float) -> bool:
+        """What is said of waiting work learns the time only here and from `read_clock`, so it can be kept."""
+        if time > (self.now or 0):
+            self.awaited_times.add(time)
+        return time <= (self.now or 0)
+
+    def read_clock(self) -> int:
+        """What rests on this holds for a second."""
+        self.awaited_times.add((self.now or 0) + 1)
+        return self.now or 0
+
+    @cached_property
+    def awaited_times(self) -> set[float]:
+        return set()
 
     @cached_property
     def of_nodes(self) -> dict[type, Any]:
@@ -142,16 +201,12 @@ class Cluster:
         return times
 
     def has_bound_lately(self, scheduler: str) -> bool:
-        return self.now is not None and self.last_binds.get(scheduler, 0) > self.now - _LATELY_SECONDS
+        return self.now is not None and not self.is_past(self.last_binds.get(scheduler, 0) + _LATELY_SECONDS)
 
     @cached_property
     def pods_by_node(self) -> Mapping[str, list[Pod]]:
         """The pods that use room on each node, whether or not that node exists."""
-        by_node = defaultdict(list)
-        for pod in self.pods.values():
-            if pod.uses_room:
-                by_node[pod.node].append(pod)
-        return dict(by_node)
+        return dict(sorted(_by_node(self.pods.values()).items()))
 
     @cached_property
     def pods_by_group(self) -> Mapping[str, list[Pod]]:
@@ -179,19 +234,22 @@ class Cluster:
     @cached_property
     def free(self) -> Mapping[str, Mapping[str, int]]:
         """What is left on each node. An amount is negative where the node is overcommitted."""
-        return {
-            name: minus(node.allocatable, total(pod.spec.requests for pod in self.pods_by_node.get(name, ())))
-            for name, node in self.nodes.items()
-        }
+        return {name: self._free_on(name) for name in self.nodes}
+
+    def _free_on(self, node: str) -> Mapping[str, int]:
+        used = total(pod.spec.requests for pod in self.pods_by_node.get(node, ()))
+        return minus(self.nodes[node].allocatable, used)
 
     @cached_property
     def equivalence_classes(self) -> list[EquivalenceClass]:
         """The pods that use room on nodes that exist, in classes."""
+        return self._classes(self.pods.values())
+
+    def _classes(self, pods: Iterable[Pod]) -> list[EquivalenceClass]:
         alike, keys = defaultdict(list), self.selector_keys
-        for name in self.nodes:
-            for pod in self.pods_by_node.get(name, ()):
-                # Replicas share their spec, so identity is a cheap stand-in for equality.
-                alike[pod.namespace, id(pod.labels.only(keys)), id(pod.spec)].append(pod)
+        for pod in sorted(pods, key=_KEY):
+            if pod.node in self.nodes and not pod.status.finished:
+                alike[pod.namespace, pod.labels.only(keys), pod.spec].append(pod)
         return [EquivalenceClass(pods[0], pods) for pods in alike.values()]
 
     @cached_property
@@ -219,6 +277,14 @@ class Cluster:
     @cached_property
     def component_pods(self) -> list[Pod]:
         return sorted((pod for pod in self.pods.values() if pod.component), key=lambda pod: pod.key)
+
+
+def _by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
+    by_node = defaultdict(list)
+    for pod in sorted(pods, key=_KEY):
+        if pod.uses_room:
+            by_node[pod.node].append(pod)
+    return by_node
 
 
 def _queue_order(pod: Pod) -> tuple[int, int, str]:

@@ -87,5 +87,13 @@ class History:
             by_node[last.node].append(last)
         return dict(by_node)
 
+    def has_only_aged(self, earlier: "History") -> bool:
+        """Whether no work has left or changed its state since then, and none had done so lately."""
+        latest = (states[-1].until for states in earlier.earlier_states.values() if states)
+        return not any(map(earlier.is_recent, latest)) and all(
+            getattr(self, name) == getattr(earlier, name)
+            for name in ("departures", "releases", "earlier_states")
+        )
+
     def is_recent(self, time: int | None) -> bool:
         return self.recent_from is not None and time is not None and time >= self.recent_from

@@ -126,7 +126,9 @@ class Holders:
         else:
             (pod,) = self.pods(holder)
             end = pod.status.grace_end or deadlines.ends_by([pod], self._cluster)
-        return end if end and (self._cluster.now or 0) - STUCK_AFTER_SECONDS < end < LAST_TIME else None
+        return (
+            end if end and end < LAST_TIME and not self._cluster.is_past(end + STUCK_AFTER_SECONDS) else None
+        )
 
     def lasts(self, holder: Ref) -> int | None:
         jobs = self._by_kind.get(holder.kind)

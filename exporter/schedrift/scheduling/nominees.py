@@ -24,7 +24,7 @@ def nominated_wait(pod: Pod, cluster: Cluster) -> Blocker | None:
 
 def awaiting(words: str, victims: Sequence[Pod], cluster: Cluster) -> Blocker:
     """The blocker of work whose victims are terminating."""
-    now, refs = cluster.now or 0, tuple(victim.ref for victim in victims)
+    now, refs = cluster.read_clock(), tuple(victim.ref for victim in victims)
     overdue = {victim: now - (victim.status.grace_end or now) for victim in victims}
     if not (stuck := [victim for victim in victims if overdue[victim] > STUCK_AFTER_SECONDS]):
         return Blocker(Reason.PREEMPTING, words, victims=refs)

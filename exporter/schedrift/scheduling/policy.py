@@ -108,6 +108,13 @@ class Policy(Generic[Job]):
         """Jobs with one key have the same blockers and the same prospects."""
         return job.ref if job.running else (job.gang, job.own_blockers)
 
+    def inputs(self) -> Iterable[tuple[Hashable, Mapping[Unit, object]]]:
+        """For each arena that needs no nodes: all that its jobs' blockers and verdicts on preemption rest on.
+
+        The first part is what the jobs share. It must not keep the world alive.
+        """
+        return ()
+
     def can_ever_start(self, job: Job) -> bool | None:
         return None if job.own_blockers else self.emptied.could_fit(job)
 

@@ -40,10 +40,11 @@ class Provisioner:
 
     def _prospects(self, pod: Pod, status: Status) -> Iterator[Provisioning]:
         """The first counts."""
-        age, event = (self._cluster.now or 0) - (status.written or 0), self._latest(pod)
+        event = self._latest(pod)
         growing = [group for group in status.groups if group.scale_up == "InProgress"]
         with_room = [group for group in status.groups if group.target < group.max_size]
-        if status.written and age > _STALE_STATUS_SECONDS:
+        if status.written and self._cluster.is_past(status.written + _STALE_STATUS_SECONDS + 1):
+            age = self._cluster.read_clock() - status.written
             yield Provisioning(f"{_NAME} has written no status for {duration(age)}, so it may be down")
         if not status.groups:
             yield Provisioning(f"{_NAME} lists no node group yet")
@@ -114,7 +115,7 @@ class Provisioner:
             event for source in (NOT_TRIGGERED, TRIGGERED) for event in source.about(kinds.POD, cluster)
         )
         for event in sorted(events, key=lambda event: event.at):
-            pod, is_fresh = cluster.pods.get(event.key), event.at > (cluster.now or 0) - _STALE_EVENT_SECONDS
+            pod, is_fresh = cluster.pods.get(event.key), not cluster.is_past(event.at + _STALE_EVENT_SECONDS)
             if pod and pod.is_pending and pod.uid == event.uid and is_fresh:
                 latest[_shape(pod)] = event
         return latest

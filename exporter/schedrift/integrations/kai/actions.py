@@ -219,9 +219,10 @@ class Actions:
             stated = [by_name[name].reclaim_min_runtime for name in self.queues.ancestry(other)]
         usual = self.settings.preempt_min_runtime if action == PREEMPT else self.settings.reclaim_min_runtime
         least = next((seconds for seconds in stated if seconds is not None), usual)
-        now = self._world.cluster.now or 0
-        started = now if self._world.is_assumed(victim.pods[0]) else started
-        return bool(least) and not victim.is_spare and started is not None and now < started + least
+        if not least or victim.is_spare:
+            return False
+        is_new = self._world.is_assumed(victim.pods[0])
+        return is_new or (started is not None and not self._world.cluster.is_past(started + least))
 
     @cached_property
     def _running(self) -> list[Pod]:

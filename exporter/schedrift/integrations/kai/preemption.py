@@ -242,7 +242,7 @@ class KaiPreemption:
     def _is_delayed(self, job: Unit) -> bool:
         delay = self._gangs.queues.groups[job.ref.key].preemption_delay
         since = max(filter(None, (job.created, *(pod.created for pod in job.pods))), default=0)
-        return bool(delay) and (self._world.cluster.now or 0) < since + delay
+        return bool(delay) and not self._world.cluster.is_past(since + delay)
 
 
 def evictions(cluster: Cluster) -> Iterator[Eviction]:

@@ -132,7 +132,7 @@ def _out_of_line(workload: Workload, queue: str, ledger: Ledger) -> Iterator[Blo
         return
     elif workload.pause:
         yield Blocker(Reason.QUEUE, workload.pause)
-    elif workload.requeue_at and workload.requeue_at > (cluster.now or 0):
+    elif workload.requeue_at and not cluster.is_past(workload.requeue_at):
         until = datetime.fromtimestamp(workload.requeue_at, UTC)
         yield Blocker(Reason.QUEUE, f"it was evicted, and is kept back until {until:%Y-%m-%dT%H:%M:%SZ}")
     elif any(state in ("Retry", "Rejected") for _, state, _ in workload.unready_checks):

@@ -18,7 +18,9 @@ from schedrift.scheduling.blocker import joined
 class EntryBlockers:
     def __init__(self, ledger: Ledger, doubts: Doubts, entries: Sequence[Entry]) -> None:
         self._ledger, self._doubts = ledger, doubts
-        self._awaits_ready_pods = any(entry.workload.awaits_ready_pods for entry in entries)
+        is_blocked = any(entry.workload.awaits_ready_pods for entry in entries)
+        # Kueue admits nothing until the pods of these are ready.
+        self.awaited = doubts.unready if is_blocked else frozenset()
         self._evicted: dict[Hashable, list[Ref]] = defaultdict(list)
         for key, workload in (WORKLOADS.objects(ledger.cluster) or {}).items():
             if workload.is_evicted and workload.held and workload.held.queue in ledger.accounts:
@@ -56,9 +58,9 @@ class EntryBlockers:
         ledger, answer = self._ledger, entry.workload.answer
         if found and found[-1].reason is Reason.QUOTA:
             found[-1] = prospects.with_better_order(found[-1], entry, ledger)
-        if self._awaits_ready_pods and (unready := self._doubts.unready):
+        if self.awaited:
             found.append(
-                Blocker(Reason.QUEUE, ("Kueue admits nothing until the pods of ", unready, " are ready"))
+                Blocker(Reason.QUEUE, ("Kueue admits nothing until the pods of ", self.awaited, " are ready"))
             )
         found[:0] = filter(None, [preempting])
         is_kept = entry.queue in self._doubts.kept_heads

@@ -1,8 +1,10 @@
 """Who holds which quota, and which room in a topology."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import chain, filterfalse
+from typing import Any
 
 from schedrift.fit.node_index import NodeIndex
 from schedrift.integrations.kueue.admission.quotas import Account, accounts
@@ -15,6 +17,23 @@ from schedrift.integrations.kueue.workloads import WORKLOADS, Placement, Reserva
 from schedrift.model import Cluster, Pod, Ref, kinds
 from schedrift.model.resources import times
 from schedrift.scheduling import Journal, Steps
+
+
+class _OwnFirst(Mapping[Ref, int]):
+    """The holders of a whole cohort are many, so they are not copied for each of its queues."""
+
+    def __init__(self, own: Mapping[Ref, int], others: Mapping[Ref, int]) -> None:
+        self._own, self._others = own, others
+        self._length = len(others) + sum(ref not in others for ref in own)
+
+    def __iter__(self) -> Iterator[Ref]:
+        return chain(self._own, filterfalse(self._own.__contains__, self._others))
+
+    def __getitem__(self, ref: Ref) -> int:
+        return self._own.get(ref) or self._others[ref]
+
+    def __len__(self) -> int:
+        return self._length
 
 
 class Ledger:
@@ -37,7 +56,8 @@ class Ledger:
             for flavor, _ in account.quotas
             if flavor in self.topologies
         }
-        self._known_holders: dict[tuple[Account, FlavorResource], dict[Ref, int]] = {}
+        # This is what has been worked out from the accounts as they stand. An undone change brings it back.
+        self.known: dict[Hashable, Any] = {}
         self.reservations: dict[Ref, Reservation] = {}
         # This is what each queue's status counts for no Workload.
         self.ghosts: dict[str, Difference] = {}
@@ -59,9 +79,7 @@ class Ledger:
         return None if root in self._roots_with_topologies else root
 
     def reserve(self, holder: Ref | None, reservation: Reservation) -> None:
-        self.steps.spend(_cost(reservation))
-        self._count(holder, reservation, 1)
-        self.journal.record(partial(self._count, holder, reservation, -1))
+        self._change(holder, reservation, 1)
 
     def add_pod(self, pod: Pod, holder: Ref | None, sign: int = 1) -> None:
         self._count_pod(pod, holder, sign)
@@ -69,9 +87,7 @@ class Ledger:
 
     def end(self, holder: Ref) -> None:
         if reservation := self.reservations.get(holder):
-            self.steps.spend(_cost(reservation))
-            self._count(holder, reservation, -1)
-            self.journal.record(partial(self._count, holder, reservation, 1))
+            self._change(holder, reservation, -1)
         elif holder.kind == kinds.POD:
             self.add_pod(self.cluster.pods[holder.key], holder, -1)
 
@@ -85,26 +101,46 @@ class Ledger:
         """By queue, the Workloads in the account's tree that use any of these."""
         found = defaultdict[str, set[Ref]](set)
         for key in keys:
-            for queue, held in self._holders.get((account.root, key), {}).items():
+            for queue, held in self.held_in_tree(account, key).items():
                 self.steps.spend(1 + len(held) // 10)
                 found[queue].update(held)
         return found
 
-    def holders(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
+    def held_in_tree(self, account: Account, key: FlavorResource) -> Mapping[str, Mapping[Ref, int]]:
+        return self._holders.get((account.root, key), {})
+
+    def holders(self, account: Account, key: FlavorResource) -> Mapping[Ref, int]:
         """Those whose end would leave the queue more, with what they hold. Its own come first."""
-        if (account, key) in self._known_holders:
-            return self._known_holders[account, key]
-        by_queue, available = self._holders.get((account.root, key), {}), account.available(key)
-        found: dict[Ref, int] = {}
-        for name in sorted(by_queue, key=lambda name: (name != account.name, name)):
-            other, held = self.accounts[name], by_queue[name]
-            self.steps.spend(20 + len(held))
-            other.use(key, -(used := sum(held.values())))
-            if other is account or account.available(key) > available:
-                found |= dict(sorted(held.items(), key=lambda pair: (-pair[1], pair[0])))
-            other.use(key, used)
-        self._known_holders[account, key] = found
+        if (found := self.known.get((account, key))) is None:
+            others = (
+                self._helping(account.parent, key) if account.parent and not account.is_capped(key) else {}
+            )
+            found = self.known[account, key] = _OwnFirst(self._largest_first(account, key), others)
         return found
+
+    def _helping(self, cohort: Account, key: FlavorResource) -> dict[Ref, int]:
+        """All queues of a cohort share this, so the work does not grow with the square of their number."""
+        if (found := self.known.get((cohort, key))) is None:
+            found, available = {}, cohort.available(key)
+            for name in sorted(self.held_in_tree(cohort, key)):
+                held = self._largest_first(other := self.accounts[name], key)
+                other.use(key, -(used := sum(held.values())))
+                if cohort.available(key) > available:
+                    found |= held
+                other.use(key, used)
+            self.known[cohort, key] = found
+        return found
+
+    def _largest_first(self, account: Account, key: FlavorResource) -> dict[Ref, int]:
+        held = self.held_in_tree(account, key).get(account.name, {})
+        self.steps.spend(20 + len(held))
+        return dict(sorted(held.items(), key=lambda pair: (-pair[1], pair[0])))
+
+    def _change(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
+        self.steps.spend(_cost(reservation))
+        self.journal.put(vars(self), "known", {})
+        self._count(holder, reservation, sign)
+        self.journal.record(partial(self._count, holder, reservation, -sign))
 
     def _count(self, holder: Ref | None, reservation: Reservation, sign: int) -> None:
         if holder and sign > 0:
@@ -112,7 +148,6 @@ class Ledger:
         elif holder:
             del self.reservations[holder]
         if account := self.accounts.get(reservation.queue):
-            self._known_holders.clear()
             for flavor, resource, amount in reservation.usage:
                 account.use((flavor, resource), sign * amount)
                 if holder:

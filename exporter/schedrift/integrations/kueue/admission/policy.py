@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedrift.integrations.kueue import pods
 from schedrift.integrations.kueue.admission import admitted, overtaking, prospects
 from schedrift.integrations.kueue.admission.cycles import PendingQueues
@@ -17,7 +19,14 @@ from schedrift.integrations.kueue.admission.ledger import Ledger
 from schedrift.integrations.kueue.admission.preemption import KueuePreemption
 from schedrift.integrations.kueue.admission.queue_usage import queue_usages
 from schedrift.integrations.kueue.configuration import STRATEGIES
-from schedrift.integrations.kueue.queues import CLUSTER_QUEUES, LOCAL_QUEUES
+from schedrift.integrations.kueue.queues import (
+    CLUSTER_QUEUES,
+    COHORTS,
+    FLAVORS,
+    LOCAL_QUEUES,
+    PENDING,
+    TOPOLOGIES,
+)
 from schedrift.integrations.kueue.usage import differences
 from schedrift.integrations.kueue.workloads import WORKLOADS, Reservation
 from schedrift.model import Cause, Fact, JobState, Pod, Preemption, QueueUsage, Reason, Ref, WordedCause
@@ -97,10 +106,37 @@ class KueuePolicy(Policy[Unit]):
             turn,
         )
 
+    def inputs(self) -> Iterator[tuple[Hashable, dict[Unit, object]]]:
+        if not self.has_queues:
+            return
+        ledger, held = self._ledger, defaultdict[Hashable, list[object]](list)
+        for ref, workload in self._preemption.holders.items():
+            held[ledger.arena(ledger.reservations[ref].queue)] += ref, workload
+        for name, queue in ledger.queues.items():
+            if name in ledger.accounts:
+                drift = ledger.ghosts.get(name)
+                ghosts = drift and (*drift.withheld.items(), drift.excess(PENDING))
+                stated = replace(queue, counts=None, reserved=())
+                held[ledger.arena(name)] += name, stated, ghosts, name in self._doubts.kept_heads
+        common = (
+            *((*(kind.objects(self.cluster) or {}).items(),) for kind in (COHORTS, FLAVORS, TOPOLOGIES)),
+            (self._name, self.schedulers[0].config, self.cluster.is_saved, *ledger.unattributed),
+            (*(tuple(one.strategies) for one in self._preemption.preemptors), self._blockers.awaited),
+        )
+
+        def own(entry: Entry) -> object:
+            is_preempting = entry.uid in self._preemption.leaving_for
+            return entry.workload, entry.queue, entry.own_blockers, is_preempting, *entry.pods
+
+        for arena, rivals in (pair for pair in self._rivals.items() if pair[0] is not None):
+            heads = filter(None, map(self._pending[arena].head, sorted(self._strict_queues[arena])))
+            shared = common, *held[arena], *((head.ref, own(head)) for head in heads)
+            yield shared, {entry: own(entry) for entry in rivals}
+
     def can_ever_start(self, job: Unit) -> bool | None:
         if job.state is JobState.SUSPENDED:
             is_live = not self.cluster.is_saved
-            is_new = is_live and (job.created or 0) > (self.cluster.now or 0) - _LATELY_SECONDS
+            is_new = is_live and not self.cluster.is_past((job.created or 0) + _LATELY_SECONDS)
             return None if is_new else False
         if not isinstance(job, Entry):
             # The pods of many a job run one after another, so one that fits is enough.
@@ -135,7 +171,7 @@ class KueuePolicy(Policy[Unit]):
         return WORKLOADS.fact(job.ref.key), local_queue, CLUSTER_QUEUES.fact(job.queue)
 
     def is_only_behind(self, job: Unit) -> bool:
-        return not job.last_refusal and self._last_reservation > (self.cluster.now or 0) - _LATELY_SECONDS
+        return not (job.last_refusal or self.cluster.is_past(self._last_reservation + _LATELY_SECONDS))
 
     def cost(self, job: Unit, ended: Collection[Ref]) -> tuple[int, ...]:
         """A Workload that may preempt is not told to end an admitted one in place of using that right."""

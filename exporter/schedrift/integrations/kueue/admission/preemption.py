@@ -72,17 +72,17 @@ class KueuePreemption:
 
     def under_way(self, entry: Entry) -> Blocker | None:
         """A victim is stuck once it has kept its quota for long after the grace of its last pod."""
-        victims, now = self._leaving_for.get(entry.uid, []), self._world.cluster.now or 0
+        victims = self.leaving_for.get(entry.uid, [])
         if not (victims or "Pending the preemption of" in entry.workload.answer):
             return None
         # It may also wait for Workloads that were evicted for another cause.
         victims = victims or [
             ref
-            for refs in self._leaving_for.values()
+            for refs in self.leaving_for.values()
             for ref in refs
             if self._arena(ref) == self._ledger.arena(entry.queue)
         ]
-        overdue = {ref: now - self._due_to_leave(ref) for ref in victims}
+        overdue = {ref: self._world.cluster.read_clock() - self._due_to_leave(ref) for ref in victims}
         words = "Kueue is evicting other Workloads for it"
         if not (stuck := tuple(ref for ref in victims if overdue[ref] > STUCK_AFTER_SECONDS)):
             return Blocker(Reason.PREEMPTING, words, victims=tuple(victims))
@@ -181,7 +181,7 @@ class KueuePreemption:
         }
 
     @cached_property
-    def _leaving_for(self) -> Mapping[str, list[Ref]]:
+    def leaving_for(self) -> Mapping[str, list[Ref]]:
         """The evicted Workloads that still hold quota, by the UID of their preemptor."""
         leaving = defaultdict(list)
         for ref, workload in self.holders.items():

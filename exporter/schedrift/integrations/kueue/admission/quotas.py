@@ -64,6 +64,10 @@ class Account:
         most = max(self.kept_back(key) - used, 0) + self.parent.available(key, if_empty=if_empty)
         return most if (ceiling := self.ceiling(key)) is None else min(most, ceiling - used)
 
+    def is_capped(self, key: FlavorResource) -> bool:
+        """Whether its borrowing limit would keep it from having more, whatever its cohort had free."""
+        return self.ceiling(key) == self.available(key) + self.used[key]
+
     def use(self, key: FlavorResource, amount: int) -> None:
         before, kept = self.used[key], self.kept_back(key)
         self.used[key] += amount

@@ -1,8 +1,10 @@
 """The Workloads that Kueue would preempt, in the classical way or by fair sharing."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from schedrift.integrations.kueue.admission.entries import Entry
@@ -57,6 +59,8 @@ class Preemptor:
         policies, account = self.policies_of(entry.queue), self.ledger.accounts[entry.queue]
         if policies.within_queue == policies.reclaim == NEVER:
             return []
+        if any(need.usage.get(key, 0) > self._most_within_reach(entry, key) for key in need.lacking):
+            return []
         candidates: dict[Ref, str] = {}
         for queue, users in self.ledger.users(account, need.lacking).items():
             policy = policies.within_queue if queue == entry.queue else policies.reclaim
@@ -71,6 +75,37 @@ class Preemptor:
         }
         search = (_ByShares if self.strategies else _Classical)(self, entry, need, ordered)
         return search.run() if ordered else []
+
+    def _most_within_reach(self, entry: Entry, key: FlavorResource) -> int:
+        """No evictions could leave it more. This is quick, and settles most of a long backlog."""
+        policies, account = self.policies_of(entry.queue), self.ledger.accounts[entry.queue]
+        most = account.available(key)
+        for queue, policy in ((entry.queue, policies.within_queue), (None, policies.reclaim)):
+            if policy != NEVER:
+                priorities, totals = self._by_priority(account, key, queue)
+                below = bisect_left(priorities, entry.priority + (policy != LOWER_PRIORITY))
+                most += totals[-1 if policy == ANY else below]
+        return most
+
+    def _by_priority(
+        self, account: Account, key: FlavorResource, queue: str | None
+    ) -> tuple[list[int], list[int]]:
+        """The priorities in a queue, or else in all that borrow, and what the first 0, 1, 2... hold."""
+        ledger, place = self.ledger, (account.root, key, queue)
+        if place not in ledger.known:
+            by_queue, accounts = ledger.held_in_tree(account, key), ledger.accounts
+            names = (
+                [queue] if queue else [one for one in by_queue if accounts[one].borrows(accounts[one].used)]
+            )
+            held = [pair for name in names for pair in by_queue.get(name, {}).items()]
+            ledger.steps.spend(len(held) + (0 if queue else len(by_queue)))
+            ranked = sorted((self.workload(ref).priority, amount) for ref, amount in held)
+            ledger.known[place] = (
+                [one[0] for one in ranked],
+                [*accumulate((one[1] for one in ranked), initial=0)],
+            )
+        found: tuple[list[int], list[int]] = ledger.known[place]
+        return found
 
     def is_leaving(self, ref: Ref) -> bool:
         return self.workload(ref).is_evicted and ref not in self.reserved_at
