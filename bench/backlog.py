@@ -5,8 +5,6 @@ import random
 import threading
 from collections import deque
 
-from urllib3.exceptions import HTTPError
-
 from tests.harness import objects
 from tests.harness.api import ApiError
 
@@ -33,7 +31,7 @@ class Backlog:
                 waiting.append(self._api.create(self._pod(f"waiting-{next(numbers)}")))
                 if len(waiting) > self._size:
                     self._api.delete(waiting.popleft())
-            except (ApiError, HTTPError):
+            except (ApiError, ConnectionError):
                 self._stop.wait(1)  # The API server is restarting.
 
     def _pod(self, name):

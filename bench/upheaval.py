@@ -5,8 +5,6 @@ import threading
 from collections import deque
 from contextlib import suppress
 
-from urllib3.exceptions import HTTPError
-
 from bench.backlog import TEAMS
 from tests.harness import objects
 from tests.harness.api import ApiError
@@ -31,7 +29,7 @@ class Upheaval:
     def _work(self):
         nodes, pods = deque(), deque()
         for number in itertools.takewhile(lambda _: not self._stop.wait(_SECONDS_APART), itertools.count()):
-            with suppress(ApiError, HTTPError):  # The API server may be restarting.
+            with suppress(ApiError, ConnectionError):  # The API server may be restarting.
                 self._replace(nodes, self._node(f"rolling-{number}", "a"), _POOL)
                 self._replace(pods, self._pod(number), 10)
 

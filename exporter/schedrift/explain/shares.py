@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 
+from schedrift.model.fairness import equal_share
 from schedrift.scheduling import AnyPolicy, Unit
 
-# Past so many units, each brings fewer steps, so that no flood can make an audit much longer.
+# Only so many units bring steps of their own, so that no flood can make an audit much longer.
 _MOST_UNITS = 20_000
 
 
@@ -16,13 +17,7 @@ class Shares:
     def __init__(self, policy: AnyPolicy, units: Collection[Unit], *, for_each: int, pool: int) -> None:
         self._policy, self._pool = policy, pool
         numbers = Counter(map(self._account, units))
-        # The largest accounts lose theirs first.
-        most, left = len(units), _MOST_UNITS
-        for position, number in enumerate(sorted(numbers.values())):
-            if number > (share := left // (len(numbers) - position)):
-                most = share
-                break
-            left -= number
+        most = equal_share(numbers.values(), _MOST_UNITS)
         self._own = {account: for_each * min(number, most) for account, number in numbers.items()}
         self._credit = dict.fromkeys(numbers, pool // 2 if len(numbers) > 1 else pool)
 

@@ -1,12 +1,17 @@
 """Bounds the work on rules between pods, of which a few thousand can otherwise cost minutes."""
 
 from collections import Counter
+from functools import cached_property
+from operator import attrgetter
 
 from schedrift.model import Cluster
+from schedrift.model.fairness import equal_share
 
 # A step is one look at a pod, a term or a class, and takes about a microsecond.
 _OWN_STEPS_PER_POD = 20
 _POOL_STEPS_PER_POD = 20
+# A waiting pod with a claim may have a selector to compile. Only so many bring steps for that.
+_STEPS_PER_CLAIMANT, _MOST_CLAIMANTS = 4000, 1000
 _SMALLEST_POOL, _LARGEST_POOL = 200_000, 1_000_000
 
 TOO_COSTLY = "rules between pods that would take too long to evaluate"
@@ -32,8 +37,7 @@ class WorkBudget:
 
     def spend(self, namespace: str, steps: int) -> bool:
         if self._own is None:
-            pods = Counter(pod.namespace for pod in self._cluster.pods.values())
-            self._own = Counter({name: _OWN_STEPS_PER_POD * number for name, number in pods.items()})
+            self._own = self._own_at_first.copy()
         borrowed = max(steps - self._own[namespace], 0)
         if borrowed > min(self._pool, self._share - self._borrowed[namespace]):
             self.exhausted.add(namespace)
@@ -42,6 +46,18 @@ class WorkBudget:
         self._borrowed[namespace] += borrowed
         self._pool -= borrowed
         return True
+
+    @cached_property
+    def _own_at_first(self) -> Counter[str]:
+        pods = Counter(map(attrgetter("namespace"), self._cluster.pods.values()))
+        claimants = Counter(pod.namespace for pod in self._cluster.pending if pod.spec.device_claims)
+        most = equal_share(claimants.values(), _MOST_CLAIMANTS)
+        return Counter(
+            {
+                name: _OWN_STEPS_PER_POD * pods[name] + _STEPS_PER_CLAIMANT * min(claimants[name], most)
+                for name in pods
+            }
+        )
 
 
 class Unlimited(WorkBudget):

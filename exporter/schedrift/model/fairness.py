@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from schedrift.model.finding import Finding
@@ -17,6 +17,15 @@ def in_turns(items: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
     rounds = [in_turns(group, *keys[1:]) for group in groups.values()]
     ranked = sorted((turn, position) for position, group in enumerate(rounds) for turn in range(len(group)))
     return [rounds[position][turn] for turn, position in ranked]
+
+
+def equal_share(demands: Collection[int], total: int) -> int:
+    """The most that any one may get, if the total is shared equally and none gets more than it asks for."""
+    for position, demand in enumerate(sorted(demands)):
+        if demand > (share := total // (len(demands) - position)):
+            return share
+        total -= demand
+    return max(demands, default=0)
 
 
 def fair_order(findings: Iterable[Finding]) -> list[Finding]:

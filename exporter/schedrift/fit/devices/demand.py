@@ -10,7 +10,7 @@ from schedrift.fit.devices.inventory import Layout, Names
 from schedrift.fit.devices.ledger import DeviceLedger
 from schedrift.fit.devices.selectors import Device, DeviceSelector
 from schedrift.fit.node_index import NodeSet, union
-from schedrift.model import Cluster
+from schedrift.model import Cluster, FrozenMap
 from schedrift.model.devices import ClaimSpec, DeviceRequest, Expression
 
 TOO_COSTLY = "device claims that would take too long to evaluate"
@@ -130,15 +130,26 @@ class Demand:
 
     def _names_read(self) -> Names:
         self.pay(self._steps_for_a_device)
-        names = {
-            attribute.rpartition("/")[2] for claim in self.claims for attribute in claim.match_attributes
+        matched = (attribute for claim in self.claims for attribute in claim.match_attributes)
+        names: dict[str, frozenset[str] | None] = {
+            attribute.rpartition("/")[2]: None for attribute in matched
         }
-        for request in self._requests:
-            for expression in self._expressions(request):
-                if (read := self._selector(expression).names_read) is None:
-                    return None
-                names |= read
-        return frozenset(names & self._ledger.inventory.attribute_names)
+        for selector in (
+            self._selector(one) for request in self._requests for one in self._expressions(request)
+        ):
+            if selector.names_read is None:
+                return None
+            for name in selector.names_read:
+                before, strings = names.get(name, frozenset()), selector.only_compared.get(name)
+                names[name] = None if before is None or strings is None else before | strings
+        inventory = self._ledger.inventory
+        # Where an attribute has few values anyway, all selectors share their layouts.
+        return FrozenMap(
+            {
+                name: names[name] if inventory.varies_widely(name) else None
+                for name in names.keys() & inventory.attribute_names
+            }
+        )
 
     def _expressions(self, request: DeviceRequest) -> tuple[Expression, ...]:
         return (self._cluster.device_classes or {})[request.device_class].selectors + request.selectors

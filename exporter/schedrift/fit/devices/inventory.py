@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from schedrift.fit.devices.selectors import Device
 from schedrift.fit.node_index import NodeIndex, NodeSet
-from schedrift.model import Cluster, Taint, kinds
-from schedrift.model.devices import DeviceId, DeviceTaintRule, ResourceSlice
+from schedrift.model import Cluster, FrozenMap, Taint, kinds
+from schedrift.model.devices import STRING, Column, DeviceId, DeviceTaintRule, ResourceSlice
 
-# These are the names of some attributes. None stands for all.
-Names = frozenset[str] | None
+# These are the names of some attributes, each with the only strings that it is compared with, if it has any.
+# None stands for all attributes.
+Names = FrozenMap[frozenset[str] | None] | None
+# No selector that is only a comparison can spell this string.
+_ANY_OTHER = f"{STRING} "
+_FEW_COLUMNS = 16
 
 
 class Offered(NamedTuple):
@@ -41,6 +45,7 @@ class Inventory:
         taint_rules = cluster.custom_objects.get(kinds.DEVICE_TAINT_RULE, {})
         self._rules: Sequence[DeviceTaintRule] = [*taint_rules.values()]
         self._layouts: dict[Names, list[Layout]] = {}
+        self._columns_counted: dict[str, int] = {}
         for pool, slices in _newest_pools(cluster.custom_objects.get(kinds.RESOURCE_SLICE, {})):
             self._pools[pool] = [*map(self._add, slices)]
             names = [name for piece in slices for name in piece.names]
@@ -70,6 +75,12 @@ class Inventory:
             if device[2] in (names := self.slices[position].names):
                 return position, names.index(device[2])
         return None
+
+    def varies_widely(self, name: str) -> bool:
+        if name not in self._columns_counted:
+            only = FrozenMap[frozenset[str] | None]({name: None})
+            self._columns_counted[name] = len({_columns(piece, only) for piece in self.slices})
+        return self._columns_counted[name] > _FEW_COLUMNS
 
     def has_layouts(self, names: Names) -> bool:
         return names in self._layouts
@@ -133,11 +144,21 @@ def _newest_pools(
         yield pool, [member for member in members if member.generation == newest]
 
 
-def _columns(found: ResourceSlice, names: Names) -> tuple[tuple[str, tuple[str, ...]], ...]:
+def _columns(found: ResourceSlice, names: Names) -> tuple[tuple[str, Column], ...]:
     if names is not None and not names:
         return ()
     pairs = zip(found.keys, found.columns, strict=True)
-    return tuple((key, column) for key, column in pairs if names is None or _name(key) in names)
+    if names is None:
+        return tuple(pairs)
+    return tuple(
+        (key, _told_apart(column, names[_name(key)])) for key, column in pairs if _name(key) in names
+    )
+
+
+def _told_apart(column: Column, strings: frozenset[str] | None) -> Column:
+    if strings is None:
+        return column
+    return tuple(_ANY_OTHER if cell[:1] == STRING and cell[1:] not in strings else cell for cell in column)
 
 
 def _name(key: str) -> str:

@@ -64,7 +64,7 @@ class KaiPreemption:
         for action in actions.settings.actions:
             candidates = actions.candidates(action, job, shares)
             if actions.solve(action, job, candidates, shares):
-                doubt = self._gangs.doubt(pods) or (action == RECLAIM and self._doubt_of_reclaim(job, shares))
+                doubt = self._gangs.doubt(pods) or self._doubt(action, job, shares)
                 if not self._settings:
                     problem = self._policy.schedulers[0].config_problem or "its shards differ"
                     return unknown(f"its scheduler's settings could not be read: {quoted(problem)}")
@@ -76,13 +76,21 @@ class KaiPreemption:
             return unknown(f"it depends on {actions.settings.unmodelled}")
         return unknown("there are too many sets of victims to try each") if is_open else NO_PREEMPTION
 
-    def _doubt_of_reclaim(self, job: Unit, shares: FairShares) -> str:
-        """KAI places the victims again before a queue whose first gang would take it past its share."""
-        ahead = (
-            one for one in self._policy.units if one.queue == job.queue and one.order[:2] <= job.order[:2]
-        )
+    def _doubt(self, action: str, job: Unit, shares: FairShares) -> str:
+        queues, needed = self._gangs.queues, requests_of(job)
+        own = (one for one in self._policy.units if one.queue == job.queue and one.is_job)
+        ahead = [one for one in own if one.order[:2] <= job.order[:2] and one.ref not in self._world.ended]
         self._world.steps.spend(len(self._policy.units))
-        if any(shares.beyond_its_share(job.queue, requests_of(one)) for one in ahead if one.is_job):
+        if action == PREEMPT:
+            # KAI skips a gang that is no smaller than one for which it has just failed, whatever the cause.
+            smaller = (one for one in ahead if one.ref != job.ref and requests_of(one) <= needed)
+            breaches = (queues.breaches(queues.groups[one.ref.key], requests_of(one)) for one in smaller)
+            is_skipped = any(breach.account.is_of_quota for found in breaches for breach in found)
+            return "whether KAI skips it for a gang that is ahead of it, and over its quota" * is_skipped
+        if action != RECLAIM:
+            return ""
+        # KAI places the victims again before a queue whose first gang would take it past its share.
+        if any(shares.beyond_its_share(job.queue, requests_of(one)) for one in ahead):
             return "whether a gang that is ahead of it lets its queue go before the victims"
         return self._actions.settings.unmodelled
 
@@ -134,7 +142,7 @@ class KaiPreemption:
             actions.carry_out(job, ())
             return []
         shares = actions.shares(job, waiting)
-        if job is target and action == RECLAIM and self._doubt_of_reclaim(job, shares):
+        if job is target and self._doubt(action, job, shares):
             return []
         candidates = sorted(
             actions.candidates(action, job, shares), key=lambda one: not target or one.job != target.ref

@@ -46,6 +46,7 @@ class PendingQueues:
         self._evictor, self._preemptor = evictor, evictor.preemptor if evictor else None
         self._lines: dict[str, deque[Entry]] = {}
         self._refused: list[Entry] = []
+        self.token = object()
         self.assignments: dict[Unit, Assignment] = {}
         retried: dict[str, Entry] = {}
         for entry in entries:

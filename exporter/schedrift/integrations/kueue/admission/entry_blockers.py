@@ -84,8 +84,11 @@ class EntryBlockers:
             return [Blocker(Reason.QUEUE, words)]
         if head is None or head is entry or self._ledger.queues[queue].orders_by_usage:
             return []
-        theirs = self.in_line(head, pending)
-        return [_behind("it is behind ", [head.ref], f", the head of the StrictFIFO queue {queue}", theirs)]
+        # The key does not hold the pending queues, since they hold the ledger.
+        if (found := self._ledger.known.get(place := (head, pending.token))) is None:
+            after, theirs = f", the head of the StrictFIFO queue {queue}", self.in_line(head, pending)
+            found = self._ledger.known[place] = _behind("it is behind ", [head.ref], after, theirs)
+        return [found]
 
 
 def _behind(before: str, ahead: Sequence[Ref], after: str, theirs: Sequence[Blocker]) -> Blocker:

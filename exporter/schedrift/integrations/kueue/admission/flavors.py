@@ -1,7 +1,7 @@
 """Gives each pod set a flavor for each group of resources, as Kueue does."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from enum import IntEnum
 from functools import partial
@@ -125,19 +125,19 @@ class _Assigner:
         self._entry, self._ledger, self._first, self._skipped = entry, ledger, first, skipped
         self._queue, self._account = ledger.queues[entry.queue], ledger.accounts[entry.queue]
         # A slice is charged less what the slice that it replaces holds, and must keep that one's flavors.
-        self._usage, replaced = Counter[FlavorResource](), replaced_slice(entry, ledger)
+        self._usage: dict[FlavorResource, int] = defaultdict(int)
+        replaced = replaced_slice(entry, ledger) if entry.own_parts else None
         for flavor, resource, amount in replaced.usage if replaced else ():
             self._usage[flavor, resource] -= amount
         self._kept_flavors = {flavor for flavor, _ in self._usage}
-        flavors = (name for group in self._queue.groups for name in group.flavors)
-        self._has_only_topologies = all(name in ledger.topologies for name in flavors)
         # An admission check may bring the nodes, and Kueue then looks for room only afterwards.
         self._needs_room = not self._queue.checks or "topology" in entry.workload.answer
 
     def assign(self, spared: int) -> Assignment:
-        chosen, shortfalls, tried = list[Offer](), list[Shortfall](), {}
-        flavors = list[tuple[str, int, str]]()
-        in_topologies = list[tuple[Offer, PodSet, int, Collection[str]]]()
+        chosen: list[Offer] = []
+        shortfalls: list[Shortfall] = []
+        in_topologies: list[tuple[Offer, PodSet, int, Collection[str]]] = []
+        flavors, tried = [], {}
         with self._ledger.journal.trial():
             for pod_set in self._entry.workload.pod_sets:
                 count = max(pod_set.count - spared, pod_set.least)
@@ -149,10 +149,9 @@ class _Assigner:
                     if not (amounts := {name: wanted[name] for name in group.resources if name in wanted}):
                         continue
                     offers = tuple(self._offers(pod_set, count, group, amounts, is_placed=is_placed))
-                    no_offer = Offer("", Mode.NO_FIT)
-                    best = max(offers, key=self._preference, default=no_offer)
-                    if offers and self._ends_search(offers[-1]):
-                        best = offers[-1]
+                    best = offers[-1] if offers else Offer("", Mode.NO_FIT)
+                    if offers[1:] and not self._ends_search(best):
+                        best = max(offers, key=self._preference)
                     if best.mode is not Mode.FITS:
                         shortfalls.append(Shortfall(pod_set, count, tuple(amounts), offers))
                     if (best.mode > Mode.CLAIMS if self._preemptor else not shortfalls) and (
@@ -165,7 +164,8 @@ class _Assigner:
                         is_placed = True
                         self._ledger.reserve(None, Reservation("", (), (best.placement,)))
                     if best.mode is not Mode.NO_FIT or len(offers) == 1:
-                        self._usage.update({(best.flavor, name): amount for name, amount in amounts.items()})
+                        for name, amount in amounts.items():
+                            self._usage[best.flavor, name] += amount
                     chosen.append(best)
                     flavors.append((pod_set.name, count, best.flavor))
         usage = tuple((*key, amount) for key, amount in self._usage.items())
@@ -244,9 +244,9 @@ class _Assigner:
         account, mode, borrowing, lacking = self._account, Mode.FITS, 0, {}
         for resource, amount in amounts.items():
             key = flavor, resource
-            needed = self._usage[key] + amount
+            needed = self._usage.get(key, 0) + amount
             lender = account.lender(key, needed)
-            if needed > account.available(key):
+            if needed > self._ledger.available(account, key):
                 lacking[resource] = needed
                 has_claim = needed <= account.pooled[key] or lender.parent or self._preempts_to_borrow
                 is_possible = has_claim and needed <= account.available(key, if_empty=True)
@@ -265,9 +265,10 @@ class _Assigner:
     def _by_preemption(self, key: FlavorResource, needed: int) -> tuple[Mode, Account]:
         """What preempting for this resource alone would do, and whose quota it would then use."""
         ledger, preemptor = self._ledger, self._preemptor
-        victims = preemptor.victims(self._entry, Need({key: needed}, [key])) if preemptor else []
+        if not (victims := preemptor and preemptor.victims(self._entry, Need({key: needed}, [key]))):
+            return Mode.CLAIMS, self._account.lender(key, needed)
         queues = {ledger.reservations[victim].queue for victim in victims}
-        mode = Mode.PREEMPTS if self._entry.queue in queues else Mode.RECLAIMS if victims else Mode.CLAIMS
+        mode = Mode.PREEMPTS if self._entry.queue in queues else Mode.RECLAIMS
         with ledger.journal.trial():
             for victim in victims:
                 ledger.end(victim)
@@ -280,18 +281,23 @@ class _Assigner:
         if flavor.topology and not topology:
             return Reason.UNKNOWN, f"has the topology {flavor.topology}, which could not be read"
         # A group of resources that Kueue makes up, such as credits, needs no topology.
-        of_nodes = {"cpu", "memory", *pod_set.spec.requests} - {"pods"}
-        is_made_up = self._ledger.topologies and of_nodes.isdisjoint(group.resources)
-        if pod_set.asks_for_topology and not (topology or is_made_up):
-            return Reason.NODE_AFFINITY, "has no topology"
+        if pod_set.asks_for_topology and not topology:
+            of_nodes = {"cpu", "memory", *pod_set.spec.requests} - {"pods"}
+            if not (self._ledger.topologies and of_nodes.isdisjoint(group.resources)):
+                return Reason.NODE_AFFINITY, "has no topology"
         if topology and level and level not in topology.levels:
             return Reason.NODE_AFFINITY, f"has no level {level}"
-        if topology and not (pod_set.asks_for_topology or self._has_only_topologies):
+        flavors = (one for group in self._queue.groups for one in group.flavors)
+        if topology and not (pod_set.asks_for_topology or self._ledger.topologies.keys() >= {*flavors}):
             return Reason.NODE_AFFINITY, "is only for pods that ask for a topology"
         spec = pod_set.spec
-        tolerating = PodSpec("", spec.requests, tolerations=(*spec.tolerations, *flavor.tolerations))
-        if taints := tolerating.untolerated(flavor.taints):
+        untolerated = spec.untolerated(flavor.taints) if flavor.taints else ()
+        if taints := [
+            one for one in untolerated if not any(its.tolerates(one) for its in flavor.tolerations)
+        ]:
             return Reason.TAINT, f"has the taint {some([*map(str, taints)])}"
+        if not (spec.node_selector.requirements or spec.node_terms):
+            return None
         keys = set(flavor.labels)
         # Before 0.17.6 and 0.18.2, Kueue asks about the labels of all the flavors of the group.
         if name in _REFUSED_FOR_LABELS.findall(self._entry.workload.answer):

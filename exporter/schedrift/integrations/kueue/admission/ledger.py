@@ -82,6 +82,7 @@ class Ledger:
         self._change(holder, reservation, 1)
 
     def add_pod(self, pod: Pod, holder: Ref | None, sign: int = 1) -> None:
+        self.journal.put(vars(self), "known", {})
         self._count_pod(pod, holder, sign)
         self.journal.record(partial(self._count_pod, pod, holder, -sign))
 
@@ -105,6 +106,11 @@ class Ledger:
                 self.steps.spend(1 + len(held) // 10)
                 found[queue].update(held)
         return found
+
+    def available(self, account: Account, key: FlavorResource) -> int:
+        if (amount := self.known.get(place := (key, account))) is None:
+            amount = self.known[place] = account.available(key)
+        return int(amount)
 
     def held_in_tree(self, account: Account, key: FlavorResource) -> Mapping[str, Mapping[Ref, int]]:
         return self._holders.get((account.root, key), {})

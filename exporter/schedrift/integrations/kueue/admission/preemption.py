@@ -45,9 +45,8 @@ class KueuePreemption:
             return unknown("the capture does not have the policies of its queue")
         if not self.is_on_in(entry.queue) or entry.own_blockers or self._is_behind(entry, pending):
             return NO_PREEMPTION
-        victims = {
-            assign_with_retries(entry, self._ledger, preemptor).victims for preemptor in self.preemptors
-        }
+        trying = () if self.preemptors[0].is_out_of_reach(entry) else self.preemptors
+        victims = {assign_with_retries(entry, self._ledger, one).victims for one in trying} or {()}
         if doubt := next(self._doubts(entry, is_possible=any(victims)), None):
             return unknown(doubt)
         if any(victims) and not all(victims):

@@ -24,7 +24,10 @@ class Account:
 
     @property
     def root(self) -> "Account":
-        return self.parent.root if self.parent else self
+        account = self
+        while account.parent:
+            account = account.parent
+        return account
 
     @property
     def path(self) -> list["Account"]:

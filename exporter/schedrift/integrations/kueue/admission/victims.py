@@ -76,10 +76,28 @@ class Preemptor:
         search = (_ByShares if self.strategies else _Classical)(self, entry, need, ordered)
         return search.run() if ordered else []
 
+    def is_out_of_reach(self, entry: Entry) -> bool:
+        """Whether some pod set would lack quota in every flavor, whatever it evicted."""
+        groups = () if entry.own_parts else self.ledger.queues[entry.queue].groups
+        self.ledger.steps.spend(10 * len(entry.workload.pod_sets) * sum(len(one.flavors) for one in groups))
+        return any(
+            all(
+                any(
+                    pod_set.least * amount > max(self._most_within_reach(entry, (flavor, name)), 0)
+                    for name in group.resources
+                    if (amount := pod_set.requests.get(name))
+                )
+                for flavor in group.flavors
+            )
+            for pod_set in entry.workload.pod_sets
+            for group in groups
+            if group.flavors
+        )
+
     def _most_within_reach(self, entry: Entry, key: FlavorResource) -> int:
         """No evictions could leave it more. This is quick, and settles most of a long backlog."""
         policies, account = self.policies_of(entry.queue), self.ledger.accounts[entry.queue]
-        most = account.available(key)
+        most = self.ledger.available(account, key)
         for queue, policy in ((entry.queue, policies.within_queue), (None, policies.reclaim)):
             if policy != NEVER:
                 priorities, totals = self._by_priority(account, key, queue)
