@@ -14,7 +14,18 @@ import textwrap
 import time
 from pathlib import Path
 
-from bench import full_audits, meters, peers, probes, report, shapes, subject, volcano_dump, watch_events
+from bench import (
+    full_audits,
+    meters,
+    peers,
+    probes,
+    report,
+    shapes,
+    subject,
+    turnover,
+    volcano_dump,
+    watch_events,
+)
 from bench.fill import fill
 from tests.harness import objects
 from tests.harness.control_plane import ControlPlane
@@ -24,8 +35,9 @@ _READER = "alice"
 
 def main():
     options = _parse_arguments()
-    waiting = options.nodes if options.waiting is None else options.waiting
-    size = shapes.Size(options.nodes, waiting, options.unique, options.indexed)
+    jobs = 2 * options.nodes if options.jobs is None else options.jobs
+    waiting = options.nodes // (50 if jobs else 1) if options.waiting is None else options.waiting
+    size = shapes.Size(options.nodes, waiting, options.unique, options.indexed, jobs)
     with tempfile.TemporaryDirectory(prefix="schedrift-bench-") as scratch:
         home = options.data_dir or Path(scratch, "data")
         note = home / "size.json"
@@ -38,12 +50,12 @@ def main():
                 _let_users_read(plane.api)
                 fill(plane, size)
                 note.write_text(json.dumps(dataclasses.asdict(size)))
-            print(report.render(_measure(plane, size, options.kube_state_metrics, options.probes)))
+            print(report.render(_measure(plane, size, options)))
 
 
-def _measure(plane, size, metrics_binary, with_probes):
+def _measure(plane, size, options):
     """The peers and Volcano each need gigabytes, so no two of them run at once."""
-    kubeconfig = plane.write_kubeconfig(plane.tokens[_READER])
+    kubeconfig, metrics_binary = plane.write_kubeconfig(plane.tokens[_READER]), options.kube_state_metrics
 
     def step(name, measure, *arguments):
         meters.wait_until_idle(plane.server.process, share=0.3)
@@ -67,12 +79,23 @@ def _measure(plane, size, metrics_binary, with_probes):
     )
     events = step("watch events", watch_events.per_cpu_second, kubeconfig, size)
 
+    churned = step("churn", turnover.measure, kubeconfig, size, options.churn_minutes)
+
     scheduler, as_peer = step("kube-scheduler", peers.kube_scheduler, size)
     full = step("full audits", full_audits.measure, size, scheduler)
     resources = streamed("kube-scheduler's /metrics/resources", *_resource_metrics(plane, scheduler))
-    probing = step("probes", probes.measure, size, scheduler) if with_probes else None
+    probing = step("probes", probes.measure, size, scheduler) if options.probes else None
     return report.Results(
-        size, _pod_bytes(plane.api), metrics, as_peer, api_only, full, [resources, volcano], events, probing
+        size,
+        _pod_bytes(plane.api),
+        metrics,
+        as_peer,
+        api_only,
+        full,
+        [resources, volcano],
+        events,
+        churned,
+        probing,
     )
 
 
@@ -110,7 +133,13 @@ def _announce(step):
 def _parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--nodes", type=int, default=200, help="each with 30 pods (default: %(default)s)")
-    parser.add_argument("--waiting", type=int, help="pods that fit nowhere (default: as many as nodes)")
+    parser.add_argument(
+        "--waiting", type=int, help="pods that fit nowhere (default: nodes / 50, or with no jobs, nodes)"
+    )
+    parser.add_argument(
+        "--jobs", type=int, help="Workloads that wait (default: twice the nodes). 0 leaves out devices too"
+    )
+    parser.add_argument("--churn-minutes", type=float, default=3, help="at least 1.5 (default: %(default)s)")
     parser.add_argument("--unique", action="store_true", help="let no two pods share a workload")
     parser.add_argument("--indexed", action="store_true", help="give each pod the labels of a StatefulSet's")
     parser.add_argument("--probes", action="store_true", help="measure probes and `explain --server` too")

@@ -14,7 +14,7 @@ _QUEUES_A_COHORT, _FLAVOR, _DEVICES = 10, "h100", 8
 _GPU = "example.com/gpu"
 _WORKER = {"cpu": 2, "memory": 16 << 30, _GPU: _DEVICES // shapes.WORKERS_A_NODE}
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "LowerPriority"}
-_SINCE = "2025-01-01T00:00:00Z"
+SINCE = "2025-01-01T00:00:00Z"
 
 
 def everything(size):
@@ -131,4 +131,4 @@ def _times(amounts, number):
 
 
 def _condition(kind, status):
-    return {"type": kind, "status": status, "lastTransitionTime": _SINCE}
+    return {"type": kind, "status": status, "lastTransitionTime": SINCE}

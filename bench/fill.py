@@ -2,24 +2,30 @@
 
 Posting every pod and then its status would take most of the run. So one pod of each shape is posted,
 and the bytes that the API server stored for it are copied into etcd with other details in their place.
-The details never change in length, so the protobuf around them stays valid.
+The details never change in length, so the protobuf around them stays valid. The objects of batch work
+are stored as JSON, which the API server reads too.
 """
 
 import base64
+import itertools
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import urllib3
 
-from bench import shapes
-from tests.harness import objects
+from bench import batch, shapes
+from tests.harness import crds, objects
+from tests.offline.kit.shapes import meta, uid
 
 _BATCH = 128  # etcd's limit for one transaction
 
 
 def fill(plane, size):
     plane.api.create_all(*map(objects.namespace, shapes.NAMESPACES))
+    plane.api.install(*(crds.KUEUE if size.jobs else ()))
+    services = size.pods - size.workers
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(plane.api.create, map(shapes.node, range(size.nodes))))
         etcd = urllib3.connection_from_url(plane.etcd_url, maxsize=4, timeout=300)
@@ -31,7 +37,7 @@ def fill(plane, size):
 
         def write_batch(first):
             pods = (
-                shapes.describe_pod(number, size) for number in range(first, min(first + _BATCH, size.pods))
+                shapes.describe_pod(number, size) for number in range(first, min(first + _BATCH, services))
             )
             puts = [
                 {"requestPut": {"key": _key(details), "value": _base64(stencils[shape] % _fields(details))}}
@@ -41,8 +47,20 @@ def fill(plane, size):
 
         # The server reads them faster at its start than one by one from its watch.
         plane.stop_server()
-        list(pool.map(write_batch, range(0, size.pods, _BATCH)))
+        list(pool.map(write_batch, range(0, services, _BATCH)))
+        others = map(_put_as_json, batch.everything(size) if size.jobs else ())
+        while puts := [*itertools.islice(others, _BATCH)]:
+            _call(etcd, "txn", {"success": puts})
     plane.start_server()
+
+
+def _put_as_json(obj):
+    about, group = obj["metadata"], obj["apiVersion"].rpartition("/")[0]
+    plural = f"{obj['kind'].lower()}s".replace("sss", "sses")
+    parts = ("/registry", group * group.endswith("x-k8s.io"), plural, about.get("namespace"), about["name"])
+    stored = meta(obj, uid=uid(obj), creationTimestamp=batch.SINCE, generation=1)
+    key = "/".join(filter(None, parts))
+    return {"requestPut": {"key": _base64(key.encode()), "value": _base64(json.dumps(stored).encode())}}
 
 
 def _stencil(api, etcd, shape, sample):

@@ -1,4 +1,4 @@
-"""Audits one after another, with a kube-scheduler dump as often as it allows, under a stream of scrapes."""
+"""Audits one after another, with a kube-scheduler dump as often as it allows, under churn and scrapes."""
 
 import statistics
 import time
@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from bench import meters, subject
+from bench import meters, subject, turnover
 from bench.dump_log import DumpLog
 from tests.harness.exporter import Scrape
 
@@ -65,8 +65,10 @@ def measure(plane, size, scheduler):
     with subject.serving(plane, plane.write_kubeconfig(plane.tokens[USER]), size, flags) as ours:
         start = ours.first_audit()
         ready, log, cpu = time.time(), DumpLog(scheduler), meters.cpu_seconds(scheduler.process)
-        samples = _scrape_until_enough(ours)
+        with turnover.going_on(plane.api, size):
+            samples = _scrape_until_enough(ours)
         seconds = time.time() - ready
+        ours.await_audits(2)
         ours.check()
     meters.wait_until_idle(scheduler.process)
     dumps, audits = log.count(), _audits(samples)

@@ -11,6 +11,7 @@ from bench.probes import ProbeCost
 from bench.shapes import REPLICAS, Size
 from bench.subject import Footprint
 from bench.table import markdown, megabytes, ratio, seconds
+from bench.turnover import Turnover
 from tests.harness import programs
 
 _METRICS, _SCHEDULER = "kube-state-metrics", "kube-scheduler"
@@ -33,6 +34,7 @@ class Results:
     full: FullAudits
     streamed: list[Streamed]
     events_per_cpu_second: float
+    turnover: Turnover
     probes: ProbeCost | None
 
 
@@ -50,8 +52,10 @@ def _setting(results):
     size = results.size
     sharing = "no two of one workload" if size.unique else f"{REPLICAS} to a workload"
     sharing += ", each with labels of its own" if size.indexed else ""
+    jobs = f"{size.jobs:,} Workloads wait in {size.queues} queues. " if size.jobs else ""
     return (
-        f"{size.nodes:,} nodes, {size.pods - size.waiting:,} bound pods of {results.pod_bytes / 1000:.1f} KB "
+        f"{jobs}{size.nodes:,} nodes, "
+        f"{size.pods - size.waiting:,} bound pods of {results.pod_bytes / 1000:.1f} KB "
         f"({sharing}) and {size.waiting:,} waiting pods. Kubernetes {programs.KUBERNETES}, with everything "
         f"on one machine of {psutil.cpu_count()} cores and {psutil.virtual_memory().total / 2**30:.0f} GiB."
     )
@@ -69,13 +73,18 @@ def _comparisons(results):
 
     memory, start = "Peak memory, with dumps and child processes", "Start to first audit, with a dump"
     if metrics:
-        yield row(memory, megabytes, full.peak, _METRICS, metrics.peak, "1/25")
+        yield row(
+            memory, megabytes, full.peak, _METRICS, metrics.peak, "1/20" if results.size.jobs else "1/25"
+        )
     yield row(memory, megabytes, full.peak, _SCHEDULER, scheduler.peak, "1/15")
     if metrics:
         yield row(start, seconds, full.start, _METRICS, metrics.start, "2/3")
     yield row(start, seconds, full.start, _SCHEDULER, scheduler.start, "twice")
     yield row("Scrape while an audit runs, p99", seconds, p99, median_scrape, scrape, "1/200")
     yield row("One audit with a dump, median", seconds, full.with_dump, median_scrape, scrape, "1/4")
+    yield row(
+        "One audit after 30 s of churn, median", seconds, results.turnover.audit, median_scrape, scrape, "1/4"
+    )
     if probes := results.probes:
         listing = probes.explain_by_listing
         yield row(
@@ -91,6 +100,14 @@ def _costs(results):
     )
     for each in results.streamed:
         yield f"Extra memory for {each.what} of {megabytes(each.size)}", megabytes(each.peak - alone.peak)
+    churned = results.turnover
+    yield "One audit when nothing has changed", seconds(churned.still_audit)
+    yield (
+        "Memory in each third of the churn, and its peak",
+        ", ".join(map(megabytes, (*churned.memory, churned.peak))),
+    )
+    if churned.question:
+        yield "A question about one job of the backlog", seconds(churned.question)
     if full.without_dump is not None:
         yield "One audit between dumps, median", seconds(full.without_dump)
     yield (

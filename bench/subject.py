@@ -48,12 +48,17 @@ class Subject(Exporter):
             "counts": audit["counts"],
             "findings": audit["findings"][:3],
             "waiting": self.scrape().nonzero("reason", "schedrift_unschedulable_pods"),
+            "jobs": len(audit["waiting_jobs"]) + audit["waiting_jobs_omitted"],
+            "unknown": self.scrape().nonzero("what", "schedrift_cut_short")
+            | self.scrape().nonzero("queue", "schedrift_waiting_jobs", reason="unknown"),
         }
         right = {
             "errors": [],
             "counts": {"nodes": size.nodes, "pods": size.pods},
             "findings": [],
             "waiting": {"resources": size.waiting} if size.waiting else {},
+            "jobs": size.jobs,
+            "unknown": {},
         }
         if seen != right:
             raise RuntimeError(f"the audit has {seen}, not {right}\n{self.log[-2000:]}")

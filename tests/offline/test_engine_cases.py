@@ -4,7 +4,6 @@ A YAML file gives its right answer in its first lines. The real Kueue or Volcano
 """
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -132,7 +131,7 @@ class TestOneStory:
         result = audit(CASES / "kueue-backlog-hides-starved.json.gz")
 
         assert [finding["live"] for finding in result.json["findings"]] == [{"queue": "own"}]
-        assert re.search(r"\d+ jobs would take too long to evaluate", result.notes)
+        assert "unknown" not in {job["reason"] for job in result.jobs.values()}
 
 
 class TestAdvice:

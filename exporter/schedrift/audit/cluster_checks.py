@@ -122,6 +122,11 @@ class ClusterChecks:
                 f"{count(len(jobs), 'job')} would take too long to evaluate: {some(jobs)}. "
                 "Any of them may be starved. `schedrift explain` answers for one at a time."
             )
+        if keys := self.work.costly_preemptors:
+            yield (
+                f"Whether {some(keys)} may preempt would take too long to work out. "
+                "`schedrift explain` answers for one at a time."
+            )
         yield from releases.notes(self._cluster)
 
     @cached_property
@@ -197,6 +202,11 @@ class ClusterChecks:
             stranded=too_small,
             namespaces=cluster.namespace_names,
             queue_users=frozenset(work.queue_users),
+            cut_short={
+                "jobs": len(work.costly_jobs),
+                "preemptions": len(work.costly_preemptors),
+                "namespaces": len(work.costly_namespaces),
+            },
             lost_work=tuple(work.lost_work),
             failed_checks=tuple(self.isolation.failed),
             nodes=tuple(sorted(cluster.nodes)),

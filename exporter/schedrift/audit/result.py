@@ -165,6 +165,8 @@ class Audit:
     demand: Mapping[Waiter, Resources] = field(default_factory=dict)
     stranded: Resources = field(default_factory=FrozenMap)
     failed_checks: tuple[FailedCheck, ...] = ()
+    # A limit on work left so many of each without an answer.
+    cut_short: Mapping[str, int] = field(default_factory=dict)
     lost_work: tuple[LostWork, ...] = ()
     healing: Healing = field(default_factory=Healing)
     namespaces: frozenset[str] = frozenset()

@@ -17,7 +17,7 @@ from schedrift.scheduling.engine import Engine
 from schedrift.scheduling.preemption import NO_PREEMPTION, evicts, unknown
 from schedrift.scheduling.simulation import End, simulate
 
-TOO_COSTLY = "it would take too long to work out among so many; ask about it alone"
+CUT_SHORT = unknown("it would take too long to work out among so many; ask about it alone")
 _STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
 _STEPS_FOR_EACH = 2000
 WITHOUT_CAUSES = replace(
@@ -39,7 +39,7 @@ class Preemptions:
         self.due: dict[Unit, frozenset[Ref]] = {}
         for policy in engine.policies:
             units = in_turns(policy.units, policy.arena, lambda unit: unit.ref.namespace)
-            self.of |= dict.fromkeys(units, unknown(TOO_COSTLY))
+            self.of |= dict.fromkeys(units, CUT_SHORT)
             idle = (unit for unit in units if not self._note_under_way(unit))
             wanted = [unit for unit in idle if not first or self._is_asked(unit)]
             self._judge_alone(policy, wanted if depths[policy].with_preemption else [])
@@ -72,7 +72,7 @@ class Preemptions:
                 self.of[unit] = WITHOUT_CAUSES
             else:
                 alike[unit if unit.ref in self._first else policy.preemption_key(unit)].append(unit)
-        verdicts = {line[0]: unknown(TOO_COSTLY) for line in alike.values()}
+        verdicts = {line[0]: CUT_SHORT for line in alike.values()}
         shares = Shares(policy, units, for_each=_STEPS_FOR_EACH, pool=_STEPS_FOR_ALL)
         for unit in verdicts:
             with self._limit(shares, unit):
@@ -126,9 +126,7 @@ class Preemptions:
             if unit in outrun:
                 self.of[unit] = unknown("work that is ahead of it may take the room that it frees")
             elif self.of[unit].possible is not None and is_concerned:
-                self.of[unit] = (
-                    self._in_turn(unit, victims, unit in started) if is_whole else unknown(TOO_COSTLY)
-                )
+                self.of[unit] = self._in_turn(unit, victims, unit in started) if is_whole else CUT_SHORT
 
     def _settle(
         self, policy: AnyPolicy, units: list[Unit], choices: Choices, ended: Sequence[Ref] = ()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from schedrift.explain.explanation import explain
 from schedrift.explain.job_records import Depth
-from schedrift.explain.preemptions import TOO_COSTLY, WITHOUT_CAUSES
+from schedrift.explain.preemptions import CUT_SHORT, WITHOUT_CAUSES
 from schedrift.explain.sight import EVERYTHING, Sight
 from schedrift.explain.subjects import subjects
 from schedrift.explain.waiting_work import WaitingWork, look_at
@@ -67,5 +67,4 @@ def _may_have_a_set(job: WaitingJob) -> bool:
 
 
 def _is_cut_short(record: Waiting | WaitingJob | None) -> bool:
-    preemption = record and record.preemption
-    return bool(preemption and (preemption.unknown == TOO_COSTLY or preemption == WITHOUT_CAUSES))
+    return record is not None and record.preemption in (CUT_SHORT, WITHOUT_CAUSES)

@@ -14,7 +14,7 @@ from schedrift.explain.evictions import Evictions
 from schedrift.explain.job_records import Depth, depth_of_an_audit, job_records
 from schedrift.explain.kept_records import KeptRecords, Records
 from schedrift.explain.outcomes import TOO_COSTLY, Outcomes
-from schedrift.explain.preemptions import WITHOUT_CAUSES, Preemptions
+from schedrift.explain.preemptions import CUT_SHORT, WITHOUT_CAUSES, Preemptions
 from schedrift.explain.starvation import starved_jobs, starved_pods, starved_preemptors
 from schedrift.fit import Snapshot
 from schedrift.model import (
@@ -62,6 +62,8 @@ class WaitingWork:
     # The rules between pods in these namespaces took too long, and so did these jobs.
     costly_namespaces: set[str] = field(default_factory=set)
     costly_jobs: list[str] = field(default_factory=list)
+    # Whether these jobs and pods preempt took too long to work out.
+    costly_preemptors: list[str] = field(default_factory=list)
     # These pods are terminating or gone.
     preempted_pods: dict[str, PreemptedBy] = field(default_factory=dict)
     lost_work: list[LostWork] = field(default_factory=list)
@@ -203,6 +205,7 @@ def _simulated(
     work.costly_jobs = [
         job.ref.key for job, outcome in outcomes.jobs.items() if outcome.blockers == (TOO_COSTLY,)
     ]
+    work.costly_preemptors = [unit.ref.key for unit, told in preemptions.of.items() if told == CUT_SHORT]
     # A scheduler that is binding pods while very many more fit is not wrong, only behind.
     fitting = Counter(starved.pod.spec.scheduler for starved in outcomes.pods.starved.values())
     for key, starved in outcomes.pods.starved.items():

@@ -246,6 +246,11 @@ METRICS = (
         lambda inputs: _once_audited(inputs, {(): len(inputs.audit.failed_checks)}),
     ),
     _metric(
+        "cut_short{what}",
+        "What a limit on work left unknown in the last audit: jobs, preemptions, or the rules of namespaces.",
+        lambda inputs: _by_one_label(inputs.audit.cut_short),
+    ),
+    _metric(
         "captures_total{result}",
         "Captures that --capture-dir saved, or failed to save.",
         lambda inputs: _by_one_label(inputs.stats.captures),
