@@ -4,6 +4,7 @@ import ctypes
 import gc
 import platform
 import sys
+from functools import cache
 
 _M_ARENA_MAX = -8
 
@@ -18,6 +19,13 @@ def defer_full_collections() -> None:
     An audit must therefore leave no reference cycle.
     """
     gc.set_threshold(700, 10, 500)
+
+
+@cache
+def exempt_from_collections() -> None:
+    """This acts once. What the first audit leaves is most of the heap, and reference counts alone free it."""
+    gc.collect()
+    gc.freeze()
 
 
 def tune_runtime() -> None:

@@ -28,7 +28,7 @@ from schedrift.cli.options import (
     ServerOptions,
     TimingOptions,
 )
-from schedrift.cli.runtime import Stopped, tune_runtime
+from schedrift.cli.runtime import Stopped, exempt_from_collections, tune_runtime
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
@@ -202,6 +202,8 @@ async def _export(
         capture_data = auditor().capture_data if archive else None
         if archive and capture_data:
             await asyncio.to_thread(archive.consider, result, capture_data)
+        if result.finished_at:
+            exempt_from_collections()
         await site.publish(result)
         if healer and archive and capture_data:
             save = partial(asyncio.to_thread, archive.save_before_healing, result, capture_data)

@@ -29,7 +29,7 @@ class Depth(NamedTuple):
     in_all: int
     # Without this, no job is told whether it preempts.
     with_preemption: bool = True
-    # Without this, a job that does not preempt is not told why.
+    # Without this, a job or a pod that does not preempt is not told why.
     with_causes: bool = True
 
 
@@ -85,9 +85,9 @@ def _start_times(
 
 def depth_of_an_audit(policy: AnyPolicy) -> Depth:
     """Each attempt costs more the more jobs wait, and so does the rest of the audit."""
-    if (jobs := sum(unit.is_job for unit in policy.units)) >= LONG_BACKLOG:
-        return Depth(0, 0, with_causes=False)
-    return Depth(300_000, 1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS))
+    jobs = sum(unit.is_job for unit in policy.units)
+    in_all = 1_500_000 * _FEW_JOBS // max(jobs, _FEW_JOBS) if jobs < LONG_BACKLOG else 0
+    return Depth(300_000, in_all, with_causes=len(policy.units) < LONG_BACKLOG)
 
 
 def _may_have_a_set(outcome: Outcome) -> bool:

@@ -80,7 +80,7 @@ class Preemptions:
         shares = Shares(policy, verdicts, for_each=0, pool=_STEPS_FOR_ALL)
         for unit in [unit for unit, verdict in verdicts.items() if verdict == NO_PREEMPTION]:
             verdicts[unit] = WITHOUT_CAUSES
-            if self._depths[policy].with_causes or not unit.is_job:
+            if self._depths[policy].with_causes:
                 with self._limit(shares, unit):
                     self._world.steps.spend(10)
                     verdicts[unit] = Preemption(False, causes=tuple(policy.causes(unit)))
