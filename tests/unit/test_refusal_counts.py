@@ -2,13 +2,15 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import pytest
 
-from schedrift.checks.refusals.counts import Range
+from schedrift.checks.refusals.counts import Missed, Range
+from schedrift.checks.refusals.evidence import Evidence
 from schedrift.checks.refusals.narrowing import narrow
 from schedrift.integrations.kube_scheduler.refusals import tally
-from schedrift.model import Refusal
+from schedrift.model import Refusal, Tally
 
 ZEROS = {"taint": 0, "node_affinity": 0, "cordoned": 0}
 
@@ -74,3 +76,26 @@ def test_narrowing_keeps_each_choice_that_gives_the_counts(seed):
 
     assert found.possible >= set.union(*right)
     assert all(not chosen.isdisjoint(numbers) for numbers in found.certain for chosen in right)
+
+
+class Counting:
+    """A sound cache has so many nodes, and would have one more if it had missed the deletion of `gone`."""
+
+    settled = (Missed("gone", 1),)
+
+    def __init__(self, least, most):
+        self.of = lambda _: {"nodes": Range(least, most)}
+
+    def shift(self, *_):
+        return {"nodes": Range(1, 1)}
+
+
+@pytest.mark.parametrize(("stated", "later", "is_kept"), [(10, (8, 12), True), (9, (9, 9), False)])
+def test_only_counts_that_rule_it_out_clear_an_event_that_two_namespaces_showed(stated, later, is_kept):
+    evidence = Evidence()
+
+    for nodes, sound in ((10, Counting(9, 9)), (stated, Counting(*later))):
+        for team in ("nlp", "vision"):
+            evidence.judge(SimpleNamespace(namespace=team), Tally({"nodes": nodes}), sound, (), 100)
+
+    assert [case.missed.node for case in evidence.cases] == ["gone"] * is_kept

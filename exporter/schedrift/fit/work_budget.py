@@ -11,7 +11,7 @@ from schedrift.model.fairness import equal_share
 _OWN_STEPS_PER_POD = 20
 _POOL_STEPS_PER_POD = 20
 # A waiting pod with a claim may have a selector to compile. Only so many bring steps for that.
-_STEPS_PER_CLAIMANT, _MOST_CLAIMANTS = 4000, 1000
+_MOST_CLAIMANTS = 1000
 _SMALLEST_POOL, _LARGEST_POOL = 200_000, 1_000_000
 
 TOO_COSTLY = "rules between pods that would take too long to evaluate"
@@ -54,7 +54,8 @@ class WorkBudget:
         most = equal_share(claimants.values(), _MOST_CLAIMANTS)
         return Counter(
             {
-                name: _OWN_STEPS_PER_POD * pods[name] + _STEPS_PER_CLAIMANT * min(claimants[name], most)
+                name: _OWN_STEPS_PER_POD * pods[name]
+                + self._cluster.steps_per_claimant * min(claimants[name], most)
                 for name in pods
             }
         )

@@ -52,6 +52,8 @@ class Cluster:
     release: Release | None = None
     # In a forecast, a queue has evicted these holders, so their pods take no room.
     forecast_victims: Sequence[Ref] = ()
+    # A waiting pod with a claim brings these steps. A capture records them, so its replay stops where it did.
+    steps_per_claimant: int = 4000
 
     @property
     def is_saved(self) -> bool:

@@ -30,11 +30,14 @@ class Case:
     last_seen: int = 0
     # Since then its object has had an event, which may have mended the cache.
     touched: int | None = None
+    # Two namespaces have shown it at some time.
+    was_agreed_on: bool = False
 
     def vote(self, votes: set[str], pod: Pod, shift: Counts, now: int) -> None:
         votes.add(pod.namespace)
         self.denied_by.discard(pod.namespace)
         self.counts, self.pod, self.last_seen, self.touched = frozenset(shift), pod, now, None
+        self.was_agreed_on |= len(self.shown_by) >= AGREEING
 
     def deny(self, namespace: str) -> None:
         self.denied_by.add(namespace)
@@ -83,8 +86,14 @@ class Evidence:
         untouched = [number for number in believed if not found[number][0].touched]
         # The fewest events that account for the counts are taken to be all that were missed.
         for given in ([], untouched, believed):
-            if accounts_for(gap, [*absent.values(), *(found[number][1] for number in given)]):
-                self._vote(pod, found, dict.fromkeys(given, True), now)
+            if accounts_for(gap, shifts := [*absent.values(), *(found[number][1] for number in given)]):
+                # Recent changes widen the counts, and can hide an event that was shown while they were narrow.
+                hidden = {
+                    number: None
+                    for number, (case, shift) in enumerate(found)
+                    if case.was_agreed_on and accounts_for(gap, [*shifts, shift])
+                }
+                self._vote(pod, found, hidden | dict.fromkeys(given, True), now)
                 return not (given or absent)
         events = dict(enumerate([*((case.missed.node, shift) for case, shift in found), *absent.items()]))
         known = range(len(found), len(events))

@@ -89,7 +89,7 @@ def _of_move(move: RoomChange, sides: Comparison) -> Finding:
 
 def of_suspects(cases: Sequence[Case], sides: Comparison) -> Finding:
     """The counts are wrong, and any of these events would account for that."""
-    latest = sorted(cases, key=lambda case: (-case.missed.at, case.missed.key))
+    latest = sorted(cases, key=lambda case: (not case.was_agreed_on, -case.missed.at, case.missed.key))
     kinds = {finding.kind for case in latest if (finding := of_case(case, sides))}
     names = [*dict.fromkeys(case.missed.node for case in latest)]
     moves = [case.missed.move for case in latest[:_MOST_CANDIDATES] if case.missed.move]
@@ -98,7 +98,7 @@ def of_suspects(cases: Sequence[Case], sides: Comparison) -> Finding:
         NODES,
         sides.scheduler,
         message=f"The counts in the refusals of {sides.scheduler.name} are wrong. "
-        f"It has missed a change on one or more of {first(names, 5)}.",
+        f"The likeliest cause is a missed change on one or more of {first(names, 5)}.",
         remedy=sides.scheduler.heal_or_restart,
         candidates=Candidates(
             departed=tuple(move.pod for move in moves if move.has_left),
