@@ -87,7 +87,6 @@ class _Manifest(_Version, frozen=True):
     trusted: tuple[str, ...]
     notes: tuple[str, ...]
     probed: tuple[Finding, ...] = ()
-    steps_per_claimant: int = 0
 
 
 def save(folder: Path, audit: Audit, capture_data: CaptureData, registry: Registry) -> None:
@@ -138,7 +137,6 @@ def _write(folder: Path, audit: Audit, capture_data: CaptureData, registry: Regi
         capture_data.trusted,
         audit.notes,
         tuple(replace(finding, basis=ConfirmationRule()) for finding in capture_data.probed),
-        capture_data.cluster.steps_per_claimant,
     )
     (folder / MANIFEST).write_bytes(codec.encode(manifest) + b"\n")
 
@@ -180,8 +178,7 @@ def load(folder: Path, registry: Registry) -> tuple[_Manifest, CaptureData]:
         cached = _read_lines(folder / f"cache-{position}.jsonl.gz", CachedNode)
         report = instance.report and replace(instance.report, nodes={node.name: node for node in cached})
         schedulers.append(CapturedScheduler(_scheduler(instance, registry), report))
-    steps = min(max(manifest.steps_per_claimant, 0), others.steps_per_claimant)
-    cluster = dataclasses.replace(others, nodes=nodes, pods=pods, steps_per_claimant=steps)
+    cluster = dataclasses.replace(others, nodes=nodes, pods=pods)
     return manifest, CaptureData(cluster, schedulers, manifest.trusted, manifest.probed)
 
 

@@ -38,6 +38,8 @@ def from_json(line: str, registry: Registry) -> Cluster:
         if (objects := codec.decode(bytes(within.get(name, b"null")), shape)) is not None:
             custom[resource.group_kind] = objects
     built_in = {name: raw for name, raw in fields.items() if name != "custom_objects"}
+    # The audits that did not store this had no such steps.
+    built_in.setdefault("steps_per_claimant", msgspec.Raw(b"0"))
     return dataclasses.replace(codec.decode(codec.encode(built_in), Cluster), custom_objects=custom)
 
 

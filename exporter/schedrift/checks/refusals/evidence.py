@@ -87,7 +87,7 @@ class Evidence:
         # The fewest events that account for the counts are taken to be all that were missed.
         for given in ([], untouched, believed):
             if accounts_for(gap, shifts := [*absent.values(), *(found[number][1] for number in given)]):
-                # Recent changes widen the counts, and can hide an event that was shown while they were narrow.
+                # Recent changes widen the counts, and can then hide an event that was shown before.
                 hidden = {
                     number: None
                     for number, (case, shift) in enumerate(found)
