@@ -99,3 +99,16 @@ def test_only_counts_that_rule_it_out_clear_an_event_that_two_namespaces_showed(
             evidence.judge(SimpleNamespace(namespace=team), Tally({"nodes": nodes}), sound, (), 100)
 
     assert [case.missed.node for case in evidence.cases] == ["gone"] * is_kept
+
+
+@pytest.mark.parametrize(("stated", "later", "unproven"), [(10, (8, 12), {"gone"}), (9, (9, 9), set())])
+def test_after_an_event_of_its_node_it_ends_and_only_narrow_counts_prove_that(stated, later, unproven):
+    evidence = Evidence()
+    for team in ("nlp", "vision"):
+        evidence.judge(SimpleNamespace(namespace=team), Tally({"nodes": 10}), Counting(9, 9), (), 100)
+    evidence.age(110, lambda _: True, 120)
+
+    for team in ("nlp", "vision"):
+        evidence.judge(SimpleNamespace(namespace=team), Tally({"nodes": stated}), Counting(*later), (), 120)
+
+    assert (evidence.cases, evidence.unproven) == ([], unproven)

@@ -53,6 +53,10 @@ class RefusalAuditor:
         self._evidence, self._looked = Evidence(), clock.monotonic()
         self._read: Sequence[WrittenRefusal] = ()
 
+    @property
+    def unproven(self) -> frozenset[str]:
+        return self._evidence.unproven
+
     def compare(self, isolation: Isolation, scheduler: Scheduler) -> None:
         name, began = f"the refusals of {scheduler.name}", self._clock.monotonic()
         check = partial(self._observation, scheduler, began)

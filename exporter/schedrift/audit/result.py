@@ -48,6 +48,8 @@ class SourceStatus:
     probes: int | None = None
     # This counts the refusals of users' pods that were read, by what came of them.
     refusals: Mapping[str, int] = field(default_factory=dict)
+    # Refusals no longer show the drift of these nodes, but have not shown that it is gone.
+    unproven: frozenset[str] = frozenset()
 
     @property
     def is_cluster(self) -> bool:

@@ -103,7 +103,9 @@ class SchedulerAuditor:
             self._refusals,
         )
         if refusals and refusals.last_success:
-            status = replace(status, checked=self.kinds, refusals=dict(refusals.results))
+            status = replace(
+                status, checked=self.kinds, refusals=dict(refusals.results), unproven=refusals.unproven
+            )
             if not (probes or status.is_read):
                 notes = (
                     *status.notes,

@@ -40,11 +40,17 @@ class Attempts:
     def judge(self, audit: Audit, now: int) -> Iterator[Attempt]:
         """Yields those whose outcome has now become known."""
         standing = {subject_of(finding) for finding in audit.findings if not finding.is_fenced}
+        unproven = {node for source in audit.sources for node in source.unproven}
         for subject, attempt in [*self.by_subject.items()]:
             finding, is_due = attempt.finding, now > attempt.at + self._patience
             # A pod stays where it is when its node is fenced.
             stands = subject in standing and finding.kind is not Kind.OUTSIDE_SCOPE
             is_unsure = (finding.scheduler, finding.kind) in audit.in_doubt
+            if attempt.has_helped is None and not stands and finding.node in unproven:
+                # Nothing shows whether the write has helped.
+                if is_due:
+                    del self.by_subject[subject]
+                continue
             if attempt.has_helped is None and (is_due or (attempt.is_telling and not (stands or is_unsure))):
                 attempt.has_helped = not stands
                 yield attempt

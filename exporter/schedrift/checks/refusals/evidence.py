@@ -32,12 +32,14 @@ class Case:
     touched: int | None = None
     # Two namespaces have shown it at some time.
     was_agreed_on: bool = False
+    # The counts no longer need it, but recent changes have made them too wide to rule it out.
+    is_hidden: bool = False
 
     def vote(self, votes: set[str], pod: Pod, shift: Counts, now: int) -> None:
         votes.add(pod.namespace)
         self.denied_by.discard(pod.namespace)
         self.counts, self.pod, self.last_seen, self.touched = frozenset(shift), pod, now, None
-        self.was_agreed_on |= len(self.shown_by) >= AGREEING
+        self.was_agreed_on, self.is_hidden = self.was_agreed_on or len(self.shown_by) >= AGREEING, False
 
     def deny(self, namespace: str) -> None:
         self.denied_by.add(namespace)
@@ -53,6 +55,11 @@ class Evidence:
     @property
     def cases(self) -> list[Case]:
         return [case for case in self._cases.values() if case.shown_by or case.suspected_by]
+
+    @property
+    def unproven(self) -> frozenset[str]:
+        """The nodes whose findings may have ended though their drift has not."""
+        return frozenset(case.missed.node for case in self._cases.values() if case.is_hidden)
 
     def age(self, now: int, has_event: Callable[[Missed], bool], patience: float) -> None:
         """A vote lapses if no refusal repeats it within `patience` of an event, or else within an hour."""
@@ -87,13 +94,12 @@ class Evidence:
         # The fewest events that account for the counts are taken to be all that were missed.
         for given in ([], untouched, believed):
             if accounts_for(gap, shifts := [*absent.values(), *(found[number][1] for number in given)]):
-                # Recent changes widen the counts, and can then hide an event that was shown before.
-                hidden = {
-                    number: None
-                    for number, (case, shift) in enumerate(found)
-                    if case.was_agreed_on and accounts_for(gap, [*shifts, shift])
-                }
-                self._vote(pod, found, hidden | dict.fromkeys(given, True), now)
+                votes: dict[int, bool | None] = {}
+                for number, (case, shift) in enumerate(found):
+                    case.is_hidden = case.was_agreed_on and accounts_for(gap, [*shifts, shift])
+                    # Only an event of its object can have mended the cache.
+                    votes |= {number: None} if case.is_hidden and not case.touched else {}
+                self._vote(pod, found, votes | dict.fromkeys(given, True), now)
                 return not (given or absent)
         events = dict(enumerate([*((case.missed.node, shift) for case, shift in found), *absent.items()]))
         known = range(len(found), len(events))
@@ -111,7 +117,8 @@ class Evidence:
         events = {missed.key: missed for missed in sound.settled}
         events |= {key: case.missed for key, case in self._cases.items()}
         for key, missed in events.items():
-            denied_by = self._cases[key].denied_by if key in self._cases else set()
+            known = self._cases.get(key)
+            denied_by = known.denied_by if known and not known.is_hidden else set()
             is_open = pod.namespace not in denied_by and len(denied_by) < AGREEING
             if shift := is_open and {
                 name: by for name, by in sound.shift(missed, pod).items() if name in gap
