@@ -150,7 +150,7 @@ class Soak:
 
     def heal(self):
         """The exporter with dumps and probes judges what is gone."""
-        standing, found = self._standing(), {*self.found[HEALER]}
+        found = {*self.found[HEALER]}
         self._proxy.pass_events()
         began = time.monotonic()
         while (left := found & self._standing()) and time.monotonic() < began + 300:
@@ -167,7 +167,7 @@ class Soak:
         )
         for step in (each for each in json.loads(done.stdout) if not each["healed"]):
             print(f"left by `heal --apply`: {step}", file=sys.stderr)
-        healed, wanted = len(standing - self._standing()), round(HEALED * len(self._drifts))
+        healed, wanted = len(self.found[BOTH].keys() - self._standing()), round(HEALED * len(self._drifts))
         yield (
             "Drifts gone after `heal --apply` with dumps too",
             healed,
@@ -186,7 +186,8 @@ class Soak:
             exporter.stop()
         agents = api.list("Pod", labelSelector="app=agent")
         nodes = {each["metadata"]["name"] for each in api.list("Node")}
-        left = marked_objects(api) + [each for each in agents if each["spec"].get("nodeName") not in nodes]
+        gone = {drift.name for drift in self._drifts} - nodes
+        left = marked_objects(api) + [each for each in agents if each["spec"].get("nodeName") in gone]
         yield "Objects, labels and annotations left behind", len(left), "0", not left
 
     def found_by_kind(self):

@@ -9,7 +9,8 @@ from bench.backlog import TEAMS
 from tests.harness import objects
 from tests.harness.api import ApiError
 
-_SECONDS_APART, _POOL = 4, 6
+# A node is replaced at every fifth step. More often, the backlog's retries would fill the scheduler's time.
+_SECONDS_APART, _STEPS_A_NODE, _POOL = 4, 5, 3
 _TAINTS = [{"key": "upheaval", "effect": "NoSchedule"}]
 
 
@@ -30,7 +31,8 @@ class Upheaval:
         nodes, pods = deque(), deque()
         for number in itertools.takewhile(lambda _: not self._stop.wait(_SECONDS_APART), itertools.count()):
             with suppress(ApiError, ConnectionError):  # The API server may be restarting.
-                self._replace(nodes, self._node(f"rolling-{number}", "a"), _POOL)
+                if number % _STEPS_A_NODE == 0:
+                    self._replace(nodes, self._node(f"rolling-{number}", "a"), _POOL)
                 self._replace(pods, self._pod(number), 10)
 
     def _replace(self, living, new, most):

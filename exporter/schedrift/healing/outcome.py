@@ -38,10 +38,12 @@ async def look_again(
 def judged(steps: Sequence[Step], audit: Audit) -> list[Step]:
     """The steps with their outcome by that audit, and one more for each other error that still stands."""
     standing, errors = _standing(audit), {found.id: found for found in _errors(audit)}
+    down = {source.name for source in audit.sources if source.error}
     ended: list[Finding] = []
     stale_binds: list[tuple[Step, Finding]] = []
     for step in (step for step in steps if step.healed is None):
         found = step.subject
+        step.is_unseen = step.is_written and isinstance(found, Finding) and found.scheduler in down
         if not isinstance(found, Finding) or found.id in errors:
             step.healed = False
         elif found.kind is Kind.OUTSIDE_SCOPE:

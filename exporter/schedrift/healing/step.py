@@ -16,6 +16,8 @@ class Step:
     is_written: bool = False
     # This is None before any write, and where nothing shows whether the scheduler received the event.
     healed: bool | None = None
+    # The source that could show the outcome is down, so its finding only holds.
+    is_unseen: bool = False
 
     @property
     def id(self) -> str:

@@ -62,4 +62,6 @@ def print_outcome(steps: Sequence[Step], console: Console) -> None:
 
 def _remedy(step: Step) -> str:
     subject = step.subject
+    if step.healed is False and step.is_unseen:
+        return "Its scheduler cannot be read now, so the write may have helped. Audit again once it can."
     return without_healing(subject.remedy) if step.healed is False and isinstance(subject, Finding) else ""
