@@ -58,12 +58,13 @@ class Soak:
 
     def __init__(self, plane, options):
         self._plane, self._options, api = plane, options, plane.api
-        has_claims = options.kubernetes == programs.KUBERNETES
-        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed, claims=has_claims)
+        # The oldest release has no device claims, and cannot answer probes.
+        is_current = options.kubernetes == programs.KUBERNETES
+        self.churn = Churn(api, nodes=options.nodes, rate=options.rate, seed=options.seed, claims=is_current)
         self._proxy = Proxy(plane)
         self._scheduler = KubeScheduler(plane, kubeconfig=self._proxy.kubeconfig)
         start_controllers(plane)
-        if has_claims:
+        if is_current:
             start_controllers(plane, claims.CONTROLLERS)
         agent = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 0}
         for namespace in ("default", "kube-system"):
@@ -78,9 +79,9 @@ class Soak:
         self._exporters = {
             READS: self._serve("alice"),
             HEALER: self._serve("admin", "--heal", f"--capture-dir={plane.new_path('evidence')}"),
-            PROBES: self._serve("bob", "--kube-scheduler.probe=probes"),
+            PROBES: self._serve("bob", *["--kube-scheduler.probe=probes"] * is_current),
             DUMPS: self._serve("admin", *dumping),
-            BOTH: self._serve("admin", *dumping, "--kube-scheduler.probe=more-probes"),
+            BOTH: self._serve("admin", *dumping, *["--kube-scheduler.probe=more-probes"] * is_current),
         }
         for exporter in self._exporters.values():
             exporter.wait_for_sources(timeout=120 + 2 * options.interval)
@@ -205,7 +206,7 @@ class Soak:
         return exporter
 
     def _probes_sent(self):
-        return self._exporters[PROBES].value("schedrift_probes_total")
+        return self._exporters[PROBES].value("schedrift_probes_total") or 0
 
     def _standing(self):
         return {name for finding in self._look()[BOTH]["findings"] for name in drifts.named_by(finding)}
