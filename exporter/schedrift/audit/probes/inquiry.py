@@ -8,7 +8,7 @@ from schedrift.audit.confirmer import ChangedSince
 from schedrift.audit.probes.schedule import Batch, Schedule
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
 from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
-from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Question, Subject
+from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Pod, Question, Subject
 from schedrift.scheduling import Scheduler
 
 _COUNT = Expectation(Topic.COUNT)
@@ -139,8 +139,13 @@ class Inquiry:
             for kind in KINDS_BY_TOPIC[expectation.topic]
         }
 
-    def findings(self, about: set[tuple[Kind, str]], scheduler: Scheduler) -> list[Finding]:
-        findings, groups = ProbeFindings(self._now, scheduler), defaultdict(list)
+    def findings(self, about: set[tuple[Kind, str]], scheduler: Scheduler, copied: float) -> list[Finding]:
+        """The cluster was copied at that time."""
+
+        def still_waits(pod: Pod) -> bool:
+            return not self._has_changed(copied, Fact(Subject.POD, pod.key))
+
+        findings, groups = ProbeFindings(self._now, scheduler, still_waits), defaultdict(list)
         for expectation in self.unmet:
             if (key := (KINDS_BY_TOPIC[expectation.topic][0], expectation.node)) in about:
                 groups[key].append(expectation)

@@ -161,7 +161,7 @@ class ProbeAuditor:
         if is_first:
             self._has_reported, self.last_success = True, self._clock.wall()
         if about or is_first:
-            findings = inquiry.findings(about, self._scheduler())
+            findings = inquiry.findings(about, self._scheduler(), self._copied)
             kinds = KINDS if self._has_reported else frozenset()
             self._observations.append(
                 Observation(

@@ -1,6 +1,6 @@
 """The findings that unmet expectations add up to. A probe shows that a value is wrong, but not what it is."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from schedrift.checks.cache.nodes import ghost, missing
 from schedrift.checks.cache.rules import PodWatch
 from schedrift.checks.cache.slow_binds import SlowBinds
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
-from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Subject, Via
+from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Pod, Subject, Via
 from schedrift.model.resources import describe_all
 from schedrift.model.words import some
 from schedrift.scheduling import Scheduler
@@ -30,7 +30,11 @@ KINDS = frozenset(kind for kinds in KINDS_BY_TOPIC.values() for kind in kinds)
 
 
 class ProbeFindings:
-    def __init__(self, expectations: Expectations, scheduler: Scheduler) -> None:
+    def __init__(
+        self, expectations: Expectations, scheduler: Scheduler, still_waits: Callable[[Pod], bool]
+    ) -> None:
+        """`still_waits` says whether a pod of that instant has stayed unbound until after the answer."""
+        self._still_waits = still_waits
         self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
         self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
         self._slow_binds = SlowBinds(self._cluster, scheduler.role(PodWatch).awaits_gang)
@@ -98,15 +102,16 @@ class ProbeFindings:
 
     def _room(self, name: str, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         node, free = self._cluster.nodes[name], self._expectations.free(name) or {}
+        short = [expectation for expectation in unmet if expectation.topic is Topic.HAS_ROOM]
         # The scheduler may have counted any of these here, and not yet have bound it.
         fitting = [
             pod
-            for pod in self._cluster.pending
+            for pod in (self._cluster.pending if short else ())
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
             and self._cluster.could_take(node, pod, free)
+            and self._still_waits(pod)
         ]
-        short = [expectation for expectation in unmet if expectation.topic is Topic.HAS_ROOM]
-        if short and any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
+        if any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
             return None
         room = {
             resource: free.get(resource, 0)
