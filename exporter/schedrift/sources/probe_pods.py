@@ -32,6 +32,10 @@ class ProbeBound(Problem):
     """The scheduler does not run the filters that keep a probe off a node."""
 
 
+class ProbeUnanswered(Problem):
+    """The scheduler may only be busy."""
+
+
 class ProbeLeft(Problem):
     """An earlier probe has not gone, and more would pile up beside it."""
 
@@ -118,7 +122,7 @@ class ProbePods:
             for condition in pod["status"].get("conditions", ()):
                 if condition["type"] == "PodScheduled":
                     return Refusal(condition.get("reason", ""), condition.get("message", ""))
-        raise Problem(f"no scheduler answered a probe in {_ANSWER_SECONDS} s")
+        raise ProbeUnanswered(f"no scheduler answered a probe in {_ANSWER_SECONDS} s")
 
     def _manifest(self, scheduler: str, question: Question) -> dict[str, Any]:
         name = f"schedrift-probe-{secrets.token_hex(6)}"

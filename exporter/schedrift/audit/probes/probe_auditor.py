@@ -17,13 +17,13 @@ from schedrift.cluster.view import View
 from schedrift.framework import Graces
 from schedrift.model import Finding, Kind, Problem
 from schedrift.scheduling import Scheduler
-from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods
+from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods, ProbeUnanswered
 
 log = logging.getLogger(__name__)
 
 _GAP_SECONDS = 1.0
 _SWEEP_SECONDS = 120
-_LONGEST_BACKOFF = 300
+_LONGEST_BACKOFF, _LONGEST_BACKOFF_IF_BUSY = 300, 20
 # A scheduler with a backlog leaves a probe unanswered now and then.
 _FAILURES_UNTIL_DOWN = 3
 # After this many probes the first report is made, and after that many the sweep takes over the nodes' room.
@@ -175,7 +175,8 @@ class ProbeAuditor:
         self._has_ended |= isinstance(problem, ProbeBound)
         if self._has_ended or not self._has_reported or self._failures_in_a_row >= _FAILURES_UNTIL_DOWN:
             self.problem = problem
-        self._resume = self._clock.monotonic() + min(2 ** min(self._failures_in_a_row, 10), _LONGEST_BACKOFF)
+        longest = _LONGEST_BACKOFF_IF_BUSY if isinstance(problem, ProbeUnanswered) else _LONGEST_BACKOFF
+        self._resume = self._clock.monotonic() + min(2 ** min(self._failures_in_a_row, 10), longest)
 
 
 def _is_about(kinds_and_nodes: Set[tuple[Kind, str]], finding: Finding) -> bool:
