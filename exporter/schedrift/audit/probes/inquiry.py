@@ -82,9 +82,10 @@ class Inquiry:
         return self.schedule.next(self._now, is_ready)
 
     def ask_first(self, nodes: Iterable[str]) -> None:
+        """Room takes a probe for each node, and must not hold up the findings that await a second answer."""
         for name in nodes:
-            about = (*self._now.about_node(name), *self._now.about_room(name))
-            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *about])
+            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *self._now.about_node(name)])
+            self.schedule.changed_room.add_first(self._now.about_room(name, in_full=False))
 
     def question(self, batch: Batch) -> Question:
         return self._now.question(*batch)

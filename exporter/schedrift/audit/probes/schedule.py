@@ -28,6 +28,9 @@ class Queue:
     def add(self, expectations: Iterable[Expectation]) -> None:
         self._waiting.update(dict.fromkeys(expectations))
 
+    def add_first(self, expectations: Iterable[Expectation]) -> None:
+        self._waiting = dict.fromkeys(expectations) | self._waiting
+
     def discard(self, expectations: Iterable[Expectation]) -> None:
         for expectation in expectations:
             self._waiting.pop(expectation, None)
@@ -62,11 +65,9 @@ class Schedule:
         self._node_halves: list[Queue] = []
         self._room_halves: list[Queue] = []
         self._bisections = deque([self._node_halves, self._room_halves])
-        # Only nodes with equal room share a probe about it, so room needs most of the turns.
-        room = self.changed_room
-        self._turns = deque(
-            [self.changed_nodes, self.unasked_nodes, room, self.unmet, room, self.unasked_room, room, room]
-        )
+        # Only nodes with equal room share a probe about it, so the queues that ask about room get two turns.
+        twice = self.unmet, self.changed_room
+        self._turns = deque([self.changed_nodes, self.unasked_nodes, *twice, self.unasked_room, *twice])
         self._was_bisecting = False
 
     @property
