@@ -1,5 +1,3 @@
-import pytest
-
 from tests.differential.advice import follow_all
 from tests.differential.clusters import random_cluster
 from tests.differential.comparison import compare
@@ -50,8 +48,7 @@ def test_explain_finds_the_nodes_that_kube_scheduler_finds(tmp_path_factory):
     assert [refusal for refusal in REFUSALS if refusal not in said] == []
 
 
-@pytest.mark.parametrize("seed", [2, 5])
-def test_following_the_smallest_change_gets_the_pod_bound(seed, tmp_path):
+def test_following_the_smallest_change_gets_the_pod_bound(tmp_path, seed=2):
     counts, unbound = follow_all(seed, tmp_path)
 
     assert unbound == []

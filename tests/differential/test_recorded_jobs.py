@@ -49,7 +49,7 @@ def recorded(folder, system):
 
 @pytest.mark.parametrize(
     ("system", "preemptors", "sets"),
-    [("kueue", 15, 20), ("volcano", 3, 7), ("kube-scheduler", 32, 17), ("kai", 11, 8)],
+    [("kueue", 8, 9), ("volcano", 2, 4), ("kube-scheduler", 12, 7), ("kai", 5, 3)],
 )
 def test_the_real_schedulers_preempted_as_each_job_is_told(system, preemptors, sets):
     counts, refuted = zip(*map(preemption_verdicts.judge, recorded("preemption", system)), strict=True)

@@ -28,8 +28,8 @@ def test_churn_gives_no_finding_and_every_drift_injected_into_it_is_found(plane,
                 ("warning", "node_missing", "drift-005"),
                 ("warning", "pod_ghost", "default/drift-000"),
                 ("warning", "pod_missing", "default/drift-001"),
-                ("warning", "queue_ghost", "default/drift-002"),
-                ("warning", "queue_missing", "default/drift-003"),
+                ("warning", "queue_ghost", "nlp/drift-002"),
+                ("warning", "queue_missing", "nlp/drift-003"),
             ],
         )
 

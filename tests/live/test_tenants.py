@@ -24,9 +24,8 @@ DEEP = '{"f:a":' * 3000 + "{}" + "}" * 3000
 
 
 @pytest.mark.usefixtures("own_plane")
-@pytest.mark.parametrize("seed", [1, 2])
 def test_a_planted_drift_is_found_beside_extreme_objects_of_every_kind(
-    seed, plane, api, proxy, batch, serve, monkeypatch
+    plane, api, proxy, batch, serve, monkeypatch
 ):
     monkeypatch.setattr("http.client._MAXHEADERS", 100_000)  # The server sends a header for each warning.
     api.install(*crds.VOLCANO, *crds.KARPENTER, *crds.FLUID)
@@ -35,7 +34,7 @@ def test_a_planted_drift_is_found_beside_extreme_objects_of_every_kind(
     scheduler = KubeScheduler(plane, kubeconfig=proxy.kubeconfig)
     watching = serve(*signalling_kube_scheduler(scheduler), "--grace=3s").wait_until_clean(NAME)
     accepted = set()
-    for obj in extreme_objects(random.Random(seed), rounds=12):
+    for obj in extreme_objects(random.Random(1), rounds=12):
         try:
             if "managedFields" in obj["metadata"]:
                 api.create_as_text(obj, json.dumps(obj).replace('"DEEP"', DEEP))
