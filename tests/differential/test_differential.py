@@ -48,8 +48,8 @@ def test_explain_finds_the_nodes_that_kube_scheduler_finds(tmp_path_factory):
     assert [refusal for refusal in REFUSALS if refusal not in said] == []
 
 
-def test_following_the_smallest_change_gets_the_pod_bound(tmp_path, seed=2):
-    counts, unbound = follow_all(seed, tmp_path)
+def test_following_the_smallest_change_gets_the_pod_bound(tmp_path):
+    counts, unbound = follow_all(2, tmp_path)
 
     assert unbound == []
     assert counts["pods"] >= 20
