@@ -280,10 +280,10 @@ spec:
             timeoutSeconds: 10
           resources:
             limits:
-              memory: 512Mi
+              memory: 768Mi
             requests:
-              cpu: 100m
-              memory: 256Mi
+              cpu: 200m
+              memory: 384Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -188,8 +188,8 @@ networkPolicy:
   egress: []  # rules for the exporter; empty leaves its egress open
 
 resources:
-  requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 512Mi}
+  requests: {cpu: 200m, memory: 384Mi}
+  limits: {memory: 768Mi}
 
 # These two also apply to the Job, and to the relays of Volcano and KAI.
 # On OpenShift, an id of 65534 is left to the cluster.

@@ -45,8 +45,8 @@ def test_by_default_it_is_one_hardened_deployment():
     (container,) = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
     assert container["securityContext"]["readOnlyRootFilesystem"] is True
     assert container["resources"] == {
-        "requests": {"cpu": "100m", "memory": "256Mi"},
-        "limits": {"memory": "512Mi"},
+        "requests": {"cpu": "200m", "memory": "384Mi"},
+        "limits": {"memory": "768Mi"},
     }
 
 
