@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import threading
 from collections import deque
 
 from tests.harness import objects
@@ -15,24 +14,16 @@ _SECONDS_APART = 3
 class Backlog:
     def __init__(self, api, size, seed):
         self._api, self._size, self._dice = api, size, random.Random(seed)
-        self._stop, self._thread = threading.Event(), threading.Thread(target=self._work)
 
-    def __enter__(self):
-        self._thread.start()
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
-
-    def _work(self):
+    def work(self, stop):
         waiting, numbers = deque(), itertools.count()
-        while self._size and not self._stop.wait(_SECONDS_APART * (len(waiting) == self._size)):
+        while self._size and not stop.wait(_SECONDS_APART * (len(waiting) == self._size)):
             try:
                 waiting.append(self._api.create(self._pod(f"waiting-{next(numbers)}")))
                 if len(waiting) > self._size:
                     self._api.delete(waiting.popleft())
             except (ApiError, ConnectionError):
-                self._stop.wait(1)  # The API server is restarting.
+                stop.wait(1)  # The API server is restarting.
 
     def _pod(self, name):
         dice = self._dice

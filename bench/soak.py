@@ -14,6 +14,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from bench import claims, drifts, meters, table
+from bench.background import in_background
 from bench.backlog import Backlog
 from bench.churn import Churn
 from bench.upheaval import Upheaval
@@ -42,8 +43,8 @@ def main():
         ControlPlane(Path(scratch), version=options.kubernetes) as plane,
     ):
         soak = Soak(plane, options)
-        upheaval = Upheaval(plane.api) if options.upheaval else nullcontext()
-        with soak.churn, Backlog(plane.api, options.backlog, options.seed), upheaval:
+        upheaval = in_background(Upheaval(plane.api).work) if options.upheaval else nullcontext()
+        with soak.churn, in_background(Backlog(plane.api, options.backlog, options.seed).work), upheaval:
             rows = [*soak.stay_healthy(), *soak.drift(), *soak.heal()]
         rows += soak.clean_up()
     print(f"{options.nodes} nodes, {' '.join(_timing_flags(options)) or 'default timing'}\n")

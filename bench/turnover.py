@@ -1,13 +1,12 @@
 """Pods and jobs of the benchmark's cluster that come and go, and what audits cost meanwhile."""
 
-import contextlib
 import random
 import statistics
-import threading
 import time
 from typing import NamedTuple
 
 from bench import batch, meters, shapes, subject
+from bench.background import in_background
 from tests.harness.network import fetch
 
 # Each second, so many pods are replaced, one waiting job is, and every other second one that runs.
@@ -24,16 +23,15 @@ class Turnover(NamedTuple):
     peak: int
 
 
-@contextlib.contextmanager
 def going_on(api, size):
     """Each object is deleted and made again, so the cluster's totals stay as they were."""
-    stop, dice = threading.Event(), random.Random(0)
+    dice = random.Random(0)
 
     def replace(obj):
         api.delete(obj)
         api.create(obj)
 
-    def work():
+    def work(stop):
         second, began = 0, time.monotonic()
         while not stop.wait(began + (second := second + 1) - time.monotonic()):
             for _ in range(_PODS_A_SECOND):
@@ -44,12 +42,7 @@ def going_on(api, size):
             if size.jobs and second % 2:
                 replace(batch.running_job(dice.randrange(size.nodes), size)[1])
 
-    (thread := threading.Thread(target=work)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return in_background(work)
 
 
 def measure(plane, kubeconfig, size, minutes):

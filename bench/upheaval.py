@@ -1,7 +1,6 @@
 """Preemption and a rolling node pool, on tainted nodes that the rest of the churn keeps off."""
 
 import itertools
-import threading
 from collections import deque
 from contextlib import suppress
 
@@ -16,20 +15,13 @@ _TAINTS = [{"key": "upheaval", "effect": "NoSchedule"}]
 
 class Upheaval:
     def __init__(self, api):
-        self._api, self._stop, self._thread = api, threading.Event(), threading.Thread(target=self._work)
+        self._api = api
         api.create(objects.resource("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=100))
         api.create_all(*(self._node(f"contested-{n}", "contested") for n in range(3)))
 
-    def __enter__(self):
-        self._thread.start()
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
-
-    def _work(self):
+    def work(self, stop):
         nodes, pods = deque(), deque()
-        for number in itertools.takewhile(lambda _: not self._stop.wait(_SECONDS_APART), itertools.count()):
+        for number in itertools.takewhile(lambda _: not stop.wait(_SECONDS_APART), itertools.count()):
             with suppress(ApiError, ConnectionError):  # The API server may be restarting.
                 if number % _STEPS_A_NODE == 0:
                     self._replace(nodes, self._node(f"rolling-{number}", "a"), _POOL)
