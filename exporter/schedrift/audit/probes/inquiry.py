@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from schedrift.audit.confirmer import ChangedSince
-from schedrift.audit.probes.schedule import Batch, Schedule
+from schedrift.audit.probes.queue import Batch, Queue
+from schedrift.audit.probes.schedule import Schedule
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
 from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
 from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Pod, Question, Subject
@@ -38,12 +39,12 @@ class Inquiry:
         for name in before.keys() | nodes.keys():
             if changed(Fact(Subject.NODE, name, "identity")) or (name in nodes) != (name in before):
                 self._unverified.add(name)
-                self.schedule.changed_nodes.add([Expectation(Topic.CACHED, name), _COUNT])
+                self.ask_again([Expectation(Topic.CACHED, name), _COUNT])
             elif changed(Fact(Subject.NODE, name)):
-                self.schedule.changed_nodes.add(now.about_node(name))
+                self.ask_again(self._about_node(name))
             is_resized = changed(Fact(Subject.NODE, name, "allocatable"))
             if is_resized or changed(Fact(Subject.PODS_ON_NODE, name)):
-                self.schedule.changed_room.add(now.about_room(name, in_full=is_resized))
+                self.ask_again(now.about_room(name, in_full=is_resized))
         if before.keys() - nodes.keys():
             self._room_last_met = {
                 expectation: at
@@ -84,7 +85,7 @@ class Inquiry:
     def ask_first(self, nodes: Iterable[str]) -> None:
         """Room takes a probe for each node, and must not hold up the findings that await a second answer."""
         for name in nodes:
-            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *self._now.about_node(name)])
+            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *self._about_node(name)])
             self.schedule.changed_room.add_first(self._now.about_room(name, in_full=False))
 
     def question(self, batch: Batch) -> Question:
@@ -109,13 +110,16 @@ class Inquiry:
                 for expectation in asked
                 if Expectation(Topic.CACHED, expectation.node) not in self.unmet
             )
-            stale = (Expectation(Topic.CACHED, expectation.node) for expectation in asked)
-            self.schedule.changed_nodes.add(stale)
+            self.ask_again(Expectation(Topic.CACHED, expectation.node) for expectation in asked)
+            self._ask_yet(self.schedule.note(asked, 0))
             return set()
-        elif len(asked) > 1 and (answer.is_cut_short or 0 < wrong < len(asked)):
-            self.schedule.bisect(asked[len(asked) // 2 :], asked[: len(asked) // 2])
+        elif answer.is_cut_short and len(asked) > 1:
+            # The scheduler stopped at the first name that it lacks, and there may be more.
+            wrong = 1
+        self._ask_yet(self.schedule.note(asked, wrong))
+        if 0 < wrong < len(asked):
             return set()
-        self.retry(expectation for expectation in asked if expectation not in steady)
+        self.ask_again(expectation for expectation in asked if expectation not in steady)
         settled = [
             expectation
             for expectation in steady
@@ -125,11 +129,8 @@ class Inquiry:
             (kind, expectation.node) for expectation in settled for kind in KINDS_BY_TOPIC[expectation.topic]
         }
 
-    def retry(self, expectations: Iterable[Expectation]) -> None:
-        for expectation in expectations:
-            (
-                self.schedule.changed_room if expectation.topic.is_about_room else self.schedule.changed_nodes
-            ).add([expectation])
+    def ask_again(self, expectations: Iterable[Expectation]) -> None:
+        self._queue(expectations, self.schedule.changed_nodes, self.schedule.changed_room)
 
     def take_voided(self) -> set[tuple[Kind, str]]:
         """The kinds and nodes whose expectations have ceased to apply."""
@@ -158,18 +159,32 @@ class Inquiry:
         )
         return [finding for finding in found if finding]
 
+    def _ask_yet(self, expectations: Iterable[Expectation]) -> None:
+        self._queue(expectations, self.schedule.unasked_nodes, self.schedule.unasked_room)
+
+    def _queue(self, expectations: Iterable[Expectation], about_nodes: Queue, about_room: Queue) -> None:
+        """Those known to be unmet are kept apart, or they would make every answer a mixed one."""
+        for expectation in expectations:
+            usual = about_room if expectation.topic.is_about_room else about_nodes
+            (self.schedule.unmet if expectation in self.unmet else usual).add([expectation])
+
+    def _about_node(self, name: str) -> Iterator[Expectation]:
+        """The labels that are known to be stale are left out, since they would hide the others."""
+        for expectation in self._now.about_node(name):
+            keys = self._now.label_keys(expectation)
+            others = tuple(key for key in keys if Expectation(Topic.LABELS, name, (key,)) not in self.unmet)
+            if others == keys or others:
+                yield expectation if others == keys else expectation._replace(details=others)
+
     def _note_unmet(self, expectation: Expectation) -> bool:
         topic, name, _ = expectation
         if topic is not Topic.CACHED and Expectation(Topic.CACHED, name) in self.unmet:
             return False
         is_about_labels = topic is Topic.LABELS
         if is_about_labels and len(keys := self._now.label_keys(expectation)) != len(expectation.details[:1]):
-            # The stale labels that are known need not be searched for again.
-            known = {key for other in self.unmet if other[:2] == expectation[:2] for key in other.details}
-            keys = tuple(key for key in keys if key not in known)
-            is_narrow = known & set(self._now.label_keys(expectation))
-            halves = [keys] if is_narrow else [keys[len(keys) // 2 :], keys[: len(keys) // 2]]
-            self.schedule.bisect(*([Expectation(topic, name, half)] for half in halves if half))
+            halves = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+            narrower = [Expectation(topic, name, half) for half in halves if half]
+            self._ask_yet(self.schedule.note(narrower, 1) if len(narrower) > 1 else narrower)
             return False
         if topic is Topic.CACHED:
             self._unverified.discard(name)
@@ -189,7 +204,7 @@ class Inquiry:
             self._unverified.discard(name)
             self._never_asked.discard(name)
             schedule = self.schedule
-            (schedule.unasked_nodes if is_first else schedule.changed_nodes).add(self._now.about_node(name))
+            (schedule.unasked_nodes if is_first else schedule.changed_nodes).add(self._about_node(name))
             (schedule.unasked_room if is_first else schedule.changed_room).add(self._now.about_room(name))
         return was_unmet
 
@@ -212,7 +227,7 @@ class Inquiry:
         names = self._now.cluster.nodes
         yield from (Expectation(Topic.CACHED, name) for name in names)
         yield _COUNT
-        for about in (self._now.about_node, self._now.about_room):
+        for about in (self._about_node, self._now.about_room):
             yield from (expectation for name in names for expectation in about(name))
 
     def _has_changed(self, since: float, *facts: Fact) -> bool:

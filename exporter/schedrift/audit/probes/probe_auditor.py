@@ -8,7 +8,7 @@ from functools import partial
 
 from schedrift.audit.confirmer import Confirmer, Observation
 from schedrift.audit.probes.inquiry import Inquiry
-from schedrift.audit.probes.schedule import Batch
+from schedrift.audit.probes.queue import Batch
 from schedrift.audit.timing import Timing
 from schedrift.checks.probes.expectations import Expectations
 from schedrift.checks.probes.findings import KINDS
@@ -135,7 +135,7 @@ class ProbeAuditor:
             answer = await self._pods.ask(self._scheduler().scope.scheduler_names[0], inquiry.question(batch))
         finally:
             if answer is None:
-                inquiry.retry(batch.expectations)
+                inquiry.ask_again(batch.expectations)
         # Besides keeping the pace, this lets our watch see a change that the scheduler saw first.
         await self._clock.sleep(max(began + _GAP_SECONDS - self._clock.monotonic(), _GAP_SECONDS * 0.9))
         if answer is None:
@@ -152,7 +152,7 @@ class ProbeAuditor:
         self.has_asked_all |= not (
             schedule.unasked_nodes
             or schedule.unasked_room
-            or schedule.is_bisecting
+            or schedule.is_narrowing
             or self._failures_in_a_row
         )
         is_first = not self._has_reported and (
