@@ -83,11 +83,11 @@ async def test_it_equals_an_audit_from_scratch(system, long_backlog, scenes, ste
             assert said(checks) == said(afresh), (scene["seed"], step)
             for name in ("free", "pods_by_node", "equivalence_classes"):
                 assert getattr(cluster, name) == getattr(afresh.work.cluster, name), (scene["seed"], step)
-            if earlier and checks.work.jobs is earlier.jobs:
+            if earlier and checks.work.jobs is earlier.work.jobs:
                 kept["whole"] += 1
             elif earlier:
-                pairs = ((job, earlier.jobs.get(ref)) for ref, job in checks.work.jobs.items())
+                pairs = ((job, earlier.work.jobs.get(ref)) for ref, job in checks.work.jobs.items())
                 kept["records"] += sum(bool(old) and job.blockers is old.blockers != () for job, old in pairs)
-            earlier = checks.work
+            earlier = checks.kept
     assert kept["whole"] > 0
     assert (kept["records"] > 100) == (long_backlog == 1)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from schedrift.audit.capture import CaptureData, CapturedScheduler
-from schedrift.audit.cluster_checks import POD_GRACES, ClusterChecks
+from schedrift.audit.cluster_checks import POD_GRACES, ClusterChecks, Kept
 from schedrift.audit.confirmer import MOST_DIFFERENCES, Confirmer, Observation, Suspect, facts_of
 from schedrift.audit.result import CLUSTER, Audit, SourceStatus
 from schedrift.audit.scheduler_auditor import SchedulerAuditor
@@ -55,7 +55,7 @@ class Auditor:
         self._kinds_by_name: dict[str, frozenset[Kind]] = {}
         self._status = SourceStatus(CLUSTER, "kubernetes", is_required=True)
         self._last = Audit(())
-        self._audited_work: WaitingWork | None = None
+        self._kept: Kept | None = None
 
     @property
     def unsettled(self) -> list[tuple[Suspect, float]]:
@@ -105,7 +105,10 @@ class Auditor:
         return cluster, self._schedulers
 
     async def peek(self) -> Peek:
-        return Peek(await self._view.peek(), self._schedulers, self._audited_work, self._registry.decoder)
+        cluster = await self._view.peek()
+        return Peek(
+            cluster, self._schedulers, self._kept.work if self._kept else None, self._registry.decoder
+        )
 
     async def _audit(self) -> Audit:
         notes = await self._view.refresh()
@@ -124,7 +127,7 @@ class Auditor:
             notes.append(
                 f"An audit makes at most {READS_PER_AUDIT} direct reads. {unread:,} differences await one."
             )
-        self._audited_work = checks.work
+        self._kept = checks.kept
         return await run_to_end(asyncio.to_thread(self._conclude, cluster, checks, notes))
 
     async def _poll(self, cluster: Cluster) -> None:
@@ -132,7 +135,7 @@ class Auditor:
         await asyncio.gather(*(cache.poll(cluster) for cache in self._caches))
 
     def _compare(self, cluster: Cluster, seen: float) -> ClusterChecks:
-        checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted, self._audited_work)
+        checks = ClusterChecks(cluster, self._schedulers, self._registry, self._trusted, self._kept)
         # A kind whose system is uninstalled must still clear.
         of_pods = Observation(
             checks.differences,

@@ -1,10 +1,11 @@
 """The checks of one instant of a cluster, with no time and no I/O. Live audits and replays both run them."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -48,6 +49,13 @@ POD_GRACES = Graces(by_kind={Kind.NODE_GONE: 120, Kind.STALE_BIND: 0})
 _MOST_LEFTOVERS = _MOST_RESOURCES = 100
 
 
+class Kept(NamedTuple):
+    """What one audit leaves for the next."""
+
+    work: WaitingWork
+    results: Mapping[str, object]
+
+
 class ClusterChecks:
     def __init__(
         self,
@@ -55,11 +63,13 @@ class ClusterChecks:
         schedulers: Sequence[Scheduler],
         registry: Registry,
         trusted: Collection[str],
-        earlier: WaitingWork | None = None,
+        earlier: Kept | None = None,
     ) -> None:
-        if earlier and earlier.cluster is not cluster:
-            cluster.inherit(earlier.cluster)
-        self._cluster, self.isolation = cluster, Isolation(cluster)
+        """What the audit before has found is kept where it still holds."""
+        same = earlier if earlier and earlier.work.holds_for(cluster, schedulers) else None
+        if earlier and earlier.work.cluster is not cluster:
+            (cluster.inherit_all if same else cluster.inherit)(earlier.work.cluster)
+        self._cluster, self.isolation = cluster, Isolation(cluster, same.results if same else None)
         self._schedulers = SchedulersByName(schedulers, self.isolation.snapshot)
         self._scopes = tuple(
             SchedulerScope(
@@ -69,7 +79,12 @@ class ClusterChecks:
         )
         shared_devices = tuple(prefix for prefix, _ in registry.conventions.shared_devices)
         self.differences = check_placements(self.isolation, self._schedulers, shared_devices)
-        self.work = audit_waiting(self.isolation, self._schedulers, earlier)
+        self.work = (
+            dataclasses.replace(same.work, cluster=cluster, failed_checks=self.isolation.failed, answers={})
+            if same
+            else audit_waiting(self.isolation, self._schedulers, earlier.work.kept if earlier else {})
+        )
+        self.kept = Kept(self.work, self.isolation.lasting)
         self.differences += self.work.differences
         # Only a watch sees binds.
         unchecked = {
@@ -183,7 +198,7 @@ class ClusterChecks:
         waiting = _as_confirmed(work.pods.items(), starved.pods)
         jobs = _as_confirmed(((job.job, job) for job in work.jobs.values()), starved.jobs)
         cluster = self._cluster
-        wanted, too_small = self.isolation.run(
+        wanted, too_small = self.isolation.run_once(
             "what waiting work asks for",
             lambda snapshot: (
                 demand(work.pods.values(), work.jobs.values(), cluster),

@@ -2,10 +2,10 @@
 
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from schedrift.fit import Snapshot
 from schedrift.model import Cluster, FailedCheck, Kind, Problem
@@ -22,9 +22,17 @@ _overdue: dict[str, threading.Thread] = {}
 class Isolation:
     """A check must return its result and write to nothing but `snapshot`, since it may be abandoned."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, lasting: Mapping[str, Any] | None = None) -> None:
+        """`lasting` has the results of `run_once`, from an instant with the same objects."""
+        self.lasting = dict(lasting or {})
         self.snapshot = Snapshot(cluster)
         self.failed: list[FailedCheck] = []
+
+    def run_once(self, name: str, check: Callable[[Snapshot], T], kinds: Iterable[Kind]) -> T | None:
+        """For a check that reads neither the time nor the history."""
+        if self.lasting.get(name) is None:
+            self.lasting[name] = self.run(name, check, kinds)
+        return cast(T | None, self.lasting[name])
 
     def run(
         self, name: str, check: Callable[[Snapshot], T], kinds: Iterable[Kind], schedulers: Iterable[str] = ()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from schedrift.explain.shares import Shares
+from schedrift.explain.shares import Limits, Shares
 from schedrift.explain.waiting_pods import WaitingPods
 from schedrift.model import Pod, Reason, Ref, WaitingJob
 from schedrift.model.fairness import in_turns
@@ -14,9 +14,9 @@ from schedrift.scheduling.engine import Engine
 from schedrift.scheduling.simulation import LOSES_ITS_TURN, simulate, start_samples
 
 TOO_COSTLY = Blocker(Reason.UNKNOWN, "it would take too long to evaluate among so many; ask about it alone")
-# One job may take the first of these. A system's jobs share the second, and its arenas share the third.
-_STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_FOR_TURNS = 200_000, 600_000, 400_000
-_STEPS_FOR_ONE_TURN, _STEPS_FOR_EACH = 300, 1500
+_LIMITS = Limits(for_each=1500, pool=600_000, most_for_one=200_000, when_asked=600_000)
+# A system's arenas share the first of these.
+_STEPS_FOR_TURNS, _STEPS_FOR_ONE_TURN = 400_000, 300
 _OF_A_WHOLE_JOB = (Reason.QUEUE, Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
 _ONCE_OTHERS_START = "once the jobs ahead of it start, "
 
@@ -53,20 +53,14 @@ class Outcomes:
         jobs = sorted((unit for unit in policy.units if unit.is_job), key=lambda job: job.order[1:])
         jobs = in_turns(jobs, policy.arena, lambda job: job.ref.namespace, lambda job: job.queue)
         self.fair_order[policy] = sorted(jobs, key=lambda job: job.ref not in self._first)
-        shares, alike = (
-            Shares(policy, jobs, for_each=_STEPS_FOR_EACH, pool=_STEPS_FOR_ALL),
-            dict[object, Outcome](),
-        )
+        shares, alike = Shares(policy, jobs, self._first, _LIMITS), dict[object, Outcome]()
         for job in self.fair_order[policy]:
             if record := self.known.get(job):
                 self.jobs[job] = Outcome((Blocker(record.reason, ""),), record.can_ever_start)
                 continue
             if (key := policy.equivalence_key(job)) not in alike:
                 alike[key] = Outcome((TOO_COSTLY,), None)
-                is_asked = job.ref in self._first
-                with (
-                    self._world.steps.limit(_STEPS_FOR_ALL) if is_asked else shares.limit(job, _STEPS_FOR_ONE)
-                ):
+                with shares.limit(job):
                     alike[key] = self._outcome_alone(policy, job)
             self.jobs[job] = alike[key]
 

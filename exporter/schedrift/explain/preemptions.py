@@ -2,14 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
 
 from msgspec.structs import replace
 
 from schedrift.explain.job_records import Depth
 from schedrift.explain.outcomes import Outcomes
-from schedrift.explain.shares import Shares
+from schedrift.explain.shares import Limits, Shares
 from schedrift.model import Cause, Preemption, Ref, WordedCause
 from schedrift.model.fairness import in_turns
 from schedrift.scheduling import AnyPolicy, Blocker, Choices, Unit
@@ -18,8 +17,7 @@ from schedrift.scheduling.preemption import NO_PREEMPTION, evicts, unknown
 from schedrift.scheduling.simulation import End, simulate
 
 CUT_SHORT = unknown("it would take too long to work out among so many; ask about it alone")
-_STEPS_FOR_ONE, _STEPS_FOR_ALL, _STEPS_WHEN_ASKED = 100_000, 300_000, 5_000_000
-_STEPS_FOR_EACH = 2000
+_LIMITS = Limits(for_each=2000, pool=300_000, most_for_one=100_000, when_asked=5_000_000)
 WITHOUT_CAUSES = replace(
     NO_PREEMPTION, unknown="its causes are not worked out among so many; ask about it alone"
 )
@@ -49,7 +47,7 @@ class Preemptions:
             is_contested = partial(self._contests, policy)
             contested = [rivals for rivals in arenas.values() if any(map(is_contested, rivals))]
             for rivals in contested:
-                self._give_turns(policy, rivals, _STEPS_FOR_ALL // len(contested))
+                self._give_turns(policy, rivals, _LIMITS.pool // len(contested))
 
     def _note_under_way(self, unit: Unit) -> bool:
         of_pods = filter(None, (self._outcomes.pods.blockers.get(pod.key) for pod in unit.pods))
@@ -73,15 +71,15 @@ class Preemptions:
             else:
                 alike[unit if unit.ref in self._first else policy.preemption_key(unit)].append(unit)
         verdicts = {line[0]: CUT_SHORT for line in alike.values()}
-        shares = Shares(policy, units, for_each=_STEPS_FOR_EACH, pool=_STEPS_FOR_ALL)
+        shares = Shares(policy, units, self._first, _LIMITS)
         for unit in verdicts:
-            with self._limit(shares, unit):
+            with shares.limit(unit):
                 verdicts[unit] = policy.preemption(unit)
-        shares = Shares(policy, verdicts, for_each=0, pool=_STEPS_FOR_ALL)
+        shares = Shares(policy, verdicts, self._first, _LIMITS._replace(for_each=0))
         for unit in [unit for unit, verdict in verdicts.items() if verdict == NO_PREEMPTION]:
             verdicts[unit] = WITHOUT_CAUSES
             if self._depths[policy].with_causes:
-                with self._limit(shares, unit):
+                with shares.limit(unit):
                     self._world.steps.spend(10)
                     verdicts[unit] = Preemption(False, causes=tuple(policy.causes(unit)))
         for line in alike.values():
@@ -89,10 +87,6 @@ class Preemptions:
 
     def _is_asked(self, unit: Unit) -> bool:
         return unit.ref in self._first or unit.ref.is_new
-
-    def _limit(self, shares: Shares, unit: Unit) -> AbstractContextManager[object]:
-        is_asked = unit.ref in self._first
-        return self._world.steps.limit(_STEPS_WHEN_ASKED) if is_asked else shares.limit(unit, _STEPS_FOR_ONE)
 
     def _contests(self, policy: AnyPolicy, unit: Unit) -> bool:
         may_evict = self.of[unit].possible or (self._is_late(unit) and policy.may_preempt)
@@ -109,7 +103,7 @@ class Preemptions:
         runs, started, outrun = list[_Victims](), {*units}, set[Unit]()
         leader, is_whole = next(unit for unit in units if self._contests(policy, unit)), False
         is_asked = any(map(self._is_asked, units))
-        with self._world.steps.limit(_STEPS_WHEN_ASKED if is_asked else steps):
+        with self._world.steps.limit(_LIMITS.when_asked if is_asked else steps):
             for choices in policy.choices(leader, thorough=False):
                 run, running = self._settle(policy, units, choices)
                 runs.append(run)

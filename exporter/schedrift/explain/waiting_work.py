@@ -94,6 +94,10 @@ class WaitingWork:
                 self.answers[refs] = answer
         return dataclasses.replace(self, jobs=self.jobs | answer[0], pods=self.pods | answer[1])
 
+    def holds_for(self, cluster: Cluster, schedulers: Sequence[Scheduler]) -> bool:
+        are_same = sorted(schedulers, key=lambda scheduler: scheduler.name) == self.schedulers
+        return are_same and not self.failed_checks and cluster.differs_only_in_time(self.cluster)
+
     def job_of(self, pod: Pod) -> WaitingJob | None:
         return self.jobs[self.job_refs[pod.key]] if pod.key in self.job_refs else None
 
@@ -105,20 +109,8 @@ class WaitingWork:
                 getattr(self, name).extend(part)
 
 
-def audit_waiting(
-    isolation: Isolation, schedulers: SchedulersByName, earlier: WaitingWork | None
-) -> WaitingWork:
-    """What the audit before found is kept where it still holds."""
-    cluster = isolation.snapshot.cluster
-    if (
-        earlier
-        and not earlier.failed_checks
-        and earlier.schedulers == schedulers.all
-        and cluster.differs_only_in_time(earlier.cluster)
-    ):
-        cluster.awaited_times.update(earlier.cluster.awaited_times)
-        return dataclasses.replace(earlier, cluster=cluster, failed_checks=isolation.failed, answers={})
-    return _checked(isolation, schedulers, None, (), earlier.kept if earlier else {})
+def audit_waiting(isolation: Isolation, schedulers: SchedulersByName, kept: Records) -> WaitingWork:
+    return _checked(isolation, schedulers, None, (), kept)
 
 
 def _checked(

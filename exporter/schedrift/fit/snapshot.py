@@ -23,7 +23,6 @@ class Snapshot:
     ) -> None:
         self.cluster, self.budget = cluster, budget or WorkBudget(cluster)
         self.nodes = nodes or NodeIndex.of(cluster)
-        self.pods = PodIndex(cluster, self.nodes, self.budget)
         self.free = {name: dict(free) for name, free in cluster.free.items()}
         self.ports = UsedPorts(self.nodes)
         self.nominations = Nominations(self.nodes, self.free, self.budget)
@@ -81,13 +80,16 @@ class Snapshot:
         return self._pods_on.get(node, self.cluster.pods_by_node.get(node, ()))
 
     @cached_property
+    def pods(self) -> PodIndex:
+        """This and the next two are built at their first use, which comes before any change to them."""
+        return PodIndex(self.cluster, self.nodes, self.budget)
+
+    @cached_property
     def devices(self) -> DeviceState:
-        """This is built at its first use, which comes before any change that concerns it."""
         return DeviceState(self.cluster, self.nodes, self.budget)
 
     @cached_property
     def volumes(self) -> VolumeState:
-        """This too is built at its first use."""
         return VolumeState(self.cluster, self.nodes)
 
     def served_by_claims(self, resource: str) -> NodeSet:

@@ -1,11 +1,12 @@
 """Bounds the work on rules between pods, of which a few thousand can otherwise cost minutes."""
 
 from collections import Counter
+from collections.abc import Hashable
 from functools import cached_property
 from operator import attrgetter
 
 from schedrift.model import Cluster
-from schedrift.model.fairness import equal_share
+from schedrift.model.fairness import Allowances, equal_share
 
 # A step is one look at a pod, a term or a class, and takes about a microsecond.
 _OWN_STEPS_PER_POD = 20
@@ -30,35 +31,27 @@ class WorkBudget:
 
     def renew(self) -> None:
         """Gives a later check as many steps as the earlier ones had."""
-        self._own: Counter[str] | None = None
-        self._pool = min(_SMALLEST_POOL + _POOL_STEPS_PER_POD * len(self._cluster.pods), _LARGEST_POOL)
-        self._share = self._pool // 2
-        self._borrowed: Counter[str] = Counter()
+        self._allowances: Allowances | None = None
 
     def spend(self, namespace: str, steps: int) -> bool:
-        if self._own is None:
-            self._own = self._own_at_first.copy()
-        borrowed = max(steps - self._own[namespace], 0)
-        if borrowed > min(self._pool, self._share - self._borrowed[namespace]):
+        if self._allowances is None:
+            pool = min(_SMALLEST_POOL + _POOL_STEPS_PER_POD * len(self._cluster.pods), _LARGEST_POOL)
+            self._allowances = Allowances(self._own, pool, pool // 2)
+        if steps > self._allowances.left(namespace):
             self.exhausted.add(namespace)
             return False
-        self._own[namespace] -= steps - borrowed
-        self._borrowed[namespace] += borrowed
-        self._pool -= borrowed
+        self._allowances.spend(namespace, steps)
         return True
 
     @cached_property
-    def _own_at_first(self) -> Counter[str]:
+    def _own(self) -> dict[Hashable, int]:
         pods = Counter(map(attrgetter("namespace"), self._cluster.pods.values()))
         claimants = Counter(pod.namespace for pod in self._cluster.pending if pod.spec.device_claims)
         most = equal_share(claimants.values(), _MOST_CLAIMANTS)
-        return Counter(
-            {
-                name: _OWN_STEPS_PER_POD * pods[name]
-                + self._cluster.steps_per_claimant * min(claimants[name], most)
-                for name in pods
-            }
-        )
+        for_each = self._cluster.steps_per_claimant
+        return {
+            name: _OWN_STEPS_PER_POD * pods[name] + for_each * min(claimants[name], most) for name in pods
+        }
 
 
 class Unlimited(WorkBudget):

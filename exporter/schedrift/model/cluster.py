@@ -2,9 +2,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import compress
 from math import inf
-from operator import attrgetter
-from typing import Any, NamedTuple
+from operator import attrgetter, is_not
+from typing import Any, NamedTuple, TypeVar
 
 from schedrift.model import kinds
 from schedrift.model.devices import CLASS_RESOURCE, DeviceClass, ResourceClaim
@@ -17,6 +18,8 @@ from schedrift.model.release import NEWEST_KNOWN, Release
 from schedrift.model.resources import minus, total
 from schedrift.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from schedrift.model.values import FrozenMap, Labels, share
+
+V = TypeVar("V")
 
 _LATELY_SECONDS = 30
 _KEY = attrgetter("key")
@@ -70,21 +73,15 @@ class Cluster:
         return self.release is not None and self.release > NEWEST_KNOWN
 
     def with_new(self, pods: Sequence[Pod], **changed: Any) -> "Cluster":
-        """Adds pods that wait. What is known of the others is kept, since it takes long to work out."""
         cluster = replace(self, pods={**self.pods, **{pod.key: pod for pod in pods}}, **changed)
-        kept = ["of_nodes", "last_binds", "pods_by_node", "terminating", "free"]
-        if all(self.selector_keys.issuperset(pod.spec.selector_keys) for pod in pods):
-            kept += "selector_keys", "equivalence_classes"
-        vars(cluster).update({name: getattr(self, name) for name in kept})
-        vars(cluster)["pending"] = sorted([*self.pending, *pods], key=_queue_order)
+        cluster.inherit(self)
         return cluster
 
     def inherit(self, earlier: "Cluster") -> None:
         """Takes over what is known of an earlier instant, and works out only what has changed since."""
         known, nodes = vars(self), self.nodes
-        gone = [pod for key, pod in earlier.pods.items() if self.pods.get(key) is not pod]
-        new = [pod for key, pod in self.pods.items() if earlier.pods.get(key) is not pod]
-        changed = {name for name, node in nodes.items() if earlier.nodes.get(name) is not node}
+        gone, new = _not_in(self.pods, earlier.pods), _not_in(earlier.pods, self.pods)
+        changed = {node.name for node in _not_in(earlier.nodes, nodes)}
         come_or_gone = nodes.keys() ^ earlier.nodes.keys()
         if not (changed or come_or_gone):
             known["of_nodes"] = earlier.of_nodes
@@ -119,6 +116,10 @@ class Cluster:
             and all(getattr(self, name) == getattr(earlier, name) for name in names)
             and self.history.has_only_aged(earlier.history)
         )
+
+    def inherit_all(self, earlier: "Cluster") -> None:
+        """Takes over the objects of an instant that differs only in time, and all that is known of them."""
+        vars(self).update(vars(earlier), now=self.now, history=self.history)
 
     def is_past(self, time: float) -> bool:
         """What is said of waiting work learns the time only here and from `read_clock`, so it can be kept."""
@@ -279,6 +280,11 @@ class Cluster:
     @cached_property
     def component_pods(self) -> list[Pod]:
         return sorted((pod for pod in self.pods.values() if pod.component), key=lambda pod: pod.key)
+
+
+def _not_in(other: Mapping[str, V], objects: Mapping[str, V]) -> list[V]:
+    """An object that has not changed is the very same one, so this loop needs no Python code."""
+    return [*compress(objects.values(), map(is_not, objects.values(), map(other.get, objects)))]
 
 
 def _by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:

@@ -1,10 +1,27 @@
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from schedrift.model.finding import Finding
 
 T = TypeVar("T")
+
+
+class Allowances:
+    """Each account has steps of its own, which no other can use up, and may borrow from a common pool."""
+
+    def __init__(self, own: Mapping[Hashable, int], pool: int, most_borrowed: int) -> None:
+        self._own, self._pool, self._most_borrowed = Counter(own), pool, most_borrowed
+        self._borrowed = Counter[Hashable]()
+
+    def left(self, account: Hashable) -> int:
+        return self._own[account] + min(self._most_borrowed - self._borrowed[account], self._pool)
+
+    def spend(self, account: Hashable, steps: int) -> None:
+        borrowed = max(steps - self._own[account], 0)
+        self._own[account] -= steps - borrowed
+        self._borrowed[account] += borrowed
+        self._pool -= borrowed
 
 
 def in_turns(items: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:

@@ -16,6 +16,7 @@ from schedrift.model import Finding, Kind
 from schedrift.scheduling import SchedulersByName
 
 _Check = Callable[[Snapshot], Iterable[Finding]]
+_CHANGE_WITH_TIME = {Kind.TAINT, Kind.OUTSIDE_SCOPE, Kind.STALE_BIND}
 
 
 def check_placements(
@@ -40,7 +41,8 @@ def check_placements(
     }
     found: list[Finding] = []
     for name, (check, kinds) in checks.items():
-        found += isolation.run(name, partial(_on_readable_nodes, check), kinds) or ()
+        run = isolation.run if kinds & _CHANGE_WITH_TIME else isolation.run_once
+        found += run(name, partial(_on_readable_nodes, check), kinds) or ()
     return found
 
 

@@ -38,4 +38,4 @@ class Conventions(NamedTuple):
         return cls._make((tuple(chain(*labels)), kept, *(tuple(chain(*field)) for field in rest)))
 
     def is_component(self, labels: Mapping[str, str]) -> bool:
-        return any(key in labels and fnmatchcase(labels[key], value) for key, value in self.component_labels)
+        return any(fnmatchcase(labels[key], value) for key, value in self.component_labels if key in labels)

@@ -151,4 +151,7 @@ def seconds(time: datetime | None) -> int | None:
 
 
 def condition(conditions: Iterable[Condition] | None, name: str) -> Condition | None:
-    return next((condition for condition in conditions or () if condition.type == name), None)
+    for found in conditions or ():
+        if found.type == name:
+            return found
+    return None

@@ -22,6 +22,7 @@ from schedrift.scheduling import Blocker, Unit
 _FINAL_ANSWERS = re.compile(
     r"validation failed|LimitRange|\bDRA\b|DeviceClass|ResourceClaim|^Failed to admit"
 )
+_BYPASSED = "Bypassed scheduling evaluation"
 
 
 @dataclass(eq=False, kw_only=True, slots=True)
@@ -46,7 +47,7 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     cluster, gated, found = ledger.cluster, _gated_pods(ledger.cluster), []
     workloads = WORKLOADS.objects(cluster) or {}
     waiting = {key: workload for key, workload in workloads.items() if _waits(workload)}
-    for key, workload in _with_answers_of_their_like(waiting):
+    for key, workload in (waiting | dict(_with_answers_of_their_like(waiting))).items():
         ref, queue = WORKLOADS.ref(key), queue_of(workload, cluster)
         out_of_line = tuple(_out_of_line(workload, queue, ledger))
         own_pods = (f"{ref.namespace}/{owner.name}" for owner in workload.owners if owner.kind == "Pod")
@@ -100,15 +101,17 @@ def _with_answers_of_their_like(waiting: dict[str, Workload]) -> Iterator[tuple[
         pod_sets = (replace(pod_set, requests=pod_set.spec.requests) for pod_set in workload.pod_sets)
         return workload.local_queue, workload.priority, *pod_sets
 
-    refused = (workload for workload in waiting.values() if workload.answer and not workload.keeps_the_head)
-    answered = {equivalence_key(workload): workload for workload in refused if workload.has_stated_requests}
-    for key, waiter in waiting.items():
-        is_unjudged = not waiter.answer or waiter.answer.startswith("Bypassed scheduling evaluation")
-        if is_unjudged and (like := answered.get(equivalence_key(waiter))):
-            waiter = replace(
-                waiter, pod_sets=like.pod_sets, answer_pieces=like.answer_pieces, has_stated_requests=True
-            )
-        yield key, waiter
+    unjudged = {
+        key: one for key, one in waiting.items() if not one.answer or one.answer.startswith(_BYPASSED)
+    }
+    places = {(one.local_queue, one.priority) for one in unjudged.values()}
+    beside = (one for one in waiting.values() if (one.local_queue, one.priority) in places)
+    refused = (one for one in beside if one.answer and one.has_stated_requests and not one.keeps_the_head)
+    answered = {equivalence_key(workload): workload for workload in refused}
+    for key, waiter in unjudged.items():
+        if like := answered.get(equivalence_key(waiter)):
+            pod_sets, answer = like.pod_sets, like.answer_pieces
+            yield key, replace(waiter, pod_sets=pod_sets, answer_pieces=answer, has_stated_requests=True)
 
 
 def _gated_pods(cluster: Cluster) -> dict[str, list[str]]:

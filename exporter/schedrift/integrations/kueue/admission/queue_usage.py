@@ -16,15 +16,15 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
     for workload in (WORKLOADS.objects(ledger.cluster) or {}).values():
         if held := workload.held:
             for _, resource, amount in held.usage:
-                (used if workload.is_admitted else reserved)[held.queue] += Counter({resource: amount})
+                (used if workload.is_admitted else reserved)[held.queue][resource] += amount
     # A tenant can ask for any number of resources that no queue knows.
     known = {quota.resource for queue in ledger.queues.values() for quota in queue.quotas}
     known |= ledger.nodes.resources
     queued = (entry for entry in entries if not (entry.workload.reservation or entry.workload.is_variant))
     for entry in queued:
         for pod_set in entry.workload.pod_sets:
-            asked = pod_set.requests.keys() & known
-            waiting[entry.queue] += Counter({name: pod_set.count * pod_set.requests[name] for name in asked})
+            for resource in pod_set.requests.keys() & known:
+                waiting[entry.queue][resource] += pod_set.count * pod_set.requests[resource]
     flavors = flavor_usages(_stakes(ledger))
     for name, queue in sorted(ledger.queues.items()):
         account = ledger.accounts.get(name)
@@ -39,9 +39,9 @@ def queue_usages(ledger: Ledger, entries: Sequence[Entry], scheduler: str) -> It
             parent=queue.cohort,
             is_open=not queue.closure,
             limit=_shown(limit),
-            used=_shown(used[name]),
-            reserved=_shown(reserved[name]),
-            waiting=_shown(waiting[name]),
+            used=_shown(+used[name]),
+            reserved=_shown(+reserved[name]),
+            waiting=_shown(+waiting[name]),
             flavors=flavors[name],
         )
 
