@@ -9,6 +9,7 @@ from typing import NamedTuple
 from schedrift.audit.result import Audit, Healing
 from schedrift.audit.timing import Timing
 from schedrift.cluster.api import Api
+from schedrift.cluster.api_resources import NODES
 from schedrift.framework import Registry
 from schedrift.healing.attempts import Attempt, Attempts, subject_of
 from schedrift.healing.healer import Healer
@@ -153,6 +154,9 @@ class Unattended:
             subject_of(one): one for one in audit.findings if _is_wanted(one) and planner.concerns(one)
         }
         new = [one for subject, one in by_subject.items() if subject not in self._attempts.by_subject]
+        # The write for a node's own finding also ends the stale binds to it.
+        stale_nodes = {one.node for one in by_subject.values() if one.object_kind == NODES.kind}
+        new = [one for one in new if not (one.kind is Kind.STALE_BIND and one.node in stale_nodes)]
         wanted = defaultdict[str, list[Finding]](list)
         for finding in sorted(fair_order(new), key=lambda one: one.kind in _LAST):
             for scope in audit.schedulers_of(finding)[:1]:

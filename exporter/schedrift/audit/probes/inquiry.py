@@ -1,7 +1,7 @@
 """What probes have shown of one cache so far, and what they must ask next. No I/O."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from schedrift.audit.confirmer import ChangedSince
@@ -12,6 +12,8 @@ from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
 from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Pod, Question, Subject
 from schedrift.scheduling import Scheduler
 
+# A finding of probes is known by its kind and its node.
+About = tuple[Kind, str]
 _COUNT = Expectation(Topic.COUNT)
 # The server gives its time in whole seconds.
 _CLOCK_ERROR = 2
@@ -29,7 +31,7 @@ class Inquiry:
         self._unverified = set(names)
         self._never_asked = set(names)
         self._count: tuple[int, int] = (0, 0)
-        self._voided: set[tuple[Kind, str]] = set()
+        self._voided: set[About] = set()
         self.schedule.unasked_nodes.add([*(Expectation(Topic.CACHED, name) for name in names), _COUNT])
 
     def advance(self, now: Expectations, since: float) -> None:
@@ -56,21 +58,31 @@ class Inquiry:
             departures = now.cluster.history.departures_by_node.get(expectation.node, ())
             departed = (departure.key for departure in departures)
             bound = (pod.key for pod in now.cluster.pods_by_node.get(expectation.node, ()))
-            # An event of the node, of a pod on it or of one that left it may have mended the cache.
-            events = [Fact(Subject.NODE, expectation.node, ANY_EVENT)]
-            if expectation.topic.is_about_room:
-                events += (Fact(Subject.POD, key) for key in departed)
-                events += (Fact(Subject.POD, key, ANY_EVENT) for key in bound)
+            pods = [Fact(Subject.POD, key) for key in departed]
+            pods += (Fact(Subject.POD, key, ANY_EVENT) for key in bound)
             if now.shape(expectation) is None:
                 self._forget(expectation)
-            elif changed(*events):
+            elif changed(Fact(Subject.NODE, expectation.node, ANY_EVENT)):
+                self.schedule.urgent.add([expectation])
+            elif expectation.topic.is_about_room and changed(*pods):
+                # One of these events may have mended the cache, but most are of other pods.
                 self.schedule.unmet.add([expectation])
 
-    def next(self, settled_since: float, *, may_sweep: bool) -> Batch | None:
-        """Only what has not changed since that time is asked, since the scheduler may not have it yet."""
+    def next(self, settled_since: float, is_due: Mapping[About, bool], *, may_sweep: bool) -> Batch | None:
+        """Only what has not changed since that time is asked, since the scheduler may not have it yet.
+
+        `is_due` has the suspects that await a second answer, and says whether their grace is over.
+        """
+        awaiting = {
+            expectation: is_due[about]
+            for expectation in self.unmet
+            for about in _about(expectation)
+            if about in is_due
+        }
+        self.schedule.urgent.add(filter(awaiting.get, awaiting))
 
         def is_ready(expectation: Expectation) -> bool:
-            if expectation.topic is Topic.COUNT and self._unverified:
+            if (expectation.topic is Topic.COUNT and self._unverified) or not awaiting.get(expectation, True):
                 return False
             is_premature = expectation.topic is not Topic.CACHED and expectation.node in self._unverified
             return not (is_premature or self._has_changed(settled_since, *self._now.facts(expectation)))
@@ -85,13 +97,13 @@ class Inquiry:
     def ask_first(self, nodes: Iterable[str]) -> None:
         """Room takes a probe for each node, and must not hold up the findings that await a second answer."""
         for name in nodes:
-            self.schedule.unmet.add([Expectation(Topic.CACHED, name), *self._about_node(name)])
+            self.schedule.urgent.add([Expectation(Topic.CACHED, name), *self._about_node(name)])
             self.schedule.changed_room.add_first(self._now.about_room(name, in_full=False))
 
     def question(self, batch: Batch) -> Question:
         return self._now.question(*batch)
 
-    def judge(self, batch: Batch, answer: Answer, settled_since: float) -> set[tuple[Kind, str]]:
+    def judge(self, batch: Batch, answer: Answer, settled_since: float) -> set[About]:
         """Returns the kinds and nodes whose findings this answer has shown anew, or cleared."""
         shape, asked = batch
         steady = [
@@ -125,23 +137,17 @@ class Inquiry:
             for expectation in steady
             if (self._note_unmet(expectation) if wrong else self._note_met(expectation))
         ]
-        return {
-            (kind, expectation.node) for expectation in settled for kind in KINDS_BY_TOPIC[expectation.topic]
-        }
+        return _about(*settled)
 
     def ask_again(self, expectations: Iterable[Expectation]) -> None:
         self._queue(expectations, self.schedule.changed_nodes, self.schedule.changed_room)
 
-    def take_voided(self) -> set[tuple[Kind, str]]:
+    def take_voided(self) -> set[About]:
         """The kinds and nodes whose expectations have ceased to apply."""
         voided, self._voided = self._voided, set()
-        return voided - {
-            (kind, expectation.node)
-            for expectation in self.unmet
-            for kind in KINDS_BY_TOPIC[expectation.topic]
-        }
+        return voided - _about(*self.unmet)
 
-    def findings(self, about: set[tuple[Kind, str]], scheduler: Scheduler, copied: float) -> list[Finding]:
+    def findings(self, about: set[About], scheduler: Scheduler, copied: float) -> dict[About, Finding | None]:
         """The cluster was copied at that time."""
 
         def still_waits(pod: Pod) -> bool:
@@ -151,13 +157,12 @@ class Inquiry:
         for expectation in self.unmet:
             if (key := (KINDS_BY_TOPIC[expectation.topic][0], expectation.node)) in about:
                 groups[key].append(expectation)
-        found = (
-            findings.of_count(*self._count)
+        return {
+            key: findings.of_count(*self._count)
             if group == [_COUNT]
             else findings.of(group, min(self._room_last_met.get(expectation, 0) for expectation in group))
-            for group in groups.values()
-        )
-        return [finding for finding in found if finding]
+            for key, group in groups.items()
+        }
 
     def _ask_yet(self, expectations: Iterable[Expectation]) -> None:
         self._queue(expectations, self.schedule.unasked_nodes, self.schedule.unasked_room)
@@ -182,7 +187,10 @@ class Inquiry:
             return False
         is_about_labels = topic is Topic.LABELS
         if is_about_labels and len(keys := self._now.label_keys(expectation)) != len(expectation.details[:1]):
-            halves = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+            # A label that was seen to change is the likeliest to be stale.
+            changed = tuple(key for key in keys if key in self._now.cluster.history.relabels.get(name, ()))
+            first = changed if 0 < len(changed) < len(keys) else keys[: len(keys) // 2]
+            halves = first, tuple(key for key in keys if key not in first)
             narrower = [Expectation(topic, name, half) for half in halves if half]
             self._ask_yet(self.schedule.note(narrower, 1) if len(narrower) > 1 else narrower)
             return False
@@ -221,7 +229,7 @@ class Inquiry:
 
     def _forget(self, expectation: Expectation) -> None:
         del self.unmet[expectation]
-        self._voided |= {(kind, expectation.node) for kind in KINDS_BY_TOPIC[expectation.topic]}
+        self._voided |= _about(expectation)
 
     def _everything(self) -> Iterator[Expectation]:
         names = self._now.cluster.nodes
@@ -232,3 +240,7 @@ class Inquiry:
 
     def _has_changed(self, since: float, *facts: Fact) -> bool:
         return any(self._changed_since(fact, since) for fact in facts)
+
+
+def _about(*expectations: Expectation) -> set[About]:
+    return {(kind, one.node) for one in expectations for kind in KINDS_BY_TOPIC[one.topic]}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Set
 from functools import partial
 
 from schedrift.audit.confirmer import Confirmer, Observation
-from schedrift.audit.probes.inquiry import Inquiry
+from schedrift.audit.probes.inquiry import About, Inquiry
 from schedrift.audit.probes.queue import Batch
 from schedrift.audit.timing import Timing
 from schedrift.checks.probes.expectations import Expectations
@@ -15,7 +15,7 @@ from schedrift.checks.probes.findings import KINDS
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
-from schedrift.model import Finding, Kind, Problem
+from schedrift.model import Finding, Problem
 from schedrift.scheduling import Scheduler
 from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods, ProbeUnanswered
 
@@ -121,14 +121,24 @@ class ProbeAuditor:
         suspected, self._followed_up = self.suspected - self._followed_up, self.suspected
         inquiry.ask_first(suspected)
         may_sweep = began >= self._next_sweep
-        batch = await asyncio.to_thread(inquiry.next, settled_since, may_sweep=may_sweep)
+        batch = await asyncio.to_thread(
+            inquiry.next, settled_since, self._suspects_due(began), may_sweep=may_sweep
+        )
         self._copy_again += _REST_FACTOR * (self._clock.monotonic() - began) * bool(batch)
         if may_sweep:
             self._next_sweep = began + _SWEEP_SECONDS
         shown = await self._ask(inquiry, batch, settled_since) if batch else set()
         self._report(inquiry, shown | inquiry.take_voided(), settled_since)
 
-    async def _ask(self, inquiry: Inquiry, batch: Batch, settled_since: float) -> set[tuple[Kind, str]]:
+    def _suspects_due(self, now: float) -> dict[About, bool]:
+        """Only an audit takes in what probes have shown, so until then one answer is enough."""
+        confirmer = self.confirmer
+        waiting = (one for one in [*confirmer.suspects.values()] if one.last_seen < confirmer.due(one))
+        due = {(one.finding.kind, one.finding.node): now >= confirmer.due(one) for one in waiting}
+        shown = (finding for observation in [*self._observations] for finding in observation.differences)
+        return due | {(one.kind, one.node): False for one in shown if one.id not in confirmer.confirmed}
+
+    async def _ask(self, inquiry: Inquiry, batch: Batch, settled_since: float) -> set[About]:
         self.sent += 1
         answer, began = None, self._clock.monotonic()
         try:
@@ -145,7 +155,7 @@ class ProbeAuditor:
             self.last_success = self._clock.wall()
         return inquiry.judge(batch, answer, settled_since)
 
-    def _report(self, inquiry: Inquiry, about: set[tuple[Kind, str]], settled_since: float) -> None:
+    def _report(self, inquiry: Inquiry, about: set[About], settled_since: float) -> None:
         schedule = inquiry.schedule
         if self.sent >= _FIRST_PASS_PROBES:
             schedule.unasked_room.clear()
@@ -161,7 +171,10 @@ class ProbeAuditor:
         if is_first:
             self._has_reported, self.last_success = True, self._clock.wall()
         if about or is_first:
-            findings = inquiry.findings(about, self._scheduler(), self._copied)
+            shown = inquiry.findings(about, self._scheduler(), self._copied)
+            findings = [*filter(None, shown.values())]
+            # A pod in mid-bind would account for these answers, so they neither show a drift nor clear one.
+            about = about - {key for key, finding in shown.items() if finding is None}
             kinds = KINDS if self._has_reported else frozenset()
             self._observations.append(
                 Observation(
@@ -179,5 +192,5 @@ class ProbeAuditor:
         self._resume = self._clock.monotonic() + min(2 ** min(self._failures_in_a_row, 10), longest)
 
 
-def _is_about(kinds_and_nodes: Set[tuple[Kind, str]], finding: Finding) -> bool:
+def _is_about(kinds_and_nodes: Set[About], finding: Finding) -> bool:
     return (finding.kind, finding.node) in kinds_and_nodes

@@ -28,6 +28,11 @@ class SlowBinds:
             or any(self._awaits_volume_for(node, key) for key in _unbound_claims(pod, self._cluster))
         )
 
+    def is_elsewhere(self, node: Node, pod: Pod) -> bool:
+        """No other node passes the filter of volumes while a claim names one."""
+        claims = map((self._cluster.claims or {}).get, _unbound_claims(pod, self._cluster))
+        return any(claim and claim.selected_node not in ("", node.name) for claim in claims)
+
     def _has_devices_for(self, node: Node, pod: Pod) -> bool:
         if (claims := self._cluster.resource_claims) is None or pod.status.has_extended_claim:
             return self._cluster.needs_devices(pod)

@@ -110,6 +110,7 @@ class ProbeFindings:
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
             and self._cluster.could_take(node, pod, free)
             and self._still_waits(pod)
+            and not self._slow_binds.is_elsewhere(node, pod)
         ]
         if any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
             return None
