@@ -110,6 +110,13 @@ class Confirmer:
         }
         self.kinds |= observation.kinds
 
+    def withdraw(self, kind: Kind, nodes: Set[str]) -> None:
+        """A better source says that these are over. If they are not, they will be confirmed anew."""
+        known = (*self.confirmed.values(), *(suspect.finding for suspect in self.suspects.values()))
+        over = {finding.id for finding in known if finding.kind is kind and finding.node in nodes}
+        self.confirmed = {key: finding for key, finding in self.confirmed.items() if key not in over}
+        self.suspects = {key: suspect for key, suspect in self.suspects.items() if key not in over}
+
     def drop_changed(self) -> None:
         self.suspects = {
             key: suspect

@@ -1,7 +1,7 @@
 """One scheduler's reports, probes and refusals together, so that each fault is reported once."""
 
 import asyncio
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 
 from schedrift.audit.cache_auditor import CacheAuditor
@@ -78,7 +78,11 @@ class SchedulerAuditor:
             probed = self._probes.confirmer
             lasting = (key for key, suspect in probed.suspects.items() if suspect.times_seen > 1)
             self.reports.suspect({*probed.confirmed, *lasting})
+        misbooked = _with_excess(self.reports.confirmer.confirmed.values())
         self.reports.compare(isolation, starving)
+        # On a busy cluster, minutes can pass before a probe asks about these nodes' room again.
+        if self._probes and (mended := misbooked - _with_excess(self.reports.confirmer.confirmed.values())):
+            self._probes.confirmer.withdraw(Kind.NODE_REQUESTED, mended)
 
     def inferred(self) -> Iterator[Finding]:
         """The findings of probes and then of refusals, less those of which an earlier source says more."""
@@ -86,7 +90,7 @@ class SchedulerAuditor:
             earlier = self.confirmers[:position]
             confirmed = {key: finding for owner in earlier for key, finding in owner.confirmed.items()}
             known = [*confirmed.values(), *(suspect.finding for suspect in earlier[0].suspects.values())]
-            with_excess = {name for finding in known for name, _ in finding.excess_by_node}
+            with_excess = _with_excess(known)
             named = {finding.node for finding in known}
             names_nodes = any(finding.kind in (Kind.NODE_GHOST, Kind.NODE_MISSING) for finding in known)
             for key, finding in source.confirmed.items():
@@ -130,3 +134,7 @@ class SchedulerAuditor:
             failures=status.failures + probes.failures,
             probes=probes.sent,
         )
+
+
+def _with_excess(findings: Iterable[Finding]) -> set[str]:
+    return {name for finding in findings for name, _ in finding.excess_by_node}

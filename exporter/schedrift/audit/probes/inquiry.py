@@ -32,6 +32,8 @@ class Inquiry:
         self._never_asked = set(names)
         self._count: tuple[int, int] = (0, 0)
         self._voided: set[About] = set()
+        # These are unmet, but their node has had an event since.
+        self._perhaps_mended: set[Expectation] = set()
         self.schedule.unasked_nodes.add([*(Expectation(Topic.CACHED, name) for name in names), _COUNT])
 
     def advance(self, now: Expectations, since: float) -> None:
@@ -63,6 +65,7 @@ class Inquiry:
             if now.shape(expectation) is None:
                 self._forget(expectation)
             elif changed(Fact(Subject.NODE, expectation.node, ANY_EVENT)):
+                self._perhaps_mended.add(expectation)
                 self.schedule.urgent.add([expectation])
             elif expectation.topic.is_about_room and changed(*pods):
                 # One of these events may have mended the cache, but most are of other pods.
@@ -91,7 +94,10 @@ class Inquiry:
             if not self.schedule.sweep:
                 self.schedule.sweep.add(self._everything())
             if batch := self.schedule.sweep.take(self._now, is_ready):
-                return batch
+                # A node that is known to be stale would only make the answer a mixed one.
+                stale = {expectation.node for expectation in self.unmet}
+                if others := [one for one in batch.expectations if one.node not in stale]:
+                    return batch._replace(expectations=others)
         return self.schedule.next(self._now, is_ready)
 
     def ask_first(self, nodes: Iterable[str]) -> None:
@@ -132,6 +138,7 @@ class Inquiry:
         if 0 < wrong < len(asked):
             return set()
         self.ask_again(expectation for expectation in asked if expectation not in steady)
+        self._perhaps_mended = self._perhaps_mended.intersection(self.unmet).difference(steady)
         settled = [
             expectation
             for expectation in steady
@@ -171,7 +178,8 @@ class Inquiry:
         """Those known to be unmet are kept apart, or they would make every answer a mixed one."""
         for expectation in expectations:
             usual = about_room if expectation.topic.is_about_room else about_nodes
-            (self.schedule.unmet if expectation in self.unmet else usual).add([expectation])
+            apart = self.schedule.urgent if expectation in self._perhaps_mended else self.schedule.unmet
+            (apart if expectation in self.unmet else usual).add([expectation])
 
     def _about_node(self, name: str) -> Iterator[Expectation]:
         """The labels that are known to be stale are left out, since they would hide the others."""
