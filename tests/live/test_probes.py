@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.differential.volumes import SELECTED_NODE, claim_spec
 from tests.harness.exporter import run
 from tests.harness.objects import grant, namespace, node, pod, resource, rule
 from tests.harness.proxy import Proxy
@@ -11,6 +12,7 @@ from tests.harness.schedulers import KubeScheduler
 from tests.live.conftest import HASTE
 from tests.live.observer import DRIFT, until
 from tests.live.scenes import READ_NODES_AND_PODS, heal, marked_objects, outcomes, unseen
+from tests.offline.kit.shapes import meta
 
 PROBING = "--kube-scheduler.probe=probes"
 SENT = "schedrift_probes_total"
@@ -66,6 +68,17 @@ def test_six_missed_events_are_named_and_healed(plane, api, own_plane, probing):
     }
     until(exporter.findings, [("warning", *each) for each in expected], timeout=SLOW)
     assert all(each["node"] == each["object"] for each in exporter.audit()["findings"])
+
+    # The scheduler may be holding room for this pod, so the next answers about the node prove nothing.
+    claim = resource(
+        "v1", "PersistentVolumeClaim", "slow", namespace="default", spec=claim_spec(["ReadWriteOnce"])
+    )
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "slow"}}]
+    slow = api.create_all(meta(claim, annotations={SELECTED_NODE: "vacated"}), pod("slow", volumes=volumes))
+    sent = exporter.value(SENT)
+    until(lambda: exporter.value(SENT) >= sent + 9, timeout=SLOW)
+    for each in slow[::-1]:
+        api.delete(each)
 
     code, steps = heal(plane, "--apply", f"--server={exporter.url}")
 

@@ -41,6 +41,16 @@ def test_a_difference_is_confirmed_at_the_end_of_the_grace_and_dated_from_its_st
     assert [finding.since for finding in source.confirmer.confirmed.values()] == [START_OF_WALL_CLOCK + 10]
 
 
+def test_a_finding_that_is_withdrawn_needs_a_whole_grace_to_come_back(source):
+    for at in (0, 60):
+        source.report(at, ghost(), ghost("other"))
+
+    source.confirmer.withdraw(Kind.NODE_GHOST, {"n"})
+
+    standing = [source.report(at, ghost(), ghost("other")) for at in (70, 129, 130)]
+    assert standing == [["other"], ["other"], ["other", "n"]]
+
+
 def test_time_alone_confirms_nothing(source, clock):
     source.report(0, ghost())
     clock.now = 3600
