@@ -30,4 +30,5 @@ class Store:
         self.unreadable.pop(key, None)
 
     def copy(self) -> "Store":
-        return Store(dict(self.items), dict(self.unreadable))
+        # Once a key has been deleted, `dict(items)` takes several times as long, and would hold up scrapes.
+        return Store(self.items.copy(), self.unreadable.copy())
