@@ -13,6 +13,14 @@ from tests.harness.controllers import workload
 
 _NAME = re.compile(r"drift-\d{3}")
 _TAINTS = [{"key": "drift", "effect": "NoSchedule"}]
+_CAUSES = {
+    "node_requested": ("deleted pod", "new bound pod", "new GPU"),
+    "node_allocatable": ("new GPU",),
+    "node_labels": ("label",),
+    "node_taints": ("taint", "cordon"),
+    "node_ghost": ("deleted node",),
+    "node_missing": ("new node",),
+}
 
 
 class Drift(NamedTuple):
@@ -41,6 +49,12 @@ def inject(drifts, proxy):
 def names_in(finding):
     """The drifts that a finding of the JSON audit speaks of."""
     return set(_NAME.findall(json.dumps(finding)))
+
+
+def is_misread(finding, drifts):
+    """Whether it blames a drift's node for a difference that the drift does not make."""
+    causes = _CAUSES.get(finding["kind"])
+    return causes and any(drift.name == finding["node"] and drift.kind not in causes for drift in drifts)
 
 
 def named_by(finding):

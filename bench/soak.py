@@ -230,7 +230,8 @@ class Soak:
         audits = {access: exporter.audit() for access, exporter in self._exporters.items()}
         findings = [(access, each) for access, audit in audits.items() for each in audit["findings"]]
         for access, finding in findings:
-            names = drifts.names_in(finding) if self._injected else ()
+            is_possible = self._injected and not drifts.is_misread(finding, self._drifts)
+            names = drifts.names_in(finding) if is_possible else ()
             if not names and (access, finding["id"]) not in self._false_alarms:
                 self._false_alarms.add((access, finding["id"]))
                 print(f"false alarm with {access}: {finding}", file=sys.stderr)

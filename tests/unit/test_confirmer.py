@@ -51,6 +51,10 @@ def test_a_finding_that_is_withdrawn_needs_a_whole_grace_to_come_back(source):
     assert standing == [["other"], ["other"], ["other", "n"]]
 
 
+def test_a_difference_that_one_report_shows_by_chance_can_ask_for_more_of_them(source):
+    assert [source.report(at, ghost(least_reports=4)) for at in (0, 60, 90, 120)] == [[], [], [], ["n"]]
+
+
 def test_time_alone_confirms_nothing(source, clock):
     source.report(0, ghost())
     clock.now = 3600

@@ -56,6 +56,10 @@ class Suspect(Struct):
     # This is what is left of the backlog that the first report showed.
     backlog: frozenset[str] = frozenset()
 
+    @property
+    def reports_lacking(self) -> int:
+        return self.finding.basis.least_reports - self.times_seen
+
 
 class Confirmer:
     """The suspects and confirmed findings of one source."""
@@ -126,8 +130,8 @@ class Confirmer:
 
     def ready_to_verify(self) -> Iterator[Suspect]:
         """The suspects that lack only a direct read."""
-        seen_twice = (suspect for suspect in self.suspects.values() if suspect.times_seen > 1)
-        return (suspect for suspect in seen_twice if suspect.last_seen >= self.due(suspect))
+        repeated = (suspect for suspect in self.suspects.values() if suspect.reports_lacking <= 0)
+        return (suspect for suspect in repeated if suspect.last_seen >= self.due(suspect))
 
     def due(self, suspect: Suspect) -> float:
         return suspect.first_seen + self._grace(suspect.finding.kind) + suspect.finding.basis.extra_grace

@@ -130,6 +130,8 @@ class ConfirmationRule(Value, frozen=True):
     is_normal_briefly: bool = False
     # The difference must last this many seconds beyond the grace.
     extra_grace: float = 0
+    # So many reports in a row must show it.
+    least_reports: int = 2
 
 
 class Acceptance(Value, frozen=True):

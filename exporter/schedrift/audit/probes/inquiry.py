@@ -9,7 +9,7 @@ from schedrift.audit.probes.queue import Batch, Queue
 from schedrift.audit.probes.schedule import Schedule
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
 from schedrift.checks.probes.findings import KINDS_BY_TOPIC, ProbeFindings
-from schedrift.model import ANY_EVENT, Answer, Fact, Finding, Kind, Pod, Question, Subject
+from schedrift.model import ANY_EVENT, Answer, Cluster, Fact, Finding, Kind, Pod, Question, Subject
 from schedrift.scheduling import Scheduler
 
 # A finding of probes is known by its kind and its node.
@@ -74,7 +74,7 @@ class Inquiry:
     def next(self, settled_since: float, is_due: Mapping[About, bool], *, may_sweep: bool) -> Batch | None:
         """Only what has not changed since that time is asked, since the scheduler may not have it yet.
 
-        `is_due` has the suspects that await a second answer, and says whether their grace is over.
+        `is_due` has the suspects that await another answer, and says whether its time has come.
         """
         awaiting = {
             expectation: is_due[about]
@@ -154,13 +154,18 @@ class Inquiry:
         voided, self._voided = self._voided, set()
         return voided - _about(*self.unmet)
 
-    def findings(self, about: set[About], scheduler: Scheduler, copied: float) -> dict[About, Finding | None]:
-        """The cluster was copied at that time."""
+    def findings(
+        self, about: set[About], scheduler: Scheduler, copied: float, later: Cluster | None
+    ) -> dict[About, Finding | None]:
+        """The cluster was copied at that time. `later` is a copy from after the answer."""
 
         def still_waits(pod: Pod) -> bool:
             return not self._has_changed(copied, Fact(Subject.POD, pod.key))
 
-        findings, groups = ProbeFindings(self._now, scheduler, still_waits), defaultdict(list)
+        findings, groups = (
+            ProbeFindings(self._now, scheduler, still_waits, later or self._now.cluster),
+            defaultdict(list),
+        )
         for expectation in self.unmet:
             if (key := (KINDS_BY_TOPIC[expectation.topic][0], expectation.node)) in about:
                 groups[key].append(expectation)

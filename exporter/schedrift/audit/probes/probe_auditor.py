@@ -15,7 +15,7 @@ from schedrift.checks.probes.findings import KINDS
 from schedrift.clock import Clock
 from schedrift.cluster.view import View
 from schedrift.framework import Graces
-from schedrift.model import Finding, Problem
+from schedrift.model import Cluster, Finding, Kind, Problem
 from schedrift.scheduling import Scheduler
 from schedrift.sources.probe_pods import ProbeBound, ProbeLeft, ProbePods, ProbeUnanswered
 
@@ -128,13 +128,18 @@ class ProbeAuditor:
         if may_sweep:
             self._next_sweep = began + _SWEEP_SECONDS
         shown = await self._ask(inquiry, batch, settled_since) if batch else set()
-        self._report(inquiry, shown | inquiry.take_voided(), settled_since)
+        # The scheduler may have been holding room for a pod that is newer than our copy.
+        later = await self._view.peek() if any(kind is Kind.NODE_REQUESTED for kind, _ in shown) else None
+        self._report(inquiry, shown | inquiry.take_voided(), settled_since, later)
 
     def _suspects_due(self, now: float) -> dict[About, bool]:
         """Only an audit takes in what probes have shown, so until then one answer is enough."""
         confirmer = self.confirmer
-        waiting = (one for one in [*confirmer.suspects.values()] if one.last_seen < confirmer.due(one))
-        due = {(one.finding.kind, one.finding.node): now >= confirmer.due(one) for one in waiting}
+        due = {
+            (one.finding.kind, one.finding.node): one.reports_lacking > 1 or now >= confirmer.due(one)
+            for one in [*confirmer.suspects.values()]
+            if one.reports_lacking > 0 or one.last_seen < confirmer.due(one)
+        }
         shown = (finding for observation in [*self._observations] for finding in observation.differences)
         return due | {(one.kind, one.node): False for one in shown if one.id not in confirmer.confirmed}
 
@@ -155,7 +160,9 @@ class ProbeAuditor:
             self.last_success = self._clock.wall()
         return inquiry.judge(batch, answer, settled_since)
 
-    def _report(self, inquiry: Inquiry, about: set[About], settled_since: float) -> None:
+    def _report(
+        self, inquiry: Inquiry, about: set[About], settled_since: float, later: Cluster | None
+    ) -> None:
         schedule = inquiry.schedule
         if self.sent >= _FIRST_PASS_PROBES:
             schedule.unasked_room.clear()
@@ -171,7 +178,7 @@ class ProbeAuditor:
         if is_first:
             self._has_reported, self.last_success = True, self._clock.wall()
         if about or is_first:
-            shown = inquiry.findings(about, self._scheduler(), self._copied)
+            shown = inquiry.findings(about, self._scheduler(), self._copied, later)
             findings = [*filter(None, shown.values())]
             # A pod in mid-bind would account for these answers, so they neither show a drift nor clear one.
             about = about - {key for key, finding in shown.items() if finding is None}

@@ -12,7 +12,18 @@ from schedrift.checks.cache.nodes import ghost, missing
 from schedrift.checks.cache.rules import PodWatch
 from schedrift.checks.cache.slow_binds import SlowBinds
 from schedrift.checks.probes.expectations import Expectation, Expectations, Topic
-from schedrift.model import CachedNode, CacheReport, ConfirmationRule, Fact, Finding, Kind, Pod, Subject, Via
+from schedrift.model import (
+    CachedNode,
+    CacheReport,
+    Cluster,
+    ConfirmationRule,
+    Fact,
+    Finding,
+    Kind,
+    Pod,
+    Subject,
+    Via,
+)
 from schedrift.model.resources import describe_all
 from schedrift.model.words import some
 from schedrift.scheduling import Scheduler
@@ -26,18 +37,24 @@ KINDS_BY_TOPIC = {
     Topic.HAS_ROOM: (Kind.NODE_REQUESTED,),
     Topic.NO_MORE_ROOM: (Kind.NODE_REQUESTED,),
 }
+# A pod that is bound late, or deleted in mid-bind, makes any one such answer wrong now and then.
+_ANSWERS_TO_SHOW_LESS_ROOM = 4
 KINDS = frozenset(kind for kinds in KINDS_BY_TOPIC.values() for kind in kinds)
 
 
 class ProbeFindings:
     def __init__(
-        self, expectations: Expectations, scheduler: Scheduler, still_waits: Callable[[Pod], bool]
+        self,
+        expectations: Expectations,
+        scheduler: Scheduler,
+        still_waits: Callable[[Pod], bool],
+        later: Cluster,
     ) -> None:
         """`still_waits` says whether a pod of that instant has stayed unbound until after the answer."""
-        self._still_waits = still_waits
+        self._still_waits, self._later = still_waits, later
         self._expectations, self._cluster, self._scheduler = expectations, expectations.cluster, scheduler
         self._sides = Comparison(self._cluster, CacheReport(Via.PROBE, frozenset()), scheduler)
-        self._slow_binds = SlowBinds(self._cluster, scheduler.role(PodWatch).awaits_gang)
+        self._slow_binds = SlowBinds(later, scheduler.role(PodWatch).awaits_gang)
 
     def of(self, unmet: Collection[Expectation], last_met: float) -> Finding | None:
         """The expectations are about one node, and of one kind. `last_met` is by the server's clock."""
@@ -106,10 +123,9 @@ class ProbeFindings:
         # The scheduler may have counted any of these here, and not yet have bound it.
         fitting = [
             pod
-            for pod in (self._cluster.pending if short else ())
+            for pod in (self._later.pending if short else ())
             if pod.spec.scheduler in self._scheduler.scope.scheduler_names
             and self._cluster.could_take(node, pod, free)
-            and self._still_waits(pod)
             and not self._slow_binds.is_elsewhere(node, pod)
         ]
         if any(self._slow_binds.may_be_on(node, pod) for pod in fitting):
@@ -137,9 +153,14 @@ class ProbeFindings:
             # Only an answer during which the pods held still gets this far.
             verified=(Fact(Subject.PODS_ON_NODE, name),),
             fingerprints=frozenset({direction}),
-            backlog=frozenset(pod.uid for pod in fitting),
+            backlog=frozenset(pod.uid for pod in fitting if self._is_old(pod)),
+            least_reports=_ANSWERS_TO_SHOW_LESS_ROOM if short else 2,
         )
         return replace(finding, basis=basis)
+
+    def _is_old(self, pod: Pod) -> bool:
+        """On a busy cluster some new pod always fits, so only the older ones can put a finding off."""
+        return pod.key in self._cluster.pods and self._still_waits(pod)
 
     def _stale(self, kind: Kind, name: str, words: list[str], parts: list[str], **fields: Any) -> Finding:
         message = f"The cached copy of {name} is stale: {some(words)}."
