@@ -78,7 +78,7 @@ class SchedulerAuditor:
             probed = self._probes.confirmer
             lasting = (key for key, suspect in probed.suspects.items() if suspect.times_seen > 1)
             self.reports.suspect({*probed.confirmed, *lasting})
-        misbooked = _with_excess(self.reports.confirmer.confirmed.values())
+        misbooked = _with_excess(self.reports.confirmer.confirmed.values()) if self._probes else set()
         self.reports.compare(isolation, starving)
         # On a busy cluster, minutes can pass before a probe asks about these nodes' room again.
         if self._probes and (mended := misbooked - _with_excess(self.reports.confirmer.confirmed.values())):

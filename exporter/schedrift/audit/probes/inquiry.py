@@ -57,17 +57,12 @@ class Inquiry:
             }
         self._unverified -= now.cluster.unreadable.get("Node", {}).keys()
         for expectation in list(self.unmet):
-            departures = now.cluster.history.departures_by_node.get(expectation.node, ())
-            departed = (departure.key for departure in departures)
-            bound = (pod.key for pod in now.cluster.pods_by_node.get(expectation.node, ()))
-            pods = [Fact(Subject.POD, key) for key in departed]
-            pods += (Fact(Subject.POD, key, ANY_EVENT) for key in bound)
             if now.shape(expectation) is None:
                 self._forget(expectation)
             elif changed(Fact(Subject.NODE, expectation.node, ANY_EVENT)):
                 self._perhaps_mended.add(expectation)
                 self.schedule.urgent.add([expectation])
-            elif expectation.topic.is_about_room and changed(*pods):
+            elif expectation.topic.is_about_room and changed(*self._pod_events(expectation.node)):
                 # One of these events may have mended the cache, but most are of other pods.
                 self.schedule.unmet.add([expectation])
 
@@ -175,6 +170,12 @@ class Inquiry:
             else findings.of(group, min(self._room_last_met.get(expectation, 0) for expectation in group))
             for key, group in groups.items()
         }
+
+    def _pod_events(self, node: str) -> Iterator[Fact]:
+        """The events of the pods on the node, and of those that have left it."""
+        cluster = self._now.cluster
+        yield from (Fact(Subject.POD, one.key) for one in cluster.history.departures_by_node.get(node, ()))
+        yield from (Fact(Subject.POD, pod.key, ANY_EVENT) for pod in cluster.pods_by_node.get(node, ()))
 
     def _ask_yet(self, expectations: Iterable[Expectation]) -> None:
         self._queue(expectations, self.schedule.unasked_nodes, self.schedule.unasked_room)
