@@ -66,20 +66,20 @@ def _measure(plane, size, options):
         return result
 
     def streamed(what, its_size, flags):
-        return report.Streamed(what, its_size, step(what, subject.footprint, kubeconfig, size, flags).peak)
+        return report.Streamed(what, its_size, step(what, subject.footprint, _READER, size, flags).peak)
 
     metrics = metrics_binary and step(
         "kube-state-metrics", peers.kube_state_metrics, kubeconfig, size, metrics_binary
     )
     is_real = bool(os.environ.get("VOLCANO_BINARY"))
     dump = step("writing Volcano's dump", volcano_dump.from_volcano if is_real else volcano_dump.generate)
-    api_only = step("API access alone", subject.footprint, kubeconfig, size, {})
+    api_only = step("API access alone", subject.footprint, _READER, size, {})
     volcano = streamed(
         f"a {'real' if is_real else 'generated'} Volcano JSON dump", dump.stat().st_size, {"volcano": dump}
     )
-    events = step("watch events", watch_events.per_cpu_second, kubeconfig, size)
+    events = step("watch events", watch_events.per_cpu_second, _READER, size)
 
-    churned = step("churn", turnover.measure, kubeconfig, size, options.churn_minutes)
+    churned = step("churn", turnover.measure, _READER, size, options.churn_minutes)
 
     scheduler, as_peer = step("kube-scheduler", peers.kube_scheduler, size)
     full = step("full audits", full_audits.measure, size, scheduler)

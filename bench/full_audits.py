@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from bench import meters, subject, turnover
 from bench.dump_log import DumpLog
-from tests.harness.exporter import Scrape
 
 # Its requests are told from all others by this user.
 USER = "bob"
@@ -62,7 +61,7 @@ def measure(plane, size, scheduler):
         "kube-scheduler.log": scheduler.log_file,
     }
     undisturbed_peak = meters.high_water_mark(scheduler.process)
-    with subject.serving(plane, plane.write_kubeconfig(plane.tokens[USER]), size, flags) as ours:
+    with subject.serving(plane, USER, size, flags) as ours:
         start = ours.first_audit()
         ready, log, cpu = time.time(), DumpLog(scheduler), meters.cpu_seconds(scheduler.process)
         with turnover.going_on(plane.api, size):
@@ -112,9 +111,7 @@ def _sample(scraper):
     began = time.time()
     text = b"".join(scraper.chunks()).decode()
     seconds = time.time() - began
-    # Parsing all of it would take the CPU from what is being measured.
-    wanted = ("schedrift_audit_", "schedrift_source_read")
-    scrape = Scrape("\n".join(line for line in text.splitlines() if line.startswith(wanted)))
+    scrape = subject.parse_only(text, "schedrift_(?:audit_|source_read)")
     audit = _Audit(
         scrape.value(subject.AUDITS),
         scrape.value("schedrift_source_reads_total", source="default-scheduler"),

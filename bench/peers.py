@@ -52,8 +52,15 @@ def kube_scheduler(plane, size):
     scheduler = KubeScheduler(
         plane,
         # Preemption and retries would keep it busy, and hide what a dump costs it.
-        config={"profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]},
-        flags=["--pod-max-in-unschedulable-pods-duration=24h"],
+        config={
+            "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+            "podInitialBackoffSeconds": 3600,
+            "podMaxBackoffSeconds": 3600,
+        },
+        flags=[
+            "--pod-max-in-unschedulable-pods-duration=24h",
+            "--feature-gates=SchedulerPopFromBackoffQ=false",
+        ],
     )
     start = time.monotonic() - started
 

@@ -31,7 +31,7 @@ def measure(plane, size, scheduler):
     kubeconfig = plane.write_kubeconfig(plane.tokens[user])
     (waiting,) = api.list("Pod", fieldSelector="spec.nodeName=", limit=1)
     key = f"{waiting['metadata']['namespace']}/{waiting['metadata']['name']}"
-    with subject.serving(plane, kubeconfig, size, {"kube-scheduler.probe": _NAMESPACE}) as ours:
+    with subject.serving(plane, user, size, {"kube-scheduler.probe": _NAMESPACE}) as ours:
         first_report = ours.first_audit()
         programs = {"schedrift": ours, "kube-scheduler": scheduler, "kube-apiserver": plane.server}
         sent, seconds, cpu = _totals(ours, programs)

@@ -45,9 +45,9 @@ def going_on(api, size):
     return in_background(work)
 
 
-def measure(plane, kubeconfig, size, minutes):
+def measure(plane, user, size, minutes):
     """Audits come at their default interval, so each meets as much change as it would in use."""
-    with subject.serving(plane, kubeconfig, size, {}) as ours:
+    with subject.serving(plane, user, size, {}) as ours:
         ours.first_audit()
 
         def next_audit():

@@ -10,9 +10,9 @@ _SECONDS = 15
 _WRITERS = 4
 
 
-def per_cpu_second(plane, kubeconfig, size):
+def per_cpu_second(plane, user, size):
     """Each event changes a pod's labels, so none can be dropped as irrelevant."""
-    with subject.serving(plane, kubeconfig, size, {"interval": "30s"}) as ours:
+    with subject.serving(plane, user, size, {"interval": "30s"}) as ours:
         ours.first_audit()
         sent = 0
         for _ in range(3):

@@ -85,6 +85,20 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
+    def pod_environment(self, user, folder):
+        """What the kubelet gives a pod. The token of that user is mounted in `folder`."""
+        folder.mkdir()
+        (folder / "ca.crt").write_bytes(self.authority.file.read_bytes())
+        (folder / "namespace").write_text("monitoring")
+        (folder / "token").write_text(self.tokens[user])
+        return {
+            "KUBECONFIG": "",
+            "HOME": folder.parent,
+            "KUBERNETES_SERVICE_HOST": LOOPBACK,
+            "KUBERNETES_SERVICE_PORT": self.port,
+            "SCHEDRIFT_SERVICE_ACCOUNT_DIR": folder,
+        }
+
     def service_account_token(self, name, namespace="default"):
         account = self.api.ensure(objects.resource("v1", "ServiceAccount", name, namespace=namespace))
         return self.api.request("POST", f"{self.api.path(account)}/token", {"spec": {}})["status"]["token"]

@@ -6,7 +6,6 @@ import pytest
 
 from tests.harness import crds, programs
 from tests.harness.control_plane import ControlPlane
-from tests.harness.network import LOOPBACK
 from tests.harness.objects import node, pod
 from tests.harness.schedulers import KubeScheduler
 from tests.live.observer import Observer
@@ -83,26 +82,13 @@ def serve(plane, launch):
 
 
 @pytest.fixture
-def account_dir(plane, tmp_path):
-    """What the kubelet mounts in a pod. The token is the admin's."""
-    folder = tmp_path / "serviceaccount"
-    folder.mkdir()
-    (folder / "ca.crt").write_bytes(plane.authority.file.read_bytes())
-    (folder / "namespace").write_text("monitoring")
-    (folder / "token").write_text(plane.tokens["admin"])
-    return folder
+def in_cluster(plane, tmp_path):
+    return plane.pod_environment("admin", tmp_path / "serviceaccount")
 
 
 @pytest.fixture
-def in_cluster(plane, account_dir):
-    """The environment of a pod."""
-    return {
-        "KUBECONFIG": "",
-        "HOME": account_dir.parent,
-        "KUBERNETES_SERVICE_HOST": LOOPBACK,
-        "KUBERNETES_SERVICE_PORT": plane.port,
-        "SCHEDRIFT_SERVICE_ACCOUNT_DIR": account_dir,
-    }
+def account_dir(in_cluster):
+    return in_cluster["SCHEDRIFT_SERVICE_ACCOUNT_DIR"]
 
 
 @pytest.fixture
