@@ -57,6 +57,8 @@ def _measure(plane, size, options):
     """The peers and Volcano each need gigabytes, so no two of them run at once."""
     kubeconfig, metrics_binary = plane.write_kubeconfig(plane.tokens[_READER]), options.kube_state_metrics
 
+    meters.lower_priority(plane.server.process)
+
     def step(name, measure, *arguments):
         meters.wait_until_idle(plane.server.process, share=0.3)
         _announce(name)

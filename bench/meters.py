@@ -1,6 +1,7 @@
 """Measuring a process from outside."""
 
 import contextlib
+import os
 import re
 import threading
 import time
@@ -53,6 +54,12 @@ def high_water_mark(process):
 def cpu_seconds(process):
     times = process.cpu_times()
     return times.user + times.system + times.children_user + times.children_system
+
+
+def lower_priority(process):
+    """For a program that would have a machine of its own, and here must not take the measured one's core."""
+    for thread in process.threads():
+        os.setpriority(os.PRIO_PROCESS, thread.id, 10)
 
 
 def wait_until_idle(process, share=0.05):

@@ -70,4 +70,5 @@ def kube_scheduler(plane, size):
         return metrics.value("scheduler_pending_pods", queue="unschedulable") == size.waiting
 
     scheduler.wait_for(refused_all, "a try of every waiting pod", meters.PATIENCE)
+    meters.lower_priority(scheduler.process)
     return scheduler, Peer(meters.high_water_mark(scheduler.process), start)

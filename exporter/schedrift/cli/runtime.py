@@ -6,7 +6,7 @@ import platform
 import sys
 from functools import cache
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 class Stopped(Exception):  # noqa: N818
@@ -18,7 +18,7 @@ def defer_full_collections() -> None:
 
     An audit must therefore leave no reference cycle.
     """
-    gc.set_threshold(700, 10, 500)
+    gc.set_threshold(700, 10, 2000)
 
 
 @cache
@@ -35,3 +35,5 @@ def tune_runtime() -> None:
     if platform.libc_ver()[0] == "glibc":
         # With an arena for each thread, an audit could not reuse the memory that a parser has freed.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        # Left to itself this limit rises, and a large buffer then stays resident after its use.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 20)

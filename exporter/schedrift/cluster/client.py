@@ -16,7 +16,7 @@ from schedrift.model import Problem
 from schedrift.model.words import is_name
 
 _PAGE = 500
-_CHUNK = 1 << 20
+_CHUNK = 256 << 10
 _STREAMS_LISTS_FROM = (1, 33)
 
 

@@ -18,7 +18,7 @@ class StreamedList:
         start = self._buffer.find(_ITEMS) + len(_ITEMS)
         if (end := self._buffer.rfind(_NEXT_ITEM, max(start, len(self._buffer) - len(chunk)))) > 0:
             try:
-                page = decode_json(bytes(self._buffer[:end] + b"]}"), Page)
+                page = decode_json(b"".join((memoryview(self._buffer)[:end], b"]}")), Page)
             except ValueError:
                 pass  # The cut fell inside an item. A later one will not.
             else:

@@ -11,7 +11,7 @@ from schedrift.explain.outcomes import Outcome, Outcomes
 from schedrift.explain.search import Ended, Search
 from schedrift.explain.start_times import StartTime, StartTimes
 from schedrift.fit.devices.claims import devices_asked
-from schedrift.model import JobState, Preemption, Prospect, Reason, Ref, WaitingJob, WordedBlocker
+from schedrift.model import JobState, Preemption, Prospect, Reason, Ref, WaitingJob, WordedBlocker, share
 from schedrift.model.resources import Resources, resources, times, total
 from schedrift.scheduling import AnyPolicy, Blocker, KnownBy, Unit, World
 from schedrift.scheduling.blocker import MOST_HOLDERS
@@ -162,7 +162,7 @@ def _worded(blocker: Blocker, job: Unit, ended: Collection[Ref]) -> WordedBlocke
     others = (holder for holder in blocker.holders if not job.is_part(holder))
     holders = sorted(others, key=lambda holder: holder not in ended) if ended else others
     keys = tuple(holder.key for holder in islice(holders, MOST_HOLDERS))
-    return WordedBlocker(blocker.reason, blocker.message, keys, blocker.change or None)
+    return share(WordedBlocker(blocker.reason, blocker.message, share(keys), blocker.change or None))
 
 
 def _with_devices(job: Unit, world: World) -> Resources:

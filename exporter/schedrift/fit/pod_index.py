@@ -62,7 +62,7 @@ class _Scope:
 class PodIndex:
     def __init__(self, cluster: Cluster, nodes: NodeIndex, budget: WorkBudget) -> None:
         self._cluster, self._nodes, self._budget = cluster, nodes, budget
-        self._alike: dict[tuple[str, PodLabels], _Alike] = {}
+        self._alike: dict[str, dict[PodLabels, _Alike]] = defaultdict(dict)
         self._scopes: dict[str | None, _Scope] = defaultdict(_Scope)
         self._followed: dict[Query, Matches | None] = {}
         self._queries: TermIndex[Query] = TermIndex(budget)
@@ -165,12 +165,12 @@ class PodIndex:
         return self._carriers[term]
 
     def _like(self, pod: Pod) -> _Alike:
-        key = pod.namespace, self.labels(pod)
-        if key not in self._alike:
-            alike = self._alike[key] = _Alike(*key, [])
+        known, labels = self._alike[pod.namespace], self.labels(pod)
+        if (alike := known.get(labels)) is None:
+            alike = known[labels] = _Alike(pod.namespace, labels, [])
             for scope in (None, pod.namespace):
                 self._scopes[scope].members.append(alike)
-        return self._alike[key]
+        return alike
 
     def _matches(self, query: Query, namespace: str, labels: PodLabels) -> bool | None:
         answers = {self.targets(term, namespace, labels) for term in query.terms}

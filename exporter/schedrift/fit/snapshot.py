@@ -23,7 +23,7 @@ class Snapshot:
     ) -> None:
         self.cluster, self.budget = cluster, budget or WorkBudget(cluster)
         self.nodes = nodes or NodeIndex.of(cluster)
-        self.free = {name: dict(free) for name, free in cluster.free.items()}
+        self.free = dict(cluster.free)
         self.ports = UsedPorts(self.nodes)
         self.nominations = Nominations(self.nodes, self.free, self.budget)
         # These nominees are assumed on their node for a moment, to try another pod beside them.
@@ -182,7 +182,8 @@ class Snapshot:
         self._pods_on[pod.node] = (
             [*others, pod] if step > 0 else [other for other in others if other is not pod]
         )
-        free, bit = self.free[pod.node], self.nodes.named([pod.node])
+        free = self.free[pod.node] = dict(self.free[pod.node])
+        bit = self.nodes.named([pod.node])
         self.changed_nodes |= bit
         for resource, amount in pod.spec.requests.items():
             before = free.get(resource, 0)

@@ -2,9 +2,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import compress
 from math import inf
-from operator import attrgetter, is_not
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from schedrift.model import kinds
@@ -283,8 +282,8 @@ class Cluster:
 
 
 def _not_in(other: Mapping[str, V], objects: Mapping[str, V]) -> list[V]:
-    """An object that has not changed is the very same one, so this loop needs no Python code."""
-    return [*compress(objects.values(), map(is_not, objects.values(), map(other.get, objects)))]
+    """An object that has not changed is the very same one."""
+    return [value for key, value in objects.items() if other.get(key) is not value]
 
 
 def _by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:

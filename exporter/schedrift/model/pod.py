@@ -89,7 +89,7 @@ class ClaimReference(Value, frozen=True):
     template: str = ""
 
 
-class PodSpec(Value, frozen=True, cache_hash=True):
+class PodSpec(Value, frozen=True, cache_hash=True, weakref=True, gc=True):
     """What scheduling depends on. The replicas of a workload share one."""
 
     scheduler: str

@@ -72,7 +72,7 @@ class _Device(Wire):
         attributes = {name: attribute.cell for name, attribute in self.attributes.items()}
         parts = {"attributes": attributes, "capacity": amounts}
         return {
-            f"{part}/{name}" if "/" in name else f"{part}/{driver}/{name}": sys.intern(cell)
+            f"{part}/{name}" if "/" in name else f"{part}/{driver}/{name}": cell
             for part, cells in parts.items()
             for name, cell in cells.items()
         }

@@ -29,6 +29,7 @@ from schedrift.model import (
 )
 from schedrift.model.pod import DEFAULT_GRACE
 from schedrift.model.resources import NOTHING, in_scheduler_units
+from schedrift.model.values import share_while_in_use
 
 V = TypeVar("V", bound=Value)
 
@@ -92,8 +93,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
     spec = inputs.spec
     affinity = spec.affinity or wire.Affinity()
     node_affinity = affinity.node_affinity.required if affinity.node_affinity else None
-    by_container = {status.name: status for status in inputs.statuses}
-    request = Request(spec, by_container, inputs.whole_pod, inputs.infeasible)
+    request = Request.of(spec, inputs.statuses, inputs.whole_pod, inputs.infeasible)
     accounting = accounting_of(inputs.release, request)
     requests = request.under(accounting)
     others = () if request.is_plain else tuple(map(request.under, ACCOUNTINGS))
@@ -133,10 +133,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         and requests != request.under(accounting._replace(overhead_twice=False)),
         unshared_requests=request.unshared(requests) if spec.init_containers else NOTHING,
         admitted_requests=None if admitted == requests else admitted,
-        device_claims=tuple(
-            ClaimReference(claim.name, claim.resource_claim_name, claim.resource_claim_template_name)
-            for claim in spec.resource_claims
-        ),
+        device_claims=share(tuple(map(_claim_reference, spec.resource_claims))),
         node_features=tuple(_node_features(spec)),
         scheduling_group=_scheduling_group(spec),
         own_group=inputs.own_group,
@@ -145,7 +142,7 @@ def _pod_spec(inputs: _SpecInputs, shared_devices: tuple[tuple[str, str], ...]) 
         deadline=spec.active_deadline_seconds,
         grace=DEFAULT_GRACE if (grace := spec.termination_grace_period_seconds) is None else grace,
     )
-    return share(value)
+    return share_while_in_use(value)
 
 
 def _canonical(values: Iterable[V]) -> tuple[V, ...]:
@@ -160,6 +157,10 @@ def toleration(toleration: wire.Toleration) -> Toleration:
         toleration.effect,
         toleration.toleration_seconds,
     )
+
+
+def _claim_reference(claim: wire.ClaimReference) -> ClaimReference:
+    return ClaimReference(claim.name, claim.resource_claim_name, claim.resource_claim_template_name)
 
 
 def _host_ports(spec: wire.Spec) -> Iterator[HostPort]:
@@ -177,9 +178,9 @@ def _selector(selector: LabelSelector | None) -> Selector | None:
 def _terms(affinity: wire.PodAffinity | None, namespace: str) -> tuple[AffinityTerm, ...]:
     return _canonical(
         AffinityTerm(
-            term.topology_key,
+            share(term.topology_key),
             _selector(term.label_selector),
-            tuple(sorted(set(term.namespaces or ([] if term.namespace_selector else [namespace])))),
+            share(tuple(sorted(set(term.namespaces or ([] if term.namespace_selector else [namespace]))))),
             _selector(term.namespace_selector),
         )
         for term in (affinity.required or () if affinity else ())

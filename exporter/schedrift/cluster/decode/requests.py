@@ -1,7 +1,7 @@
 """What a pod requests, worked out as a scheduler does it."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, Self
 
 from schedrift.cluster.decode.pod_wire import Container, ContainerStatus, Requirements, Spec
 from schedrift.cluster.decode.quantities import Exact, exact, overflows
@@ -55,6 +55,18 @@ class Request(NamedTuple):
     # The kubelet has refused a resize for good.
     infeasible: bool
 
+    @classmethod
+    def of(
+        cls, spec: Spec, statuses: Iterable[ContainerStatus], whole_pod: ContainerStatus, infeasible: bool
+    ) -> Self:
+        """Nearly every status only repeats its container's requests, and it is quicker to leave those out."""
+        by_name = {status.name: status for status in statuses}
+        for container in () if infeasible else (*spec.containers, *spec.init_containers):
+            asked = container.resources.requests if container.resources else None
+            if by_name.get(container.name) == ContainerStatus(container.name, container.resources, asked):
+                del by_name[container.name]
+        return cls(spec, by_name, whole_pod, infeasible)
+
     def under(self, rules: Accounting) -> Resources:
         needed = self._largest_total(rules) if rules.by_totals else self._sum_of_largest(rules)
         if rules.pod_level:
@@ -63,7 +75,7 @@ class Request(NamedTuple):
 
     @property
     def is_resizing(self) -> bool:
-        containers = (*self.spec.containers, *self.spec.init_containers)
+        containers = (*self.spec.containers, *self.spec.init_containers) if self.statuses else ()
         pairs = [(_asked(container), self._granted(container, BEFORE_POD_STATUS)) for container in containers]
         if self.spec.resources and self.whole_pod.resources:
             whole = self._of_whole_pod(Accounting(overhead_twice=False))
@@ -100,7 +112,7 @@ class Request(NamedTuple):
             or any(container.is_sidecar for container in spec.init_containers)
         ):
             return False
-        return all(
+        return not (self.statuses or self.infeasible) or all(
             self._granted(container, BEFORE_POD_STATUS) in (None, _asked(container))
             and self._allocated(container) == self._applied(container) == _asked(container)
             for container in (*spec.containers, *spec.init_containers)

@@ -14,7 +14,7 @@ from schedrift.cluster.decode.pod_template import PodTemplate
 from schedrift.cluster.decode.wire import seconds
 from schedrift.cluster.inert_pod import inert_pod
 from schedrift.integrations.kueue.workloads import QUEUE_LABEL, WORKLOADS, OwnerReference, Workload
-from schedrift.model import BatchJob, Cluster, Fact, Subject
+from schedrift.model import BatchJob, Cluster, Fact, Subject, share
 from schedrift.model.marks import STAND_IN_SCHEDULER
 from schedrift.model.resources import NOTHING, times, without_pod_slots
 
@@ -34,7 +34,7 @@ class _QueuedJob(JobObject):
         except (ValueError, OverflowError, RecursionError):
             requests = NOTHING
         created = seconds(metadata.creation_timestamp)
-        return BatchJob(metadata.uid, queue, created, requests, self.spec.active_deadline_seconds)
+        return BatchJob(metadata.uid, share(queue), created, requests, self.spec.active_deadline_seconds)
 
 
 JOBS = dataclasses.replace(

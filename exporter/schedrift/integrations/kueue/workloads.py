@@ -262,7 +262,7 @@ class WorkloadObject(Wire):
                 requests = _per_pod(amounts(stated.resources), count)
         least = min(found.min_count or count, count)
         return PodSet(
-            found.name,
+            share(found.name),
             count,
             least,
             requests,
@@ -315,7 +315,7 @@ class WorkloadObject(Wire):
         owners = sorted(self.metadata.owner_references, key=lambda owner: not owner.controller)
         for reference in owners[:_MOST_OWNERS]:
             group = reference.api_version.rpartition("/")[0]
-            yield OwnerReference(group, reference.kind, reference.name, reference.uid)
+            yield OwnerReference(share(group), share(reference.kind), reference.name, reference.uid)
 
     def _follows_its_owners(self) -> bool:
         is_pod_group = self.metadata.annotation(f"{GROUP}/is-group-workload") == "true"

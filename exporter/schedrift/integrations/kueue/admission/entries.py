@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -22,6 +22,7 @@ from schedrift.scheduling import Blocker, Unit
 _FINAL_ANSWERS = re.compile(
     r"validation failed|LimitRange|\bDRA\b|DeviceClass|ResourceClaim|^Failed to admit"
 )
+_NO_PARTS = frozenset[Ref]()
 _BYPASSED = "Bypassed scheduling evaluation"
 
 
@@ -47,9 +48,12 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
     cluster, gated, found = ledger.cluster, _gated_pods(ledger.cluster), []
     workloads = WORKLOADS.objects(cluster) or {}
     waiting = {key: workload for key, workload in workloads.items() if _waits(workload)}
+    of_queues: dict[tuple[str, str], tuple[Blocker, ...]] = {}
     for key, workload in (waiting | dict(_with_answers_of_their_like(waiting))).items():
         ref, queue = WORKLOADS.ref(key), queue_of(workload, cluster)
-        out_of_line = tuple(_out_of_line(workload, queue, ledger))
+        if (place := (workload.local_queue, queue)) not in of_queues:
+            of_queues[place] = tuple(_of_its_queues(*place, ledger))
+        out_of_line = tuple(_out_of_line(workload, of_queues[place], cluster))
         own_pods = (f"{ref.namespace}/{owner.name}" for owner in workload.owners if owner.kind == "Pod")
         pods = {*gated.get(key, ()), *(pod for pod in own_pods if _is_gated(pod, cluster))}
         entry = Entry(
@@ -61,11 +65,11 @@ def entries(ledger: Ledger, scheduler: str) -> list[Entry]:
             created=workload.created,
             priority=workload.priority,
             is_admitted=False,
-            pods=[cluster.pods[pod] for pod in sorted(pods)],
+            pods=[cluster.pods[pod] for pod in sorted(pods)] if pods else (),
             requests=resources(requests_of(workload)),
             last_refusal=workload.answer,
             own_blockers=out_of_line or tuple(_unknowns(workload)),
-            own_parts=frozenset([WORKLOADS.ref(workload.replaces)] if workload.replaces else ()),
+            own_parts=frozenset([WORKLOADS.ref(workload.replaces)]) if workload.replaces else _NO_PARTS,
             workload=workload,
             is_in_line=not out_of_line,
         )
@@ -126,8 +130,7 @@ def _is_gated(key: str, cluster: Cluster) -> bool:
     return key in cluster.pods and GATE in cluster.pods[key].spec.gates
 
 
-def _out_of_line(workload: Workload, queue: str, ledger: Ledger) -> Iterator[Blocker]:
-    cluster = ledger.cluster
+def _out_of_line(workload: Workload, of_its_queues: Iterable[Blocker], cluster: Cluster) -> Iterator[Blocker]:
     if not workload.is_active:
         yield Blocker(Reason.QUEUE, "it is deactivated", change="set spec.active of the Workload to true")
     elif workload.reservation:
@@ -140,7 +143,7 @@ def _out_of_line(workload: Workload, queue: str, ledger: Ledger) -> Iterator[Blo
         yield Blocker(Reason.QUEUE, f"it was evicted, and is kept back until {until:%Y-%m-%dT%H:%M:%SZ}")
     elif any(state in ("Retry", "Rejected") for _, state, _ in workload.unready_checks):
         yield from _checks(workload)
-    yield from _of_its_queues(workload, queue, ledger)
+    yield from of_its_queues
 
 
 def _checks(workload: Workload) -> Iterator[Blocker]:
@@ -151,11 +154,11 @@ def _checks(workload: Workload) -> Iterator[Blocker]:
         yield Blocker(Reason.ADMISSION_CHECK, "it has its quota, and waits for Kueue to finish its admission")
 
 
-def _of_its_queues(workload: Workload, name: str, ledger: Ledger) -> Iterator[Blocker]:
+def _of_its_queues(local_queue: str, name: str, ledger: Ledger) -> Iterator[Blocker]:
     cluster = ledger.cluster
-    namespace, _, local_name = workload.local_queue.partition("/")
-    local, queue = (LOCAL_QUEUES.objects(cluster) or {}).get(workload.local_queue), ledger.queues.get(name)
-    is_local_unknown = LOCAL_QUEUES.is_unknown(cluster, workload.local_queue)
+    namespace, _, local_name = local_queue.partition("/")
+    local, queue = (LOCAL_QUEUES.objects(cluster) or {}).get(local_queue), ledger.queues.get(name)
+    is_local_unknown = LOCAL_QUEUES.is_unknown(cluster, local_queue)
     if is_local_unknown or (local and CLUSTER_QUEUES.is_unknown(cluster, name)):
         yield Blocker(Reason.UNKNOWN, "it depends on its queue, which could not be read")
     elif local is None:

@@ -30,6 +30,8 @@ def blocker(entry: Entry, shortfall: Shortfall, ledger: Ledger) -> Blocker:
         return Blocker(Reason.UNKNOWN, f"{words}, which Kueue may be set to ignore")
     ledger.steps.spend(60 * len(shortfall.offers))
     by_flavor = [list(_lacks(entry, shortfall, offer, ledger)) for offer in shortfall.offers]
+    if not (lead or by_flavor[1:] or by_flavor[0][1:]):
+        return by_flavor[0][0]
     hopeful = [lacks for lacks in by_flavor if all(lack.holders for lack in lacks)]
     # A flavor that is not for such pods at all says the least.
     by_flavor.sort(

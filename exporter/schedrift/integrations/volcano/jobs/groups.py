@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -206,7 +206,7 @@ class GroupReader:
             spec = replace(spec, unmodelled=(*spec.unmodelled, _RULES_OF_A_TEMPLATE))
         return PodSet(self._sample(ref, task.labels, spec), task.replicas, task.name)
 
-    def _sample(self, ref: Ref, labels: Mapping[str, str], spec: PodSpec) -> Pod:
+    def _sample(self, ref: Ref, labels: dict[str, str], spec: PodSpec) -> Pod:
         pod = Pod(f"{ref.namespace}/", ref.namespace, "", "", PodLabels.of(labels), spec, PodStatus())
         return self._world.sample(as_scheduled(pod, self._world))
 
