@@ -6,7 +6,7 @@ from typing import Any
 
 from schedrift.clock import Clock
 from schedrift.cluster.api import Api
-from schedrift.cluster.api_resources import ApiResource
+from schedrift.cluster.api_resources import PODS, ApiResource
 from schedrift.cluster.decode.wire import Page
 from schedrift.cluster.decoder import Decoder
 from schedrift.cluster.store import Store
@@ -18,6 +18,7 @@ from schedrift.model.words import is_name
 _PAGE = 500
 _CHUNK = 256 << 10
 _STREAMS_LISTS_FROM = (1, 33)
+_PODS_A_TURN, _OTHERS_A_TURN = 50, 4
 
 
 @dataclass
@@ -50,9 +51,8 @@ class Client:
         while token := page.metadata.next_page:
             # The server prepares the next page while we decode this one.
             following = self.page(resource, limit=_PAGE, **{"continue": token})
-            filling = asyncio.to_thread(self._fill, store, resource, page, earlier)
-            page, _ = await asyncio.gather(following, filling)
-        await asyncio.to_thread(self._fill, store, resource, page, earlier)
+            page, _ = await asyncio.gather(following, self._fill(store, resource, page, earlier))
+        await self._fill(store, resource, page, earlier)
         return store, page.metadata.resource_version
 
     async def list_from_cache(self, resource: ApiResource) -> tuple[Store, str]:
@@ -61,9 +61,8 @@ class Client:
         try:
             async with self.api.open(resource.path(), "list", resourceVersion="0") as response:
                 async for chunk in response.content.iter_chunked(_CHUNK):
-                    self._fill(store, resource, reply.feed(chunk), None)
-                    await asyncio.sleep(0)  # A large list must not hold up the health routes.
-            self._fill(store, resource, last := reply.finish(), None)
+                    await self._fill(store, resource, reply.feed(chunk), None)
+            await self._fill(store, resource, last := reply.finish(), None)
         except ValueError as error:
             raise Problem(f"a list of {resource.plural} cannot be read: {error}") from None
         return store, last.metadata.resource_version
@@ -73,6 +72,10 @@ class Client:
         """An older server would build the whole of a list in its memory."""
         return (self.decoder.release or (0, 0)) >= _STREAMS_LISTS_FROM
 
-    def _fill(self, store: Store, resource: ApiResource, page: Page, earlier: Store | None) -> None:
-        for raw in page.items or ():
+    async def _fill(self, store: Store, resource: ApiResource, page: Page, earlier: Store | None) -> None:
+        """Scrapes and other lists get turns. Pods take the server longest, so their turns are the longest."""
+        per_turn = _PODS_A_TURN if resource == PODS else _OTHERS_A_TURN
+        for position, raw in enumerate(page.items or ()):
+            if position % per_turn == 0:
+                await asyncio.sleep(0)
             store.put(self.decoder.decode(resource, raw), earlier)
