@@ -22,7 +22,7 @@ class Size:
     nodes: int
     waiting: int
     unique: bool
-    # Each pod has the labels that a StatefulSet gives it.
+    # Each pod has the labels that a StatefulSet gives it, and no owner.
     indexed: bool = False
     # So many Workloads wait. With any, two pods of each node belong to a job that runs, and hold its devices.
     jobs: int = 0
@@ -154,7 +154,8 @@ def pod(shape, details):
         **({"affinity": affinity} if shape.anti_affinity else {}),
     )
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": True, "uid": details.owner_uid}
-    made["metadata"]["ownerReferences"] = [owner | {"name": f"{details.workload}-{details.revision}"}]
+    if not shape.indexed:
+        made["metadata"]["ownerReferences"] = [owner | {"name": f"{details.workload}-{details.revision}"}]
     return made
 
 

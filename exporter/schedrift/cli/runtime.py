@@ -32,8 +32,19 @@ def tune_runtime() -> None:
     """For a process that holds a large cluster for months, and is scraped meanwhile."""
     # A scrape waits this long for the interpreter at each of its system calls while an audit runs.
     sys.setswitchinterval(0.0005)
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         # With an arena for each thread, an audit could not reuse the memory that a parser has freed.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        glibc.mallopt(_M_ARENA_MAX, 1)
         # Left to itself this limit rises, and a large buffer then stays resident after its use.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        glibc.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+
+
+def return_free_memory() -> None:
+    """Python's own objects cannot use what the C heap has free, as it has after a dump."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

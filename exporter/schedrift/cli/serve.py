@@ -28,7 +28,7 @@ from schedrift.cli.options import (
     ServerOptions,
     TimingOptions,
 )
-from schedrift.cli.runtime import Stopped, exempt_from_collections, tune_runtime
+from schedrift.cli.runtime import Stopped, exempt_from_collections, return_free_memory, tune_runtime
 from schedrift.clock import REAL_CLOCK
 from schedrift.cluster.api import Api
 from schedrift.cluster.credentials import Credentials
@@ -205,6 +205,7 @@ async def _export(
         if result.finished_at:
             exempt_from_collections()
         await site.publish(result)
+        await asyncio.to_thread(return_free_memory)
         if healer and archive and capture_data:
             save = partial(asyncio.to_thread, archive.save_before_healing, result, capture_data)
             await healer.heal(result, auditor().started, save)

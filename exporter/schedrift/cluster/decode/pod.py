@@ -105,7 +105,9 @@ def _decoded(found: wire.Pod, spec: PodSpec, component: ComponentInfo | None) ->
     # Most pods are bound in the second of their creation, and one int then serves for each time.
     bound, started = created if bound == created else bound, seconds(status.start_time)
     started, state = bound if started == bound else started, share(state)
-    pod = Pod(key, namespace, metadata.uid, node, labels, spec, state, created, bound, component, started)
+    # A pod's claims name it by its UID.
+    uid = sys.intern(metadata.uid) if spec.device_claims else metadata.uid
+    pod = Pod(key, namespace, uid, node, labels, spec, state, created, bound, component, started)
     return Decoded(key, metadata.resource_version, pod)
 
 
