@@ -2,15 +2,17 @@
 
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 
 @contextlib.contextmanager
 def in_background(work):
-    """`work` is given an event, and must return once that is set at the end of the block."""
+    """`work` is given an event, and must return once that is set. Its error is raised after the block."""
     stop = threading.Event()
-    (thread := threading.Thread(target=work, args=(stop,))).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(work, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+        load.result()

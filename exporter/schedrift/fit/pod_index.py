@@ -1,11 +1,13 @@
 """Finds placed pods by their labels, for the rules that depend on other pods."""
 
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from schedrift.fit.node_index import NodeIndex
@@ -30,33 +32,50 @@ class Matches(NamedTuple):
     maybe: PlacedPods
 
 
-class _Alike(NamedTuple):
+class _Alike(Struct, gc=False):
     """The placed pods of one namespace that no selector tells apart."""
 
     namespace: str
     labels: PodLabels
-    pods: list[Pod]
+    pods: Sequence[Pod] = ()
+
+    def changeable(self) -> list[Pod]:
+        """Until they have to change, the pods are a class's own tuple."""
+        if not isinstance(self.pods, list):
+            self.pods = [*self.pods]
+        return self.pods
 
 
-@dataclass
 class _Scope:
     """The placed pods of one namespace, or of all."""
 
-    members: list[_Alike] = field(default_factory=list)
-    by_label: dict[str, dict[str, list[_Alike]]] = field(default_factory=dict)
-    indexed: int = 0
+    def __init__(self) -> None:
+        self.members: list[_Alike] = []
+        # These are the hashes of all labels in order, and who has each. A dict takes ten times the room.
+        self._hashes, self._positions = array("q"), array("i")
+        self._indexed = 0
 
-    def candidates(self, selector: Selector) -> list[list[_Alike]]:
-        """The fewest that are sure to include all that match. Labels are indexed at the first call."""
-        for alike in self.members[self.indexed :]:
-            for key, value in alike.labels.items():
-                self.by_label.setdefault(key, {}).setdefault(value, []).append(alike)
-        self.indexed = len(self.members)
+    def candidates(self, selector: Selector) -> list[Sequence[int]]:
+        """The positions of the fewest members that are sure to include all that match."""
+        if self._indexed < len(self.members):
+            self._index_new_members()
         choices = (
-            [self.by_label.get(equality.key, {}).get(value, []) for value in equality.values]
+            [self._having(hash((equality.key, value))) for value in equality.values]
             for equality in equalities(selector)
         )
-        return min(choices, key=lambda lists: sum(map(len, lists)), default=[self.members])
+        return min(choices, key=lambda lists: sum(map(len, lists)), default=[range(len(self.members))])
+
+    def _having(self, label: int) -> Sequence[int]:
+        return self._positions[bisect_left(self._hashes, label) : bisect_right(self._hashes, label)]
+
+    def _index_new_members(self) -> None:
+        new = enumerate(self.members[self._indexed :], self._indexed)
+        entries = sorted((hash(label), position) for position, alike in new for label in alike.labels.items())
+        for label, position in entries:
+            at = bisect_right(self._hashes, label)
+            self._hashes.insert(at, label)
+            self._positions.insert(at, position)
+        self._indexed = len(self.members)
 
 
 class PodIndex:
@@ -68,7 +87,10 @@ class PodIndex:
         self._queries: TermIndex[Query] = TermIndex(budget)
         self._carriers: dict[AffinityTerm, PlacedPods] = {}
         for sample, pods in cluster.equivalence_classes:
-            self._like(sample).pods.extend(pods)
+            if (alike := self._like(sample)).pods:
+                alike.changeable().extend(pods)
+            else:
+                alike.pods = pods
 
     @property
     def has_dropped_terms(self) -> bool:
@@ -93,16 +115,16 @@ class PodIndex:
         """The pods that surely match and those that may, or None if the query's owner cannot pay for it."""
         first = query.terms[0]
         lists = [
-            candidate
-            for scope in scopes(first)
+            (scope.members, positions)
+            for scope in map(self._scopes.__getitem__, scopes(first))
             if first.selector
-            for candidate in self._scopes[scope].candidates(first.selector)
+            for positions in scope.candidates(first.selector)
         ]
-        if not self._budget.spend(query.owner, len(lists) + _size(query) * sum(map(len, lists))):
+        if not self._budget.spend(query.owner, sum(1 + _size(query) * len(each) for _, each in lists)):
             return None
-        found: dict[bool | None, list[list[Pod]]] = defaultdict(list)
-        for members in lists:
-            for alike in members:
+        found: dict[bool | None, list[Sequence[Pod]]] = defaultdict(list)
+        for members, positions in lists:
+            for alike in map(members.__getitem__, positions):
                 found[self._matches(query, alike.namespace, alike.labels)].append(alike.pods)
         if not self._budget.spend(query.owner, sum(map(len, found[True] + found[None]))):
             return None
@@ -136,11 +158,12 @@ class PodIndex:
     def change(self, pod: Pod, step: int) -> None:
         """Adds a placed pod for a step of 1, and removes it for -1."""
         alike = self._like(pod)
+        pods = alike.changeable()
         if step > 0:
-            alike.pods.append(pod)
+            pods.append(pod)
         else:
             # Assumed pods are at the end.
-            del alike.pods[next(at for at in reversed(range(len(alike.pods))) if alike.pods[at] is pod)]
+            del pods[next(at for at in reversed(range(len(pods))) if pods[at] is pod)]
         for query in list(self._queries.candidates(pod.namespace, alike.labels)):
             matches, answer = self._followed[query], self._matches(query, pod.namespace, alike.labels)
             if matches and answer is not False and (query.counts_terminating or not pod.status.terminating):
@@ -167,7 +190,7 @@ class PodIndex:
     def _like(self, pod: Pod) -> _Alike:
         known, labels = self._alike[pod.namespace], self.labels(pod)
         if (alike := known.get(labels)) is None:
-            alike = known[labels] = _Alike(pod.namespace, labels, [])
+            alike = known[labels] = _Alike(pod.namespace, labels)
             for scope in (None, pod.namespace):
                 self._scopes[scope].members.append(alike)
         return alike

@@ -28,7 +28,7 @@ class EquivalenceClass(NamedTuple):
     """Pods that differ only in what no rule reads. A rule is evaluated once for them all."""
 
     sample: Pod
-    pods: list[Pod]
+    pods: tuple[Pod, ...]
 
 
 @dataclass(frozen=True)
@@ -252,7 +252,7 @@ class Cluster:
         for pod in sorted(pods, key=_KEY):
             if pod.node in self.nodes and not pod.status.finished:
                 alike[pod.namespace, pod.labels.only(keys), pod.spec].append(pod)
-        return [EquivalenceClass(pods[0], pods) for pods in alike.values()]
+        return [EquivalenceClass(pods[0], (*pods,)) for pods in alike.values()]
 
     @cached_property
     def pending(self) -> list[Pod]:

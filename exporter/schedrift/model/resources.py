@@ -49,7 +49,8 @@ def rounded_up(exact: Mapping[str, Fraction | int]) -> dict[str, int]:
 
 def resources(amounts: Mapping[str, int]) -> Resources:
     """The one form in which amounts are compared: sorted, with zero the same as absent."""
-    return share(FrozenMap(sorted(item for item in amounts.items() if item[1] and is_scheduled(item[0]))))
+    counted = ((name, share(amount)) for name, amount in amounts.items() if amount and is_scheduled(name))
+    return share(FrozenMap(sorted(counted)))
 
 
 def total(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:

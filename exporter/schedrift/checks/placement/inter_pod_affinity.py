@@ -1,7 +1,7 @@
 """Each bound pod against the pods that it must, or must not, run beside."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from schedrift.checks.placement.violation import violation
@@ -26,11 +26,11 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
     # Pods whose specs differ in a volume's name still share their terms.
     attracted: dict[Query, list[Pod]] = defaultdict(list)
     repelled: dict[Query, list[Pod]] = defaultdict(list)
-    for sample, pods in snapshot.cluster.equivalence_classes:
+    for sample, alike in snapshot.cluster.equivalence_classes:
         if sample.spec.affinity:
-            attracted[Query(sample.spec.affinity, sample.namespace)] += _staying(pods)
+            attracted[Query(sample.spec.affinity, sample.namespace)] += _staying(alike)
         for term in sample.spec.anti_affinity:
-            repelled[Query((term,), sample.namespace, counts_terminating=False)] += _staying(pods)
+            repelled[Query((term,), sample.namespace, counts_terminating=False)] += _staying(alike)
 
     for query, pods in attracted.items():
         if matches := _matches(query, snapshot):
@@ -47,7 +47,7 @@ def check(snapshot: Snapshot) -> Iterator[Finding]:
         yield _anti_affinity(snapshot.cluster.pods[key], *found)
 
 
-def _staying(pods: list[Pod]) -> list[Pod]:
+def _staying(pods: Iterable[Pod]) -> list[Pod]:
     return [pod for pod in pods if not pod.status.terminating]
 
 
