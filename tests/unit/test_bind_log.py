@@ -66,6 +66,14 @@ def test_a_slow_bind_may_rest_on_a_decision_from_within_the_grace(watch):
     assert watch.rules == []
 
 
+@pytest.mark.parametrize(("touched", "rules"), [(99, ["cordoned"]), (101, [])])
+def test_a_slow_bind_says_nothing_of_a_node_that_was_healed_meanwhile(watch, touched, rules):
+    steps = {10: CLOSED["cordoned"], touched: CLOSED["cordoned"], 100: pod("p"), 130: pod("p", node="n1")}
+    for time, obj in sorted(steps.items()):
+        watch.see(time, obj)
+    assert watch.rules == rules
+
+
 def test_a_pod_that_tolerates_the_node_or_names_it_proves_nothing(watch):
     watch.see(10, CLOSED["cordoned"])
     watch.bind(created=100, bound=101, tolerations=[{"operator": "Exists"}])

@@ -12,6 +12,7 @@ from schedrift.model import CORDON, Departure, Node, Pod, RefusedBind, Unmodelle
 # A bind can follow its decision by this long: 15 minutes at the permit stage, and 10 for volumes.
 _SLOWEST_BIND = 25 * 60
 _MOST_REFUSED, _MOST_DEPARTURES, _MOST_PARTS = 5000, 5000, 100
+_ANY_EVENT = "any event"
 _UNSURE = {Unmodelled.NUMERIC_TOLERATIONS, Unmodelled.UNREAD_SPEC}
 
 
@@ -41,12 +42,12 @@ class BindLog:
             del self.refused[key]
         if change.new is None:
             self._node_changes.pop(change.key, None)
-        elif parts := list(changed_parts(change.old, change.new)):
-            known = self._node_changes.get(change.key, {})
-            if len(known) > _MOST_PARTS:
+        else:
+            known, parts = self._node_changes.get(change.key, {}), [*changed_parts(change.old, change.new)]
+            if parts and len(known) > _MOST_PARTS:
                 known, parts = {}, ["identity"]
             now = _Moment(self._clock.monotonic(), change.version)
-            self._node_changes[change.key] = known | dict.fromkeys(parts, now)
+            self._node_changes[change.key] = known | dict.fromkeys([*parts, _ANY_EVENT], now)
 
     def note_pod(self, change: Change, server_time: int) -> None:
         key, old, new = change.key, change.old, change.new
@@ -71,6 +72,10 @@ class BindLog:
         if not (node and first_listed) or _UNSURE.intersection(pod.spec.unmodelled):
             return
         changes = self._node_changes.get(node.name, {})
+        latest = changes.get(_ANY_EVENT, first_listed)
+        if latest.time > decided.time or latest.version > decided.version:
+            # The scheduler may have decided on a stale copy, and have a current one by now.
+            return
         for refused, parts in _refusals(pod, node, server_time):
             since = max(changes.get(part, first_listed) for part in ("identity", *parts))
             if since.time < decided.time - self._grace and since.version < decided.version:
