@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.harness import devices, kueue
-from tests.harness.objects import node, pod, save
+from tests.harness.objects import node, pod, queue, save
 from tests.offline.kit.cli import audit, run
+from tests.offline.kit.gangs import gpu_nodes, queued, quota
+from tests.offline.kit.shapes import meta
 from tests.offline.kit.shapes import refused as refused_pod
 from tests.offline.kit.workloads import FOUR_CPUS, holding, refused
 
@@ -28,8 +30,8 @@ def test_each_workload_gets_its_reason_blockers_and_position(case, reasons):
     jobs = result.jobs.values()
     assert Counter(job["reason"] for job in jobs) == reasons
     assert all(job["blockers"][0]["holders"] and job["preemption"]["possible"] is False for job in jobs)
-    for queue, number in Counter(job["queue"] for job in jobs).items():
-        assert sorted(job["position"] for job in jobs if job["queue"] == queue) == [*range(1, number + 1)]
+    for name, number in Counter(job["queue"] for job in jobs).items():
+        assert sorted(job["position"] for job in jobs if job["queue"] == name) == [*range(1, number + 1)]
     assert "too long" not in result.notes
 
 
@@ -97,3 +99,21 @@ def test_a_tenant_with_costly_jobs_uses_up_only_its_own_share_and_that_is_counte
     assert [*unknown] == ["costly"]
     assert exporter.value("schedrift_cut_short", what="jobs") == unknown["costly"]
     assert any(f"{unknown['costly']} jobs would take too long" in note for note in result["notes"])
+
+
+def test_jobs_that_each_breach_very_many_quotas_cannot_fill_the_memory():
+    quotas = (meta(quota(8, 8), name=f"t{n}") for n in range(1000))
+    jobs = (each for n in range(100) for each in queued(f"j{n}", 1, 1 + n, queue="q0"))
+
+    result = audit([*gpu_nodes(1), queue("q0"), *quotas, *jobs])
+
+    assert 1000 <= sum(len(job["blockers"]) for job in result.json["waiting_jobs"]) < 10_000
+
+
+def test_pods_that_fit_use_up_no_steps_in_a_search_for_victims():
+    roomy = [each for n in range(600) for each in (node(f"n{n}"), pod(f"r{n}", node=f"n{n}"))]
+    waiting = (pod(f"w{n}", scheduler=f"s{n}", priority=1 + n) for n in range(600))
+
+    result = audit([*roomy, *waiting]).json
+
+    assert Counter(each["preemption"]["possible"] for each in result["unschedulable"]) == {False: 600}

@@ -17,6 +17,8 @@ TOO_COSTLY = Blocker(Reason.UNKNOWN, "it would take too long to evaluate among s
 _LIMITS = Limits(for_each=1500, pool=600_000, most_for_one=200_000, when_asked=600_000)
 # A system's arenas share the first of these.
 _STEPS_FOR_TURNS, _STEPS_FOR_ONE_TURN = 400_000, 300
+# A blocker is quick to find, but is kept at about a kilobyte. So a job pays for each beyond a few.
+_USUAL_BLOCKERS, _STEPS_FOR_ONE_BLOCKER = 8, 100
 _OF_A_WHOLE_JOB = (Reason.QUEUE, Reason.QUOTA, Reason.STARVED, Reason.UNKNOWN)
 _ONCE_OTHERS_START = "once the jobs ahead of it start, "
 
@@ -76,6 +78,7 @@ class Outcomes:
         if not (blockers := policy.blockers(job)):
             return Outcome((), True if job.gang.pod_sets or not job.is_admitted else None)
         world, can_ever_start = self._world, job.has_minimum or policy.can_ever_start(job)
+        world.steps.spend(_STEPS_FOR_ONE_BLOCKER * len(blockers[_USUAL_BLOCKERS:]))
         offers = dict.fromkeys(filter(None, map(world.schedulers.provisioning, policy.without_nodes(job))))
         new_nodes = (
             Blocker(

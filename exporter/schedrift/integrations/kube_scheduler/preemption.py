@@ -39,14 +39,15 @@ class DefaultPreemption:
 
     def verdict(self, unit: Unit) -> Preemption:
         pod, world = unit.pods[0], self._world
-        if not self._may_preempt(unit) or not any(self._victims.candidates(pod, pod.spec.priority)):
+        if not self._may_preempt(unit):
             return NO_PREEMPTION
         fit = world.schedulers.verdict(pod, world.snapshot)
-        candidates = [*islice(self._victims.candidates(pod, pod.spec.priority), LEAST_SAMPLE + 1)]
-        if fit.fits and not unit.is_job:
+        # For a pod that fits, the search for victims could try every node in vain.
+        if (fit.fits and not unit.is_job) or not any(self._victims.candidates(pod, pod.spec.priority)):
             return NO_PREEMPTION
         if doubt := next(self._doubts(unit, fit.unknowns), None):
             return unknown(doubt)
+        candidates = [*islice(self._victims.candidates(pod, pod.spec.priority), LEAST_SAMPLE + 1)]
         first, *others = best(candidates)
         has_ties = any(one.has_ties and one.rank[1] <= first.rank[1] for one in candidates)
         holders = [self._holders(one.victims) for one in (first, *others)]
