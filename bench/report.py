@@ -73,9 +73,8 @@ def _comparisons(results):
 
     memory, start = "Peak memory, with dumps and child processes", "Start to first audit, with a dump"
     if metrics:
-        yield row(
-            memory, megabytes, full.peak, _METRICS, metrics.peak, "1/20" if results.size.jobs else "1/25"
-        )
+        goal = "1/18" if results.size.unique else "1/20" if results.size.jobs else "1/25"
+        yield row(memory, megabytes, full.peak, _METRICS, metrics.peak, goal)
     yield row(memory, megabytes, full.peak, _SCHEDULER, scheduler.peak, "1/15")
     if metrics:
         yield row(start, seconds, full.start, _METRICS, metrics.start, "2/3")
