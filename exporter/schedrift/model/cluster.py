@@ -282,7 +282,7 @@ class Cluster:
 
 
 def _not_in(other: Mapping[str, V], objects: Mapping[str, V]) -> list[V]:
-    """An object that has not changed is the very same one."""
+    """An object that has not changed is the very same one. A loop in C would hold up scrapes."""
     return [value for key, value in objects.items() if other.get(key) is not value]
 
 

@@ -39,7 +39,7 @@ class DefaultPreemption:
 
     def verdict(self, unit: Unit) -> Preemption:
         pod, world = unit.pods[0], self._world
-        if not self._may_preempt(unit):
+        if not (self._may_preempt(unit) and self._victims.may_exist(pod.spec.priority)):
             return NO_PREEMPTION
         fit = world.schedulers.verdict(pod, world.snapshot)
         # For a pod that fits, the search for victims could try every node in vain.

@@ -65,11 +65,15 @@ class Victims:
             nodes &= ~self._snapshot.allocatable_index(name).below(amount, nodes & ~served)
         return nodes
 
+    def may_exist(self, priority: int) -> bool:
+        """Whether a pod of lower priority runs, or may have been assumed."""
+        return bool(bisect_left(self.priorities, priority) or self._snapshot.changed_nodes)
+
     def candidates(self, pod: Pod, priority: int) -> Iterator[Candidate]:
         """As if the pod had that priority. Nothing may change while they are being taken."""
-        snapshot, band = self._snapshot, bisect_left(self.priorities, priority)
-        if not (band or snapshot.changed_nodes):
+        if not self.may_exist(priority):
             return
+        snapshot, band = self._snapshot, bisect_left(self.priorities, priority)
         nodes = self.usable_nodes(pod) & (-1 if band else snapshot.changed_nodes)
         # A node is often found at once. Only if not is it worth indexing what all nodes could free.
         first = [node.name for node in islice(snapshot.nodes.members(nodes), _NODES_TRIED_UNINDEXED)]

@@ -74,6 +74,7 @@ class Quotas:
             change = f"raise {name} in {quota} to {shown(used + needed, ceil)}"
             return Blocker(Reason.QUOTA, message, change=change)
         users = self._users(job.ref.namespace, name)
+        # Jobs share the mapping where they can, since a long backlog would keep a copy for each.
         if job.ref in users or self._world.ended:
             users = {ref: users[ref] for ref in users if ref != job.ref and ref not in self._world.ended}
         return Blocker(Reason.QUOTA, message, users, partial(covering, used + needed - hard, users))
